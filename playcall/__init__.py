@@ -1,0 +1,1 @@
+"""Playcall: customer-support agents written as playbooks, run durably on Temporal."""

@@ -1,0 +1,1 @@
+"""Every effect: model calls, tool calls, ranking and journal flushes."""

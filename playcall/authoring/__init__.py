@@ -1,0 +1,1 @@
+"""Reads an agent folder, checks it and builds a release from it."""

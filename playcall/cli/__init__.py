@@ -1,0 +1,1 @@
+"""Commands, and the embedded stack that they start."""

@@ -1,0 +1,1 @@
+"""The one Python client that every front end calls."""

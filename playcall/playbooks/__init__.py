@@ -1,0 +1,1 @@
+"""What an agent is, and every decision that needs no I/O."""

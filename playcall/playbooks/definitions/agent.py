@@ -1,0 +1,59 @@
+"""`agent.yaml`: the settings of a whole agent."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from playcall.playbooks.definitions.base import Definition, Duration
+from playcall.playbooks.definitions.parameter import SessionParameter
+
+
+class ModelSettings(Definition):
+    temperature: float | None = Field(None, ge=0, le=2)
+    """Left out, the model's own default applies."""
+    max_output_tokens: int = Field(2048, ge=16, le=65536)
+    token_budget: int = Field(32_000, ge=256, le=250_000)
+    """The most tokens in one prompt. Examples are dropped and old messages summarised to stay within it."""
+    dynamic_examples: int = Field(5, ge=0, le=100)
+    """The most `dynamic` examples in one prompt."""
+
+
+class Limits(Definition):
+    """Reaching a limit on steps, depth, corrections or repeats escalates the conversation."""
+
+    steps_per_turn: int = Field(40, ge=1, le=500)
+    """Model calls in one turn, over all playbooks."""
+    depth: int = Field(6, ge=1, le=20)
+    """Playbooks and flows open at once."""
+    corrections: int = Field(3, ge=0, le=20)
+    """Unusable answers in a row that go back to the model."""
+    repeats: int = Field(4, ge=2, le=500)
+    """The same reply, or the same call with the same result, this often in a row is no progress."""
+    client_tool_timeout: Duration = 300
+    """How long the client may take over a function tool."""
+    turns_per_run: int = Field(50, ge=1, le=500)
+    """Turns after which a workflow continues as new, with an empty history."""
+
+
+Wording = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Occasion = Literal["escalated", "failed", "goodbye"]
+
+
+class Agent(Definition):
+    format: Literal[1] = 1
+    """The version of the agent folder's format."""
+    name: str = Field(min_length=1)
+    start: str
+    """The playbook or flow that a conversation begins in."""
+    description: str = ""
+    instructions: str = ""
+    """Rules for every playbook, such as tone of voice."""
+    language: str = "en"
+    """The language of a conversation that names none."""
+    languages: list[str] = []
+    """Further languages that the agent supports."""
+    parameters: dict[str, SessionParameter] = {}
+    model: ModelSettings = ModelSettings()
+    limits: Limits = Limits()
+    messages: dict[Occasion, Wording | dict[str, Wording]] = {}
+    """What the engine itself says to the customer: one text, or one for each language."""

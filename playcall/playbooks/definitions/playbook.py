@@ -1,0 +1,45 @@
+"""A playbook: a goal, the steps that reach it, and its signature."""
+
+import re
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from playcall.playbooks.definitions.base import Definition
+from playcall.playbooks.definitions.example import Example
+from playcall.playbooks.definitions.parameter import Parameter
+
+# AGENT is Dialogflow's older spelling of PLAYBOOK.
+REFERENCE = re.compile(r"\$\{\s*(TOOL|PLAYBOOK|AGENT|FLOW)\s*:\s*([^{}\n]*?)\s*\}", re.IGNORECASE)
+
+
+class Reference(NamedTuple):
+    kind: str
+    """TOOL, PLAYBOOK or FLOW."""
+    name: str
+
+    @classmethod
+    def of(cls, found: re.Match[str]) -> "Reference":
+        kind = found[1].upper()
+        return cls("PLAYBOOK" if kind == "AGENT" else kind, found[2])
+
+
+class Playbook(Definition):
+    goal: str = Field(min_length=1)
+    """What the playbook achieves. Playbooks that refer to this one see it."""
+    type: Literal["task", "routine"] = "task"
+    """A task returns to its caller. A routine takes the conversation over."""
+    steps: str = ""
+    """Instructions as a nested list, with references such as `${TOOL: orders}` and `${PLAYBOOK: refund}`."""
+    inputs: dict[str, Parameter] = {}
+    outputs: dict[str, Parameter] = {}
+    tools: list[str] = []
+    """Tools to offer although no step refers to them."""
+    examples: list[Example] = []
+
+    @cached_property
+    def references(self) -> tuple[Reference, ...]:
+        """Everything that the playbook may use, in order of first mention."""
+        named = map(Reference.of, REFERENCE.finditer(f"{self.goal}\n{self.steps}"))
+        return tuple(dict.fromkeys([*named, *(Reference("TOOL", name) for name in self.tools)]))

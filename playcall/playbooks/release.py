@@ -1,0 +1,54 @@
+"""A release: an agent folder, read, checked and frozen under the hash of its content."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import Field
+
+from playcall.playbooks.definitions.agent import Agent
+from playcall.playbooks.definitions.base import Definition
+from playcall.playbooks.definitions.playbook import Playbook
+from playcall.playbooks.definitions.tool import Tool
+
+
+class Action(Definition):
+    """One thing that a tool can do, as the engine sees it."""
+
+    tool: str
+    name: str
+    """Unique within the tool, and valid as a function name for every model."""
+    description: str = ""
+    parameters: dict[str, Any]
+    """JSON Schema (2020-12, self-contained, an object) of the arguments that the model chooses."""
+    result: dict[str, Any] = {}
+    """JSON Schema of a successful output; empty if unknown."""
+    effect: Literal["read", "write"]
+    idempotent: bool = False
+    """The write honours its idempotency key, so it is safe to send again."""
+    runner: Literal["worker", "client"] = "worker"
+    timeout: float = 30
+
+
+class Release(Definition):
+    """The store keeps the JSON of this model, so reading a release parses no YAML and runs no tool's code."""
+
+    id: str
+    agent: Agent
+    playbooks: dict[str, Playbook]
+    tools: dict[str, Tool] = {}
+    actions: dict[str, dict[str, Action]] = {}
+    """By tool, then by action."""
+    files: dict[str, bytes] = Field({}, exclude=True, repr=False)
+    """Every file that the agent uses, by its POSIX path inside the folder."""
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Release) and other.id == self.id
+
+
+def release_id(files: Mapping[str, bytes]) -> str:
+    listing = b"".join(path.encode() + b"\0" + hashlib.sha256(files[path]).digest() for path in sorted(files))
+    return hashlib.sha256(listing).hexdigest()[:32]

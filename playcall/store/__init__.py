@@ -1,0 +1,1 @@
+"""The database: releases, the journal and what is derived from it."""

@@ -1,0 +1,1 @@
+"""Thin, deterministic Temporal shells around the state machines."""
