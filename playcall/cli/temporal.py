@@ -1,0 +1,124 @@
+"""The embedded Temporal server: find or install it, start it on loopback, and leave nothing behind."""
+
+import asyncio
+import shutil
+import socket
+import sys
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager, suppress
+from pathlib import Path
+
+import platformdirs
+
+from playcall.playbooks.errors import SetupError
+
+LOOPBACK = "127.0.0.1"
+START_SECONDS = 60
+PACKAGE = "temporalio-cli"
+
+DYNAMIC_SETTINGS = {
+    # Without these two, every hop between a workflow and an activity waits about 50 ms.
+    "history.transferProcessorMaxPollRPS": "10000",
+    "system.enableActivityEagerExecution": "true",
+    # One Update over this limit discards the running workflow task, and its model call repeats.
+    "history.maxInFlightUpdates": "1000",
+}
+
+
+@asynccontextmanager
+async def temporal_server(database: Path | None) -> AsyncIterator[str]:
+    """Yield the address of a server that keeps its state in `database`, or in memory if that is None.
+
+    The server is ended by a kill. It commits before it answers, so that loses nothing, and an orderly
+    shutdown would take seconds.
+    """
+    program = shutil.which("temporal") or await _cached_program()
+    port = _free_port()
+    command = [program, "server", "start-dev", "--headless", "--ip", LOOPBACK, "--port", str(port)]
+    command += ["--disable-config-file", "--disable-config-env"]
+    for name, value in DYNAMIC_SETTINGS.items():
+        command += ["--dynamic-config-value", f"{name}={value}"]
+
+    with ExitStack() as files:
+        if database is None:
+            log = Path(files.enter_context(tempfile.TemporaryDirectory(prefix="playcall-")), "temporal.log")
+        else:
+            log = database.with_suffix(".log")
+            command += ["--db-filename", str(database.absolute()), "--sqlite-pragma", "journal_mode=WAL"]
+        # In a session of its own the server misses Ctrl-C, and so outlasts the worker's orderly shutdown.
+        tether = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-I", "-S", str(Path(__file__).with_name("tether.py")), *command),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=files.enter_context(log.open("wb")),
+            stderr=asyncio.subprocess.STDOUT,
+            start_new_session=True,
+        )
+        assert tether.stdin is not None
+        try:
+            address = f"{LOOPBACK}:{port}"
+            if not await _comes_up(address, tether):
+                last_words = "\n".join(log.read_text(errors="replace").splitlines()[-5:])
+                raise SetupError(f"The Temporal server ({program}) did not start:\n{last_words}")
+            yield address
+        finally:
+            tether.stdin.close()
+            await tether.wait()
+
+
+def _free_port() -> int:
+    with socket.create_server((LOOPBACK, 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+async def _comes_up(address: str, server: asyncio.subprocess.Process) -> bool:
+    """Wait until the server has its namespace, which is a little after it opens its port."""
+    from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+    from temporalio.service import ConnectConfig, RPCError, ServiceClient
+
+    with suppress(TimeoutError):
+        async with asyncio.timeout(START_SECONDS):
+            while server.returncode is None:
+                with suppress(RuntimeError, RPCError):
+                    client = await ServiceClient.connect(ConnectConfig(address))
+                    await client.workflow_service.describe_namespace(
+                        DescribeNamespaceRequest(namespace="default")
+                    )
+                    return True
+                await asyncio.sleep(0.02)
+    return False
+
+
+async def _cached_program() -> str:
+    prefix = platformdirs.user_cache_path("playcall") / "temporal"
+    if not prefix.exists():
+        await _install(prefix)
+    program = shutil.which("temporal", path=prefix / "bin")
+    if program is None:
+        raise SetupError(f"{prefix} holds no Temporal server. Delete that folder to have it installed again.")
+    return program
+
+
+async def _install(prefix: Path) -> None:
+    """Install beside `prefix` and rename, so that nobody sees half an installation."""
+    import rattler
+
+    print(f"Installing the Temporal server from conda-forge into {prefix}", file=sys.stderr)
+    try:
+        prefix.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=prefix.parent, prefix="installing-") as folder:
+            staged, downloads = Path(folder, "prefix"), Path(folder, "downloads")
+            records = await rattler.solve(
+                ["conda-forge"],
+                [PACKAGE],
+                gateway=rattler.Gateway(cache_dir=downloads),
+                virtual_packages=rattler.VirtualPackage.detect(),
+            )
+            await rattler.install(records, staged, cache_dir=downloads, show_progress=False)
+            staged.rename(prefix)
+    except Exception as error:  # rattler's errors share no base class
+        if not prefix.exists():  # otherwise another process got there first
+            raise SetupError(
+                f"Could not install {PACKAGE} from conda-forge: {error}\n"
+                "Put `temporal` on PATH, or name a running server with --temporal HOST:PORT."
+            ) from error

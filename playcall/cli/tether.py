@@ -1,0 +1,26 @@
+"""Run a command for as long as our standard input stays open: `python tether.py COMMAND...`.
+
+The system closes a pipe however its writer ends, so the command is stopped even when the writer is killed.
+"""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+
+def main() -> None:
+    child = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL)
+
+    def kill_when_released() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        child.kill()
+
+    signal.signal(signal.SIGTERM, lambda *_: child.kill())
+    threading.Thread(target=kill_when_released, daemon=True).start()
+    sys.exit(child.wait())
+
+
+if __name__ == "__main__":
+    main()
