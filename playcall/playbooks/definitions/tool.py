@@ -1,24 +1,67 @@
 """`tools/NAME.yaml`: where a tool's actions come from and how they may be run."""
 
-from pydantic import JsonValue
+from typing import Annotated
 
+from pydantic import Field, JsonValue, StringConstraints
+
+from playcall.playbooks.definitions.auth import Auth, FromConversation
 from playcall.playbooks.definitions.base import Definition, Duration, FromEnvironment
+from playcall.playbooks.definitions.base_tool import ToolBase, by_key
+
+HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")]
 
 
-class ToolBase(Definition):
+class Effect(Definition):
+    """Whether an action changes anything. Every action that can be a write has these settings."""
+
+    read_only: bool | None = None
+    """Reads are retried freely. By default GET and HEAD operations are reads, and all else is a write."""
+
+
+class ActionSettings(Effect):
     description: str = ""
-    timeout: Duration = 30
+    """Replaces what the model is told about the action."""
+    idempotent: bool | None = None
+    """Overrides the tool's `idempotent`."""
+    timeout: Duration | None = None
+    """Overrides the tool's `timeout`."""
+
+
+class OperationSettings(ActionSettings):
+    fields: list[str] = []
+    """The parts of the response to keep, such as `status` or `items.name`. By default, all of it."""
+    bind: dict[str, str] = {}
+    """As the tool's `bind`, for this action alone."""
 
 
 class OpenApiTool(ToolBase):
     openapi: str
-    """The OpenAPI file, relative to this one."""
+    """The OpenAPI 3 file, relative to this one."""
     base_url: str | FromEnvironment | None = None
+    """Defaults to the file's first server."""
+    operations: list[str] | None = Field(None, min_length=1)
+    """The operations to offer: ids, `GET /orders/{id}` or `tag:NAME`, with `*` for any text. By default, all."""
+    actions: dict[str, OperationSettings] = {}
+    auth: Auth | None = None
+    headers: dict[HeaderName, str | FromEnvironment | FromConversation] = {}
+    """Sent with every request."""
+    bind: dict[str, str] = {}
+    """Arguments that the model cannot set, each with the session parameter (or `$conversation`) that fills it."""
+    allow_untrusted: list[str] = []
+    """Session parameters that may fill a bound argument although the customer or the model can set them."""
+    idempotent: bool = False
+    """The API acts only once on requests with the same idempotency key, so writes may be sent again."""
+    idempotency_header: HeaderName = "Idempotency-Key"
+    max_response_bytes: int = Field(1_000_000, ge=1_000, le=50_000_000)
+    """A longer response is cut."""
 
 
 class PythonTool(ToolBase):
     python: str
-    """The Python file, relative to this one."""
+    """The Python file, relative to this one. Its public functions are the actions."""
+    actions: dict[str, ActionSettings] = {}
+    idempotent: bool = False
+    """The functions act only once for each `CallContext.key`, so writes may be run again."""
 
 
 class ClientFunction(Definition):
@@ -28,9 +71,12 @@ class ClientFunction(Definition):
     """JSON Schema of the result."""
 
 
-class ClientTool(ToolBase):
+class ClientTool(ToolBase, Effect):
     function: ClientFunction
-    read_only: bool = False
+    """A function that the client application runs."""
 
 
-Tool = OpenApiTool | PythonTool | ClientTool
+Tool = Annotated[
+    OpenApiTool | PythonTool | ClientTool,
+    by_key("a tool", openapi=OpenApiTool, python=PythonTool, function=ClientTool),
+]

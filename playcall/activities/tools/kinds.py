@@ -1,0 +1,68 @@
+"""The kinds of tool. Each is a module with three functions, imported only when an agent uses it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, cast
+
+from playcall.activities.tools.seam import Runner
+from playcall.playbooks.definitions.tool import ClientTool, OpenApiTool, PythonTool, Tool
+from playcall.playbooks.errors import DefinitionError
+from playcall.playbooks.release import Action
+
+if TYPE_CHECKING:
+    from playcall.activities.ranking.embedder import Embedder
+
+_MODULES: dict[type, str] = {
+    OpenApiTool: "playcall.activities.tools.openapi.kind",
+    PythonTool: "playcall.activities.tools.python",
+    ClientTool: "playcall.activities.tools.client",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resources:
+    """What a worker lends to its tools."""
+
+    environ: Mapping[str, str]
+    embedder: "Embedder"
+    cache: Path
+
+
+@dataclass(frozen=True)
+class Description:
+    actions: list[Action]
+    warnings: tuple[DefinitionError, ...] = ()
+    """Each has a message, a mend and a place in the tool's file. None is raised."""
+    trusted: frozenset[str] = frozenset()
+    """Session parameters that fill bound arguments. Calls are refused unless these are trusted."""
+
+
+class Kind(Protocol):
+    def files_of(self, name: str, definition: Any, folder: Path) -> list[str]: ...
+
+    def describe(self, name: str, definition: Any, files: Mapping[str, bytes]) -> Description: ...
+
+    def open_runner(
+        self, name: str, definition: Any, files: Mapping[str, bytes], resources: Resources
+    ) -> Runner: ...
+
+
+def _kind(definition: Tool) -> Kind:
+    return cast(Kind, import_module(_MODULES[type(definition)]))
+
+
+def files_of(name: str, definition: Tool, folder: Path) -> list[str]:
+    """The files that the tool needs in a release, as POSIX paths inside the agent folder."""
+    return _kind(definition).files_of(name, definition, folder)
+
+
+def describe_tool(name: str, definition: Tool, files: Mapping[str, bytes]) -> Description:
+    """Raises `DefinitionError` if the tool cannot be used."""
+    return _kind(definition).describe(name, definition, files)
+
+
+def open_runner(name: str, definition: Tool, files: Mapping[str, bytes], resources: Resources) -> Runner:
+    """May be slow, and needs no event loop."""
+    return _kind(definition).open_runner(name, definition, files, resources)

@@ -1,0 +1,87 @@
+"""How a tool proves who is calling. Tool files hold references to secrets, never the secrets."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import model_validator
+
+from playcall.playbooks.definitions.base import Definition, FromEnvironment
+from playcall.playbooks.definitions.base_tool import by_key
+
+
+class FromConversation(Definition):
+    """A customer's own credential, which the client application gave for the conversation."""
+
+    secret: str
+    """The credential's name."""
+
+
+Secret = Annotated[
+    FromEnvironment | FromConversation,
+    by_key(
+        "a secret is never written in a file: it is a reference, such as {env: SHOP_KEY}, that",
+        env=FromEnvironment,
+        secret=FromConversation,
+    ),
+]
+
+
+class ApiKey(Definition):
+    """Goes where the OpenAPI file's `apiKey` scheme says, unless a header, query or cookie is named here."""
+
+    api_key: Secret
+    header: str | None = None
+    query: str | None = None
+    cookie: str | None = None
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if sum(place is not None for place in (self.header, self.query, self.cookie)) > 1:
+            raise ValueError("an API key goes in one of: header, query, cookie")
+        return self
+
+
+class Bearer(Definition):
+    bearer: Secret
+
+
+class Login(Definition):
+    username: str | FromEnvironment | FromConversation
+    password: Secret
+
+
+class Basic(Definition):
+    basic: Login
+
+
+class ClientCredentials(Definition):
+    token_url: str | FromEnvironment
+    client_id: str | FromEnvironment
+    client_secret: Secret
+    scopes: list[str] = []
+    audience: str | None = None
+    send_in: Literal["header", "body"] = "header"
+    """Where the token endpoint expects the client's id and secret."""
+
+
+class OAuth(Definition):
+    oauth: ClientCredentials
+
+
+class ServiceAccount(Definition):
+    key: FromEnvironment
+    """The variable that holds the service account's JSON key, or the path of its file."""
+    token: Literal["access", "id"] = "access"
+    """Google's own APIs take access tokens; Cloud Run and Cloud Functions take ID tokens."""
+    scopes: list[str] = ["https://www.googleapis.com/auth/cloud-platform"]
+    audience: str | None = None
+    """Of an ID token. Defaults to the scheme and host of the base URL."""
+
+
+class Google(Definition):
+    google: ServiceAccount
+
+
+Auth = Annotated[
+    ApiKey | Bearer | Basic | OAuth | Google,
+    by_key("`auth`", api_key=ApiKey, bearer=Bearer, basic=Basic, oauth=OAuth, google=Google),
+]
