@@ -1,0 +1,136 @@
+"""An example's `match`: words or regular expressions that rank it first when the conversation holds them."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+from playcall.playbooks.errors import DefinitionError
+from playcall.playbooks.messages import Message, ModelMessage, UserMessage
+
+TURNS = 5
+"""How far back a word match looks. The first customer message always counts too."""
+
+_SIDE = re.compile(r"(user|agent|any)\s*[:：]\s*", re.IGNORECASE)
+_SEPARATOR = re.compile(rf"(?<!\\)[,，\n]\s*(?={_SIDE.pattern}|$)", re.IGNORECASE)
+_COMMA_IS_CONTENT = re.compile(r"\\.|\{[^{}]*\}|\[[^\]]*\]|\(.*\)|\d,\d")
+# A full stop, a leading $ and a trailing + are no sign of a pattern: a.m., $5 and c++ are words.
+_PATTERN_SIGN = re.compile(r"[\\|\[]|\{\d|[\w.)][*?]|[\w.)]\+[^+]|^\^|\w\$$|\(\?")
+
+
+class Entry(NamedTuple):
+    side: str
+    """user, agent or any."""
+    word: str
+    """The entry as plain text, with its case folded."""
+    pattern: Any
+    """The entry as a compiled RE2 expression, or None for a plain word."""
+
+
+def fold(text: str) -> str:
+    """Remove differences of case and of Unicode form. Turkish İ folds to i and a dot, which goes too."""
+    return unicodedata.normalize("NFKC", text).casefold().replace("\u0307", "").replace("’", "'")
+
+
+@lru_cache(maxsize=8192)
+def parse_match(text: str) -> tuple[Entry, ...]:
+    """Read a list such as `user:red,agent:blue,any:placeOrder`, or raise `DefinitionError`."""
+    parts = _SEPARATOR.split(text)[::2]
+    return tuple(_entry(part.strip()) for part in parts if part.strip(", \n"))
+
+
+def _fault(message: str, mend: str) -> DefinitionError:
+    return DefinitionError(message, mend=mend, at=("match",))
+
+
+def _entry(text: str) -> Entry:
+    if not (found := _SIDE.match(text)):
+        word = re.sub(r"^\w+\s*:\s*", "", text)
+        raise _fault(
+            f"the word match {text!r} does not say where to look",
+            f"begin it with user:, agent: or any:, as in user:{word}",
+        )
+    side, word = found[1].lower(), text[found.end() :]
+    if not word:
+        raise _fault(f"the word match {text!r} has no word", f"add one, as in {side}:refund")
+    if re.search("[,，\n]", _COMMA_IS_CONTENT.sub("", word)):
+        raise _fault(
+            f"the word match {text!r} could be one entry or several",
+            f"give each word its own side, as in {side}:red,{side}:blue, or write \\, to match a comma",
+        )
+    return Entry(side, fold(word), _compile(word) if _PATTERN_SIGN.search(word) else None)
+
+
+def _compile(word: str) -> Any:
+    import re2
+
+    options = re2.Options()
+    options.case_sensitive = options.log_errors = False
+    escape = "put a backslash before a character that is meant as it stands"
+    try:
+        pattern = re2.compile(unicodedata.normalize("NFC", word).encode(errors="replace"), options)
+    except re2.error as error:
+        raise _fault(
+            f"{word!r} is not a regular expression: {error.args[0].decode(errors='replace')}",
+            f"use RE2 syntax, which has no look-around or back-references, and {escape}",
+        ) from error
+    if pattern.search(b""):
+        raise _fault(f"{word!r} matches even an empty message", f"remove the empty choice, or {escape}")
+    return pattern
+
+
+def strings_in(value: object) -> Iterator[str]:
+    """Every key and scalar of a JSON value, as text."""
+    waiting = [value]
+    while waiting:
+        match waiting.pop():
+            case dict() as mapping:
+                waiting += [*reversed(mapping.values()), *reversed(mapping)]
+            case list() | tuple() as items:
+                waiting += reversed(items)
+            case None:
+                pass
+            case scalar:
+                yield str(scalar)
+
+
+class _Texts:
+    def __init__(self, texts: list[str]) -> None:
+        self._texts = texts
+
+    @cached_property
+    def folded(self) -> str:
+        return fold("\n".join(self._texts))
+
+    @cached_property
+    def encoded(self) -> list[bytes]:
+        return [unicodedata.normalize("NFC", text).encode(errors="replace") for text in self._texts]
+
+
+class Window:
+    """The part of a conversation that word matches look at."""
+
+    def __init__(self, conversation: Sequence[Message], first_message: str) -> None:
+        user, agent, actions = [first_message], [], []
+        turns = 0
+        for message in reversed(conversation):
+            if isinstance(message, ModelMessage):
+                agent.append(message.text)
+                actions += strings_in([[call.name, call.arguments] for call in message.calls])
+            elif not isinstance(message, UserMessage):
+                actions += strings_in([message.name, message.output])
+            elif message.note:
+                actions.append(message.text)
+            else:
+                user.append(message.text)
+                if (turns := turns + 1) == TURNS:
+                    break
+        self._sides = {"user": _Texts(user), "agent": _Texts(agent), "any": _Texts(user + agent + actions)}
+
+    def matches(self, entries: Sequence[Entry]) -> bool:
+        return any(
+            word in self._sides[side].folded
+            or (pattern is not None and any(map(pattern.search, self._sides[side].encoded)))
+            for side, word, pattern in entries
+        )
