@@ -1,0 +1,116 @@
+"""What flows and playbooks say and set by rule, and a playbook's handlers."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, JsonValue, model_validator
+
+from playcall.playbooks.definitions.base import Definition
+
+
+def _as_text(value: object) -> object:
+    """YAML reads `when: true` as a boolean and `say: 42` as a number."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float) else value
+
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+Text = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | float | bool)]
+Texts = Annotated[list[Text], BeforeValidator(_as_list, json_schema_input_type=Text | list[Text])]
+
+
+def at_most_one(model: Definition, *keys: str) -> list[str]:
+    """Which of `keys` are set. Raises `ValueError` if several are."""
+    given = [key for key in keys if getattr(model, key) not in (None, False, "", [])]
+    if len(given) > 1:
+        raise ValueError(f"{' and '.join(given)} cannot be used together; keep one")
+    return given
+
+
+class Message(Definition):
+    """One message to the customer. A bare text is short for `{text: ...}`."""
+
+    text: Texts = []
+    """A text with references such as `$session.params.name`. Of a list, one is picked at random."""
+    payload: dict[str, JsonValue] | None = None
+    """JSON for the client application, such as buttons. Its strings may hold references."""
+    cases: "list[Case]" = []
+    """The first case that holds is said."""
+    language: str = ""
+    """Defaults to the agent's language, whose messages also stand in for a language that has none."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_bare_text(cls, value: object) -> object:
+        return {"text": value} if isinstance(value, str | int | float) else value
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if not at_most_one(self, "text", "payload", "cases"):
+            raise ValueError("a message has one of: text, payload, cases")
+        return self
+
+
+Messages = Annotated[
+    list[Message], BeforeValidator(_as_list, json_schema_input_type=Text | Message | list[Text | Message])
+]
+
+
+class Case(Definition):
+    when: Text = "true"
+    say: Messages = []
+
+
+class Response(Definition):
+    set: dict[str, JsonValue] = {}
+    """Session parameters to set, in order, or `$flow.NAME`. Values may hold references; null unsets."""
+    say: Messages = []
+
+
+class ToolCall(Definition):
+    name: str
+    """The tool."""
+    action: str = ""
+    """May be left out when the tool has only one."""
+    input: dict[str, JsonValue] = {}
+    """The arguments. Values may hold references."""
+
+
+class NextAction(Definition):
+    """What a playbook does next, in place of the model's choice."""
+
+    tool: ToolCall | None = None
+    playbook: str = ""
+    flow: str = ""
+    finish: Literal["OK", "CANCELLED", "FAILED", "ESCALATED"] | None = None
+    parameters: dict[str, JsonValue] = {}
+    """The inputs of the playbook or flow, or the outputs to finish with. Values may hold references."""
+    summary: str = ""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if not at_most_one(self, "tool", "playbook", "flow", "finish"):
+            raise ValueError("`then` has one of: tool, playbook, flow, finish")
+        return self
+
+
+Trigger = Literal["start", "before_model", "before_action", "no_input"]
+
+
+class Handler(Response):
+    """A rule that the engine follows inside a playbook, whatever the model would do."""
+
+    trigger: Trigger | None = None
+    event: str = Field("", max_length=256)
+    """A custom event that the client application sends. Takes the place of `trigger`."""
+    when: Text = "true"
+    then: NextAction | None = None
+
+    @model_validator(mode="after")
+    def _one_occasion(self) -> Self:
+        if not at_most_one(self, "trigger", "event"):
+            raise ValueError("a handler has one of: trigger, event")
+        return self

@@ -1,0 +1,56 @@
+"""`intents/NAME.yaml` and `entities/NAME.yaml`: what a flow understands."""
+
+from typing import Self
+
+from pydantic import model_validator
+
+from playcall.playbooks.definitions.base import Definition
+from playcall.playbooks.definitions.handler import Text, Texts, at_most_one
+
+
+class IntentParameter(Definition):
+    """A bare entity, as in `day: sys.date`, is short for `{entity: sys.date}`."""
+
+    entity: str
+    is_list: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_bare_entity(cls, value: object) -> object:
+        return {"entity": value} if isinstance(value, str) else value
+
+
+class IntentWords(Definition):
+    phrases: list[Text] = []
+    """What customers say. `[Monday](day)` marks the words that stand for the parameter `day`."""
+
+
+class Intent(IntentWords):
+    description: str = ""
+    parameters: dict[str, IntentParameter] = {}
+    negative: bool = False
+    """Text that is closest to these phrases matches nothing."""
+    languages: dict[str, IntentWords] = {}
+    """Phrases in the agent's further languages."""
+
+
+class EntityWords(Definition):
+    values: dict[Text, Texts] | list[Text] = []
+    """The values, or each value with its synonyms."""
+    patterns: list[str] = []
+    """Regular expressions, in RE2's syntax. The value is the text that matched."""
+    exclude: list[Text] = []
+    """Phrases that are never this entity, although they contain one of its words."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        at_most_one(self, "values", "patterns")
+        return self
+
+
+class Entity(EntityWords):
+    description: str = ""
+    fuzzy: bool = False
+    """Also accepts near spellings."""
+    languages: dict[str, EntityWords] = {}
+    """Words in the agent's further languages."""
