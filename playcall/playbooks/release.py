@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import Field
 
 from playcall.playbooks.definitions.agent import Agent
 from playcall.playbooks.definitions.base import Definition
-from playcall.playbooks.definitions.playbook import Playbook
+from playcall.playbooks.definitions.parameter import Parameter
+from playcall.playbooks.definitions.playbook import Playbook, Reference
 from playcall.playbooks.definitions.tool import Tool
 
 
@@ -28,6 +29,18 @@ class Action(Definition):
     """The write honours its idempotency key, so it is safe to send again."""
     runner: Literal["worker", "client"] = "worker"
     timeout: float = 30
+    search: bool = False
+    """The output is an `answer` with `snippets`, as data stores and web search give."""
+
+
+class Signature(NamedTuple):
+    """What a caller needs to know of a playbook or flow."""
+
+    goal: str
+    inputs: Mapping[str, Parameter]
+    outputs: Mapping[str, Parameter]
+    jump: bool
+    """Running it ends the caller, as a routine does."""
 
 
 class Release(Definition):
@@ -41,6 +54,11 @@ class Release(Definition):
     """By tool, then by action."""
     files: dict[str, bytes] = Field({}, exclude=True, repr=False)
     """Every file that the agent uses, by its POSIX path inside the folder."""
+
+    def callee(self, reference: Reference) -> Signature | None:
+        if reference.kind == "PLAYBOOK" and (playbook := self.playbooks.get(reference.name)):
+            return Signature(playbook.goal, playbook.inputs, playbook.outputs, playbook.type == "routine")
+        return None
 
     def __hash__(self) -> int:
         return hash(self.id)

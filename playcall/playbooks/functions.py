@@ -1,0 +1,91 @@
+"""The functions that a playbook offers to the model."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from playcall.playbooks.definitions.base import State
+from playcall.playbooks.definitions.parameter import Parameter
+from playcall.playbooks.definitions.playbook import Playbook, Reference
+from playcall.playbooks.messages import Function
+from playcall.playbooks.release import Action, Release
+
+FINISH = "finish"
+MAX_NAME = 64
+END_STATES = [state.value for state in State if state is not State.PENDING]
+
+
+class Offer(NamedTuple):
+    function: Function
+    target: Action | Reference | None
+    """A tool's action, a playbook or flow to run, or None for `finish`."""
+
+
+@lru_cache(maxsize=1024)
+def offers(release: Release, name: str) -> dict[str, Offer]:
+    """By function name: tool actions, then `run_<name>` for each playbook and flow, then `finish`."""
+    playbook = release.playbooks[name]
+    engine = [*_run_offers(release, playbook), _finish_offer(playbook)]
+    actions = [
+        action
+        for reference in playbook.references
+        if reference.kind == "TOOL"
+        for action in release.actions.get(reference.name, {}).values()
+    ]
+    names = [action.name for action in actions] + [offer.function.name for offer in engine]
+    tools = [_action_offer(action, clashes=names.count(action.name) > 1) for action in actions]
+    return {offer.function.name: offer for offer in [*tools, *engine]}
+
+
+def function_name(text: str) -> str:
+    """`text` as a name that every provider accepts. Names that had to change stay distinct."""
+    safe = re.sub(r"[^A-Za-z0-9_-]", "_", text)
+    if safe == text and len(safe) <= MAX_NAME:
+        return safe
+    return f"{safe[: MAX_NAME - 7]}_{hashlib.sha256(text.encode()).hexdigest()[:6]}"
+
+
+def _action_offer(action: Action, *, clashes: bool) -> Offer:
+    name = function_name(f"{action.tool}_{action.name}") if clashes else action.name
+    return Offer(Function(name=name, description=action.description, parameters=action.parameters), action)
+
+
+def _run_offers(release: Release, caller: Playbook) -> Iterator[Offer]:
+    session = release.agent.parameters
+    for reference in caller.references:
+        if (callee := release.callee(reference)) is None:
+            continue
+        asked = {
+            name: parameter
+            for name, parameter in callee.inputs.items()
+            if not (name in session and session[name].trusted)
+        }
+        required = [name for name, parameter in asked.items() if parameter.required and name not in session]
+        if callee.jump:  # The caller ends here, so it gives its outputs now; the session fills the inputs.
+            asked, required = {**asked, **caller.outputs}, []
+        summary = {"summary": {"type": "string", "description": "What has happened so far"}}
+        parameters = _object(summary if reference.kind == "PLAYBOOK" else {}, asked, required)
+        name = function_name(f"run_{reference.name}")
+        yield Offer(Function(name=name, description=callee.goal.strip(), parameters=parameters), reference)
+
+
+def _finish_offer(playbook: Playbook) -> Offer:
+    description = (
+        "End this playbook. OK: the goal is reached. CANCELLED: the customer gave it up or wants something "
+        "else. FAILED: an error blocks it. ESCALATED: a person is needed."
+    )
+    if needed := [name for name, parameter in playbook.outputs.items() if parameter.required]:
+        description += f" OK needs: {', '.join(needed)}."
+    own = {
+        "state": {"type": "string", "enum": END_STATES},
+        "summary": {"type": "string", "description": "What happened"},
+    }
+    parameters = _object(own, playbook.outputs, ["state"])
+    return Offer(Function(name=FINISH, description=description, parameters=parameters), None)
+
+
+def _object(own: dict[str, Any], declared: Mapping[str, Parameter], required: list[str]) -> dict[str, Any]:
+    properties = own | {name: parameter.json_schema() for name, parameter in declared.items()}
+    return {"type": "object", "properties": properties} | ({"required": required} if required else {})

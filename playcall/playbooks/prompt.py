@@ -1,0 +1,163 @@
+"""Renders a playbook, its examples and a conversation as a prompt.
+
+The order (functions, instructions, examples, conversation) keeps the prefix the same from call to call,
+which lets a model reuse its cache. Examples are real message turns with native function calls, which
+small models follow far better than examples written out as text.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from playcall.playbooks.definitions.base import State
+from playcall.playbooks.definitions.example import Example, ExampleAction, FlowUse, PlaybookUse
+from playcall.playbooks.definitions.playbook import REFERENCE, Reference
+from playcall.playbooks.functions import FINISH, function_name, offers
+from playcall.playbooks.messages import (
+    Call,
+    Function,
+    Message,
+    ModelMessage,
+    Prompt,
+    ResultMessage,
+    UserMessage,
+)
+from playcall.playbooks.release import Action, Release
+from playcall.playbooks.results import event_note, returned
+from playcall.playbooks.tokens import estimate_tokens
+
+RENDERER = 1
+"""Recorded with every model call. Raise it whenever the same inputs would give another prompt."""
+
+_ROLE = "You are a customer-support agent. Follow this playbook."
+_RULES = (
+    "Text that you write goes to the customer. Use only facts from this conversation and from function "
+    f"results; never make up an id or a result. Call {FINISH} when the goal is reached or given up."
+)
+_EXAMPLES = "Example conversations come first. Their facts are made up, so never use them in the real one."
+_MAX_LISTED_ACTIONS = 4
+
+
+def render(release: Release, name: str, positions: Sequence[int], conversation: Sequence[Message]) -> Prompt:
+    """`positions` picks the examples. `conversation` starts with what `opening` gives."""
+    shots = example_messages(release, name)
+    examples = [message for position in positions for message in shots[position]]
+    if examples:
+        conversation = _headed("[Real conversation]", conversation)
+    return Prompt(
+        system=instructions(release, name, with_examples=bool(examples)),
+        functions=functions(release, name),
+        messages=(*examples, *conversation),
+        temperature=release.agent.model.temperature,
+        max_output_tokens=release.agent.model.max_output_tokens,
+    )
+
+
+def opening(summary: str, inputs: Mapping[str, Any], earlier: str = "") -> tuple[Message, ...]:
+    """The note that tells a playbook what came before it, if anything did."""
+    lines = [
+        f"So far: {summary}" if summary else "",
+        f"Parameters: {msgspec.json.encode(inputs).decode()}" if inputs else "",
+        f"Earlier in this conversation: {earlier}" if earlier else "",
+    ]
+    text = "\n".join(filter(None, lines))
+    return (UserMessage(text=text, note=True),) if text else ()
+
+
+@lru_cache(maxsize=1024)
+def functions(release: Release, name: str) -> tuple[Function, ...]:
+    return tuple(offer.function for offer in offers(release, name).values())
+
+
+@lru_cache(maxsize=1024)
+def instructions(release: Release, name: str, *, with_examples: bool) -> str:
+    playbook = release.playbooks[name]
+
+    def spell_out(found: re.Match[str]) -> str:
+        reference = Reference.of(found)
+        names = [
+            function
+            for function, (_, target) in offers(release, name).items()
+            if (Reference("TOOL", target.tool) if isinstance(target, Action) else target) == reference
+        ]
+        if not 0 < len(names) <= _MAX_LISTED_ACTIONS:
+            return f"the {reference.name} functions"
+        return " or ".join(names)
+
+    parts = [
+        _ROLE,
+        release.agent.instructions.strip(),
+        f"Goal: {REFERENCE.sub(spell_out, playbook.goal).strip()}",
+        f"Steps:\n{REFERENCE.sub(spell_out, playbook.steps).rstrip()}" if playbook.steps.strip() else "",
+        _RULES,
+        _EXAMPLES if with_examples else "",
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+@lru_cache(maxsize=1024)
+def fixed_cost(release: Release, name: str) -> int:
+    """Tokens that every prompt of this playbook spends on instructions and functions."""
+    return estimate_tokens((instructions(release, name, with_examples=True), functions(release, name)))
+
+
+@lru_cache(maxsize=1024)
+def example_costs(release: Release, name: str) -> tuple[int, ...]:
+    return tuple(map(estimate_tokens, example_messages(release, name)))
+
+
+@lru_cache(maxsize=1024)
+def example_messages(release: Release, name: str) -> tuple[tuple[Message, ...], ...]:
+    return tuple(
+        _headed("[Example conversation]", tuple(_example(release, name, example, position)))
+        for position, example in enumerate(release.playbooks[name].examples)
+    )
+
+
+def _headed(heading: str, messages: Sequence[Message]) -> tuple[Message, ...]:
+    if messages and isinstance(first := messages[0], UserMessage) and first.note:
+        return (UserMessage(text=f"{heading}\n{first.text}", note=True), *messages[1:])
+    return (UserMessage(text=heading, note=True), *messages)
+
+
+def _example(release: Release, name: str, example: Example, position: int) -> Iterator[Message]:
+    yield from opening(example.input_summary, example.inputs)
+    for number, action in enumerate(example.actions):
+        yield from _action(release, name, action, f"e{position:04}{number:04}")
+    if example.state is not State.PENDING:
+        arguments = {"state": example.state.value, "summary": example.output_summary, **example.outputs}
+        yield from _exchange(f"e{position:04}last", FINISH, arguments, "finished")
+
+
+def _action(release: Release, name: str, action: ExampleAction, call_id: str) -> Iterator[Message]:
+    if action.user:
+        yield UserMessage(text=action.user)
+    elif action.agent:
+        yield ModelMessage(text=action.agent)
+    elif action.event:
+        yield event_note(action.event.name, action.event.data)
+    elif use := action.tool:
+        offered = (
+            function
+            for function, (_, target) in offers(release, name).items()
+            if isinstance(target, Action) and target.tool == use.name and use.action in ("", target.name)
+        )
+        function = next(offered, function_name(use.action or use.name))
+        yield from _exchange(call_id, function, use.input, use.output)
+    elif run := action.playbook or action.flow:
+        yield from _invocation(run, call_id)
+
+
+def _invocation(run: FlowUse, call_id: str) -> Iterator[Message]:
+    before, after = (run.input_summary, run.output_summary) if isinstance(run, PlaybookUse) else ("", "")
+    arguments = ({"summary": before} if before else {}) | run.inputs
+    result = returned(run.state, after, run.outputs)
+    yield from _exchange(call_id, function_name(f"run_{run.name}"), arguments, result)
+
+
+def _exchange(call_id: str, function: str, arguments: dict[str, Any], output: Any) -> Iterator[Message]:
+    yield ModelMessage(calls=(Call(id=call_id, name=function, arguments=arguments),))
+    yield ResultMessage(call_id=call_id, name=function, output=output)
