@@ -1,0 +1,208 @@
+"""One YAML file as a tree of untyped nodes that know their place.
+
+The tree is built from the parser's events, since the library's own composer has no limit on nesting or
+on what aliases expand to, and types scalars without knowing what they are for.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from playcall.authoring.findings import Finding
+from playcall.authoring.mistakes import QUOTE_IT, explain_syntax
+from playcall.playbooks.checks.problem import Keys, Severity, shorten
+
+MAX_BYTES = 8 * 2**20
+MAX_DEPTH = 50
+MAX_EXPANSION = 2_000_000
+"""Characters that the aliases of one file may stand for."""
+
+_LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
+# Text pasted from a web page has non-breaking spaces where YAML needs plain ones.
+_STRUCTURE = re.compile(r"^[ \xa0]*(?:-[ \xa0]+)*(?:[\w-]+:[ \xa0]+)?", re.MULTILINE)
+
+
+@dataclass(slots=True)
+class Node:
+    value: "str | list[Node] | dict[str, Node]"
+    line: int
+    """Where the node starts, or its key if it has one. Lines count from 1."""
+    event: Any
+    """The parser's event, with the style and the exact marks."""
+    weight: int = 1
+    height: int = 0
+
+    @property
+    def plain(self) -> bool:
+        """Whether this is a scalar without quotes, whose type is therefore open."""
+        return isinstance(self.value, str) and not self.event.style and not self.event.tag
+
+
+class Unreadable(Exception):
+    """Its arguments are a line, a message and a mend."""
+
+
+class Document:
+    def __init__(self, file: str) -> None:
+        self.file = file
+        self.findings: list[Finding] = []
+        self.lines: list[str] = []
+        self.root: Node | None = None
+        self._anchors: dict[str, Node] = {}
+        self._aliased: set[str] = set()
+        self._expansion = 0
+
+    def parse(self, data: bytes) -> None:
+        try:
+            self.root = self._parse(_decode(data))
+        except Unreadable as fault:
+            self.report(*fault.args)
+
+    def report(self, line: int, message: str, mend: str = "", severity: Severity = "error") -> None:
+        self.findings.append(Finding(severity, self.file, line, message, mend))
+
+    def find(self, keys: Keys) -> Node | None:
+        """The node at a path of keys, or else the nearest one above it."""
+        node = self.root
+        for key in keys:
+            match node and node.value:
+                case dict(children) if key in children:
+                    node = children[str(key)]
+                case list(items) if isinstance(key, int) and key < len(items):
+                    node = items[key]
+                case _:
+                    break
+        return node
+
+    def line_of(self, keys: Keys, quote: str = "") -> int:
+        if (node := self.find(keys)) is None:
+            return 1
+        if quote:
+            for index, text in enumerate(self.source(node), node.event.start_mark.line):
+                if quote in text:
+                    return index + 1
+        return node.line
+
+    def source(self, node: Node) -> list[str]:
+        """The whole lines that a scalar is written on."""
+        return self.lines[node.event.start_mark.line : node.event.end_mark.line + 1]
+
+    def _parse(self, text: str) -> Node:
+        self.lines = _LINE_BREAK.split(text)
+        parser = yaml.CSafeLoader(text)
+        self._next: Any = parser.get_event
+        roots = []
+        try:
+            while not isinstance(event := self._next(), yaml.StreamEndEvent):
+                if isinstance(event, yaml.NodeEvent) and (node := self._node(event, 0)).value != "":
+                    roots.append(node)
+        except yaml.MarkedYAMLError as error:
+            raise Unreadable(*explain_syntax(error, self.lines)) from error
+        except yaml.reader.ReaderError as error:
+            line = text.encode().count(b"\n", 0, error.position) + 1
+            message = f"The file holds the control character U+{error.character:04X}."
+            raise Unreadable(line, message, "Delete it, and save the file as UTF-8.") from error
+        if not roots:
+            raise Unreadable(1, "The file is empty.", "Fill it in or delete it.")
+        if len(roots) > 1:
+            raise Unreadable(roots[1].line, "`---` starts a second document.", "Keep one definition a file.")
+        for name, node in self._anchors.items():
+            if name not in self._aliased and isinstance(node.value, str):
+                self.report(node.line, f"YAML takes `&{name}` for an anchor and leaves it out.", QUOTE_IT)
+        return roots[0]
+
+    def _node(self, event: Any, depth: int) -> Node:
+        line = event.start_mark.line + 1
+        kind = type(event)
+        if kind is yaml.AliasEvent:
+            return self._alias(event.anchor, line, depth)
+        if event.tag and event.tag != "tag:yaml.org,2002:str":
+            tag = event.tag.replace("tag:yaml.org,2002:", "!!")
+            self.report(line, f"YAML takes `{shorten(tag)}` for a tag, and agent files have none.", QUOTE_IT)
+        if kind is yaml.ScalarEvent:
+            node = Node(event.value, line, event, len(event.value) + 10)
+        else:
+            _limit_depth(depth + 1, line)
+            value = self._mapping(depth + 1) if kind is yaml.MappingStartEvent else self._list(depth + 1)
+            node = Node(value, line, event, 10, 1)
+            for child in value.values() if isinstance(value, dict) else value:
+                node.weight += child.weight
+                node.height = max(node.height, child.height + 1)
+        if event.anchor:
+            self._anchors[event.anchor] = node
+        return node
+
+    def _alias(self, name: str, line: int, depth: int) -> Node:
+        if (node := self._anchors.get(name)) is None:
+            raise Unreadable(
+                line, f"YAML takes `*{name}` for an alias, and no anchor has that name.", QUOTE_IT
+            )
+        self._aliased.add(name)
+        self._expansion += node.weight
+        if self._expansion > MAX_EXPANSION:
+            message = f"The file's aliases expand to more than {MAX_EXPANSION:,} characters."
+            raise Unreadable(line, message, "Repeat less.")
+        _limit_depth(depth + node.height, line)
+        return Node(node.value, line, node.event, node.weight, node.height)
+
+    def _list(self, depth: int) -> list[Node]:
+        items = []
+        while type(event := self._next()) is not yaml.SequenceEndEvent:
+            items.append(self._node(event, depth))
+        return items
+
+    def _mapping(self, depth: int) -> dict[str, Node]:
+        own: dict[str, Node] = {}
+        merged: dict[str, Node] = {}
+        while type(event := self._next()) is not yaml.MappingEndEvent:
+            key, child = self._node(event, depth), self._node(self._next(), depth)
+            child.line = key.line
+            if not isinstance(name := key.value, str):
+                self.report(key.line, "YAML takes the brackets here for a key.", QUOTE_IT)
+            elif name == "<<" and key.plain:
+                merged = self._merge(child) | merged
+            elif child.value == "" and child.plain and self._lacks_colon(key):
+                self.report(
+                    key.line,
+                    f"`{shorten(name)}` has no value: inside `{{...}}` a comma ends a text, "
+                    "and a key needs a space after its colon.",
+                    "Put text that holds a comma in quotes, and write pairs as `key: value`.",
+                )
+            elif name in own:
+                message = f"`{shorten(name)}` is given twice, first on line {own[name].line}."
+                self.report(key.line, message, "Keep one. In a list, start each item with `- `.")
+            else:
+                own[name] = child
+        return merged | own if merged else own
+
+    def _merge(self, node: Node) -> dict[str, Node]:
+        merged: dict[str, Node] = {}
+        for source in node.value if isinstance(node.value, list) else [node]:
+            if not isinstance(source.value, dict):
+                raise Unreadable(node.line, "`<<` merges only mappings.", "Write `<<: *anchor`.")
+            merged = source.value | merged
+        return merged
+
+    def _lacks_colon(self, key: Node) -> bool:
+        return not self.after(key).lstrip().startswith(":")
+
+    def after(self, node: Node) -> str:
+        """What follows a scalar on its line, as far as a message could use."""
+        end = node.event.end_mark
+        return self.lines[end.line][end.column : end.column + 200] if end.line < len(self.lines) else ""
+
+
+def _decode(data: bytes) -> str:
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Unreadable(line, "The file is not UTF-8 text.", "Save it as UTF-8.") from error
+    return _STRUCTURE.sub(lambda found: found[0].replace("\xa0", " "), text) if "\xa0" in text else text
+
+
+def _limit_depth(depth: int, line: int) -> None:
+    if depth > MAX_DEPTH:
+        raise Unreadable(line, f"Values are nested more than {MAX_DEPTH} deep.", "Flatten them.")

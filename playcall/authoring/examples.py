@@ -1,0 +1,63 @@
+"""A playbook's examples: their names, and the types of the values that they pass to tools and playbooks."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from playcall.authoring.document import Document
+from playcall.authoring.validation import value_at
+from playcall.authoring.values import read_data
+from playcall.playbooks.checks.payloads import Payloads
+from playcall.playbooks.checks.problem import Keys
+from playcall.playbooks.definitions.example import Example
+
+
+@dataclass
+class Draft:
+    """A valid example and where it is written."""
+
+    example: Example
+    document: Document
+    at: Keys
+    default_name: str
+
+
+def finish_examples(playbook: str, drafts: list[Draft], payloads: Payloads) -> list[Example]:
+    return [
+        _typed(playbook, draft, payloads).model_copy(update={"name": name})
+        for draft, name in zip(drafts, _unique_names(drafts), strict=True)
+    ]
+
+
+def _unique_names(drafts: list[Draft]) -> list[str]:
+    wanted = [draft.example.name.strip() or draft.default_name for draft in drafts]
+    taken = set(wanted)
+    uses = Counter[str]()
+    names = []
+    for name in wanted:
+        uses[name] += 1
+        unique = name
+        if uses[name] > 1:
+            while (unique := f"{name} ({uses[name]})") in taken:
+                uses[name] += 1
+            taken.add(unique)
+        names.append(unique)
+    return names
+
+
+def _typed(playbook: str, draft: Draft, payloads: Payloads) -> Example:
+    """Reads each payload again, now that its schema is known: only that tells `id: 1001` from `"1001"`."""
+    changed: dict[Keys, Any] = {}
+    for payload in payloads.of(playbook, draft.example):
+        node = draft.document.find(draft.at + payload.at)
+        # Where the key is left out or misspelt, `find` answers with the node above it.
+        if payload.value in (None, {}) or not node or node is draft.document.find(draft.at + payload.at[:-1]):
+            continue
+        if (value := read_data(node, payload.contract.shape)) != payload.value:
+            changed[payload.at] = value
+    if not changed:
+        return draft.example
+    fields = draft.example.model_dump()
+    for at, value in changed.items():
+        value_at(fields, at[:-1])[at[-1]] = value
+    return Example.model_validate(fields)

@@ -1,0 +1,46 @@
+"""What reading an agent folder has to say to its author."""
+
+from dataclasses import dataclass
+
+from playcall.playbooks.checks.problem import Severity
+from playcall.playbooks.errors import PlaycallError
+from playcall.playbooks.release import Release
+
+
+@dataclass(frozen=True)
+class Finding:
+    severity: Severity
+    file: str
+    """A POSIX path inside the agent folder."""
+    line: int
+    message: str
+    mend: str = ""
+
+    def __str__(self) -> str:
+        head = f"{self.file}:{self.line}: {self.severity}: {self.message}"
+        return f"{head}\n    {self.mend}" if self.mend else head
+
+
+@dataclass(frozen=True)
+class Report:
+    findings: tuple[Finding, ...]
+    release: Release | None
+    """None if there is any error."""
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "error"]
+
+    @property
+    def warnings(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "warning"]
+
+
+class InvalidAgent(PlaycallError):
+    """An agent folder has errors."""
+
+    status = 400
+
+    def __init__(self, folder: str, errors: list[Finding]) -> None:
+        super().__init__("\n".join([f"The agent in {folder} cannot be used:", *map(str, errors)]))
+        self.errors = errors

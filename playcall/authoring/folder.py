@@ -1,0 +1,212 @@
+"""Reads an agent folder into a release, and finds all that is wrong with it in one pass."""
+
+import os
+import stat
+from pathlib import Path
+from typing import Any
+
+from playcall.activities.tools.kinds import describe_tool, files_of
+from playcall.authoring.document import MAX_BYTES, Document
+from playcall.authoring.examples import Draft, finish_examples
+from playcall.authoring.findings import Finding, InvalidAgent, Report
+from playcall.authoring.layout import FOLDERS, Layout
+from playcall.authoring.validation import read_value, validate
+from playcall.playbooks.checks.payloads import Payloads
+from playcall.playbooks.checks.problem import Keys, Problem
+from playcall.playbooks.checks.run import check_release
+from playcall.playbooks.checks.subject import Subject
+from playcall.playbooks.definitions.agent import Agent
+from playcall.playbooks.definitions.example import Example
+from playcall.playbooks.errors import DefinitionError
+from playcall.playbooks.release import Action, Release, release_id
+
+MAX_RELEASE_BYTES = 256 * 2**20
+_TOOLS_ARE_SMALL = 2**16
+
+
+def build_release(folder: Path) -> Release:
+    """Raises `InvalidAgent`, which lists the errors."""
+    report = read_agent(folder)
+    if report.release is None:
+        raise InvalidAgent(str(folder), report.errors)
+    return report.release
+
+
+def read_agent(folder: Path) -> Report:
+    return _Reader(folder).read()
+
+
+class _Reader:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._layout = Layout(folder)
+        self._findings: list[Finding] = []
+        self._files: dict[str, bytes] = {}
+        self._room = MAX_RELEASE_BYTES
+        self._documents: dict[str, Document] = {}
+        self._origins: dict[Keys, tuple[Document, Keys]] = {}
+        """Where each part of the release is written, by its path in the release."""
+        self._unread: set[tuple[str, str]] = set()
+        self._drafts: dict[str, list[Draft]] = {}
+        self._actions: dict[str, dict[str, Action]] = {}
+        self._bound: dict[str, frozenset[str]] = {}
+
+    def read(self) -> Report:
+        if (file := self._layout.named("").get("agent")) is None:
+            return Report((_no_agent(self._folder),), None)
+        agent = self._definition(("agent",), file, Agent)
+        definitions = {folder: self._definitions(folder) for folder in FOLDERS}
+        draft = Release(
+            id=release_id(self._files),
+            agent=agent or Agent(name="unread", start=""),
+            actions=self._actions,
+            files=self._files,
+            **definitions,
+        )
+        release = self._with_examples(draft)
+        subject = Subject(release, frozenset(self._unread), self._bound)
+        self._findings += map(self._locate, check_release(subject))
+        self._findings += self._layout.strays({*self._files, *self._documents})
+        self._findings += self._layout.findings
+        for document in self._documents.values():
+            self._findings += document.findings
+        findings = sorted(dict.fromkeys(self._findings), key=lambda found: (found.file, found.line))
+        failed = any(finding.severity == "error" for finding in findings)
+        return Report(tuple(findings), None if failed else release)
+
+    def _definitions(self, folder: str) -> dict[str, Any]:
+        files = self._layout.named(folder)
+        if folder == "tools":
+            return self._tools(files)
+        read = {name: self._definition((folder, name), file, FOLDERS[folder]) for name, file in files.items()}
+        return {name: definition for name, definition in read.items() if definition is not None}
+
+    def _definition(self, at: tuple[str, ...], file: str, model: Any) -> Any:
+        document = self._document(file)
+        self._origins[at] = document, ()
+        value = read_value(document, model)
+        if at[0] == "playbooks":
+            self._read_examples(at[1], document, value)
+        definition = None if value is None else validate(document, model, value)
+        if definition is None or document.findings:
+            self._unread.add((at[0], at[-1]))
+        return definition
+
+    def _read_examples(self, playbook: str, document: Document, value: Any) -> None:
+        """Takes inline examples out of `value`, so that a fault in one hides no fault elsewhere."""
+        inline = isinstance(value, dict) and isinstance(value.get("examples"), list)
+        sources: list[tuple[Document, Keys, Any, str]] = [
+            (document, ("examples", index), each, f"example {index + 1}")
+            for index, each in enumerate(value.pop("examples") if inline else ())
+        ]
+        for name, file in self._layout.named(f"playbooks/{playbook}").items():
+            own = self._document(file)
+            sources.append((own, (), read_value(own, Example), name))
+        drafts = self._drafts[playbook] = []
+        for source, at, each, name in sources:
+            if source.root and (example := validate(source, Example, each, at)):
+                self._origins["playbooks", playbook, "examples", len(drafts)] = source, at
+                drafts.append(Draft(example, source, at, name))
+            if source.findings:
+                self._unread.add(("playbooks", playbook))
+
+    def _tools(self, files: dict[str, str]) -> dict[str, Any]:
+        """A YAML file that a tool refers to, such as an OpenAPI description beside it, is no tool itself."""
+        tools: dict[str, Any] = {}
+        claimed: set[str] = set()
+        # Large files come last, by when they are claimed and need no parsing here.
+        for name, file in sorted(files.items(), key=lambda item: self._is_large(item[1])):
+            if file not in claimed and (tool := self._definition(("tools", name), file, FOLDERS["tools"])):
+                tools[name] = tool
+                claimed.update(self._describe(name, tool))
+        for name, file in files.items():
+            if name in tools or (document := self._documents.get(file)) is None:
+                continue
+            keys = document.root and document.root.value
+            if file in claimed or (isinstance(keys, dict) and {"info", "paths"} <= keys.keys()):
+                document.findings.clear()
+                self._unread.discard(("tools", name))
+                if file not in claimed:
+                    del self._files[file]
+                    mend = f"Refer to it from a tool's file, with `openapi: {Path(file).name}`."
+                    document.report(1, "No tool uses this OpenAPI description.", mend, "warning")
+        return dict(sorted(tools.items()))
+
+    def _is_large(self, file: str) -> bool:
+        path = self._folder / file
+        return path.is_file() and path.stat().st_size > _TOOLS_ARE_SMALL
+
+    def _describe(self, name: str, tool: Any) -> list[str]:
+        """Finds the tool's actions, and returns the files that it uses."""
+        used: list[str] = []
+        try:
+            used = files_of(name, tool, self._folder)
+            description = describe_tool(name, tool, {file: self._load(file, self._room) for file in used})
+        except DefinitionError as error:
+            self._unread.add(("tools", name))
+            problems = [Problem.of(error, "error", ("tools", name))]
+        else:
+            self._actions[name] = {action.name: action for action in description.actions}
+            self._bound[name] = description.trusted
+            problems = [Problem.of(each, "warning", ("tools", name)) for each in description.warnings]
+        self._findings += map(self._locate, problems)
+        return used
+
+    def _document(self, file: str) -> Document:
+        document = self._documents[file] = Document(file)
+        try:
+            document.parse(self._load(file, MAX_BYTES))
+        except DefinitionError as error:
+            document.report(1, str(error), error.mend)
+        return document
+
+    def _load(self, file: str, limit: int) -> bytes:
+        """Reads a file once, so that the release holds the very bytes that were checked."""
+        if file in self._files:
+            return self._files[file]
+        path = self._folder / file
+        if not file.isprintable() and os.fsencode(file).decode(errors="replace") != file:
+            raise DefinitionError("The file's name is not UTF-8.", mend="Rename it.")
+        try:
+            status = path.stat()
+            if not stat.S_ISREG(status.st_mode):
+                raise DefinitionError(f"{file} is not a regular file.")
+            if status.st_size > self._room:
+                message = f"With {file}, the agent's files are larger than {MAX_RELEASE_BYTES // 2**20} MB."
+                raise DefinitionError(message, mend="Leave some out.")
+            if status.st_size > limit:
+                mend = "Give examples files of their own, and shorten their tool outputs."
+                raise DefinitionError(f"{file} is larger than {limit // 2**20} MB.", mend=mend)
+            data = self._files[file] = path.read_bytes()
+        except OSError as error:
+            raise DefinitionError(f"{file} cannot be read: {error.strerror}.") from error
+        self._room -= len(data)
+        return data
+
+    def _with_examples(self, release: Release) -> Release:
+        payloads = Payloads(release)
+        playbooks = {
+            name: playbook.model_copy(
+                update={"examples": finish_examples(name, self._drafts[name], payloads)}
+            )
+            for name, playbook in release.playbooks.items()
+        }
+        return release.model_copy(update={"playbooks": playbooks})
+
+    def _locate(self, problem: Problem) -> Finding:
+        size = next((size for size in (4, 2, 1) if problem.at[:size] in self._origins), 0)
+        document, prefix = self._origins[problem.at[:size] or ("agent",)]
+        line = document.line_of(prefix + problem.at[size:], problem.quote)
+        return Finding(problem.severity, document.file, line, problem.message, problem.mend)
+
+
+def _no_agent(folder: Path) -> Finding:
+    if not folder.exists():
+        message, mend = f"{folder} does not exist.", f"Start an agent with `playcall init {folder}`."
+    elif not folder.is_dir():
+        message, mend = f"{folder} is a file.", "Name the folder that holds agent.yaml."
+    else:
+        message = f"{folder} has no agent.yaml."
+        nearby = sorted([*folder.glob("*/agent.y*ml"), *folder.resolve().parent.glob("agent.y*ml")])
+        mend = f"Did you mean {nearby[0].parent}?" if nearby else f"Start one with `playcall init {folder}`."
+    return Finding("error", "agent.yaml", 1, message, mend)

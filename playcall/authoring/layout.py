@@ -1,0 +1,121 @@
+"""Which files of an agent folder hold definitions, and which look as if they were meant to."""
+
+import re
+from collections.abc import Container, Iterator
+from pathlib import Path
+from typing import Any, get_args, get_origin
+
+from playcall.authoring.findings import Finding
+from playcall.playbooks.checks.problem import nearest, suggest
+from playcall.playbooks.release import Release
+
+FOLDERS: dict[str, Any] = {
+    name: get_args(field.annotation)[1]
+    for name, field in Release.model_fields.items()
+    if get_origin(field.annotation) is dict and name not in ("actions", "files")
+}
+"""Each `dict[str, Model]` field of a release is a folder of that name, with one file for each definition."""
+
+_LITTER = re.compile(r"[.#].*|~\$.*|.*(~|\.(bak|orig|rej|swp|tmp))|__pycache__", re.IGNORECASE)
+_YAML = re.compile(r"\.ya?ml$", re.IGNORECASE)
+_MEANT_AS_YAML = re.compile(r"\.(json|ya?ml\.txt|y[aml]{1,4})$|^[a-z][^.]*$")
+_HOMES = {
+    "goal": "playbooks/",
+    "actions": "playbooks/NAME/, where NAME is its playbook",
+    "openapi": "tools/",
+    "python": "tools/",
+    "function": "tools/",
+}
+_TELLING_KEY = re.compile(
+    rb"^(?:\xef\xbb\xbf)?(goal|actions|python|function|openapi(?!: *\W?\d)):", re.MULTILINE
+)
+
+
+class Layout:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.findings: list[Finding] = []
+
+    def named(self, inside: str) -> dict[str, str]:
+        """The path of each YAML file directly inside a folder, by the name that it defines."""
+        found: dict[str, str] = {}
+        for path in self._entries(inside):
+            if not _YAML.search(path.name) or path.is_dir() or not (inside or path.stem == "agent"):
+                continue
+            file = self._relative(path)
+            if (first := found.setdefault(path.stem, file)) != file:
+                message = f"`{path.stem}` is also defined by {first}."
+                self.findings.append(Finding("error", file, 1, message, "Keep one of the two files."))
+        return dict(sorted(found.items()))
+
+    def strays(self, used: Container[str]) -> Iterator[Finding]:
+        """Files that nothing reads, although they seem to be part of the agent."""
+        playbooks = self.named("playbooks")
+        for path in self._entries(""):
+            if path.name in FOLDERS and path.is_dir():
+                yield from self._strays_in(path, playbooks, used)
+            elif not path.is_dir():
+                yield from self._misplaced(path, used)
+            elif path.name != "tests":
+                files = [each for each in self._entries(path.name) if self._relative(each) not in used]
+                meant = nearest(path.name, FOLDERS)
+                if meant and any(_YAML.search(each.name) for each in files):
+                    yield self._unread(path, f"Rename the folder to {meant}/.")
+                else:
+                    yield from (found for each in files for found in self._misplaced(each, used))
+
+    def _strays_in(self, folder: Path, playbooks: dict[str, str], used: Container[str]) -> Iterator[Finding]:
+        for path in self._entries(folder.name):
+            if not path.is_dir():
+                yield from self._wrong_suffix(path, used)
+                continue
+            inside = self._entries(self._relative(path))
+            if folder.name == "playbooks" and path.name in playbooks:
+                for each in inside:
+                    if each.is_dir():
+                        yield self._unread(each, f"Move its examples up into playbooks/{path.name}/.")
+                    else:
+                        yield from self._wrong_suffix(each, used)
+            elif any(_YAML.search(each.name) and self._relative(each) not in used for each in inside):
+                mend = f"Definitions lie directly in {folder.name}/."
+                if folder.name == "playbooks":
+                    mend = f"No playbook has this folder's name. {suggest(path.name, playbooks)}"
+                yield self._unread(path, mend.strip())
+
+    def _wrong_suffix(self, path: Path, used: Container[str]) -> Iterator[Finding]:
+        if (
+            self._relative(path) not in used
+            and _MEANT_AS_YAML.search(path.name)
+            and not _YAML.search(path.name)
+        ):
+            yield self._unread(path, f"If it is a definition, name it {path.name.split('.')[0]}.yaml.")
+
+    def _misplaced(self, path: Path, used: Container[str]) -> Iterator[Finding]:
+        if _YAML.search(path.name) and self._relative(path) not in used and path.is_file():
+            try:
+                with path.open("rb") as file:
+                    found = _TELLING_KEY.search(file.read(2**16))
+            except OSError:
+                return
+            if found:
+                yield self._unread(path, f"Move it to {_HOMES[found[1].decode()]}.")
+
+    def _unread(self, path: Path, mend: str) -> Finding:
+        kind = "folder" if path.is_dir() else "file"
+        return Finding("warning", self._relative(path), 1, f"This {kind} is not read.", mend)
+
+    def _entries(self, inside: str) -> list[Path]:
+        try:
+            paths = list((self.folder / inside).iterdir())
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        except OSError as error:
+            if inside.split("/")[0] in FOLDERS:
+                self.findings.append(Finding("error", inside, 1, f"It cannot be read: {error.strerror}."))
+            return []
+        return sorted(
+            (path for path in paths if not _LITTER.fullmatch(path.name)), key=lambda path: path.name
+        )
+
+    def _relative(self, path: Path) -> str:
+        return "/".join(path.parts[len(self.folder.parts) :])

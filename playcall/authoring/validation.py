@@ -1,0 +1,125 @@
+"""Turns a document into a model, and pydantic's errors into findings."""
+
+from collections import defaultdict
+from functools import cache
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails
+
+from playcall.authoring.document import Document
+from playcall.authoring.values import read_definition
+from playcall.playbooks.checks.problem import Keys, nearest, shorten, suggest
+from playcall.playbooks.checks.shape import Shape
+
+_WANTED = {
+    "dict_type": "keys and values",
+    "model_type": "keys and values",
+    "model_attributes_type": "keys and values",
+    "list_type": "a list, with `- ` before each item",
+    "string_type": "text",
+}
+
+
+@cache
+def adapter(model: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(model)
+
+
+@cache
+def shape_of(model: Any) -> Shape:
+    return Shape(adapter(model).json_schema())
+
+
+def read_value(document: Document, model: Any) -> Any:
+    return document.root and read_definition(document, document.root, shape_of(model))
+
+
+def validate(document: Document, model: Any, value: Any, prefix: Keys = ()) -> Any:
+    """The model for `value`, which lies at `prefix` in the document, or None.
+
+    Faulty keys are reported and then mended or dropped in `value`, so that the rest can still be checked.
+    """
+    try:
+        return adapter(model).validate_python(value)
+    except ValidationError as failure:
+        errors = _likeliest(failure.errors(include_url=False), value)
+    shape = shape_of(model)
+    renamed = {
+        keys: (*keys[:-1], meant)
+        for keys, error in errors
+        if error["type"] == "extra_forbidden" and (meant := nearest(str(keys[-1]), shape.at(keys[:-1]).keys))
+    }
+    for keys, error in errors:
+        if keys not in renamed.values():
+            document.report(document.line_of(prefix + keys), *_explain(error, keys, shape))
+    for keys, _ in errors:
+        parent = value_at(value, keys[:-1])
+        if keys and isinstance(parent, dict) and keys[-1] in parent:
+            dropped = parent.pop(keys[-1])
+            if keys in renamed:
+                parent.setdefault(renamed[keys][-1], dropped)
+    try:
+        return adapter(model).validate_python(value)
+    except ValidationError:
+        return None
+
+
+def value_at(value: Any, keys: Keys) -> Any:
+    for key in keys:
+        value = value[key] if _holds(value, key) else None
+    return value
+
+
+def _holds(value: object, key: str | int) -> bool:
+    if isinstance(value, list):
+        return isinstance(key, int) and key < len(value)
+    return isinstance(value, dict) and key in value
+
+
+def _likeliest(errors: list[ErrorDetails], value: Any) -> list[tuple[Keys, ErrorDetails]]:
+    """Each error's path in the file. A union fails once for each member: the closest one is kept."""
+    unions: dict[Keys, dict[Keys, list[tuple[Keys, ErrorDetails]]]] = defaultdict(lambda: defaultdict(list))
+    for error in errors:
+        keys: Keys = ()
+        union, members, here = None, [], value
+        for index, key in enumerate(error["loc"], 1):
+            last = index == len(error["loc"])
+            if _holds(here, key) and (last or isinstance(here[key], dict | list) or _is_label(error, index)):
+                keys, here = (*keys, key), here[key]
+            elif last and error["type"] == "missing":
+                keys = (*keys, key)
+            else:
+                union = keys if union is None else union
+                members.append(key)
+        unions[keys if union is None else union][tuple(members[:1])].append((keys, error))
+
+    def distance(found: list[tuple[Keys, ErrorDetails]]) -> tuple[int, int]:
+        return -min(len(keys) for keys, _ in found), len(found)
+
+    return [each for members in unions.values() for each in min(members.values(), key=distance)]
+
+
+def _is_label(error: ErrorDetails, index: int) -> bool:
+    """Whether what follows a scalar in an error's path can only name a union's member."""
+    return error["type"] not in ("missing", "extra_forbidden") and index == len(error["loc"]) - 1
+
+
+def _explain(error: ErrorDetails, keys: Keys, shape: Shape) -> tuple[str, str]:
+    kind, given = error["type"], error["input"]
+    name = next((f"`{shorten(key)}`" for key in reversed(keys) if isinstance(key, str)), "The definition")
+    if keys and isinstance(keys[-1], int):
+        name = f"An item of {name}"
+    if kind == "extra_forbidden":
+        return f"{name} is not a known key here.", suggest(str(keys[-1]), shape.at(keys[:-1]).keys)
+    if kind == "missing":
+        return f"{name} is missing or empty.", f"Give {name} a value."
+    if kind in ("enum", "literal_error"):
+        choices = shape.at(keys).choices or shape.at(keys).child("type").choices
+        mend = suggest(str(given), choices) or f"Write {error['ctx']['expected']}."
+        return f"`{shorten(str(given))}` is not allowed here.", mend
+    if kind in _WANTED:
+        known = ", ".join(shape.at(keys).keys)
+        mend = f"Write `key: value`, with a space after the colon. The keys are: {known}." if known else ""
+        return f"{name} must be {_WANTED[kind]}.", mend
+    return f"{name}: {error['msg'].removeprefix('Value error, ').rstrip('.')}.", ""

@@ -1,0 +1,124 @@
+"""Types each node by what it is for, so that `no`, `007` and `1.10` stay text where text is wanted."""
+
+import math
+import re
+from typing import Any
+
+from playcall.authoring.document import Document, Node
+from playcall.authoring.mistakes import BLOCK_KEYS, QUOTE_IT, missing_bar
+from playcall.playbooks.checks.problem import shorten
+from playcall.playbooks.checks.shape import Shape
+
+_PROSE_KEYS = {*BLOCK_KEYS, "user", "agent", "description", "input_summary", "output_summary"}
+_BOOLEANS = {"true": True, "false": False}
+_SWITCHES = _BOOLEANS | {"yes": True, "no": False, "on": True, "off": False}
+_NUMBER = re.compile(r"[-+]?(\d{1,40}(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_UNMISTAKABLE_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]\d+)?")
+_COMMENT = re.compile(r"(\s+)#(.?)")
+_BULLET = re.compile(r"\s*([-*•]|\d+[.)])\s")
+_CURLY_QUOTED = re.compile("[“„][^“”„]*[”“]|‘[^‘]*’")
+
+
+def read_definition(document: Document, node: Node, shape: Shape, key: str = "") -> Any:
+    """Reads part of a definition, and reports to the document all that YAML would misread."""
+    if isinstance(node.value, str):
+        _report_misread(document, node, shape, key)
+        return _setting(node, shape, key)
+    if shape.types - {"null"} == {"string"} and key:
+        kind = "a list" if isinstance(node.value, list) else "keys and values"
+        message, mend = f"`{key}` is text, but YAML reads this as {kind}.", QUOTE_IT
+        if key in BLOCK_KEYS and not node.event.flow_style:
+            message, mend = missing_bar(key)
+        document.report(node.line, message, mend)
+        return shape.choices[0] if shape.choices else "?"
+    if isinstance(node.value, list):
+        return [read_definition(document, item, shape.child(0)) for item in node.value]
+    value = {}
+    for name, child in node.value.items():
+        inner = shape.child(name)
+        read = read_definition(document, child, inner, name)
+        # A key with nothing after it takes its default.
+        if not (inner.types and child.value == "" and child.plain):
+            value[name] = read
+    if "enum" in shape.keys:
+        _type_parameter(node.value, value)
+    return value
+
+
+def read_data(node: Node, shape: Shape) -> Any:
+    """Reads a value that a tool or playbook takes or gives."""
+    if isinstance(node.value, str):
+        return _scalar(node.value, shape.types) if node.plain else node.value
+    if isinstance(node.value, list):
+        return [read_data(item, shape.child(0)) for item in node.value]
+    return {name: read_data(child, shape.child(name)) for name, child in node.value.items()}
+
+
+def _type_parameter(nodes: dict[str, Node], value: dict[str, Any]) -> None:
+    """A parameter's default and choices have the parameter's own type."""
+
+    def schema(parameter: object) -> dict[str, Any]:
+        if not isinstance(parameter, dict):
+            return {"type": parameter} if isinstance(parameter, str) else {}
+        return {"type": str(parameter.get("type", "string")), "items": schema(parameter.get("items"))}
+
+    for key, wanted in ("default", schema(value)), ("enum", {"items": schema(value)}):
+        if key in value:
+            value[key] = read_data(nodes[key], Shape(wanted))
+
+
+def _setting(node: Node, shape: Shape, key: str) -> Any:
+    text = str(node.value)
+    if shape.choices:
+        return next((choice for choice in shape.choices if choice.casefold() == text.casefold()), text)
+    if not node.plain or shape.types == {"string"} or (key in _PROSE_KEYS and "string" in shape.types):
+        return text
+    return _scalar(text, shape.types)
+
+
+def _scalar(text: str, types: frozenset[str]) -> Any:
+    if text in ("", "null", "~"):
+        return None
+    if not types or "boolean" in types:
+        words = _SWITCHES if types and "string" not in types else _BOOLEANS
+        if (truth := words.get(text.lower())) is not None:
+            return truth
+    numeric = "number" in types or "integer" in types
+    if (types and not numeric) or not _NUMBER.fullmatch(text):
+        return text
+    number = int(text) if text.lstrip("+-").isdigit() else float(text)
+    if "string" in types:
+        meant = str(number) == text
+    else:
+        meant = numeric or bool(_UNMISTAKABLE_NUMBER.fullmatch(text))
+    # Beyond 64 bits, digits are an identifier.
+    fits = abs(number) < 2**63 if isinstance(number, int) else math.isfinite(number)
+    return number if meant and fits else text
+
+
+def _report_misread(document: Document, node: Node, shape: Shape, key: str) -> None:
+    text = str(node.value)
+    if key in BLOCK_KEYS and node.event.style in ("", ">") and _folds_list(document, node):
+        message = f"Without a `|` after `{key}:`, YAML runs the lines of this list together."
+        document.report(node.line, message, missing_bar(key)[1])
+    if not node.plain or shape.choices or (shape.types and "string" not in shape.types):
+        return
+    if _CURLY_QUOTED.fullmatch(text):
+        message = f"YAML keeps the curly quotes of {shorten(text)} as part of the text."
+        document.report(node.line, message, "Use straight quotes, around the curly ones if those are meant.")
+    if comment := _COMMENT.match(rest := document.after(node)):
+        prose = key in _PROSE_KEYS or " " in text
+        if comment[2].strip() or (prose and text and len(comment[1]) == 1):
+            document.report(
+                node.event.end_mark.line + 1,
+                f"YAML takes `{shorten(rest.strip(), 40)}` for a comment, which cuts the text short.",
+                "Put the text in quotes. If it is a comment, put two spaces before the `#` and one after.",
+            )
+
+
+def _folds_list(document: Document, node: Node) -> bool:
+    start, end = node.event.start_mark, node.event.end_mark
+    later = document.lines[start.line + 1 : end.line + bool(end.column)]
+    written = sum(bool(_BULLET.match(line)) for line in later)
+    kept = str(node.value).split("\n")[0 if node.event.style else 1 :]
+    return written > sum(bool(_BULLET.match(line)) for line in kept)

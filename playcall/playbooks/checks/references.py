@@ -1,0 +1,135 @@
+"""Whether all that is referred to exists, and all that exists is referred to."""
+
+import re
+from collections.abc import Iterator
+
+from playcall.playbooks.checks.problem import Keys, Problem, nearest, shorten, suggest
+from playcall.playbooks.checks.subject import Subject
+from playcall.playbooks.definitions.playbook import REFERENCE, Playbook, Reference
+from playcall.playbooks.release import Release
+
+_FOLDER_OF = {"TOOL": "tools", "PLAYBOOK": "playbooks", "FLOW": "flows"}
+_KIND = "(?:TOOL|PLAYBOOK|AGENT|FLOW)"
+_MALFORMED = re.compile(
+    rf"""\$\ ?[{{(\[]+\ *(?P<a>(?i:{_KIND}))[sS]?\b\W{{0,3}}(?P<x>[\w-]*)[}})\]]*
+       | \$(?P<b>(?i:{_KIND}))\ ?[{{(\[:]\W{{0,2}}(?P<y>[\w-]+)[}})\]]?
+       | [{{\[]\ *\$?(?P<c>{_KIND})\ *:\ *(?P<z>[\w-]+)[}}\]]*""",
+    re.VERBOSE,
+)
+_UNKNOWN_KIND = re.compile(r"\$\{\s*(\w+)\s*:\s*([^{}\n]*?)\s*\}")
+
+
+def check_references(subject: Subject) -> Iterator[Problem]:
+    release = subject.release
+    starts = subject.names("playbooks") + subject.names("flows")
+    if (start := release.agent.start) not in starts and (start or subject.agent_read):
+        mend = suggest(start, starts, f"Or write playbooks/{start}.yaml." if starts else "Write a playbook.")
+        yield Problem("error", ("agent", "start"), f"No playbook or flow is named `{start}`.", mend)
+    for found in REFERENCE.finditer(release.agent.instructions):
+        message = f"`{found[0]}` offers nothing here: only playbooks have references."
+        yield Problem(
+            "warning", ("agent", "instructions"), message, "Move it to a playbook's steps.", found[0]
+        )
+    for name, playbook in release.playbooks.items():
+        for key in ("goal", "steps"):
+            yield from _malformed(("playbooks", name, key), getattr(playbook, key))
+        for at, quote, reference in _mentions(name, playbook):
+            if problem := _fault(subject, name, reference):
+                yield Problem("error", at, *problem, quote)
+    yield from _loops(release)
+    if not subject.unread and start in starts:
+        yield from _unused(subject)
+
+
+def _mentions(name: str, playbook: Playbook) -> Iterator[tuple[Keys, str, Reference]]:
+    for key in ("goal", "steps"):
+        for found in REFERENCE.finditer(getattr(playbook, key)):
+            yield ("playbooks", name, key), found[0], Reference.of(found)
+    for index, tool in enumerate(playbook.tools):
+        yield ("playbooks", name, "tools", index), "", Reference("TOOL", tool)
+
+
+def _fault(subject: Subject, caller: str, reference: Reference) -> tuple[str, str] | None:
+    release, (kind, name) = subject.release, reference
+    if name not in (known := subject.names(_FOLDER_OF[kind])):
+        message = f"No {kind.lower()} is named `{shorten(name)}`."
+        for other, folder in _FOLDER_OF.items():
+            if name in subject.names(folder):
+                return message, f"Did you mean `${{{other}: {name}}}`?"
+        for tool, actions in release.actions.items():
+            if kind == "TOOL" and name.removeprefix(f"{tool}.") in actions:
+                return message, f"That is an action. Refer to its tool: `${{TOOL: {tool}}}`."
+        return message, suggest(name, known, f"Or write {_FOLDER_OF[kind]}/{name}.yaml." if name else "")
+    called = release.playbooks.get(name) if kind == "PLAYBOOK" else None
+    returns = release.playbooks[caller].type == "task" and caller != release.agent.start
+    if called and called.type == "routine" and returns and release.agent.start:
+        return (
+            f"`{caller}` is a task and must return to its caller, so it cannot jump to the routine `{name}`.",
+            f"Give `{name}` `type: task`, or `{caller}` `type: routine`.",
+        )
+    return None
+
+
+def _malformed(at: Keys, text: str) -> Iterator[Problem]:
+    rest = REFERENCE.sub(" ", text)
+    for found in _MALFORMED.finditer(rest):
+        kind, name = found["a"] or found["b"] or found["c"], found["x"] or found["y"] or found["z"]
+        mend = f"Write `${{{kind.upper()}: {name or 'name'}}}`."
+        yield Problem("error", at, f"`{found[0].strip()}` is not a well-formed reference.", mend, found[0])
+    for found in _UNKNOWN_KIND.finditer(_MALFORMED.sub(" ", rest)):
+        meant = nearest(found[1], _FOLDER_OF)
+        mend = (
+            f"Did you mean `${{{meant}: {found[2]}}}`?" if meant else "The kinds are TOOL, PLAYBOOK and FLOW."
+        )
+        message = f"`{found[1]}` is not a kind of reference."
+        yield Problem("error" if meant else "warning", at, message, mend, found[0])
+
+
+def _loops(release: Release) -> Iterator[Problem]:
+    """Calls of tasks that lead back to their caller. Routines replace each other, so they may go round."""
+    calls = {
+        name: {
+            reference.name: (at, quote)
+            for at, quote, reference in _mentions(name, playbook)
+            if reference.kind == "PLAYBOOK"
+            and reference.name in release.playbooks
+            and release.playbooks[reference.name].type == "task"
+        }
+        for name, playbook in release.playbooks.items()
+    }
+    seen: set[str] = set()
+    for root in sorted(calls, key=lambda name: name != release.agent.start):
+        path = {} if root in seen else {root: iter(calls[root])}
+        seen.add(root)
+        while path:
+            caller = next(reversed(path))
+            if (called := next(path[caller], None)) is None:
+                path.popitem()
+            elif called in path:
+                names = [*path, called]
+                loop = " → ".join(names[names.index(called) :])
+                at, quote = calls[caller][called]
+                mend = "A task returns to its caller when it finishes. Each call back goes a level deeper."
+                yield Problem("warning", at, f"Playbooks call each other in a loop: {loop}.", mend, quote)
+            elif called not in seen:
+                seen.add(called)
+                path[called] = iter(calls[called])
+
+
+def _unused(subject: Subject) -> Iterator[Problem]:
+    release = subject.release
+    used = {reference for playbook in release.playbooks.values() for reference in playbook.references}
+    for tool in release.tools:
+        if Reference("TOOL", tool) not in used:
+            mend = f"Mention `${{TOOL: {tool}}}` in a playbook's steps, or delete the file."
+            yield Problem("warning", ("tools", tool), f"Nothing uses the tool `{tool}`.", mend)
+    reached, waiting = set(), [release.agent.start]
+    while waiting:
+        if (name := waiting.pop()) not in reached and name in release.playbooks:
+            reached.add(name)
+            waiting += [each.name for each in release.playbooks[name].references if each.kind == "PLAYBOOK"]
+    for name in release.playbooks:
+        if name not in reached:
+            message = f"No conversation can get from `{release.agent.start}` to `{name}`."
+            mend = f"Mention `${{PLAYBOOK: {name}}}` in the steps of a playbook that is reached."
+            yield Problem("warning", ("playbooks", name), message, mend)

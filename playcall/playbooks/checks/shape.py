@@ -1,0 +1,64 @@
+"""What a JSON Schema allows at each place in a value, with references and unions seen through."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+Schema = dict[str, Any]
+
+
+class Shape:
+    """The union of some schemas. It is a guide for reading and for suggestions, not a validator."""
+
+    def __init__(self, root: Schema, schemas: list[Any] | None = None) -> None:
+        self._root = root
+        seen: set[int] = set()
+        self._branches = [
+            branch
+            for schema in ([root] if schemas is None else schemas)
+            for branch in self._flatten(schema, seen)
+        ]
+        self._children: dict[str | None, Shape] = {}
+
+    def _flatten(self, schema: object, seen: set[int]) -> Iterator[Schema]:
+        if not isinstance(schema, dict) or id(schema) in seen:
+            return
+        seen.add(id(schema))
+        yield schema
+        if isinstance(pointer := schema.get("$ref"), str):
+            target: Any = self._root
+            for key in pointer.split("/")[1:]:
+                target = target.get(key) if isinstance(target, dict) else None
+            yield from self._flatten(target, seen)
+        for key in ("anyOf", "oneOf", "allOf"):
+            for branch in schema.get(key, ()):
+                yield from self._flatten(branch, seen)
+
+    @cached_property
+    def types(self) -> frozenset[str]:
+        """Empty where anything goes."""
+        named = [branch["type"] for branch in self._branches if "type" in branch]
+        return frozenset(name for each in named for name in ([each] if isinstance(each, str) else each))
+
+    @cached_property
+    def choices(self) -> list[str]:
+        listed = (value for branch in self._branches for value in branch.get("enum", [branch.get("const")]))
+        return [value for value in listed if isinstance(value, str)]
+
+    @cached_property
+    def keys(self) -> dict[str, None]:
+        return dict.fromkeys(key for branch in self._branches for key in branch.get("properties", ()))
+
+    def child(self, key: str | int) -> "Shape":
+        slot = None if isinstance(key, int) else key if key in self.keys else ""
+        if slot not in self._children:
+            if slot:
+                schemas = [branch.get("properties", {}).get(slot) for branch in self._branches]
+            else:
+                keyword = "items" if slot is None else "additionalProperties"
+                schemas = [branch.get(keyword) for branch in self._branches]
+            self._children[slot] = Shape(self._root, schemas)
+        return self._children[slot]
+
+    def at(self, keys: tuple[str | int, ...]) -> "Shape":
+        return self.child(keys[0]).at(keys[1:]) if keys else self
