@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from playcall.playbooks.definitions.example import Example
@@ -31,7 +32,7 @@ class Selection(Record, frozen=True, kw_only=True):
     """Goes into the journal with every model call, so it names only the examples that were used."""
 
     used: tuple[UsedExample, ...] = ()
-    """In prompt order: `always` examples, then dynamic ones, each as authored, which keeps a prefix stable."""
+    """In prompt order: `always`, then dynamic, each as authored, which keeps the prefix stable."""
     dropped: dict[DropReason, str] = {}
     """Positions by reason, such as `3,7-999`. `1-9/2` is every second one from 1 to 9."""
 
@@ -66,8 +67,9 @@ def _positions(ranges: str) -> Iterator[int]:
         yield from range(int(first), int(last or first) + 1, int(step or 1))
 
 
-def _subtags(language: str) -> list[str]:
-    return language.strip().lower().replace("_", "-").split("-")
+@lru_cache(maxsize=256)
+def _subtags(language: str) -> tuple[str, ...]:
+    return tuple(language.strip().lower().replace("_", "-").split("-"))
 
 
 def languages_for(language: str, written: set[str]) -> set[str]:
@@ -99,22 +101,22 @@ def _pool(examples: Sequence[Example], language: str, default_language: str) -> 
     return pool
 
 
-def contenders(
+def needs_scores(
     examples: Sequence[Example],
-    *,
     costs: Sequence[int],
+    *,
     language: str,
     default_language: str,
     budget: int,
     limit: int,
-) -> list[int]:
-    """Positions of the examples that need scores: none when all of them fit, or when none can."""
+) -> bool:
+    """False when all eligible examples fit, or when no dynamic one can."""
     always, dynamic, _ = _pool(examples, language, default_language)
     room = budget - sum(costs[position] for position in always)
     wanted = [costs[position] for position in dynamic]
-    if (len(dynamic) <= limit and sum(wanted) <= room) or not limit or min(wanted, default=0) > room:
-        return []
-    return dynamic
+    if not wanted or not limit or min(wanted) > room:
+        return False
+    return len(wanted) > limit or sum(wanted) > room
 
 
 def select_examples(

@@ -1,0 +1,150 @@
+"""Lexical and embedding relevance, fused into one score from 0 to 1.
+
+Scores are not rescaled by the best of a query's results, so a fixed floor can tell "no match".
+"""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from playcall.activities.ranking.embedder import Embedder, Encoder
+from playcall.activities.ranking.lexical import LexicalIndex
+from playcall.activities.ranking.vectors import VectorCache
+
+EMBEDDING_WEIGHT = 0.6
+MAX_QUERY_CHARACTERS = 2000
+PATIENCE = 5.0
+"""For this many seconds after an index is built, a query waits for embeddings rather than go without."""
+
+_BATCH = 32
+_FLUENT = (0.4, 0.7)
+"""Embeddings count for nothing below the first fluency, and in full above the second."""
+_PRIOR_BYTES = 30
+"""A few words say little about their language, so a text is taken to be this much like the rest."""
+
+# One thread for all indexes, so that embedding a large store leaves the other cores to conversations.
+_background = ThreadPoolExecutor(1, thread_name_prefix="embedding")
+
+
+class Hit(NamedTuple):
+    position: int
+    score: float
+
+
+class _Embeddings(NamedTuple):
+    encoder: Encoder
+    fluency: float
+    """Of the texts on average."""
+    positions: NDArray[np.intp]
+    """The texts that the model can read."""
+    vectors: NDArray[np.float32]
+
+
+def _trust(text: str, fluency: float, usual: float) -> float:
+    size = len(text.encode(errors="replace"))
+    likely = (fluency * size + usual * _PRIOR_BYTES) / (size + _PRIOR_BYTES)
+    return min(1, max(0, (likely - _FLUENT[0]) / (_FLUENT[1] - _FLUENT[0])))
+
+
+class Index:
+    """Answers by words from the start, and takes embeddings in once all have been computed."""
+
+    def __init__(self, lexical: LexicalIndex) -> None:
+        self._lexical = lexical
+        self._embeddings: _Embeddings | None = None
+        self._embedding: asyncio.Task[None] | None = None
+        self._patient_until = time.monotonic() + PATIENCE
+
+    @classmethod
+    async def build(
+        cls,
+        texts: Sequence[str],
+        embedder: Embedder | None,
+        *,
+        cache: Path | None = None,
+        on_progress: Callable[[int, int], None] = lambda done, total: None,
+    ) -> Self:
+        index = cls(await asyncio.to_thread(LexicalIndex, texts))
+        if embedder is not None and texts:
+            index._embedding = asyncio.create_task(index._embed(texts, embedder, cache, on_progress))
+        return index
+
+    @property
+    def complete(self) -> bool:
+        """Scores will not change any more."""
+        return self._embedding is None or self._embedding.done()
+
+    async def completed(self) -> None:
+        if self._embedding:
+            await asyncio.shield(self._embedding)
+
+    def close(self) -> None:
+        """Stop computing embeddings. The index still answers."""
+        if self._embedding:
+            self._embedding.cancel()
+
+    async def scores(self, query: str) -> NDArray[np.float32]:
+        if self._embedding and not self.complete:
+            await asyncio.wait([self._embedding], timeout=max(0, self._patient_until - time.monotonic()))
+        return await asyncio.to_thread(self._scores, query[:MAX_QUERY_CHARACTERS])
+
+    async def best(
+        self, query: str, *, limit: int, floor: float = 0, among: NDArray[np.bool_] | None = None
+    ) -> list[Hit]:
+        """The best texts, in order. Empty when none reaches the floor."""
+        scores = await self.scores(query)
+        passing = (scores >= floor) & (scores > 0)
+        positions = np.flatnonzero(passing if among is None else passing & among)
+        if len(positions) > limit:
+            positions = positions[scores[positions] >= np.partition(scores[positions], -limit)[-limit]]
+        order = positions[np.argsort(-scores[positions], kind="stable")[:limit]]
+        return [Hit(int(position), float(scores[position])) for position in order]
+
+    def _scores(self, query: str) -> NDArray[np.float32]:
+        scores = self._lexical.scores(query)
+        if self._embeddings and query.strip():
+            encoder, usual, positions, vectors = self._embeddings
+            if weight := EMBEDDING_WEIGHT * _trust(query, encoder.fluency(query), usual):
+                # einsum stays on this thread, where BLAS would leave a thread spinning on every core.
+                similarity = np.einsum("ij,j->i", vectors, encoder.encode(query)).clip(0, 1)
+                scores[positions] = weight * similarity + (1 - weight) * scores[positions]
+        return scores
+
+    async def _embed(
+        self,
+        texts: Sequence[str],
+        embedder: Embedder,
+        folder: Path | None,
+        on_progress: Callable[[int, int], None],
+    ) -> None:
+        run = asyncio.get_running_loop().run_in_executor
+        if (encoder := await run(_background, embedder.load)) is None:
+            return
+        usual, positions = await run(_background, _readable, texts, encoder)
+        cache = await run(_background, VectorCache, folder, encoder)
+        vectors = np.empty((0, 0), np.float32)
+        try:
+            for start in range(0, len(positions), _BATCH):
+                batch = [texts[position] for position in positions[start : start + _BATCH]]
+                rows = await run(_background, cache.vectors, batch)
+                if not start:
+                    vectors = np.empty((len(positions), len(rows[0])), np.float32)
+                vectors[start : start + len(rows)] = rows
+                on_progress(start + len(rows), len(positions))
+        finally:
+            _background.submit(cache.close)
+        if positions:
+            self._embeddings = _Embeddings(encoder, usual, np.array(positions), vectors)
+
+
+def _readable(texts: Sequence[str], encoder: Encoder) -> tuple[float, list[int]]:
+    fluencies = [encoder.fluency(text[:400]) for text in texts]
+    usual = sum(fluencies) / len(texts)
+    trusts = (_trust(text, fluency, usual) for text, fluency in zip(texts, fluencies, strict=True))
+    return usual, [position for position, trust in enumerate(trusts) if trust > 1 / 3]
