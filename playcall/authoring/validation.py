@@ -1,13 +1,14 @@
 """Turns a document into a model, and pydantic's errors into findings."""
 
 from collections import defaultdict
-from functools import cache
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from playcall.authoring.document import Document
+from playcall.authoring.mistakes import QUOTE_IT
+from playcall.authoring.schemas import adapter, shape_of
 from playcall.authoring.values import read_definition
 from playcall.playbooks.checks.problem import Keys, nearest, shorten, suggest
 from playcall.playbooks.checks.shape import Shape
@@ -19,16 +20,6 @@ _WANTED = {
     "list_type": "a list, with `- ` before each item",
     "string_type": "text",
 }
-
-
-@cache
-def adapter(model: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(model)
-
-
-@cache
-def shape_of(model: Any) -> Shape:
-    return Shape(adapter(model).json_schema())
 
 
 def read_value(document: Document, model: Any) -> Any:
@@ -111,12 +102,13 @@ def _explain(error: ErrorDetails, keys: Keys, shape: Shape) -> tuple[str, str]:
     if keys and isinstance(keys[-1], int):
         name = f"An item of {name}"
     if kind == "extra_forbidden":
-        return f"{name} is not a known key here.", suggest(str(keys[-1]), shape.at(keys[:-1]).keys)
+        parent = shape.at(keys[:-1])
+        otherwise = QUOTE_IT if "string" in parent.types and not parent.choices else ""
+        return f"{name} is not a known key here.", suggest(str(keys[-1]), parent.keys, otherwise)
     if kind == "missing":
         return f"{name} is missing or empty.", f"Give {name} a value."
     if kind in ("enum", "literal_error"):
-        choices = shape.at(keys).choices or shape.at(keys).child("type").choices
-        mend = suggest(str(given), choices) or f"Write {error['ctx']['expected']}."
+        mend = suggest(str(given), shape.at(keys).choices) or f"Write {error['ctx']['expected']}."
         return f"`{shorten(str(given))}` is not allowed here.", mend
     if kind in _WANTED:
         known = ", ".join(shape.at(keys).keys)

@@ -9,7 +9,7 @@ from playcall.authoring.mistakes import BLOCK_KEYS, QUOTE_IT, missing_bar
 from playcall.playbooks.checks.problem import shorten
 from playcall.playbooks.checks.shape import Shape
 
-_PROSE_KEYS = {*BLOCK_KEYS, "user", "agent", "description", "input_summary", "output_summary"}
+_PROSE_KEYS = {*BLOCK_KEYS, "user", "agent", "say", "text", "description", "input_summary", "output_summary"}
 _BOOLEANS = {"true": True, "false": False}
 _SWITCHES = _BOOLEANS | {"yes": True, "no": False, "on": True, "off": False}
 _NUMBER = re.compile(r"[-+]?(\d{1,40}(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
@@ -71,9 +71,10 @@ def _setting(node: Node, shape: Shape, key: str) -> Any:
     text = str(node.value)
     if shape.choices:
         return next((choice for choice in shape.choices if choice.casefold() == text.casefold()), text)
-    if not node.plain or shape.types == {"string"} or (key in _PROSE_KEYS and "string" in shape.types):
+    if not node.plain or ("string" in shape.types and key in _PROSE_KEYS):
         return text
-    return _scalar(text, shape.types)
+    value = _scalar(text, shape.types)
+    return text if value is None and "string" in shape.types and "null" not in shape.types else value
 
 
 def _scalar(text: str, types: frozenset[str]) -> Any:
@@ -81,7 +82,7 @@ def _scalar(text: str, types: frozenset[str]) -> Any:
         return None
     if not types or "boolean" in types:
         words = _SWITCHES if types and "string" not in types else _BOOLEANS
-        if (truth := words.get(text.lower())) is not None:
+        if (truth := words.get(text if "string" in types else text.lower())) is not None:
             return truth
     numeric = "number" in types or "integer" in types
     if (types and not numeric) or not _NUMBER.fullmatch(text):

@@ -1,6 +1,6 @@
 """The values that an example passes to tools and playbooks, each with the schema that it should fit."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -8,7 +8,8 @@ from playcall.playbooks.checks.problem import Keys
 from playcall.playbooks.checks.shape import Schema, Shape
 from playcall.playbooks.definitions.example import Example, ToolUse
 from playcall.playbooks.definitions.parameter import Parameter
-from playcall.playbooks.release import Action, Release
+from playcall.playbooks.definitions.playbook import Reference
+from playcall.playbooks.release import Action, Release, Signature
 
 
 class Contract:
@@ -43,44 +44,50 @@ def action_of(release: Release, use: ToolUse) -> Action | None:
 class Payloads:
     def __init__(self, release: Release) -> None:
         self._release = release
-        self._actions = {
-            (tool, name): (
-                Contract(f"the input of `{name}`", action.parameters),
-                Contract(f"the output of `{name}`", action.result),
-            )
-            for tool, actions in release.actions.items()
-            for name, action in actions.items()
-        }
-        self._playbooks = {
-            name: (
-                Contract(f"the inputs of `{name}`", self._object(playbook.inputs, release.agent.parameters)),
-                Contract(f"the outputs of `{name}`", self._object(playbook.outputs, {})),
-            )
-            for name, playbook in release.playbooks.items()
-        }
-
-    @staticmethod
-    def _object(parameters: Mapping[str, Parameter], session: Mapping[str, Parameter]) -> Schema:
-        return {
-            "type": "object",
-            "properties": {name: each.json_schema() for name, each in parameters.items()},
-            "required": [name for name, each in parameters.items() if each.required and name not in session],
-            "additionalProperties": False,
-        }
+        self._contracts: dict[object, tuple[Contract, Contract]] = {}
 
     def of(self, playbook: str, example: Example) -> Iterator[Payload]:
-        inputs, outputs = self._playbooks[playbook]
-        yield Payload(("inputs",), example.inputs, inputs, False)
-        yield Payload(("outputs",), example.outputs, outputs, example.state == "OK")
+        if own := self._release.callee(Reference("PLAYBOOK", playbook)):
+            inputs, outputs = self._of_signature(Reference("PLAYBOOK", playbook), own)
+            yield Payload(("inputs",), example.inputs, inputs, False)
+            yield Payload(("outputs",), example.outputs, outputs, example.state == "OK")
         for index, step in enumerate(example.actions):
             if step.tool and (action := action_of(self._release, step.tool)):
-                inputs, outputs = self._actions[step.tool.name, action.name]
+                inputs, outputs = self._of_action(action)
                 yield Payload(("actions", index, "tool", "input"), step.tool.input, inputs, True)
                 # Authors are right to trim outputs, and a string is an error text.
-                if not isinstance(step.tool.output, str | None):
-                    yield Payload(("actions", index, "tool", "output"), step.tool.output, outputs, False)
-            elif (use := step.playbook) and use.name in self._playbooks:
-                inputs, outputs = self._playbooks[use.name]
-                task = self._release.playbooks[use.name].type == "task"
-                yield Payload(("actions", index, "playbook", "inputs"), use.inputs, inputs, task)
-                yield Payload(("actions", index, "playbook", "outputs"), use.outputs, outputs, False)
+                output = step.tool.output
+                if not (isinstance(output, str | None) or (isinstance(output, dict) and output.get("error"))):
+                    yield Payload(("actions", index, "tool", "output"), output, outputs, False)
+            elif use := step.playbook or step.flow:
+                kind = "playbook" if step.playbook else "flow"
+                if callee := self._release.callee(reference := Reference(kind.upper(), use.name)):
+                    inputs, outputs = self._of_signature(reference, callee)
+                    yield Payload(("actions", index, kind, "inputs"), use.inputs, inputs, not callee.jump)
+                    yield Payload(("actions", index, kind, "outputs"), use.outputs, outputs, False)
+
+    def _of_action(self, action: Action) -> tuple[Contract, Contract]:
+        if (key := id(action)) not in self._contracts:
+            self._contracts[key] = (
+                Contract(f"the input of `{action.name}`", action.parameters),
+                Contract(f"the output of `{action.name}`", action.result),
+            )
+        return self._contracts[key]
+
+    def _of_signature(self, reference: Reference, signature: Signature) -> tuple[Contract, Contract]:
+        if reference not in self._contracts:
+            session = self._release.agent.parameters
+            self._contracts[reference] = (
+                Contract(f"the inputs of `{reference.name}`", _object(signature.inputs, filled=session)),
+                Contract(f"the outputs of `{reference.name}`", _object(signature.outputs, filled=())),
+            )
+        return self._contracts[reference]
+
+
+def _object(parameters: Mapping[str, Parameter], *, filled: Container[str]) -> Schema:
+    return {
+        "type": "object",
+        "properties": {name: each.json_schema() for name, each in parameters.items()},
+        "required": [name for name, each in parameters.items() if each.required and name not in filled],
+        "additionalProperties": False,
+    }

@@ -42,7 +42,11 @@ def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
     if found := nearest(word, names):
         return f"Did you mean `{found}`?"
     choices = f"Choose from: {', '.join(names[:15])}{', ...' if len(names) > 15 else ''}." if names else ""
-    return f"{choices} {otherwise}".strip()
+    return (
+        f"{choices} Or {otherwise[0].lower()}{otherwise[1:]}"
+        if choices and otherwise
+        else choices or otherwise
+    )
 
 
 def shorten(text: str, width: int = 80) -> str:

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 from playcall.playbooks.checks.problem import Keys, Problem, nearest, shorten, suggest
 from playcall.playbooks.checks.subject import Subject
+from playcall.playbooks.definitions.base import Definition
 from playcall.playbooks.definitions.playbook import REFERENCE, Playbook, Reference
+from playcall.playbooks.functions import function_name
 from playcall.playbooks.release import Release
 
 _FOLDER_OF = {"TOOL": "tools", "PLAYBOOK": "playbooks", "FLOW": "flows"}
@@ -23,7 +25,7 @@ def check_references(subject: Subject) -> Iterator[Problem]:
     release = subject.release
     starts = subject.names("playbooks") + subject.names("flows")
     if (start := release.agent.start) not in starts and (start or subject.agent_read):
-        mend = suggest(start, starts, f"Or write playbooks/{start}.yaml." if starts else "Write a playbook.")
+        mend = suggest(start, starts, f"Write playbooks/{start}.yaml.")
         yield Problem("error", ("agent", "start"), f"No playbook or flow is named `{start}`.", mend)
     for found in REFERENCE.finditer(release.agent.instructions):
         message = f"`{found[0]}` offers nothing here: only playbooks have references."
@@ -31,6 +33,10 @@ def check_references(subject: Subject) -> Iterator[Problem]:
             "warning", ("agent", "instructions"), message, "Move it to a playbook's steps.", found[0]
         )
     for name, playbook in release.playbooks.items():
+        if name != start and (called := function_name(f"run_{name}")) != f"run_{name}":
+            message = f"`run_{name}` cannot be a function's name, so the model sees `{called}`."
+            mend = "Name the file with up to 60 of A-Z, a-z, 0-9, `_` and `-`."
+            yield Problem("warning", ("playbooks", name), message, mend)
         for key in ("goal", "steps"):
             yield from _malformed(("playbooks", name, key), getattr(playbook, key))
         for at, quote, reference in _mentions(name, playbook):
@@ -59,7 +65,7 @@ def _fault(subject: Subject, caller: str, reference: Reference) -> tuple[str, st
         for tool, actions in release.actions.items():
             if kind == "TOOL" and name.removeprefix(f"{tool}.") in actions:
                 return message, f"That is an action. Refer to its tool: `${{TOOL: {tool}}}`."
-        return message, suggest(name, known, f"Or write {_FOLDER_OF[kind]}/{name}.yaml." if name else "")
+        return message, suggest(name, known, f"Write {_FOLDER_OF[kind]}/{name}.yaml." if name else "")
     called = release.playbooks.get(name) if kind == "PLAYBOOK" else None
     returns = release.playbooks[caller].type == "task" and caller != release.agent.start
     if called and called.type == "routine" and returns and release.agent.start:
@@ -118,18 +124,42 @@ def _loops(release: Release) -> Iterator[Problem]:
 
 def _unused(subject: Subject) -> Iterator[Problem]:
     release = subject.release
-    used = {reference for playbook in release.playbooks.values() for reference in playbook.references}
+    leads_to = {
+        (folder, name): {(_FOLDER_OF[kind], target) for kind, target in _targets(definition)}
+        for folder, definitions in release
+        if isinstance(definitions, dict) and folder not in ("actions", "files", "tools")
+        for name, definition in definitions.items()
+    }
+    used = set().union(*leads_to.values())
     for tool in release.tools:
-        if Reference("TOOL", tool) not in used:
+        if ("tools", tool) not in used:
             mend = f"Mention `${{TOOL: {tool}}}` in a playbook's steps, or delete the file."
             yield Problem("warning", ("tools", tool), f"Nothing uses the tool `{tool}`.", mend)
-    reached, waiting = set(), [release.agent.start]
+    entered = [key for key in leads_to if key[0] in _FOLDER_OF.values()]
+    reached = (leads_to.keys() - entered) | {key for key in entered if key[1] == release.agent.start}
+    waiting = list(reached)
     while waiting:
-        if (name := waiting.pop()) not in reached and name in release.playbooks:
-            reached.add(name)
-            waiting += [each.name for each in release.playbooks[name].references if each.kind == "PLAYBOOK"]
-    for name in release.playbooks:
-        if name not in reached:
+        new = leads_to.get(waiting.pop(), set()) - reached
+        reached |= new
+        waiting += new
+    for folder, name in entered:
+        if (folder, name) not in reached:
             message = f"No conversation can get from `{release.agent.start}` to `{name}`."
-            mend = f"Mention `${{PLAYBOOK: {name}}}` in the steps of a playbook that is reached."
-            yield Problem("warning", ("playbooks", name), message, mend)
+            mend = f"Mention `${{{folder[:-1].upper()}: {name}}}` in the steps of a playbook that is reached."
+            yield Problem("warning", (folder, name), message, mend)
+
+
+def _targets(value: object, key: str = "") -> Iterator[Reference]:
+    """All that any kind of definition refers to: in its text, or under the keys that name such things."""
+    kind = key.upper().removesuffix("S")
+    if isinstance(value, str):
+        yield from map(Reference.of, REFERENCE.finditer(value))
+        if kind in _FOLDER_OF:
+            yield Reference(kind, value)
+    elif isinstance(value, list | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _targets(item, key)
+    elif isinstance(value, Definition):
+        for field, item in value:
+            if field != "examples":
+                yield from _targets(item, key if field == "name" else field)

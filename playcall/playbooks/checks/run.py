@@ -2,11 +2,21 @@
 
 from collections.abc import Iterator
 
+from playcall.playbooks.checks.costs import check_costs
+from playcall.playbooks.checks.coverage import check_coverage
+from playcall.playbooks.checks.examples import check_examples
+from playcall.playbooks.checks.parameters import check_parameters
 from playcall.playbooks.checks.problem import Problem
 from playcall.playbooks.checks.references import check_references
 from playcall.playbooks.checks.subject import Subject
 
-CHECKS = (check_references,)
+CHECKS = (
+    check_references,
+    check_parameters,
+    check_examples,
+    check_coverage,
+    check_costs,
+)
 
 
 def check_release(subject: Subject) -> Iterator[Problem]:

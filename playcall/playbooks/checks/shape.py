@@ -1,8 +1,10 @@
 """What a JSON Schema allows at each place in a value, with references and unions seen through."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
+
+from playcall.playbooks.checks.problem import Keys
 
 Schema = dict[str, Any]
 
@@ -60,5 +62,22 @@ class Shape:
             self._children[slot] = Shape(self._root, schemas)
         return self._children[slot]
 
-    def at(self, keys: tuple[str | int, ...]) -> "Shape":
+    def at(self, keys: Keys) -> "Shape":
         return self.child(keys[0]).at(keys[1:]) if keys else self
+
+    @cached_property
+    def _closed(self) -> bool:
+        """Few API descriptions forbid further keys, so listing some counts unless others are invited."""
+        extra = [
+            branch.get("additionalProperties", branch.get("patternProperties")) for branch in self._branches
+        ]
+        return all(each in (None, False) for each in extra) and (bool(self.keys) or False in extra)
+
+    def unknown_keys(self, value: object, at: Keys = ()) -> Iterator[tuple[Keys, Iterable[str]]]:
+        """The path of each key that the schema does not name, with those that it names there."""
+        if isinstance(value, dict | list):
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                if isinstance(key, str) and self._closed and key not in self.keys:
+                    yield (*at, key), self.keys
+                elif isinstance(item, dict | list):
+                    yield from self.child(key).unknown_keys(item, (*at, key))
