@@ -6,6 +6,7 @@ import secrets
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import httpx
 import msgspec
@@ -17,6 +18,12 @@ from playcall.playbooks.tokens import estimate_tokens
 MAX_ANSWER_CHARACTERS = 256 * 1024
 MAX_CALLS = 128
 MAX_DETAIL_CHARACTERS = 500
+THINKING_TOKENS = 6144
+"""Added to the output limit of a model that thinks first, since its thoughts count against that limit."""
+UNSIGNED = "skip_thought_signature_validator"
+"""What Google documents as the thought signature for a call that Gemini did not make."""
+MADE_UP_ID = "pc0"
+"""Begins the ids that an adapter had to make up."""
 
 # No standard code marks an overflow. These are the words of OpenAI, vLLM, llama.cpp, Anthropic and Gemini.
 _OVERFLOW = re.compile(
@@ -24,6 +31,11 @@ _OVERFLOW = re.compile(
     r"|input token count.{0,40}exceeds",
     re.IGNORECASE,
 )
+
+
+def arguments_of(call: Call) -> dict[str, Any]:
+    """Always an object, since servers refuse a whole request over a past call whose arguments are not one."""
+    return call.arguments if isinstance(call.arguments, dict) else {"invalid_json": call.arguments}
 
 
 @dataclass(frozen=True)
@@ -116,7 +128,7 @@ class Attempt:
         for call in calls:
             if not call.id or call.id in named:
                 # Nine letters and digits is the one form that every server, Mistral's too, takes back.
-                call = msgspec.structs.replace(call, id="c" + secrets.token_hex(4))
+                call = msgspec.structs.replace(call, id=MADE_UP_ID + secrets.token_hex(3))
             named[call.id] = call
         if len(named) > MAX_CALLS:
             raise ModelError(f"{self._model} asked for over {MAX_CALLS} calls in one answer.")

@@ -59,7 +59,7 @@ def choose_model(spec: str | None, environ: Mapping[str, str]) -> Choice:
         example = DEFAULT_GEMINI if provider == "gemini" else DEFAULT_OPENAI
         raise SetupError(f"Say which {provider} model to use, as in {provider}:{example}.")
     else:
-        where = _gemini_service(environ) if provider == "gemini" else _openai_service(environ)
+        where = gemini_service(environ) if provider == "gemini" else _openai_service(environ)
         banner = f"Model: {provider}:{name}, through {where}."
     if not named:
         banner += " Choose another with --model."
@@ -70,9 +70,9 @@ async def open_model(choice: Choice, environ: Mapping[str, str]) -> Model:
     """For `local`, this may download a model, with progress on standard error."""
     provider, _, name = choice.spec.partition(":")
     if provider == "gemini":
-        from playcall.activities.models.gemini import GeminiModel, gemini_client
+        from playcall.activities.models.gemini import GeminiModel
 
-        return GeminiModel(name, gemini_client(environ))
+        return GeminiModel(name, environ)
     if provider == "openai":
         from playcall.activities.models.openai import OpenAIModel
 
@@ -100,7 +100,8 @@ def _default(environ: Mapping[str, str]) -> str:
     return f"openai:{DEFAULT_OPENAI}"
 
 
-def _gemini_service(environ: Mapping[str, str]) -> str:
+def gemini_service(environ: Mapping[str, str]) -> str:
+    """Names the service that the environment sets up, or says what is missing."""
     if uses_vertex(environ):
         if not (setting(environ, "GOOGLE_CLOUD_PROJECT") or gemini_key(environ)):
             raise SetupError("Vertex AI needs a project. Set GOOGLE_CLOUD_PROJECT.")

@@ -10,16 +10,16 @@ import httpx
 import msgspec
 
 from playcall.activities.http import make_client, retry_after
-from playcall.activities.models.attempt import Attempt, Timeouts
+from playcall.activities.models.attempt import THINKING_TOKENS, Attempt, Timeouts
 from playcall.activities.models.openai_wire import CallDrafts, decode_chunk, request_body
 from playcall.activities.models.seam import ModelError
 from playcall.playbooks.messages import Answer, Prompt, Usage
 
 MAX_EVENT_BYTES = 4 * 1024 * 1024
-# How long to wait for the end of a finished stream, which lets its connection be used again.
 DRAIN_SECONDS = 0.25
 
 _ADJUSTABLE = ("max_tokens", "max_completion_tokens", "stream_options", "temperature")
+_THINKS = re.compile(r"\b(gemini|gpt-[5-9]|o[1-9]\b)", re.I)
 _UNSUPPORTED = re.compile(r"unsupported|not support|unknown|unrecognized|not permitted|not allowed", re.I)
 
 
@@ -44,6 +44,7 @@ class OpenAIModel:
         self._key = key
         self._timeouts = timeouts or Timeouts()
         self._signed = "gemini" in model.lower()
+        self._thinking_tokens = THINKING_TOKENS if _THINKS.search(model) else 0
         self._defaults = {"model": model, "stream_options": {"include_usage": True}, **(defaults or {})}
         # Other servers may ignore the newer name without a word, and then write without limit.
         self._refused = {"max_tokens"} if base.host == "api.openai.com" else set()
@@ -75,7 +76,7 @@ class OpenAIModel:
     def _body(self, prompt: Prompt) -> dict[str, Any]:
         body = self._defaults | request_body(prompt, signed=self._signed)
         limit = "max_completion_tokens" if "max_tokens" in self._refused else "max_tokens"
-        body[limit] = prompt.max_output_tokens
+        body[limit] = prompt.max_output_tokens + self._thinking_tokens
         if prompt.temperature is not None:
             body["temperature"] = prompt.temperature
         for field in self._refused:
@@ -111,10 +112,9 @@ class _Reader:
             raise ModelError("The model server answered with a web page. Check OPENAI_BASE_URL.")
         elif await self._read_events(start, blocks):
             self._finish = self._finish or "stop"
-            with suppress(TimeoutError, httpx.RequestError):
-                async with asyncio.timeout(DRAIN_SECONDS):
-                    async for _ in blocks:
-                        pass
+            # llama.cpp hangs up after a stream without saying so, which would fail the next request.
+            if response.headers.get("server") != "llama.cpp":
+                await _drain(blocks)
         if self._finish in (None, "error"):
             raise self._attempt.unavailable("stopped before its answer was complete.")
         if self._finish == "content_filter":
@@ -171,6 +171,14 @@ class _Reader:
                 self._attempt.count(self._drafts.add(call))
             if delta.content or text or delta.tool_calls or delta.reasoning or delta.reasoning_content:
                 self._attempt.heard()
+
+
+async def _drain(blocks: AsyncIterator[bytes]) -> None:
+    """Reads a finished stream to its end, which lets its connection be used again."""
+    with suppress(TimeoutError, httpx.RequestError):
+        async with asyncio.timeout(DRAIN_SECONDS):
+            async for _ in blocks:
+                pass
 
 
 async def _read_all(blocks: AsyncIterator[bytes]) -> bytes:

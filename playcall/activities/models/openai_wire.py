@@ -5,10 +5,8 @@ from typing import Any
 
 import msgspec
 
+from playcall.activities.models.attempt import UNSIGNED, arguments_of
 from playcall.playbooks.messages import Call, Message, ModelMessage, Prompt, UserMessage
-
-UNSIGNED = "skip_thought_signature_validator"
-"""What Google documents as the signature for a call that Gemini did not make."""
 
 _encode = msgspec.json.Encoder().encode
 
@@ -97,7 +95,7 @@ class _Draft:
 
 
 class CallDrafts:
-    """Joins the fragments of calls. Servers variously leave out, or repeat, the index, the id and the name."""
+    """Joins the fragments of calls. Servers variously omit or repeat the index, the id and the name."""
 
     def __init__(self) -> None:
         self._drafts: list[_Draft] = []
@@ -162,12 +160,10 @@ def _message(message: Message, signed: bool) -> dict[str, Any]:
 
 
 def _call(call: Call, signed: bool, *, first: bool) -> dict[str, Any]:
-    # Servers that render a chat template parse past arguments, and refuse the whole request over bad ones.
-    arguments = call.arguments if isinstance(call.arguments, dict) else {"invalid_json": call.arguments}
     wire: dict[str, Any] = {
         "id": call.id,
         "type": "function",
-        "function": {"name": call.name, "arguments": _encode(arguments).decode()},
+        "function": {"name": call.name, "arguments": _encode(arguments_of(call)).decode()},
     }
     if signed and (call.signature or first):
         signature = base64.b64encode(call.signature).decode() if call.signature else UNSIGNED

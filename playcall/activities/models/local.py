@@ -1,0 +1,137 @@
+"""llama.cpp's server inside this process, reached over loopback like any OpenAI-compatible server."""
+
+import asyncio
+import os
+import secrets
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, TypeVar
+
+from playcall.activities.http import make_client
+from playcall.activities.models.attempt import Timeouts
+from playcall.activities.models.openai import OpenAIModel
+from playcall.activities.models.weights import find_weights
+from playcall.playbooks.errors import SetupError
+
+CONTEXT_TOKENS = 8192
+# Holds the prompts of playbooks that are waiting, so that going back to one does not read it all again.
+PROMPT_CACHE_MIB = 2048
+# A CPU may need minutes to read a long prompt, and requests take turns.
+TIMEOUTS = Timeouts(first_token=900, idle=300, total=1800)
+
+_HEADER_BYTES = 32 * 1024 * 1024
+_T = TypeVar("_T")
+
+
+class LocalModel(OpenAIModel):
+    def __init__(self, name: str, server: Any, key: str, context_tokens: int) -> None:
+        super().__init__(
+            name,
+            model="local",
+            base_url=f"{server.listening_address}/v1",
+            key=key,
+            timeouts=TIMEOUTS,
+            context_tokens=context_tokens,
+            defaults={"temperature": 0},
+        )
+        self._server = server
+
+    async def aclose(self) -> None:
+        await super().aclose()
+        # The server has no method to stop it: it stops with its last reference.
+        self._server = None
+
+
+async def open_local(spec: str, name: str, environ: Mapping[str, str]) -> LocalModel:
+    if not all(map(find_spec, ("xllamacpp", "gguf", "safetensors", "ml_dtypes"))):
+        raise SetupError(
+            "The local model needs the `local` extra: install playcall[local]. "
+            "Or set GEMINI_API_KEY or OPENAI_API_KEY to use a hosted model."
+        )
+    weights = await _abandonable(lambda: find_weights(name, environ))
+    key = secrets.token_urlsafe()
+    server = await asyncio.to_thread(_start, weights, key)
+    async with make_client(headers={"authorization": f"Bearer {key}"}) as client:
+        properties = (await client.get(f"{server.listening_address}/props")).json()
+    return LocalModel(spec, server, key, properties["default_generation_settings"]["n_ctx"])
+
+
+async def _abandonable(work: Callable[[], _T]) -> _T:
+    """Like `asyncio.to_thread`, except that Ctrl-C does not have to wait for a download to end."""
+    future: Future[_T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(future)
+
+
+def _start(weights: Path, key: str) -> Any:
+    template = _template_for(weights)
+    import xllamacpp
+
+    params = xllamacpp.CommonParams()
+    params.model.path = str(weights)
+    params.chat_template = template
+    params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [key]
+    params.ui = params.endpoint_slots = False
+    params.verbosity = -1
+    params.n_ctx = CONTEXT_TOKENS
+    params.cache_ram_mib = PROMPT_CACHE_MIB
+    # With one slot, llama.cpp looks in its cache only for a prompt that is unlike the last one.
+    params.slot_prompt_similarity = 0
+    # A prompt that ends with the model's own message wants a new message, not more of that one.
+    params.prefill_assistant = False
+    # A cancelled request is noticed between batches.
+    params.n_batch = params.n_ubatch = 128
+    params.warmup = params.fit_params = False
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
+    try:
+        return xllamacpp.Server(params)
+    except RuntimeError as error:
+        raise SetupError(
+            f"llama.cpp could not load {weights}: it may be cut short, of a kind that is too new, "
+            f"or too large for this machine's memory. ({error})"
+        ) from None
+
+
+def _template_for(weights: Path) -> str:
+    """A chat template that shows functions, or nothing where the file's own does.
+
+    gguf's reader would take seconds over the vocabulary, so this looks for the one key.
+    """
+    with weights.open("rb") as file:
+        header = file.read(_HEADER_BYTES)
+    if not header.startswith(b"GGUF"):
+        raise SetupError(f"{weights} is not a GGUF file.")
+    string_type = (8).to_bytes(4, "little")
+    _, _, value = header.partition(b"tokenizer.chat_template" + string_type)
+    own = value[8 : 8 + int.from_bytes(value[:8], "little")]
+    if b"tool" in own:
+        return ""
+    if own and b"<|im_start|>" not in own:
+        raise SetupError(
+            f"The chat template in {weights} cannot show functions, which playbooks need. "
+            "Use a model that was made for tool calling."
+        )
+    return Path(__file__).with_name("chatml.jinja").read_text("utf-8")
+
+
+def _threads() -> int:
+    """llama.cpp's threads wait for each other, so one more than the CPUs that we may use slows them all."""
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    limit = Path("/sys/fs/cgroup/cpu.max")
+    if limit.is_file():
+        quota, period = limit.read_text().split()
+        if quota != "max":
+            cpus = min(cpus, max(1, int(quota) // int(period)))
+    # On larger machines, half are commonly hyperthreads or efficiency cores.
+    return min(cpus, max(4, cpus // 2), 16)
