@@ -99,6 +99,7 @@ class _Reader:
         self._attempt = attempt
         self._drafts = CallDrafts()
         self._usage: Usage | None = None
+        self._begun = False
         self._finish: str | None = None
 
     async def read(self, response: httpx.Response, prompt: Prompt) -> Answer:
@@ -111,7 +112,8 @@ class _Reader:
         elif start.startswith(b"<"):
             raise ModelError("The model server answered with a web page. Check OPENAI_BASE_URL.")
         elif await self._read_events(start, blocks):
-            self._finish = self._finish or "stop"
+            if self._begun:
+                self._finish = self._finish or "stop"
             # llama.cpp hangs up after a stream without saying so, which would fail the next request.
             if response.headers.get("server") != "llama.cpp":
                 await _drain(blocks)
@@ -160,6 +162,7 @@ class _Reader:
             )
         if not chunk.choices:
             return
+        self._begun = True
         choice = chunk.choices[0]
         self._finish = choice.finish_reason or self._finish
         if choice.message and not choice.delta:
