@@ -26,7 +26,7 @@ class Resources:
     """What a worker lends to its tools."""
 
     environ: Mapping[str, str]
-    embedder: "Embedder"
+    embedder: "Embedder | None"
     cache: Path
 
 

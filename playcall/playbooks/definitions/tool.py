@@ -28,6 +28,8 @@ class ActionSettings(Effect):
 
 
 class OperationSettings(ActionSettings):
+    arguments: list[str] | None = None
+    """The arguments to offer the model. By default, all."""
     fields: list[str] = []
     """The parts of the response to keep, such as `status` or `items.name`. By default, all of it."""
     bind: dict[str, str] = {}
@@ -40,13 +42,13 @@ class OpenApiTool(ToolBase):
     base_url: str | FromEnvironment | None = None
     """Defaults to the file's first server."""
     operations: list[str] | None = Field(None, min_length=1)
-    """The operations to offer: ids, `GET /orders/{id}` or `tag:NAME`, with `*` for any text. By default, all."""
+    """Which to offer: ids, `GET /orders/{id}` or `tag:NAME`, with `*` for any text. By default, all."""
     actions: dict[str, OperationSettings] = {}
     auth: Auth | None = None
     headers: dict[HeaderName, str | FromEnvironment | FromConversation] = {}
     """Sent with every request."""
     bind: dict[str, str] = {}
-    """Arguments that the model cannot set, each with the session parameter (or `$conversation`) that fills it."""
+    """Arguments hidden from the model, each with the session parameter (or `$conversation`) to send."""
     allow_untrusted: list[str] = []
     """Session parameters that may fill a bound argument although the customer or the model can set them."""
     idempotent: bool = False
@@ -59,6 +61,8 @@ class OpenApiTool(ToolBase):
 class PythonTool(ToolBase):
     python: str
     """The Python file, relative to this one. Its public functions are the actions."""
+    data: list[str] = []
+    """Further files that the code reads, with `pkgutil.get_data`."""
     actions: dict[str, ActionSettings] = {}
     idempotent: bool = False
     """The functions act only once for each `CallContext.key`, so writes may be run again."""

@@ -1,0 +1,80 @@
+"""Tools with a `function` key, which the client application runs."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NoReturn
+
+from jsonschema import Draft202012Validator, SchemaError
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012, SchemaResource
+
+from playcall.activities.tools.kinds import Description, Resources
+from playcall.activities.tools.seam import ToolError
+from playcall.playbooks.definitions.tool import ClientTool
+from playcall.playbooks.errors import DefinitionError
+from playcall.playbooks.release import Action
+
+
+def files_of(name: str, definition: ClientTool, folder: Path) -> list[str]:
+    return []
+
+
+def describe(name: str, definition: ClientTool, files: Mapping[str, bytes]) -> Description:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", name):
+        raise DefinitionError(
+            f"{name} cannot be the name of a function",
+            mend="Name the file with up to 64 letters, digits, _ or -, starting with a letter.",
+        )
+    function = definition.function
+    _check(function.input, "input")
+    _check(function.output, "output")
+    parameters = {"type": "object", "properties": {}} | function.input
+    if parameters["type"] != "object" or (
+        function.input and not function.input.keys() & {"type", "properties"}
+    ):
+        raise DefinitionError(
+            "a function's input is the JSON Schema of an object",
+            mend="Write `type: object`, and put the arguments under `properties`.",
+            at=("function", "input"),
+        )
+    action = Action(
+        tool=name,
+        name=name,
+        description=definition.description,
+        parameters=parameters,
+        result=function.output,
+        effect="read" if definition.read_only else "write",
+        runner="client",
+        timeout=definition.timeout,
+    )
+    return Description([action])
+
+
+def open_runner(
+    name: str, definition: ClientTool, files: Mapping[str, bytes], resources: Resources
+) -> NoReturn:
+    raise ToolError(f"Only the client application can run {name}.")
+
+
+def _check(schema: dict[str, Any], key: str) -> None:
+    try:
+        Draft202012Validator.check_schema(schema)
+    except SchemaError as error:
+        raise DefinitionError(
+            f"not JSON Schema: {error.message}", at=("function", key, *error.path)
+        ) from None
+    root = DRAFT202012.create_resource(schema)
+    resolver = Registry[Any]().resolver_with_root(root)
+    waiting: list[SchemaResource] = [root]
+    while waiting:
+        resource = waiting.pop()
+        waiting += resource.subresources()
+        if isinstance(resource.contents, dict) and (reference := resource.contents.get("$ref")):
+            try:
+                resolver.lookup(reference)
+            except Unresolvable:
+                raise DefinitionError(
+                    f"the $ref {reference} points to nothing in this schema", at=("function", key)
+                ) from None

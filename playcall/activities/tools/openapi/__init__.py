@@ -1,0 +1,1 @@
+"""Tools made from OpenAPI 3 files."""

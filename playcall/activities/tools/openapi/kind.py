@@ -1,0 +1,76 @@
+"""Tools with an `openapi` key. To keep `check` quick, only a runner imports httpx and openapi-core."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from playcall.activities.tools.kinds import Description, Resources
+from playcall.activities.tools.openapi.api import Api, base_url
+from playcall.activities.tools.openapi.document import AT
+from playcall.activities.tools.openapi.operations import Operation
+from playcall.activities.tools.openapi.schemas import CONVERSATION
+from playcall.activities.tools.paths import read_inside
+from playcall.activities.tools.seam import Runner
+from playcall.activities.tools.settings import configured
+from playcall.playbooks.definitions.base import FromEnvironment
+from playcall.playbooks.definitions.tool import OpenApiTool
+from playcall.playbooks.errors import DefinitionError
+from playcall.playbooks.release import Action
+
+MAX_DESCRIPTION = 1024
+
+
+def files_of(name: str, definition: OpenApiTool, folder: Path) -> list[str]:
+    return list(Api(definition, lambda path: read_inside(folder, path, AT)).document.files)
+
+
+def describe(name: str, definition: OpenApiTool, files: Mapping[str, bytes]) -> Description:
+    api = Api(definition, files.__getitem__)
+    operations = api.operations.values()
+    if not isinstance(definition.base_url, FromEnvironment):
+        for operation in operations:
+            _check_base_url(api, operation, definition.base_url)
+    bound = {binding.parameter for operation in operations for binding in operation.bindings}
+    return Description(
+        [_action(name, api, operation) for operation in operations],
+        tuple(api.warnings),
+        frozenset(bound - {CONVERSATION, *definition.allow_untrusted}),
+    )
+
+
+def open_runner(
+    name: str, definition: OpenApiTool, files: Mapping[str, bytes], resources: Resources
+) -> Runner:
+    from playcall.activities.tools.openapi.runner import OpenApiRunner
+
+    return OpenApiRunner(Api(definition, files.__getitem__), resources.environ)
+
+
+def _check_base_url(api: Api, operation: Operation, given: str | None) -> None:
+    try:
+        base_url(operation.entry, given)
+    except ValueError as error:
+        raise DefinitionError(
+            f"{api.document.path} names no server to call"
+            if given is None
+            else f"base_url is no use: {error}",
+            mend="Write `base_url: https://HOST/PATH`, or `base_url: {env: NAME}`.",
+            at=AT if given is None else ("base_url",),
+        ) from None
+
+
+def _action(tool: str, api: Api, operation: Operation) -> Action:
+    entry = operation.entry
+    texts = dict.fromkeys(str(entry.node.get(key) or "").strip() for key in ("summary", "description"))
+    results = list(operation.results.values())
+    known = (
+        results and all(result == results[0] for result in results) and not api.settings(entry.name).fields
+    )
+    return configured(
+        tool,
+        api.definition,
+        entry.name,
+        description="\n".join(filter(None, texts))[:MAX_DESCRIPTION],
+        parameters=operation.arguments,
+        result=results[0] if known else {},
+        reads=entry.method in ("GET", "HEAD"),
+    )

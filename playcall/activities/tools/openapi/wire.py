@@ -1,0 +1,80 @@
+"""One exchange with a server. Every way in which it can fail says whether the request may have arrived."""
+
+import asyncio
+import logging
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+
+from playcall.activities.tools.seam import NotSent, Uncertain
+
+_BEFORE_SENDING = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
+
+
+def _drop_queries(record: logging.LogRecord) -> bool:
+    """httpx logs each URL, and a query may hold an API key."""
+    if isinstance(record.args, tuple):
+        record.args = tuple(a.copy_with(query=None) if isinstance(a, httpx.URL) else a for a in record.args)
+    return True
+
+
+logging.getLogger("httpx").addFilter(_drop_queries)
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: httpx.Headers
+    text: str
+    cut: bool = False
+    """The body went on past the limit."""
+    broken: bool = False
+    """The status came, but the body stopped short."""
+
+    @property
+    def status_line(self) -> str:
+        return f"{self.status} {httpx.codes.get_reason_phrase(self.status).capitalize()}".strip()
+
+
+async def exchange(
+    client: httpx.AsyncClient, request: httpx.Request, *, deadline: float, limit: int
+) -> Reply:
+    """`deadline` is on the event loop's clock, and covers everything up to the last byte."""
+    sent = False
+
+    async def trace(event: str, info: dict[str, Any]) -> None:
+        nonlocal sent
+        sent = sent or event.endswith("send_request_headers.started")
+
+    if request.method not in ("GET", "HEAD"):
+        request.extensions["trace"] = trace
+    else:
+        sent = True
+    try:
+        async with asyncio.timeout_at(deadline):
+            response = await client.send(request, stream=True)
+    except (httpx.HTTPError, TimeoutError) as error:
+        # The library's own messages may quote a header or a URL.
+        cause = "timed out" if isinstance(error, TimeoutError | httpx.TimeoutException) else "failed"
+        if not sent or isinstance(error, _BEFORE_SENDING):
+            detail = f": {error}" if isinstance(error, httpx.ConnectError) else ""
+            raise NotSent(f"Connecting to {request.url.netloc.decode()} {cause}{detail}") from None
+        raise Uncertain(f"The request was sent, but the connection {cause} before an answer came.") from None
+    return await _read(response, deadline, limit)
+
+
+async def _read(response: httpx.Response, deadline: float, limit: int) -> Reply:
+    content = bytearray()
+    broken = False
+    try:
+        async with aclosing(response), asyncio.timeout_at(deadline):
+            async for chunk in response.aiter_bytes():
+                content += chunk
+                if len(content) > limit:
+                    break
+    except (httpx.HTTPError, TimeoutError):
+        broken = True
+    text = content[:limit].decode(response.encoding or "utf-8", "replace").removeprefix("\ufeff")
+    return Reply(response.status_code, response.headers, text, len(content) > limit, broken)
