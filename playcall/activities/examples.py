@@ -63,7 +63,7 @@ class _Ranking:
         return scores
 
     def close(self) -> None:
-        self._index.add_done_callback(lambda built: built.cancelled() or built.result().close())
+        self._index.add_done_callback(lambda built: None if built.cancelled() else built.result().close())
 
 
 class ExampleChooser:

@@ -80,7 +80,7 @@ def _compile(word: str) -> Any:
     return pattern
 
 
-def strings_in(value: object) -> Iterator[str]:
+def _strings_in(value: object) -> Iterator[str]:
     """Every key and scalar of a JSON value, as text."""
     waiting = [value]
     while waiting:
@@ -112,14 +112,16 @@ class Window:
     """The part of a conversation that word matches look at."""
 
     def __init__(self, conversation: Sequence[Message], first_message: str) -> None:
-        user, agent, actions = [first_message], [], []
+        user = [first_message]
+        agent: list[str] = []
+        actions: list[str] = []
         turns = 0
         for message in reversed(conversation):
             if isinstance(message, ModelMessage):
                 agent.append(message.text)
-                actions += strings_in([[call.name, call.arguments] for call in message.calls])
+                actions += _strings_in([[call.name, call.arguments] for call in message.calls])
             elif not isinstance(message, UserMessage):
-                actions += strings_in([message.name, message.output])
+                actions += _strings_in([message.name, message.output])
             elif message.note:
                 actions.append(message.text)
             else:

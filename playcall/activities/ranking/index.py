@@ -13,9 +13,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from playcall.activities.ranking.cache import ContentCache
 from playcall.activities.ranking.embedder import Embedder, Encoder
 from playcall.activities.ranking.lexical import LexicalIndex
-from playcall.activities.ranking.vectors import VectorCache
 
 EMBEDDING_WEIGHT = 0.6
 MAX_QUERY_CHARACTERS = 2000
@@ -127,18 +127,15 @@ class Index:
         if (encoder := await run(_background, embedder.load)) is None:
             return
         usual, positions = await run(_background, _readable, texts, encoder)
-        cache = await run(_background, VectorCache, folder, encoder)
+        cache = ContentCache(folder and folder / f"vectors-{encoder.identity}.sqlite")
         vectors = np.empty((0, 0), np.float32)
-        try:
-            for start in range(0, len(positions), _BATCH):
-                batch = [texts[position] for position in positions[start : start + _BATCH]]
-                rows = await run(_background, cache.vectors, batch)
-                if not start:
-                    vectors = np.empty((len(positions), len(rows[0])), np.float32)
-                vectors[start : start + len(rows)] = rows
-                on_progress(start + len(rows), len(positions))
-        finally:
-            _background.submit(cache.close)
+        for start in range(0, len(positions), _BATCH):
+            batch = [texts[position] for position in positions[start : start + _BATCH]]
+            rows = await run(_background, _vectors, batch, encoder, cache)
+            if not start:
+                vectors = np.empty((len(positions), len(rows[0])), np.float32)
+            vectors[start : start + len(rows)] = rows
+            on_progress(start + len(rows), len(positions))
         if positions:
             self._embeddings = _Embeddings(encoder, usual, np.array(positions), vectors)
 
@@ -148,3 +145,9 @@ def _readable(texts: Sequence[str], encoder: Encoder) -> tuple[float, list[int]]
     usual = sum(fluencies) / len(texts)
     trusts = (_trust(text, fluency, usual) for text, fluency in zip(texts, fluencies, strict=True))
     return usual, [position for position, trust in enumerate(trusts) if trust > 1 / 3]
+
+
+def _vectors(texts: list[str], encoder: Encoder, cache: ContentCache) -> list[NDArray[np.float32]]:
+    contents = [text.encode(errors="replace") for text in texts]
+    rows = cache.results(contents, lambda position: encoder.encode(texts[position]).tobytes())
+    return [np.frombuffer(row, np.float32) for row in rows]

@@ -28,7 +28,7 @@ MAX_POSTINGS = 1_500_000
 
 # Accents, and the optional vowel signs of Hebrew and Arabic.
 _MARKS = re.compile("[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670\u00ad\u200c\u200d]")
-# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: spaces do not part their words, so pairs of characters serve.
+# In Thai, Lao, Myanmar, Khmer, kana, Han and Hangul, pairs of characters stand in for words.
 _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
 )
@@ -100,7 +100,7 @@ class LexicalIndex:
             scores[texts] += weight * counts / (counts + 1)
         return scores / (possible or 1)
 
-    def _read(self, term: str) -> tuple[NDArray[np.integer], NDArray[np.floating]]:
+    def _read(self, term: str) -> tuple[NDArray[np.integer], NDArray[np.number]]:
         """The texts that hold a term, and how often, allowing for their length."""
         spans = [slice(self._starts[word], self._starts[word + 1]) for word in self._holders.get(term, ())]
         if len(spans) < 2:

@@ -1,0 +1,68 @@
+"""What data stores and web search have in common: their action and their result."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, TypedDict
+
+from playcall.activities.tools.seam import ToolError
+from playcall.playbooks.definitions.knowledge import SearchTool
+from playcall.playbooks.errors import DefinitionError
+from playcall.playbooks.release import Action
+
+
+class Snippet(TypedDict):
+    title: str
+    uri: str
+    text: str
+
+
+_TEXT = {"type": "string"}
+_SNIPPET = {"type": "object", "properties": dict.fromkeys(Snippet.__annotations__, _TEXT)}
+_RESULT = {
+    "type": "object",
+    "properties": {"answer": _TEXT, "snippets": {"type": "array", "items": _SNIPPET}},
+}
+
+
+def search_action(name: str, definition: SearchTool, description: str, **further: dict[str, Any]) -> Action:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", name):
+        raise DefinitionError(
+            f"{name} cannot be the name of a function",
+            mend="Name the file with up to 64 letters, digits, _ or -, starting with a letter.",
+        )
+    properties = {
+        "query": _TEXT | {"description": "The question, complete in itself."},
+        **further,
+        "fallback": _TEXT | {"description": "The reply if nothing is found."},
+    }
+    return Action(
+        tool=name,
+        name=name,
+        description=definition.description or description,
+        parameters={
+            "type": "object",
+            "properties": properties,
+            "required": ["query"],
+            "additionalProperties": False,
+        },
+        result=_RESULT,
+        effect="read",
+        timeout=definition.timeout,
+        search=True,
+    )
+
+
+def query_of(arguments: Mapping[str, Any]) -> str:
+    query: str = arguments["query"].encode(errors="replace").decode().strip()
+    if not query:
+        raise ToolError("The query is empty. Say what to search for.")
+    return query
+
+
+def search_result(
+    arguments: Mapping[str, Any], snippets: Sequence[Snippet], answer: str = ""
+) -> dict[str, Any]:
+    """An answer counts only with a source. By default it is the first snippet."""
+    if not snippets:
+        return {"answer": arguments.get("fallback") or "", "snippets": []}
+    return {"answer": answer or snippets[0]["text"], "snippets": list(snippets)}
