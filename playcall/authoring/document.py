@@ -195,6 +195,9 @@ class Document:
 
 
 def _decode(data: bytes) -> str:
+    if len(data) > MAX_BYTES:
+        message = f"The file is larger than {MAX_BYTES // 2**20} MB."
+        raise Unreadable(1, message, "Give examples files of their own, and shorten their tool outputs.")
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:

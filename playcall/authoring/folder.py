@@ -1,12 +1,12 @@
 """Reads an agent folder into a release, and finds all that is wrong with it in one pass."""
 
 import os
-import stat
 from pathlib import Path
 from typing import Any
 
 from playcall.activities.tools.kinds import describe_tool, files_of
-from playcall.authoring.document import MAX_BYTES, Document
+from playcall.activities.tools.paths import read_inside
+from playcall.authoring.document import Document
 from playcall.authoring.examples import Draft, finish_examples
 from playcall.authoring.findings import Finding, InvalidAgent, Report
 from playcall.authoring.layout import FOLDERS, Layout
@@ -18,6 +18,7 @@ from playcall.playbooks.checks.subject import Subject
 from playcall.playbooks.definitions.agent import Agent
 from playcall.playbooks.definitions.example import Example
 from playcall.playbooks.errors import DefinitionError
+from playcall.playbooks.flows.webhooks import webhook_action
 from playcall.playbooks.release import Action, Release, release_id
 
 MAX_RELEASE_BYTES = 256 * 2**20
@@ -54,8 +55,11 @@ class _Reader:
     def read(self) -> Report:
         if (file := self._layout.named("").get("agent")) is None:
             return Report((_no_agent(self._folder),), None)
-        agent = self._definition(("agent",), file, Agent)
+        agent = self._definition(("agent",), self._document(file), Agent)
         definitions = {folder: self._definitions(folder) for folder in FOLDERS}
+        for name, webhook in definitions["webhooks"].items():
+            action = webhook_action(name, webhook)
+            self._actions[action.tool] = {action.name: action}
         draft = Release(
             id=release_id(self._files),
             agent=agent or Agent(name="unread", start=""),
@@ -78,11 +82,13 @@ class _Reader:
         files = self._layout.named(folder)
         if folder == "tools":
             return self._tools(files)
-        read = {name: self._definition((folder, name), file, FOLDERS[folder]) for name, file in files.items()}
+        read = {
+            name: self._definition((folder, name), self._document(file), FOLDERS[folder])
+            for name, file in files.items()
+        }
         return {name: definition for name, definition in read.items() if definition is not None}
 
-    def _definition(self, at: tuple[str, ...], file: str, model: Any) -> Any:
-        document = self._document(file)
+    def _definition(self, at: tuple[str, ...], document: Document, model: Any) -> Any:
         self._origins[at] = document, ()
         value = read_value(document, model)
         if at[0] == "playbooks":
@@ -114,22 +120,27 @@ class _Reader:
         """A YAML file that a tool refers to, such as an OpenAPI description beside it, is no tool itself."""
         tools: dict[str, Any] = {}
         claimed: set[str] = set()
+        descriptions = []
         # Large files come last, by when they are claimed and need no parsing here.
         for name, file in sorted(files.items(), key=lambda item: self._is_large(item[1])):
-            if file not in claimed and (tool := self._definition(("tools", name), file, FOLDERS["tools"])):
+            if file in claimed:
+                continue
+            document = self._document(file)
+            if document.root and isinstance(keys := document.root.value, dict) and "paths" in keys:
+                descriptions.append(file)
+            elif tool := self._definition(("tools", name), document, FOLDERS["tools"]):
                 tools[name] = tool
                 claimed.update(self._describe(name, tool))
         for name, file in files.items():
-            if name in tools or (document := self._documents.get(file)) is None:
-                continue
-            keys = document.root and document.root.value
-            if file in claimed or (isinstance(keys, dict) and {"info", "paths"} <= keys.keys()):
-                document.findings.clear()
+            if name not in tools and (file in claimed or file in descriptions):
+                self._documents.pop(file, None)
                 self._unread.discard(("tools", name))
-                if file not in claimed:
-                    del self._files[file]
-                    mend = f"Refer to it from a tool's file, with `openapi: {Path(file).name}`."
-                    document.report(1, "No tool uses this OpenAPI description.", mend, "warning")
+            if file in descriptions and file not in claimed:
+                del self._files[file]
+                mend = f"Refer to it from a tool's file, with `openapi: {Path(file).name}`."
+                self._findings.append(
+                    Finding("warning", file, 1, "No tool uses this OpenAPI description.", mend)
+                )
         return dict(sorted(tools.items()))
 
     def _is_large(self, file: str) -> bool:
@@ -141,7 +152,7 @@ class _Reader:
         used: list[str] = []
         try:
             used = files_of(name, tool, self._folder)
-            description = describe_tool(name, tool, {file: self._load(file, self._room) for file in used})
+            description = describe_tool(name, tool, {file: self._load(file) for file in used})
         except DefinitionError as error:
             self._unread.add(("tools", name))
             problems = [Problem.of(error, "error", ("tools", name))]
@@ -155,32 +166,29 @@ class _Reader:
     def _document(self, file: str) -> Document:
         document = self._documents[file] = Document(file)
         try:
-            document.parse(self._load(file, MAX_BYTES))
+            document.parse(self._load(file))
         except DefinitionError as error:
-            document.report(1, str(error), error.mend)
+            problem = Problem.of(error, "error", ())
+            document.report(1, problem.message, problem.mend)
         return document
 
-    def _load(self, file: str, limit: int) -> bytes:
+    def _load(self, file: str) -> bytes:
         """Reads a file once, so that the release holds the very bytes that were checked."""
         if file in self._files:
             return self._files[file]
-        path = self._folder / file
-        if not file.isprintable() and os.fsencode(file).decode(errors="replace") != file:
-            raise DefinitionError("The file's name is not UTF-8.", mend="Rename it.")
+        if any(part.startswith(".") for part in file.split("/")):
+            raise DefinitionError(f"{file} is hidden, and a release holds no hidden files.", mend="Move it.")
+        if os.fsencode(file).decode(errors="replace") != file:
+            raise DefinitionError(f"The name of {file!a} is not UTF-8.", mend="Rename it.")
         try:
-            status = path.stat()
-            if not stat.S_ISREG(status.st_mode):
-                raise DefinitionError(f"{file} is not a regular file.")
-            if status.st_size > self._room:
-                message = f"With {file}, the agent's files are larger than {MAX_RELEASE_BYTES // 2**20} MB."
-                raise DefinitionError(message, mend="Leave some out.")
-            if status.st_size > limit:
-                mend = "Give examples files of their own, and shorten their tool outputs."
-                raise DefinitionError(f"{file} is larger than {limit // 2**20} MB.", mend=mend)
-            data = self._files[file] = path.read_bytes()
+            data = read_inside(self._folder, file, ())
         except OSError as error:
             raise DefinitionError(f"{file} cannot be read: {error.strerror}.") from error
+        if len(data) > self._room:
+            message = f"With {file}, the agent's files are larger than {MAX_RELEASE_BYTES // 2**20} MB."
+            raise DefinitionError(message, mend="Leave some out.")
         self._room -= len(data)
+        self._files[file] = data
         return data
 
     def _with_examples(self, release: Release) -> Release:

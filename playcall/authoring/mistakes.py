@@ -9,8 +9,13 @@ BLOCK_KEYS = ("steps", "instructions", "goal")
 """Keys whose text is often a list."""
 
 _BARE_BLOCK = re.compile(rf"({'|'.join(BLOCK_KEYS)}):\s*(#.*)?$")
-_VALUE = re.compile(r"\s*(?:- +)*[\w-]+: +(.*)")
+_VALUE = re.compile(r"\s*(?:(?:- +)*[\w-]+: +|- +(?=[{\[]))(.*)")
 _TOP_KEY = re.compile(r"[\w-]+:(\s|$)")
+_LINE_STARTS = {
+    r" *\t": ("The line is indented with a tab, which YAML forbids.", "Indent with spaces."),
+    "<{7}|={7}|>{7}": ("The file holds a merge conflict.", "Resolve it and delete its markers."),
+    "```": ("This is a Markdown code fence.", "Delete it, and the one that closes it."),
+}
 
 
 def missing_bar(key: str) -> tuple[str, str]:
@@ -25,18 +30,22 @@ def explain_syntax(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int, 
     marks = [mark for mark in (error.problem_mark, error.context_mark) if mark]
     places = [min(mark.line, len(lines) - 1) for mark in marks] or [0]
     here = places[0]
-    if re.match(r" *\t", lines[here]):
-        return here + 1, "The line is indented with a tab, which YAML forbids.", "Indent with spaces."
-    if lines[here].startswith(("<<<<<<<", "=======", ">>>>>>>")) or lines[places[-1]].startswith("<<<<<<<"):
-        return places[-1] + 1, "The file holds a merge conflict.", "Resolve it and delete its markers."
+    for index in places:
+        for start, explanation in _LINE_STARTS.items():
+            if re.match(start, lines[index]):
+                return index + 1, *explanation
     top = next((index for index in range(here, -1, -1) if _TOP_KEY.match(lines[index])), 0)
     if found := _BARE_BLOCK.match(lines[top]):
         return top + 1, *missing_bar(found[1])
+    if top == here - 1 and re.fullmatch(r"[\w-]+: +[|>][-+]?\s*", lines[top]):
+        return here + 1, "The text below a `|` is not indented.", "Indent each of its lines by two spaces."
     context = error.context or ""
+    if "nesting depth" in (error.problem or ""):
+        return here + 1, "Values are nested too deep.", "Flatten them."
     if "quoted scalar" in context:
-        if "escape" in (error.problem or ""):
+        if context.startswith("while parsing"):
             message = "Inside double quotes, YAML takes a backslash for an escape."
-            return here + 1, message, "Use single quotes."
+            return here + 1, message, "Use single quotes, and write characters as they are."
         return places[-1] + 1, "A quote opens here and never closes.", "Close it, or use a `|` block."
     for index in places if "flow" in context else places[:1]:
         if cause := _cause(lines[index]):
@@ -54,7 +63,7 @@ def explain_syntax(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int, 
 
 
 def _cause(line: str) -> str:
-    if not (found := _VALUE.match(line)) or not (value := found[1].strip()):
+    if not (found := _VALUE.match(line)) or not (value := found[1][:2000].strip()):
         return ""
     first = value[0]
     if first in "{[":
@@ -62,6 +71,8 @@ def _cause(line: str) -> str:
             return "YAML takes ` #` for the start of a comment, which cuts the line short."
         if "${" in value:
             return "Inside brackets, YAML takes the braces of a reference for data."
+        if colon := re.search(r""": [^,{}\[\]"']*?([^\s,{}\[\]"']{1,40}:) """, value):
+            return f"YAML takes the colon in `{colon[1]}` for the end of a key."
         if first == "[" and "]" in value and not value.endswith("]"):
             return "YAML takes a text that starts with `[` for a list."
         return ""

@@ -35,11 +35,12 @@ def read_definition(document: Document, node: Node, shape: Shape, key: str = "")
         return [read_definition(document, item, shape.child(0)) for item in node.value]
     value = {}
     for name, child in node.value.items():
-        inner = shape.child(name)
+        inner, reported = shape.child(name), len(document.findings)
         read = read_definition(document, child, inner, name)
-        # A key with nothing after it takes its default.
-        if not (inner.types and child.value == "" and child.plain):
-            value[name] = read
+        empty = inner.types and child.value == "" and child.plain and reported == len(document.findings)
+        # With nothing after it, a setting takes its default, and a named thing takes all of its defaults.
+        if not (empty and name in shape.keys):
+            value[name] = {} if empty and "object" in inner.types else read
     if "enum" in shape.keys:
         _type_parameter(node.value, value)
     return value

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from playcall.playbooks.checks.payloads import action_of
-from playcall.playbooks.checks.problem import Keys, Problem, shorten
+from playcall.playbooks.checks.problem import Keys, Problem, shorten, suggest
 from playcall.playbooks.checks.subject import Subject
 from playcall.playbooks.definitions.example import Example, ToolUse
 from playcall.playbooks.release import Release
@@ -19,6 +19,9 @@ def check_coverage(subject: Subject) -> Iterator[Problem]:
     yield from _tag(("agent", "language"), agent.language)
     for index, language in enumerate(agent.languages):
         yield from _tag(("agent", "languages", index), language)
+    for occasion, texts in agent.messages.items():
+        for language in texts if isinstance(texts, dict) else ():
+            yield from _listed(("agent", "messages", occasion, language), language, supported)
     for name, playbook in release.playbooks.items():
         if ("playbooks", name) in subject.unread or not subject.agent_read:
             continue
@@ -34,10 +37,8 @@ def check_coverage(subject: Subject) -> Iterator[Problem]:
                 message = f"`{name}` has no example in `{language}`, which the agent supports."
                 yield Problem("warning", at, message, f"Add one with `language: {language}`.")
         for index, example in live.items():
-            if example.language and not languages_for(example.language, {*supported, "any"}):
-                message = f"The agent does not list the language `{shorten(example.language)}`."
-                mend = f"Use one of {', '.join(supported)} or any, or add it to `languages` in agent.yaml."
-                yield Problem("warning", (*at, index, "language"), message, mend)
+            if example.language.lower() not in ("", "any"):
+                yield from _listed((*at, index, "language"), example.language, supported)
         has_tools = any(each.kind == "TOOL" and each.name in release.actions for each in playbook.references)
         if has_tools and not any(_shows_failure(release, example) for example in live.values()):
             mend = "Add one whose tool output is an error, such as `404 Not found`, and show what comes next."
@@ -48,6 +49,12 @@ def _tag(at: Keys, language: str) -> Iterator[Problem]:
     if not _TAG.fullmatch(language):
         message = f"`{shorten(language)}` is not a language tag."
         yield Problem("error", at, message, "Write one such as `en`, `de` or `pt-BR`.")
+
+
+def _listed(at: Keys, language: str, supported: list[str]) -> Iterator[Problem]:
+    if not languages_for(language, set(supported)):
+        mend = suggest(language, supported, "Add it to `languages` in agent.yaml.")
+        yield Problem("warning", at, f"The agent does not list the language `{shorten(language)}`.", mend)
 
 
 def _shows_failure(release: Release, example: Example) -> bool:

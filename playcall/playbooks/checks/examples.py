@@ -3,6 +3,7 @@
 A stale example teaches the model badly but stops nothing, so all but a faulty word match are warnings.
 """
 
+import json
 import re
 from collections.abc import Iterator
 from itertools import islice
@@ -12,12 +13,12 @@ from playcall.playbooks.checks.problem import Keys, Problem, nearest, shorten, s
 from playcall.playbooks.checks.subject import Subject
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.definitions.example import Example, ToolUse
-from playcall.playbooks.definitions.playbook import Reference
+from playcall.playbooks.definitions.playbook import Playbook, Reference
 from playcall.playbooks.errors import DefinitionError
 from playcall.playbooks.release import Release
-from playcall.playbooks.word_match import parse_match, strings_in
+from playcall.playbooks.word_match import parse_match
 
-_URI = re.compile(r"\b(?:https?|gs|s3)://[^\s<>\"'`\])“”。，、）]+", re.IGNORECASE)
+_URI = re.compile(r"\b(?:https?|gs|s3)://[^\s\\<>\"'`\])“”。，、）]+", re.IGNORECASE)
 _MAX_FAULTS = 5
 """For one payload: a long list tends to repeat one fault."""
 
@@ -30,8 +31,11 @@ def check_examples(subject: Subject) -> Iterator[Problem]:
                 continue
             at = ("playbooks", name, "examples", index)
             yield from _word_match(at, example)
+            if ("playbooks", name) in subject.unread:
+                continue
             yield from _outline(at, example)
             yield from _uses(subject, name, at, example)
+            yield from _promises(playbook, at, example)
             yield from _quoted_uris(subject.release, at, example)
             for payload in payloads.of(name, example):
                 yield from islice(_misfits(at + payload.at, payload), _MAX_FAULTS)
@@ -85,6 +89,18 @@ def _uses(subject: Subject, playbook: str, at: Keys, example: Example) -> Iterat
             yield Problem("warning", (*here, "action"), message, suggest(use.action, actions))
 
 
+def _promises(playbook: Playbook, at: Keys, example: Example) -> Iterator[Problem]:
+    waits, follow_ups = [*playbook.waits], [*playbook.follow_ups]
+    for index, step in enumerate(example.actions):
+        for key, known in ("wait", waits), ("schedule", follow_ups), ("cancel", waits + follow_ups):
+            if (name := getattr(step, key)) is not None and name not in known:
+                message = (
+                    f"The playbook has nothing named `{shorten(name)}` to {key.replace('wait', 'wait for')}."
+                )
+                mend = suggest(name, known, "Declare it under `waits` or `follow_ups`.")
+                yield Problem("warning", (*at, "actions", index, key), message, mend)
+
+
 def _misfits(at: Keys, payload: Payload) -> Iterator[Problem]:
     contract = payload.contract
     for error in contract.validator.iter_errors(payload.value):
@@ -119,7 +135,7 @@ def _quoted_uris(release: Release, at: Keys, example: Example) -> Iterator[Probl
             search = None
         elif step.agent and search:
             outputs = [each.tool.output for each in example.actions[:index] if each.tool]
-            found = {uri for text in strings_in(outputs) for uri in _uris(text)}
+            found = _uris(json.dumps(outputs, ensure_ascii=False))
             here = (*at, "actions", index, "agent")
             for uri in _uris(step.agent):
                 if uri not in found:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from playcall.playbooks.checks.payloads import Contract
-from playcall.playbooks.checks.problem import Keys, Problem, nearest, suggest
+from playcall.playbooks.checks.problem import Keys, Problem, line_around, nearest, suggest
 from playcall.playbooks.checks.subject import Subject
 from playcall.playbooks.definitions.parameter import Parameter
 from playcall.playbooks.definitions.playbook import Playbook
@@ -27,6 +27,9 @@ def check_parameters(subject: Subject) -> Iterator[Problem]:
     for name, parameter in session.items():
         if parameter.default is not None:
             yield from _fits(("agent", "parameters", name, "default"), name, parameter, parameter.default)
+    if not subject.unread:
+        inputs = [name for playbook in release.playbooks.values() for name in playbook.inputs]
+        yield from _undeclared(("agent", "instructions"), release.agent.instructions, [*session, *inputs])
     for name, playbook in release.playbooks.items():
         for side, reserved in _RESERVED.items():
             at, declared = ("playbooks", name, side), getattr(playbook, side)
@@ -84,10 +87,13 @@ def _mentions(release: Release, name: str, playbook: Playbook) -> Iterator[Probl
         for action in release.actions.get(reference.name, {}).values() if reference.kind == "TOOL" else ():
             known += [*action.parameters.get("properties", ()), *action.result.get("properties", ())]
     for key in ("goal", "steps"):
-        for found in _MENTION.finditer(getattr(playbook, key)):
-            word = found[1]
-            # `$USD` is money, and `$TOOL` a malformed reference.
-            if word not in known and (not word.isupper() or nearest(word, known)):
-                mend = suggest(word, known, "Declare it under `inputs` or `outputs`.")
-                message = f"No parameter is named `{word}`."
-                yield Problem("warning", ("playbooks", name, key), message, mend, found[0])
+        yield from _undeclared(("playbooks", name, key), getattr(playbook, key), known)
+
+
+def _undeclared(at: Keys, text: str, known: list[str]) -> Iterator[Problem]:
+    for found in _MENTION.finditer(text):
+        # `$USD` is money, and `$TOOL` a malformed reference.
+        if (word := found[1]) not in known and (not word.isupper() or nearest(word, known)):
+            mend = suggest(word, known, "Declare it as an input, an output or a session parameter.")
+            quote = line_around(text, found.start())
+            yield Problem("warning", at, f"No parameter is named `{word}`.", mend, quote)

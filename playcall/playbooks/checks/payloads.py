@@ -20,9 +20,9 @@ class Contract:
 
     @cached_property
     def validator(self) -> Any:
-        from jsonschema import Draft202012Validator
+        from playcall.playbooks.interpret import validator_for
 
-        return Draft202012Validator(self.schema)
+        return validator_for(self.schema)
 
 
 class Payload(NamedTuple):

@@ -49,5 +49,10 @@ def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
     )
 
 
+def line_around(text: str, position: int) -> str:
+    """A quote for a fault whose own words may also be part of something sound."""
+    return (text[text.rfind("\n", 0, position) + 1 :].partition("\n")[0]).strip()
+
+
 def shorten(text: str, width: int = 80) -> str:
     return text if len(text) <= width else f"{text[: width - 3]}..."

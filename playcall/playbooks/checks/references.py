@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from playcall.playbooks.checks.problem import Keys, Problem, nearest, shorten, suggest
+from playcall.playbooks.checks.problem import Keys, Problem, Severity, line_around, nearest, shorten, suggest
 from playcall.playbooks.checks.subject import Subject
 from playcall.playbooks.definitions.base import Definition
 from playcall.playbooks.definitions.playbook import REFERENCE, Playbook, Reference
@@ -15,7 +15,7 @@ _KIND = "(?:TOOL|PLAYBOOK|AGENT|FLOW)"
 _MALFORMED = re.compile(
     rf"""\$\ ?[{{(\[]+\ *(?P<a>(?i:{_KIND}))[sS]?\b\W{{0,3}}(?P<x>[\w-]*)[}})\]]*
        | \$(?P<b>(?i:{_KIND}))\ ?[{{(\[:]\W{{0,2}}(?P<y>[\w-]+)[}})\]]?
-       | [{{\[]\ *\$?(?P<c>{_KIND})\ *:\ *(?P<z>[\w-]+)[}}\]]*""",
+       | [{{\[]\ *\$?(?P<c>{_KIND})\ *:\ *(?P<z>[\w -]{{1,80}}(?=[}}\]])|[\w-]+)[}}\]]*""",
     re.VERBOSE,
 )
 _UNKNOWN_KIND = re.compile(r"\$\{\s*(\w+)\s*:\s*([^{}\n]*?)\s*\}")
@@ -37,6 +37,9 @@ def check_references(subject: Subject) -> Iterator[Problem]:
             message = f"`run_{name}` cannot be a function's name, so the model sees `{called}`."
             mend = "Name the file with up to 60 of A-Z, a-z, 0-9, `_` and `-`."
             yield Problem("warning", ("playbooks", name), message, mend)
+        for twice in playbook.waits.keys() & playbook.follow_ups.keys():
+            message = f"`{twice}` names both a wait and a follow-up."
+            yield Problem("error", ("playbooks", name, "follow_ups", twice), message, "Rename one of them.")
         for key in ("goal", "steps"):
             yield from _malformed(("playbooks", name, key), getattr(playbook, key))
         for at, quote, reference in _mentions(name, playbook):
@@ -77,11 +80,14 @@ def _fault(subject: Subject, caller: str, reference: Reference) -> tuple[str, st
 
 
 def _malformed(at: Keys, text: str) -> Iterator[Problem]:
-    rest = REFERENCE.sub(" ", text)
+    rest = REFERENCE.sub(lambda found: " " * len(found[0]), text)
     for found in _MALFORMED.finditer(rest):
         kind, name = found["a"] or found["b"] or found["c"], found["x"] or found["y"] or found["z"]
         mend = f"Write `${{{kind.upper()}: {name or 'name'}}}`."
-        yield Problem("error", at, f"`{found[0].strip()}` is not a well-formed reference.", mend, found[0])
+        message = f"`{found[0].strip()}` is not a well-formed reference."
+        # Without its `$` it may be meant as text, and agents from Dialogflow run with such slips.
+        severity: Severity = "error" if "$" in found[0] else "warning"
+        yield Problem(severity, at, message, mend, line_around(text, found.start()))
     for found in _UNKNOWN_KIND.finditer(_MALFORMED.sub(" ", rest)):
         meant = nearest(found[1], _FOLDER_OF)
         mend = (

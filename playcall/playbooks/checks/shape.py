@@ -40,7 +40,9 @@ class Shape:
     def types(self) -> frozenset[str]:
         """Empty where anything goes."""
         named = [branch["type"] for branch in self._branches if "type" in branch]
-        return frozenset(name for each in named for name in ([each] if isinstance(each, str) else each))
+        types = frozenset(name for each in named for name in ([each] if isinstance(each, str) else each))
+        # Null stands alone where its union's other member is open.
+        return types if types != {"null"} else frozenset()
 
     @cached_property
     def choices(self) -> list[str]:
