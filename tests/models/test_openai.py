@@ -58,7 +58,7 @@ async def ask(*pieces, timeouts=None):
 
 
 async def test_the_request_holds_the_whole_prompt():
-    calls = (Call(id="a", name="f", arguments={"n": 1}), Call(id="b", name="f", arguments="{oops"))
+    calls = (Call(id="a", name="f", arguments={"n": 1}), Call(id="b", name="f.g", arguments="{oops"))
     prompt = Prompt(
         system="Be kind.",
         functions=(Function(name="f", description="Does.", parameters={"type": "object"}),),
@@ -94,6 +94,17 @@ async def test_the_request_holds_the_whole_prompt():
     ]
     sent = [json.loads(call["function"]["arguments"]) for call in body["messages"][2]["tool_calls"]]
     assert sent == [{"n": 1}, {"invalid_json": "{oops"}]
+    assert body["messages"][2]["tool_calls"][1]["function"]["name"] == "f_g"
+
+
+async def test_a_password_in_the_base_url_is_sent_but_not_logged(caplog):
+    caplog.set_level("INFO", "httpx")
+    async with serving(lambda request: OK) as wire:
+        url = wire.url.replace("//", "//me:hunter2@")
+        async with aclosing(OpenAIModel("m", model="m", base_url=url)) as model:
+            await model.complete(HELLO, len)
+    assert wire.requests[0].headers["authorization"] == "Basic bWU6aHVudGVyMg=="
+    assert "chat/completions" in caplog.text and "hunter2" not in caplog.text
 
 
 async def test_text_streams_with_usage_over_one_connection():

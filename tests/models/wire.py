@@ -22,6 +22,7 @@ class Reply:
 
 @dataclass
 class Request:
+    method: str
     path: str
     headers: httpx.Headers
     body: bytes
@@ -61,14 +62,14 @@ class Wire:
         first, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
         headers = httpx.Headers([tuple(line.split(": ", 1)) for line in lines])
         request = Request(
-            first.split()[1], headers, await reader.readexactly(int(headers.get("content-length", 0)))
+            *first.split()[:2], headers, await reader.readexactly(int(headers.get("content-length", 0)))
         )
         self.requests.append(request)
         reply = self.respond(request)
         if asyncio.iscoroutine(reply):
             reply = await reply
         head = "".join(f"{name}: {value}\r\n" for name, value in reply.headers.items())
-        if first.startswith("HEAD"):
+        if request.method == "HEAD":
             writer.write(f"HTTP/1.1 {reply.status} X\r\n{head}\r\n".encode())
             return True
         writer.write(f"HTTP/1.1 {reply.status} X\r\ntransfer-encoding: chunked\r\n{head}\r\n".encode())

@@ -51,9 +51,7 @@ class Timeouts:
 class Attempt:
     """Collects one answer."""
 
-    def __init__(
-        self, model: str, timeouts: Timeouts, on_text: Callable[[str], None], secret: str | None
-    ) -> None:
+    def __init__(self, model: str, timeouts: Timeouts, on_text: Callable[[str], None], secret: str) -> None:
         self._model = model
         self._timeouts = timeouts
         self._on_text = on_text
@@ -138,6 +136,7 @@ class Attempt:
         return Answer(message=message, usage=usage, truncated=truncated)
 
     def _clean(self, detail: str) -> str:
-        if self._secret:
+        # A placeholder such as "x", for a server that wants no key, would only garble the message.
+        if len(self._secret) > 3:
             detail = detail.replace(self._secret, "[key]")
         return " ".join(detail[:MAX_DETAIL_CHARACTERS].split())

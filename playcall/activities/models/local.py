@@ -76,6 +76,8 @@ async def _abandonable(work: Callable[[], _T]) -> _T:
 
 def _start(weights: Path, key: str) -> Any:
     template = _template_for(weights)
+    # By default OpenMP's threads spin while they wait, which triples the time when the CPUs are shared.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     import xllamacpp
 
     params = xllamacpp.CommonParams()
@@ -92,6 +94,9 @@ def _start(weights: Path, key: str) -> Any:
     params.prefill_assistant = False
     # A cancelled request is noticed between batches.
     params.n_batch = params.n_ubatch = 128
+    # Calls mostly repeat text from the prompt, and checking a guess is quicker than writing it.
+    params.speculative.types = [xllamacpp.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
+    params.speculative.ngram_simple.size_n, params.speculative.ngram_simple.size_m = 3, 7
     params.warmup = params.fit_params = False
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
     try:

@@ -40,7 +40,7 @@ class OpenAIModel:
         self.context_tokens = context_tokens
         base = httpx.URL(base_url)
         path = base.path.rstrip("/").removesuffix("/chat/completions")
-        self._url = base.copy_with(path=f"{path}/chat/completions")
+        self.url = base.copy_with(path=f"{path}/chat/completions", userinfo=b"")
         self._key = key
         self._timeouts = timeouts or Timeouts()
         self._signed = "gemini" in model.lower()
@@ -53,13 +53,15 @@ class OpenAIModel:
             headers["authorization"] = f"Bearer {key}"
         timeout = httpx.Timeout(None, connect=self._timeouts.connect)
         self._client = make_client(timeout=timeout, headers=headers)
+        if base.userinfo:  # Kept out of the URL, which httpx logs.
+            self._client.auth = httpx.BasicAuth(base.username, base.password)
 
     async def complete(self, prompt: Prompt, on_text: Callable[[str], None]) -> Answer:
         attempt = Attempt(self.name, self._timeouts, on_text, self._key)
         async with attempt.running():
             while True:
                 body = self._body(prompt)
-                request = self._client.build_request("POST", self._url, content=msgspec.json.encode(body))
+                request = self._client.build_request("POST", self.url, content=msgspec.json.encode(body))
                 response = await self._client.send(request, stream=True)
                 try:
                     if response.is_success:

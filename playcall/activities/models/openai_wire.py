@@ -1,6 +1,7 @@
 """The Chat Completions format, as far as Playcall writes and reads it."""
 
 import base64
+import re
 from typing import Any
 
 import msgspec
@@ -8,6 +9,7 @@ import msgspec
 from playcall.activities.models.attempt import UNSIGNED, arguments_of
 from playcall.playbooks.messages import Call, Message, ModelMessage, Prompt, UserMessage
 
+_NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 _encode = msgspec.json.Encoder().encode
 
 
@@ -160,10 +162,12 @@ def _message(message: Message, signed: bool) -> dict[str, Any]:
 
 
 def _call(call: Call, signed: bool, *, first: bool) -> dict[str, Any]:
+    # A name that the model made up may be one that the server would refuse to take back.
+    name = _NOT_IN_NAMES.sub("_", call.name) or "_"
     wire: dict[str, Any] = {
         "id": call.id,
         "type": "function",
-        "function": {"name": call.name, "arguments": _encode(arguments_of(call)).decode()},
+        "function": {"name": name, "arguments": _encode(arguments_of(call)).decode()},
     }
     if signed and (call.signature or first):
         signature = base64.b64encode(call.signature).decode() if call.signature else UNSIGNED
