@@ -11,8 +11,9 @@ from playcall.authoring.examples import Draft, finish_examples
 from playcall.authoring.findings import Finding, InvalidAgent, Report
 from playcall.authoring.layout import FOLDERS, Layout
 from playcall.authoring.validation import read_value, validate
+from playcall.authoring.values import STAND_IN
 from playcall.playbooks.checks.payloads import Payloads
-from playcall.playbooks.checks.problem import Keys, Problem
+from playcall.playbooks.checks.problem import Keys, Problem, shorten
 from playcall.playbooks.checks.run import check_release
 from playcall.playbooks.checks.subject import Subject
 from playcall.playbooks.definitions.agent import Agent
@@ -74,8 +75,9 @@ class _Reader:
         self._findings += self._layout.findings
         for document in self._documents.values():
             self._findings += document.findings
-        findings = sorted(dict.fromkeys(self._findings), key=lambda found: (found.file, found.line))
-        failed = any(finding.severity == "error" for finding in findings)
+        failed = any(finding.severity == "error" for finding in self._findings)
+        causes = dict.fromkeys(found for found in self._findings if STAND_IN not in found.message)
+        findings = sorted(causes, key=lambda found: (found.file, found.line))
         return Report(tuple(findings), None if failed else release)
 
     def _definitions(self, folder: str) -> dict[str, Any]:
@@ -153,8 +155,9 @@ class _Reader:
         try:
             used = files_of(name, tool, self._folder)
             description = describe_tool(name, tool, {file: self._load(file) for file in used})
-        except DefinitionError as error:
+        except (DefinitionError, OSError) as fault:
             self._unread.add(("tools", name))
+            error = _unreadable(fault) if isinstance(fault, OSError) else fault
             problems = [Problem.of(error, "error", ("tools", name))]
         else:
             self._actions[name] = {action.name: action for action in description.actions}
@@ -183,7 +186,7 @@ class _Reader:
         try:
             data = read_inside(self._folder, file, ())
         except OSError as error:
-            raise DefinitionError(f"{file} cannot be read: {error.strerror}.") from error
+            raise _unreadable(error) from error
         if len(data) > self._room:
             message = f"With {file}, the agent's files are larger than {MAX_RELEASE_BYTES // 2**20} MB."
             raise DefinitionError(message, mend="Leave some out.")
@@ -206,6 +209,12 @@ class _Reader:
         document, prefix = self._origins[problem.at[:size] or ("agent",)]
         line = document.line_of(prefix + problem.at[size:], problem.quote)
         return Finding(problem.severity, document.file, line, problem.message, problem.mend)
+
+
+def _unreadable(error: OSError) -> DefinitionError:
+    return DefinitionError(
+        f"{shorten(Path(error.filename or 'A file').name)} cannot be read: {error.strerror}."
+    )
 
 
 def _no_agent(folder: Path) -> Finding:

@@ -19,6 +19,9 @@ _WANTED = {
     "model_attributes_type": "keys and values",
     "list_type": "a list, with `- ` before each item",
     "string_type": "text",
+    **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), "a whole number, with digits only"),
+    **dict.fromkeys(("float_type", "float_parsing"), "a number, such as 0.5"),
+    **dict.fromkeys(("bool_type", "bool_parsing"), "true or false"),
 }
 
 
@@ -113,5 +116,5 @@ def _explain(error: ErrorDetails, keys: Keys, shape: Shape) -> tuple[str, str]:
     if kind in _WANTED:
         known = ", ".join(shape.at(keys).keys)
         mend = f"Write `key: value`, with a space after the colon. The keys are: {known}." if known else ""
-        return f"{name} must be {_WANTED[kind]}.", mend
+        return f"{name} must be {_WANTED[kind]}.", mend if _WANTED[kind] == "keys and values" else ""
     return f"{name}: {error['msg'].removeprefix('Value error, ').rstrip('.')}.", ""

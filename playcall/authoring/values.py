@@ -9,6 +9,9 @@ from playcall.authoring.mistakes import BLOCK_KEYS, QUOTE_IT, missing_bar
 from playcall.playbooks.checks.problem import shorten
 from playcall.playbooks.checks.shape import Shape
 
+STAND_IN = "<unreadable>"
+"""Takes the place of a text that was reported, so that the rest of its definition can be checked."""
+
 _PROSE_KEYS = {*BLOCK_KEYS, "user", "agent", "say", "text", "description", "input_summary", "output_summary"}
 _BOOLEANS = {"true": True, "false": False}
 _SWITCHES = _BOOLEANS | {"yes": True, "no": False, "on": True, "off": False}
@@ -24,13 +27,13 @@ def read_definition(document: Document, node: Node, shape: Shape, key: str = "")
     if isinstance(node.value, str):
         _report_misread(document, node, shape, key)
         return _setting(node, shape, key)
-    if shape.types - {"null"} == {"string"} and key:
+    if shape.types - {"null"} == {"string"} and key and not shape.choices:
         kind = "a list" if isinstance(node.value, list) else "keys and values"
         message, mend = f"`{key}` is text, but YAML reads this as {kind}.", QUOTE_IT
         if key in BLOCK_KEYS and not node.event.flow_style:
             message, mend = missing_bar(key)
         document.report(node.line, message, mend)
-        return shape.choices[0] if shape.choices else "?"
+        return STAND_IN
     if isinstance(node.value, list):
         return [read_definition(document, item, shape.child(0)) for item in node.value]
     value = {}

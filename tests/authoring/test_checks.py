@@ -72,6 +72,8 @@ FAULTS = {
         2,
         "Did you mean `returns`?",
     ),
+    "start as a list": ({"agent.yaml": "name: a\nstart: [returns]\n"}, "error", "agent.yaml", 2, "as a list"),
+    "decimal comma": ({"agent.yaml": AGENT + "model:\n  temperature: 0,5"}, "error", "agent.yaml", 4, "0.5"),
     "format": ({"agent.yaml": AGENT + "format: 2\n"}, "error", "agent.yaml", 3, "Write 1"),
     "unused tool": (
         {"tools/old.yaml": SHOP["tools/orders.yaml"]},
