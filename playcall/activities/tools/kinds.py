@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from playcall.activities.tools.seam import Runner
+from playcall.playbooks.definitions.knowledge import DataStoreTool, WebSearchTool
 from playcall.playbooks.definitions.tool import ClientTool, OpenApiTool, PythonTool, Tool
+from playcall.playbooks.definitions.webhook import Webhook
 from playcall.playbooks.errors import DefinitionError
 from playcall.playbooks.release import Action
 
@@ -18,6 +20,9 @@ _MODULES: dict[type, str] = {
     OpenApiTool: "playcall.activities.tools.openapi.kind",
     PythonTool: "playcall.activities.tools.python",
     ClientTool: "playcall.activities.tools.client",
+    DataStoreTool: "playcall.activities.knowledge.data_store",
+    WebSearchTool: "playcall.activities.knowledge.web_search",
+    Webhook: "playcall.activities.flows.webhook",
 }
 
 
@@ -49,7 +54,7 @@ class Kind(Protocol):
     ) -> Runner: ...
 
 
-def _kind(definition: Tool) -> Kind:
+def _kind(definition: Tool | Webhook) -> Kind:
     return cast(Kind, import_module(_MODULES[type(definition)]))
 
 
@@ -63,6 +68,8 @@ def describe_tool(name: str, definition: Tool, files: Mapping[str, bytes]) -> De
     return _kind(definition).describe(name, definition, files)
 
 
-def open_runner(name: str, definition: Tool, files: Mapping[str, bytes], resources: Resources) -> Runner:
+def open_runner(
+    name: str, definition: Tool | Webhook, files: Mapping[str, bytes], resources: Resources
+) -> Runner:
     """May be slow, and needs no event loop."""
     return _kind(definition).open_runner(name, definition, files, resources)

@@ -115,19 +115,21 @@ class PythonRunner:
 
 async def _in_thread(function: Callable[[], Any]) -> Any:
     """A thread of its own: one that hangs must neither fill a pool nor keep the worker from exiting."""
-    future: Future[Any] = Future()
+    # An error travels as a value: futures refuse some kinds, and lose the traceback of others.
+    future: Future[tuple[Any, BaseException | None]] = Future()
 
     def run() -> None:
         if future.set_running_or_notify_cancel():
             try:
-                future.set_result(function())
-            except StopIteration as error:  # A future cannot carry it.
-                future.set_exception(RuntimeError("StopIteration").with_traceback(error.__traceback__))
+                future.set_result((function(), None))
             except BaseException as error:
-                future.set_exception(error)
+                future.set_result((None, error))
 
     threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
-    return await asyncio.wrap_future(future)
+    output, error = await asyncio.wrap_future(future)
+    if error is not None:
+        raise error
+    return output
 
 
 def _as_json(output: Any) -> Any:
@@ -185,6 +187,8 @@ def _signatures(definition: PythonTool, modules: Modules) -> dict[str, Signature
 
 def _explain(error: BaseException, modules: Modules) -> str:
     """The error, and the last line of the agent's own code that it passed through."""
+    if isinstance(error.__cause__, StopIteration):
+        error = error.__cause__
     frames = [
         (modules.path_of(frame.filename), frame.lineno) for frame in traceback.extract_tb(error.__traceback__)
     ]

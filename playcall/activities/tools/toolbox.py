@@ -5,6 +5,7 @@ from collections import OrderedDict
 
 from playcall.activities.tools.kinds import Resources, open_runner
 from playcall.activities.tools.seam import Runner
+from playcall.playbooks.flows.webhooks import definition_of
 from playcall.playbooks.release import Release
 
 _Runners = dict[str, asyncio.Task[Runner]]
@@ -31,7 +32,7 @@ class Toolbox:
         if loading is None or (loading.done() and loading.exception()):
             loading = runners[tool_name] = asyncio.create_task(
                 asyncio.to_thread(
-                    open_runner, tool_name, release.tools[tool_name], release.files, self._resources
+                    open_runner, tool_name, definition_of(release, tool_name), release.files, self._resources
                 )
             )
         return await asyncio.shield(loading)

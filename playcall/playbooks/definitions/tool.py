@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue, StringConstraints
 from playcall.playbooks.definitions.auth import Auth, FromConversation
 from playcall.playbooks.definitions.base import Definition, Duration, FromEnvironment
 from playcall.playbooks.definitions.base_tool import ToolBase, by_key
+from playcall.playbooks.definitions.knowledge import DataStoreTool, WebSearchTool
 
 HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")]
 
@@ -81,6 +82,13 @@ class ClientTool(ToolBase, Effect):
 
 
 Tool = Annotated[
-    OpenApiTool | PythonTool | ClientTool,
-    by_key("a tool", openapi=OpenApiTool, python=PythonTool, function=ClientTool),
+    OpenApiTool | PythonTool | ClientTool | DataStoreTool | WebSearchTool,
+    by_key(
+        "a tool",
+        openapi=OpenApiTool,
+        python=PythonTool,
+        function=ClientTool,
+        documents=DataStoreTool,
+        web_search=WebSearchTool,
+    ),
 ]

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from playcall.activities.tools.openapi.document import AT, Node, mapping, sequence
-from playcall.activities.tools.openapi.schemas import BOUND, CONVERSATION, Schemas, without
+from playcall.activities.tools.openapi.schemas import BOUND, BRANCHES, CONVERSATION, Schemas, without
 from playcall.activities.tools.seam import CallContext, ToolError
 from playcall.playbooks.errors import DefinitionError
 
 Path = tuple[str | None, ...]
 """Property names, with None for each item of an array."""
 
-_BRANCHES = ("allOf", "anyOf", "oneOf")
 _MAX_NESTING = 16
 
 
@@ -58,7 +57,7 @@ def mark(schemas: Schemas, schema: Node, path: list[str], source: str) -> Node |
         changes["properties"] = properties | {path[0]: inner}
     if isinstance(schema.get("items"), dict) and (inner := mark(schemas, schema["items"], path, source)):
         changes["items"] = inner
-    for key in _BRANCHES:
+    for key in BRANCHES:
         marked = [mark(schemas, branch, path, source) for branch in schema.get(key, ())]
         if any(marked):
             changes[key] = [new or old for new, old in zip(marked, schema[key], strict=True)]
@@ -83,7 +82,7 @@ def hide(schemas: Schemas, schema: Node, found: dict[Path, Binding], path: Path 
         schema = without(schema | {"properties": shown}, schema["properties"].keys() - shown.keys())
     if isinstance(schema.get("items"), dict):
         schema["items"] = hide(schemas, schema["items"], found, (*path, None))
-    for key in _BRANCHES:
+    for key in BRANCHES:
         if key in schema:
             schema[key] = [hide(schemas, branch, found, path) for branch in schema[key]]
     if "oneOf" in schema and "anyOf" not in schema:

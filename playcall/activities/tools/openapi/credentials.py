@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, assert_never
@@ -12,20 +13,22 @@ from urllib.parse import quote_plus
 import httpx
 
 from playcall.activities.http import retry_after
-from playcall.activities.tools.openapi.api import Api
 from playcall.activities.tools.openapi.requests import Draft
 from playcall.activities.tools.openapi.wire import Reply, exchange
 from playcall.activities.tools.seam import NotSent, Throttled, ToolError, Uncertain
 from playcall.activities.tools.secrets import Secrets, setting
 from playcall.playbooks.definitions.auth import (
     ApiKey,
+    Auth,
     Basic,
     Bearer,
     ClientCredentials,
+    FromConversation,
     Google,
     OAuth,
     ServiceAccount,
 )
+from playcall.playbooks.definitions.base import FromEnvironment
 
 _MAX_TOKENS = 1024
 _MAX_TOKEN_REPLY = 100_000
@@ -41,21 +44,29 @@ class Token:
 
 
 class Credentials:
-    def __init__(self, api: Api, client: httpx.AsyncClient) -> None:
-        self._api = api
+    def __init__(
+        self,
+        auth: Auth | None,
+        headers: Mapping[str, str | FromEnvironment | FromConversation],
+        key_place: tuple[str, str] | None,
+        client: httpx.AsyncClient,
+    ) -> None:
+        self._auth = auth
+        self._headers = headers
+        self._key_place = key_place
         self._client = client
         self._tokens: dict[str, Token] = {}
 
     async def sign(self, draft: Draft, base_url: str, secrets: Secrets, deadline: float) -> Token | None:
         """Returns the token if it was one kept from earlier, which the server may have revoked since."""
-        for name, value in self._api.definition.headers.items():
+        for name, value in self._headers.items():
             draft.put("header", name, await secrets.resolve(value))
-        match auth := self._api.definition.auth:
+        match auth := self._auth:
             case None:
                 pass
             case ApiKey():
-                assert self._api.key_place
-                draft.put(*self._api.key_place, await secrets.resolve(auth.api_key))
+                assert self._key_place
+                draft.put(*self._key_place, await secrets.resolve(auth.api_key))
             case Bearer():
                 value = await secrets.resolve(auth.bearer)
                 draft.put("header", "Authorization", f"Bearer {value.removeprefix('Bearer ')}")
@@ -133,7 +144,7 @@ def _google_grant(account: ServiceAccount, base_url: str, secrets: Secrets) -> h
         info = json.loads(key if key.startswith("{") else Path(key).read_bytes())
         now = int(time.time())
         claims |= {"iss": info["client_email"], "aud": info["token_uri"], "iat": now, "exp": now + 3600}
-        assertion = jwt.encode(crypt.RSASigner.from_service_account_info(info), claims).decode()
+        assertion = jwt.encode(crypt.RSASigner.from_service_account_info(info), claims).decode()  # type: ignore[no-untyped-call]
     except (OSError, ValueError, KeyError, TypeError):
         raise ToolError(
             f"The call was not made: {account.key.env} is no service account's JSON key, nor its path."

@@ -141,11 +141,16 @@ def _pairs(parameter: Parameter, value: Any, taken: list[str]) -> list[styles.Pa
     """An exploded object's keys stand beside other fields, and must not pass for one of them."""
     pairs = styles.pairs(parameter, value)
     if isinstance(value, dict) and parameter.style == "form" and parameter.explode and not parameter.as_json:
-        others = {name.casefold() for name in (*taken, "_method")}
-        for key in value:
-            if key.partition("[")[0].casefold() in others:
-                raise ToolError(f"{parameter.name} cannot have the key {key}.")
+        _refuse_disguised(list(value), taken)
     return pairs
+
+
+def _refuse_disguised(keys: list[str], taken: list[str]) -> None:
+    """Frameworks read `a[b]` as a part of `a`, and `_method` as the request's method."""
+    others = {name.casefold() for name in (*taken, "_method")}
+    for key in keys:
+        if key.partition("[")[0].casefold() in others:
+            raise ToolError(f"The key {key} cannot be used: the API would take it for something else.")
 
 
 def _encode(body: Body, value: Any) -> tuple[str, bytes]:
@@ -155,6 +160,8 @@ def _encode(body: Body, value: Any) -> tuple[str, bytes]:
         return f"{TEXT}; charset=utf-8", styles.text(value).encode()
     if not isinstance(value, dict):
         raise ToolError(f"{BODY} must be an object, since it is sent as a form.")
+    nested = [name for name, item in value.items() if isinstance(item, dict | list)]
+    _refuse_disguised([name for name in value if name not in nested or "[" in name], nested)
     if body.media_type == FORM:
         return FORM, "&".join(map("=".join, _form(body, value))).encode()
     parts = [

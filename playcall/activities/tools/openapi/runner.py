@@ -32,7 +32,9 @@ class OpenApiRunner:
         self._reads = make_client(timeout=_TIMEOUT)
         # A kept connection may die just as a request enters it, and for a write that is an unknown outcome.
         self._writes = make_client(timeout=_TIMEOUT, headers={"Connection": "close"})
-        self._credentials = Credentials(api, self._reads)
+        self._credentials = Credentials(
+            api.definition.auth, api.definition.headers, api.key_place, self._reads
+        )
 
     async def call(self, action: Action, arguments: dict[str, Any], context: CallContext) -> Any:
         deadline = asyncio.get_running_loop().time() + action.timeout

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache, reduce
 from typing import Any, Literal
 
-from playcall.activities.tools.openapi.document import FROM_SESSION, Document, Node, mapping, sequence
+from playcall.activities.tools.openapi.document import AT, FROM_SESSION, Document, Node, mapping, sequence
+from playcall.playbooks.errors import DefinitionError
 
 BOUND = "x-agent-input-parameter"
 CONVERSATION = "$conversation"
@@ -15,18 +16,18 @@ _DEFS = "#/$defs/"
 _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 
 _ONE = ("items", "additionalProperties", "not", "if", "then", "else", "contains", "propertyNames")
-_LISTS = ("allOf", "anyOf", "oneOf", "prefixItems")
+BRANCHES = ("allOf", "anyOf", "oneOf")
+_LISTS = (*BRANCHES, "prefixItems")
 _MAPS = ("properties", "patternProperties", "dependentSchemas")
 _NOTES = ("description", "default", "examples")
-# Other keywords, and these with a value of another type, are left out.
+_LAST_WINS = (*_NOTES, BOUND, "additionalProperties")
+# Keywords that mean nothing to a model or a validator are left out, as are ones with a senseless value.
 _PLAIN: dict[str, Any] = {
     **dict.fromkeys(("description", "format", "pattern", BOUND), str),
-    **dict.fromkeys(
-        ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"), int | float
-    ),
-    **{f"{end}{what}": int for end in ("min", "max") for what in ("Length", "Items", "Properties")},
-    **{"default": object, "const": object, "enum": list, "uniqueItems": bool, "dependentRequired": dict},
+    **dict.fromkeys(("exclusiveMinimum", "exclusiveMaximum"), int | float),
+    **{"default": object, "const": object, "enum": list, "uniqueItems": bool},
 }
+_COUNTS = {f"{end}{what}" for end in ("min", "max") for what in ("Length", "Items", "Properties")}
 
 
 def children(schema: Node) -> Iterator[Node]:
@@ -55,7 +56,7 @@ def merge(first: Node, second: Node) -> Node:
     merged = dict(first)
     clashes = {}
     for key, value in second.items():
-        if key not in merged or key in _NOTES or merged[key] == value:
+        if key not in merged or key in _LAST_WINS or merged[key] == value:
             merged[key] = value
         elif key == "properties":
             merged[key] = merged[key] | {
@@ -162,13 +163,15 @@ class Schemas:
             self._document.follow(raw)  # Refuses a chain of references that never ends.
             self._translated[name] = self.translate(raw)
             self._open.remove(name)
+            if name in _same_value_references(self._translated[name]):
+                raise DefinitionError(f"the schema {self._addresses[name]} is defined as itself", at=AT)
         return self._translated[name]
 
     def _member(self, raw: object) -> Node:
         """A property that never travels this way is only marked: `required` may name it elsewhere."""
         target = self._document.follow(raw)
         parts = [target, *map(self._document.follow, sequence(target.get("allOf")))]
-        if any(part.get(self._absent) is True for part in parts):
+        if any(part.get(self._absent) is True for part in parts) and not any(BOUND in part for part in parts):
             return {self._absent: True}
         return self.translate(raw)
 
@@ -187,13 +190,13 @@ class Schemas:
         written = [str(name or "null").lower() for name in sequence(declared)] or [str(declared).lower()]
         types = [name for name in _TYPES if name in written]
         schema: Node = {"type": types[0] if len(types) == 1 else types} if types else {}
-        schema |= {key: value for key, value in raw.items() if isinstance(value, _PLAIN.get(key, ()))}
+        schema |= {key: value for key, value in raw.items() if _is_plain(key, value)}
         for bound in ("minimum", "maximum"):
             if isinstance(schema.get(exclusive := f"exclusive{bound.title()}"), bool):
                 strict = schema.pop(exclusive)
                 if strict and bound in schema:
                     schema[exclusive] = schema.pop(bound)
-        if required := list(dict.fromkeys(map(str, sequence(raw.get("required"))))):
+        if required := _names(raw.get("required")):
             schema["required"] = required
         if types == ["string"] and "enum" in schema:
             schema["enum"] = [
@@ -201,8 +204,9 @@ class Schemas:
             ]
         if isinstance(raw.get("example"), str | int | float):
             schema["examples"] = [raw["example"]]
-        # In floating point 19.99 is no multiple of 0.01.
-        unusable = ["multipleOf"] if isinstance(schema.get("multipleOf"), float) else []
+        if needs := mapping(raw.get("dependentRequired")):
+            schema["dependentRequired"] = {name: _names(others) for name, others in needs.items()}
+        unusable = []
         if not self._request:
             unusable += [*_NOTES, "pattern", "format", BOUND]
         elif not _compiles(schema.get("pattern", "")):
@@ -218,12 +222,26 @@ class Schemas:
         discriminator = mapping(raw.get("discriminator"))
         if "propertyName" in discriminator:
             schema[key] = [
-                merge(translated, _tag(discriminator, mapping(written).get("$ref", ""), branch))
+                merge(translated, _tag(discriminator, str(mapping(written).get("$ref", "")), branch))
                 for translated, written, branch in zip(schema[key], raw[key], branches, strict=True)
             ]
         exact = self._request and not discriminator and all(branch.get("required") for branch in branches)
         if not exact and "anyOf" not in schema:
             schema["anyOf"] = schema.pop("oneOf")
+
+
+def _is_plain(key: str, value: Any) -> bool:
+    if key == "multipleOf":
+        return type(value) is int and value > 0  # In floating point, 19.99 is no multiple of 0.01.
+    if key in ("minimum", "maximum"):
+        return type(value) in (int, float)
+    if key in _COUNTS:
+        return type(value) is int and value >= 0
+    return isinstance(value, _PLAIN.get(key, ()))
+
+
+def _names(value: object) -> list[str]:
+    return list(dict.fromkeys(map(str, sequence(value))))
 
 
 def _tag(discriminator: Node, reference: str, branch: Node) -> Node:
@@ -252,6 +270,13 @@ def walk(schema: Node) -> Iterator[Node]:
     while waiting:
         yield (node := waiting.pop())
         waiting += children(node)
+
+
+def _same_value_references(schema: Node) -> Iterator[str]:
+    yield schema.get("$ref", "")
+    for key in BRANCHES:
+        for branch in schema.get(key, ()):
+            yield from _same_value_references(branch)
 
 
 def _references(schema: Node) -> list[str]:

@@ -35,7 +35,8 @@ class Reply:
 
     @property
     def status_line(self) -> str:
-        return f"{self.status} {httpx.codes.get_reason_phrase(self.status).capitalize()}".strip()
+        phrase = "OK" if self.status == 200 else httpx.codes.get_reason_phrase(self.status).capitalize()
+        return f"{self.status} {phrase}".strip()
 
 
 async def exchange(
@@ -55,6 +56,8 @@ async def exchange(
     try:
         async with asyncio.timeout_at(deadline):
             response = await client.send(request, stream=True)
+    except httpx.InvalidURL:
+        raise Uncertain("The answer was a redirect to something that is not a URL.") from None
     except (httpx.HTTPError, TimeoutError) as error:
         # The library's own messages may quote a header or a URL.
         cause = "timed out" if isinstance(error, TimeoutError | httpx.TimeoutException) else "failed"
