@@ -113,10 +113,10 @@ def base_url(entry: Entry, given: str | None) -> str:
     )
     url = (declared if given is None else given).strip().rstrip("/")
     if not re.fullmatch(r"https?://[^\s/?#@{}<>\\]+(/[^\s?#{}\\]*)?", url, re.IGNORECASE):
-        raise ValueError("it must start with http:// or https://, and have no login, query or placeholder")
+        raise ValueError("a URL must start with http:// or https://, and have no login, query or placeholder")
     parts = urlsplit(url)
     if not parts.hostname or parts.port == 0:
-        raise ValueError("it must name a host")
+        raise ValueError("a URL must name a host")
     return url + declared.rstrip("/") if re.match("/[^/]", declared) and not parts.path else url
 
 

@@ -50,7 +50,7 @@ def _check_base_url(api: Api, operation: Operation, given: str | None) -> None:
         base_url(operation.entry, given)
     except ValueError as error:
         raise DefinitionError(
-            f"{api.document.path} names no server to call"
+            f"{api.document.path} names no server that can be called: {error}"
             if given is None
             else f"base_url is no use: {error}",
             mend="Write `base_url: https://HOST/PATH`, or `base_url: {env: NAME}`.",
