@@ -1,21 +1,25 @@
 """Chooses the examples for a model call, ranking them only when they do not all fit."""
 
 import asyncio
-from array import array
 from collections import OrderedDict
 from collections.abc import Sequence
+from typing import Any
 
 from playcall.activities.ranking.embedder import Embedder
 from playcall.playbooks.definitions.example import Example
 from playcall.playbooks.messages import Message, UserMessage
 from playcall.playbooks.release import Release
-from playcall.playbooks.selection import Selection, needs_scores, select_examples
+from playcall.playbooks.selection import Selection, contenders, select_examples
 from playcall.playbooks.word_match import TURNS
 
 MAX_INDEXES = 64
-MAX_QUERIES = 128
-"""Scores kept for each index, so that the model calls of one turn rank once."""
-_MESSAGE_CHARACTERS = 400
+MAX_MESSAGES = 256
+"""Scores kept for each index, so that a message is ranked once however many calls and turns it is part of."""
+_MESSAGE_CHARACTERS = 500
+_FULL_MESSAGE_BYTES = 40
+"""A shorter message, such as "yes", has less say in the ranking."""
+_FADING = 0.5
+"""How much say a message has, next to the one after it."""
 
 
 def _text_of(example: Example) -> str:
@@ -34,33 +38,34 @@ def _recent(conversation: Sequence[Message], *, is_child: bool) -> tuple[str, ..
 
 
 class _Ranking:
-    """One playbook's dynamic examples. No other example has any effect on a score."""
+    """The dynamic examples of one playbook in one language. No other example has any effect on a score."""
 
-    def __init__(self, examples: Sequence[Example], embedder: Embedder | None) -> None:
+    def __init__(self, examples: Sequence[Example], positions: list[int], embedder: Embedder | None) -> None:
         from playcall.activities.ranking.index import Index
 
-        self._size = len(examples)
-        self._positions = [at for at, example in enumerate(examples) if example.selection == "dynamic"]
-        texts = [_text_of(examples[position]) for position in self._positions]
-        self._index = asyncio.create_task(Index.build(texts, embedder))
-        self._known: dict[tuple[str, ...], Sequence[float]] = {}
+        self._size, self._positions = len(examples), positions
+        self._index = asyncio.create_task(Index.build([_text_of(examples[at]) for at in positions], embedder))
+        self._known: dict[str, Any] = {}
 
-    async def scores(self, recent: tuple[str, ...]) -> Sequence[float]:
-        if (known := self._known.get(recent)) is not None:
-            return known
-        index = await asyncio.shield(self._index)
-        found = await index.scores("\n".join(recent))
-        if len(recent) > 1:
-            # The newest message may change the subject, or may be a bare "yes": it gets half the say.
-            found = (found + await index.scores(recent[0])) / 2
-        scores = array("f", bytes(4 * self._size))
-        for position, score in zip(self._positions, found.tolist(), strict=True):
-            scores[position] = score
-        if index.complete:
-            if len(self._known) >= MAX_QUERIES:
-                del self._known[next(iter(self._known))]
-            self._known[recent] = scores
-        return scores
+    async def scores(self, recent: tuple[str, ...], limit: int) -> list[float]:
+        import numpy as np
+
+        index = self._index.result() if self._index.done() else await asyncio.shield(self._index)
+        rows, weights = [], []
+        for age, text in enumerate(recent):
+            if (row := self._known.get(text)) is None:
+                final = index.complete
+                row = await index.scores(text)
+                if final:
+                    self._known[text] = row
+                    if len(self._known) > MAX_MESSAGES:
+                        del self._known[next(iter(self._known))]
+            rows.append(row)
+            size = min(1 + len(text.encode(errors="replace")), _FULL_MESSAGE_BYTES)
+            weights.append(size**2 * _FADING**age)
+        scores = np.zeros(self._size)
+        scores[self._positions] = index.varied(np.average(rows, axis=0, weights=weights), limit)
+        return list(scores.tolist())
 
     def close(self) -> None:
         self._index.add_done_callback(lambda built: None if built.cancelled() else built.result().close())
@@ -69,7 +74,7 @@ class _Ranking:
 class ExampleChooser:
     def __init__(self, embedder: Embedder | None) -> None:
         self._embedder = embedder
-        self._rankings: OrderedDict[tuple[str, str], _Ranking] = OrderedDict()
+        self._rankings: OrderedDict[tuple[str, str, tuple[int, ...]], _Ranking] = OrderedDict()
 
     async def choose(
         self,
@@ -85,11 +90,11 @@ class ExampleChooser:
         """`costs` has the tokens of each of the playbook's examples, and `budget` is for all of them."""
         agent, examples = release.agent, release.playbooks[playbook_name].examples
         limit, scores = agent.model.dynamic_examples, None
-        if needs_scores(
+        if positions := contenders(
             examples, costs, language=language, default_language=agent.language, budget=budget, limit=limit
         ):
             recent = _recent(conversation, is_child=playbook_name != agent.start) or (first_message,)
-            scores = await self._ranking(release, playbook_name).scores(recent)
+            scores = await self._ranking(release, playbook_name, positions).scores(recent, limit)
         return select_examples(
             examples,
             costs=costs,
@@ -107,10 +112,12 @@ class ExampleChooser:
         while self._rankings:
             self._rankings.popitem()[1].close()
 
-    def _ranking(self, release: Release, playbook_name: str) -> _Ranking:
-        key = (release.id, playbook_name)
+    def _ranking(self, release: Release, playbook_name: str, positions: list[int]) -> _Ranking:
+        key = (release.id, playbook_name, tuple(positions))
         if key not in self._rankings:
-            self._rankings[key] = _Ranking(release.playbooks[playbook_name].examples, self._embedder)
+            self._rankings[key] = _Ranking(
+                release.playbooks[playbook_name].examples, positions, self._embedder
+            )
             if len(self._rankings) > MAX_INDEXES:
                 self._rankings.popitem(last=False)[1].close()
         self._rankings.move_to_end(key)

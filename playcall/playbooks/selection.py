@@ -101,7 +101,7 @@ def _pool(examples: Sequence[Example], language: str, default_language: str) -> 
     return pool
 
 
-def needs_scores(
+def contenders(
     examples: Sequence[Example],
     costs: Sequence[int],
     *,
@@ -109,14 +109,14 @@ def needs_scores(
     default_language: str,
     budget: int,
     limit: int,
-) -> bool:
-    """False when all eligible examples fit, or when no dynamic one can."""
+) -> list[int]:
+    """Positions of the examples that need scores: none when all of them fit, or when none can."""
     always, dynamic, _ = _pool(examples, language, default_language)
     room = budget - sum(costs[position] for position in always)
     wanted = [costs[position] for position in dynamic]
     if not wanted or not limit or min(wanted) > room:
-        return False
-    return len(wanted) > limit or sum(wanted) > room
+        return []
+    return dynamic if len(wanted) > limit or sum(wanted) > room else []
 
 
 def select_examples(

@@ -19,7 +19,7 @@ from playcall.activities.knowledge.documents import Document, flatten, read_docu
 from playcall.activities.knowledge.passages import VERSION, Passage, passages_of
 from playcall.activities.knowledge.search import Snippet, query_of, search_result
 from playcall.activities.ranking.cache import ContentCache
-from playcall.activities.ranking.index import Index
+from playcall.activities.ranking.index import PASSAGES, Index
 from playcall.activities.tools.kinds import Resources
 from playcall.activities.tools.seam import CallContext, NotSent, ToolError
 from playcall.playbooks.definitions.knowledge import DataStoreTool
@@ -119,6 +119,7 @@ class DataStoreRunner:
         index = await Index.build(
             await asyncio.to_thread(_texts, documents, cut),
             self._embedder,
+            weight=PASSAGES,
             cache=self._cache,
             on_progress=lambda done, total: self._report("embedding", done, total),
         )

@@ -17,12 +17,17 @@ from playcall.activities.ranking.cache import ContentCache
 from playcall.activities.ranking.embedder import Embedder, Encoder
 from playcall.activities.ranking.lexical import LexicalIndex
 
-EMBEDDING_WEIGHT = 0.6
+UTTERANCES, PASSAGES = 0.75, 0.55
+"""The weight of embeddings. A short text has few words to match; a long one blurs in its vector."""
 MAX_QUERY_CHARACTERS = 2000
 PATIENCE = 5.0
 """For this many seconds after an index is built, a query waits for embeddings rather than go without."""
 
 _BATCH = 32
+_UNRELATED = 0.15
+"""Texts that have nothing in common are still about this similar."""
+_VARIETY = 0.3
+_VARIETY_POOL = 40
 _FLUENT = (0.4, 0.7)
 """Embeddings count for nothing below the first fluency, and in full above the second."""
 _PRIOR_BYTES = 30
@@ -55,7 +60,8 @@ def _trust(text: str, fluency: float, usual: float) -> float:
 class Index:
     """Answers by words from the start, and takes embeddings in once all have been computed."""
 
-    def __init__(self, lexical: LexicalIndex) -> None:
+    def __init__(self, lexical: LexicalIndex, weight: float) -> None:
+        self._weight = weight
         self._lexical = lexical
         self._embeddings: _Embeddings | None = None
         self._embedding: asyncio.Task[None] | None = None
@@ -67,10 +73,11 @@ class Index:
         texts: Sequence[str],
         embedder: Embedder | None,
         *,
+        weight: float = UTTERANCES,
         cache: Path | None = None,
         on_progress: Callable[[int, int], None] = lambda done, total: None,
     ) -> Self:
-        index = cls(await asyncio.to_thread(LexicalIndex, texts))
+        index = cls(await asyncio.to_thread(LexicalIndex, texts), weight)
         if embedder is not None and texts:
             index._embedding = asyncio.create_task(index._embed(texts, embedder, cache, on_progress))
         return index
@@ -106,13 +113,32 @@ class Index:
         order = positions[np.argsort(-scores[positions], kind="stable")[:limit]]
         return [Hit(int(position), float(scores[position])) for position in order]
 
+    def varied(self, scores: NDArray[np.float32], count: int) -> NDArray[np.float32]:
+        """Rescore so that the best `count` texts do not all say the same (maximal marginal relevance)."""
+        if not self._embeddings:
+            return scores
+        positions, vectors = self._embeddings.positions, self._embeddings.vectors
+        rows = np.argsort(-scores[positions], kind="stable")[: count + _VARIETY_POOL]
+        pool, vectors = positions[rows], vectors[rows]
+        # A text with no vector repeats nothing; one outside the pool is too far down to matter.
+        result = scores + _VARIETY
+        result[positions] = scores[positions]
+        waiting, likeness = scores[pool], np.zeros(len(pool), np.float32)
+        for _ in range(min(count, len(pool))):
+            worth = waiting + _VARIETY * (1 - likeness)
+            pick = worth.argmax()
+            result[pool[pick]], waiting[pick] = worth[pick], -np.inf
+            likeness = np.maximum(likeness, np.einsum("ij,j->i", vectors, vectors[pick])).clip(0, 1)
+        return result / (1 + _VARIETY)
+
     def _scores(self, query: str) -> NDArray[np.float32]:
         scores = self._lexical.scores(query)
         if self._embeddings and query.strip():
             encoder, usual, positions, vectors = self._embeddings
-            if weight := EMBEDDING_WEIGHT * _trust(query, encoder.fluency(query), usual):
+            if weight := self._weight * _trust(query, encoder.fluency(query), usual):
                 # einsum stays on this thread, where BLAS would leave a thread spinning on every core.
-                similarity = np.einsum("ij,j->i", vectors, encoder.encode(query)).clip(0, 1)
+                similarity = np.einsum("ij,j->i", vectors, encoder.encode(query))
+                similarity = ((similarity - _UNRELATED) / (1 - _UNRELATED)).clip(0, 1)
                 scores[positions] = weight * similarity + (1 - weight) * scores[positions]
         return scores
 

@@ -23,6 +23,8 @@ GRAM_DISCOUNT = 0.25
 """Keeps a long word, with its many n-grams, from outweighing several short ones."""
 UNSEEN_TEXTS = 10
 """Added to the count of texts. Among two or three, every word that occurs at all would seem common."""
+MISSING_WEIGHT = 0.4
+"""Outside ASCII, a term that no text has is often an inflection, or a pair that straddles two words."""
 MAX_POSTINGS = 1_500_000
 """A query reads its rarest terms first and stops here. What is left is too common to change the order."""
 
@@ -96,7 +98,7 @@ class LexicalIndex:
             allowance -= self._postings.get(term, 0)
             texts, counts = self._read(term)
             weight = weights[term] * math.log((self.size + UNSEEN_TEXTS) / (len(texts) + 0.5))
-            possible += weight
+            possible += weight if len(texts) or term.isascii() else weight * MISSING_WEIGHT
             scores[texts] += weight * counts / (counts + 1)
         return scores / (possible or 1)
 
