@@ -11,6 +11,7 @@ from playcall.playbooks.definitions.parameter import Parameter
 START_PAGE = "START_PAGE"
 CURRENT_PAGE = "CURRENT_PAGE"
 PREVIOUS_PAGE = "PREVIOUS_PAGE"
+SPECIAL_PAGES = (START_PAGE, CURRENT_PAGE, PREVIOUS_PAGE)
 
 
 class ToolStep(ToolCall):
@@ -19,7 +20,7 @@ class ToolStep(ToolCall):
 
 
 class Fulfillment(Response):
-    """Runs in this order: set, tool, say, webhook, handoff."""
+    """Runs in this order: set, tool, webhook, say, handoff. A call that fails stops the rest."""
 
     tool: ToolStep | None = None
     webhook: str = ""
@@ -91,6 +92,6 @@ class Flow(Page):
     outputs: dict[str, Parameter] = {}
     """The session parameters that a calling playbook gets back."""
     threshold: float | None = Field(None, ge=0, le=1)
-    """The least similarity to an intent that is a match. The default suits the embedding model in use."""
+    """The least confidence in an intent that is a match: 0.4 by default, and 1 for exact phrases only."""
     route_groups: dict[str, RouteGroup] = {}
     pages: dict[str, Page] = {}

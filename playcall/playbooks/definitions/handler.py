@@ -114,3 +114,7 @@ class Handler(Response):
         if not at_most_one(self, "trigger", "event"):
             raise ValueError("a handler has one of: trigger, event")
         return self
+
+    @property
+    def occasion(self) -> str:
+        return self.trigger or f"event:{self.event}"

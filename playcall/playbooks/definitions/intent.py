@@ -1,11 +1,33 @@
 """`intents/NAME.yaml` and `entities/NAME.yaml`: what a flow understands."""
 
+import re
 from typing import Self
 
 from pydantic import model_validator
 
 from playcall.playbooks.definitions.base import Definition
 from playcall.playbooks.definitions.handler import Text, Texts, at_most_one
+
+MARK = re.compile(r"\[([^\[\]]+)\]\(([\w.-]+)\)")
+SYSTEM_ENTITIES = (
+    "sys.number",
+    "sys.number-integer",
+    "sys.cardinal",
+    "sys.ordinal",
+    "sys.percentage",
+    "sys.number-sequence",
+    "sys.unit-currency",
+    "sys.email",
+    "sys.url",
+    "sys.zip-code",
+    "sys.phone-number",
+    "sys.date",
+    "sys.past-date",
+    "sys.time",
+    "sys.date-time",
+    "sys.past-date-time",
+)
+"""Those that are found in a text. Any other `sys.` entity takes an answer as it was typed."""
 
 
 class IntentParameter(Definition):

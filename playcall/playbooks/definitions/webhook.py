@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
-from playcall.playbooks.definitions.auth import Auth, FromConversation
+from playcall.playbooks.definitions.auth import ApiKey, Auth, FromConversation
 from playcall.playbooks.definitions.base import Definition, Duration, FromEnvironment
 from playcall.playbooks.definitions.tool import HeaderName
 
@@ -13,7 +13,7 @@ class Flexible(Definition):
     """A request and a response of the service's own shape."""
 
     method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"] = "POST"
-    path: str = ""
+    path: str = Field("", pattern=r"^([/?]|$)")
     """Added to the webhook's `url`, such as `/orders/$session.params.id?full=1`. Values are escaped."""
     body: JsonValue = None
     """Sent as JSON. Its strings may hold references."""
@@ -33,3 +33,11 @@ class Webhook(Definition):
     """Flows carry on as if it had answered nothing."""
     flexible: Flexible | None = None
     """Left out, requests and responses have Dialogflow's standard format."""
+
+    @property
+    def key_place(self) -> tuple[str, str] | None:
+        """Where an API key goes: by default, in the header X-API-Key."""
+        if not isinstance(self.auth, ApiKey):
+            return None
+        places = ((place, getattr(self.auth, place)) for place in ("header", "query", "cookie"))
+        return next(((place, name) for place, name in places if name), ("header", "X-API-Key"))

@@ -75,6 +75,8 @@ def _kind(value: object) -> str:
 
 
 def _look_up(node: Lookup, scope: Scope) -> Any:
+    if not node.bare and node.text in scope.values:
+        return scope.values[node.text]
     value: Any = scope.names if node.bare else scope.values
     if node.path[0] not in value:
         if scope.strict:

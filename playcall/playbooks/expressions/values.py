@@ -23,7 +23,7 @@ class Undecided(Exception):
 @dataclass(frozen=True, kw_only=True)
 class Scope:
     values: Mapping[str, Any] = field(default_factory=dict)
-    """What `$` references read: `{"session": {"params": {...}}}`."""
+    """What `$` references read: `{"session": {"params": {...}}}`. A whole reference may be a key too."""
     names: Mapping[str, Any] = field(default_factory=dict)
     """What bare names read."""
     strict: bool = False

@@ -1,0 +1,1 @@
+"""What flows need from outside: understanding a text, and calling a webhook."""

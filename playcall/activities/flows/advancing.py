@@ -1,0 +1,14 @@
+"""Answers the state machine's `Advance`."""
+
+from playcall.activities.flows.understanding import Understander
+from playcall.playbooks.flows.effects import Advance, Advanced
+from playcall.playbooks.flows.records import Heard, Understand
+from playcall.playbooks.flows.steering import steer
+from playcall.playbooks.release import Release
+
+
+async def run_flow(release: Release, asked: Advance, understander: Understander) -> Advanced:
+    heard: list[Heard] = []
+    while isinstance(result := steer(release, asked, heard), Understand):
+        heard.append(await understander.understand(release, result, asked.moment.session.language))
+    return result

@@ -1,0 +1,1 @@
+"""Flows: pages, routes and forms, as pure functions."""

@@ -1,0 +1,59 @@
+"""What the state machine asks about flows and handlers, and the answers, as histories store them."""
+
+from typing import Any
+
+from playcall.playbooks.flows.records import End, Heard, Input, Position
+from playcall.playbooks.machine.moves import Descend, Reject, UseTool
+from playcall.playbooks.machine.requests import Event, Said
+from playcall.playbooks.machine.state import Invocation, Planned, Session
+from playcall.playbooks.messages import Record
+
+
+class Moment(Record, frozen=True, kw_only=True):
+    """All that rules can know of the conversation."""
+
+    session: Session
+    turn: str
+    text: str = ""
+    event: Event | None = None
+    now: float
+    seed: str
+
+
+class Advance(Record, frozen=True, kw_only=True):
+    """Run a flow as far as it can go."""
+
+    moment: Moment
+    position: Position
+    given: Input
+    callers: tuple[str, ...] = ()
+    """The open playbooks and flows, outermost first."""
+
+
+class Advanced(Record, frozen=True, kw_only=True, tag="advanced"):
+    position: Position
+    heard: tuple[Heard, ...] = ()
+    """The only part that does not follow from `Advance` and the release."""
+    changes: dict[str, Any] = {}
+    said: tuple[Said, ...] = ()
+    move: UseTool | Descend | Reject | End | None = None
+    """None when it is the customer's turn."""
+    passes_on: Heard | None = None
+    """For the flow that `move` runs."""
+
+
+class React(Record, frozen=True, kw_only=True):
+    """Run a playbook's handlers for an occasion: a trigger, or `event:NAME`."""
+
+    moment: Moment
+    frame: Invocation
+    occasion: str
+
+
+class Reacted(Record, frozen=True, kw_only=True, tag="reacted"):
+    occasion: str
+    fired: tuple[int, ...] = ()
+    """The positions of the handlers that ran."""
+    changes: dict[str, Any] = {}
+    said: tuple[Said, ...] = ()
+    forced: Planned | None = None

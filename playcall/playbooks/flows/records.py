@@ -1,0 +1,144 @@
+"""Where a flow stands, what moves it on, and what it asks for.
+
+These records travel in workflow histories and the journal: add fields with defaults, and never rename one.
+"""
+
+from typing import Any, Literal
+
+from playcall.playbooks.definitions.base import State
+from playcall.playbooks.machine.requests import Said
+from playcall.playbooks.messages import Record
+
+NO_INPUT = "sys.no-input"
+
+Address = tuple[str | int, ...]
+"""The path of a definition inside the release, such as `("flows", "claim", "routes", 0)`."""
+
+
+class Mention(Record, frozen=True, kw_only=True):
+    """An entity in the customer's text."""
+
+    original: str
+    resolved: Any
+
+
+class Heard(Record, frozen=True, kw_only=True, tag="heard"):
+    """What a text meant: an intent with its parameters, values for the form, or neither."""
+
+    intent: str = ""
+    confidence: float = 0
+    mentions: dict[str, Mention] = {}
+
+
+class Chore(Record, frozen=True, kw_only=True):
+    do: Literal["understand", "conditions", "route", "event", "tool", "webhook", "say", "go", "ask", "listen"]
+    at: Address = ()
+    name: str = ""
+
+
+class Position(Record, frozen=True, kw_only=True):
+    flow: str
+    page: str = ""
+    """Empty on the start page."""
+    previous: str = ""
+    local: dict[str, Any] = {}
+    """What `$flow.NAME` reads."""
+    agenda: tuple[Chore, ...] = ()
+    """What is left to do. While the flow waits for something other than the customer, the first says why."""
+    no_matches: int = 0
+    no_inputs: int = 0
+    turn: str = ""
+    """The turn that the fields below belong to."""
+    heard: Heard = Heard()
+    updated: tuple[str, ...] = ()
+    steps: int = 0
+
+
+class Begin(Record, frozen=True, kw_only=True, tag="begin"):
+    inputs: dict[str, Any] = {}
+    heard: Heard | None = None
+    """What the calling flow made of this turn. Its intent is tried on this flow's routes too."""
+
+
+class Prompted(Record, frozen=True, kw_only=True, tag="prompted"):
+    """A new turn has come. Its text or event is in the context."""
+
+
+class HandedBack(Record, frozen=True, kw_only=True, tag="handed_back"):
+    """People had the conversation, and have given it back."""
+
+
+class Called(Record, frozen=True, kw_only=True, tag="called"):
+    output: Any = None
+    error: str | None = None
+
+
+class Returned(Record, frozen=True, kw_only=True, tag="returned"):
+    state: State
+    outputs: dict[str, Any] = {}
+    reason: str = ""
+    back_to: str = ""
+
+
+Input = Begin | Prompted | HandedBack | Called | Returned
+
+
+class Listen(Record, frozen=True, kw_only=True, tag="listen"):
+    """The turn is over. Answer with `Prompted`."""
+
+
+class Slot(Record, frozen=True, kw_only=True):
+    name: str
+    entity: str
+    is_list: bool = False
+
+
+class Understand(Record, frozen=True, kw_only=True, tag="understand"):
+    """A question whose answer is `Heard`."""
+
+    text: str
+    intents: tuple[str, ...] = ()
+    threshold: float | None = None
+    asked: Slot | None = None
+    others: tuple[Slot, ...] = ()
+    """Empty fields that the customer may fill ahead of being asked."""
+
+
+class Use(Record, frozen=True, kw_only=True, tag="use"):
+    """Answer with `Called`."""
+
+    tool: str
+    action: str
+    arguments: dict[str, Any] = {}
+
+
+class Invoke(Record, frozen=True, kw_only=True, tag="invoke"):
+    """Answer with `Returned`."""
+
+    kind: Literal["PLAYBOOK", "FLOW"]
+    name: str
+    inputs: dict[str, Any] = {}
+    heard: Heard | None = None
+
+
+class End(Record, frozen=True, kw_only=True, tag="end"):
+    state: State
+    outputs: dict[str, Any] = {}
+    reason: str = ""
+    session: bool = False
+    """The bot's part of the conversation ends too, whatever the callers would do."""
+    notified: bool = False
+    """What the flow has just said tells the customer of a handoff."""
+    back_to: str = ""
+    """A caller to return to at once. If that is a flow, it starts afresh."""
+
+
+Need = Listen | Understand | Use | Invoke | End
+
+
+class Progress(Record, frozen=True, kw_only=True):
+    position: Position
+    need: Need
+    changes: dict[str, Any] = {}
+    """To session parameters, never to a trusted one. None unsets."""
+    said: tuple[Said, ...] = ()
