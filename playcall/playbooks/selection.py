@@ -12,6 +12,9 @@ from playcall.playbooks.word_match import Window, parse_match
 UseReason = Literal["always", "word match", "relevance"]
 DropReason = Literal["never", "language", "budget", "relevance"]
 
+_REST = "rest"
+_MAX_RANGES_CHARACTERS = 60
+
 
 class UsedExample(Record, frozen=True, kw_only=True):
     position: int
@@ -34,13 +37,16 @@ class Selection(Record, frozen=True, kw_only=True):
     used: tuple[UsedExample, ...] = ()
     """In prompt order: `always`, then dynamic, each as authored, which keeps the prefix stable."""
     dropped: dict[DropReason, str] = {}
-    """Positions by reason, such as `3,7-999`. `1-9/2` is every second one from 1 to 9."""
+    """Positions by reason, such as `3,7-999`. `1-9/2` is every second one, and `rest` all not named."""
 
     def expand(self, examples: Sequence[Example]) -> list[Verdict]:
         """The fate of each of the playbook's examples, in authored order."""
         fates: dict[int, tuple[bool, str]] = {used.position: (True, used.reason) for used in self.used}
         for reason, ranges in self.dropped.items():
-            fates |= dict.fromkeys(_positions(ranges), (False, reason))
+            if ranges == _REST:
+                fates = dict.fromkeys(range(len(examples)), (False, reason)) | fates
+            else:
+                fates |= dict.fromkeys(_positions(ranges), (False, reason))
         return [Verdict(example.name, *fates[position]) for position, example in enumerate(examples)]
 
 
@@ -162,4 +168,8 @@ def select_examples(
         )
         for at in sorted(kept.intersection(best))
     ]
-    return Selection(used=tuple(used), dropped={why: _ranges(at) for why, at in dropped.items() if at})
+    ranges = {why: _ranges(positions) for why, positions in dropped.items() if positions}
+    longest = max(ranges, key=lambda why: len(ranges[why]), default=None)
+    if longest and len(ranges[longest]) > _MAX_RANGES_CHARACTERS:
+        ranges[longest] = _REST
+    return Selection(used=tuple(used), dropped=ranges)

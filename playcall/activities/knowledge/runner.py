@@ -19,7 +19,7 @@ from playcall.activities.knowledge.documents import Document, flatten, read_docu
 from playcall.activities.knowledge.passages import VERSION, Passage, passages_of
 from playcall.activities.knowledge.search import Snippet, query_of, search_result
 from playcall.activities.ranking.cache import ContentCache
-from playcall.activities.ranking.index import PASSAGES, Index
+from playcall.activities.ranking.index import PASSAGES, PATIENCE, Index
 from playcall.activities.tools.kinds import Resources
 from playcall.activities.tools.seam import CallContext, NotSent, ToolError
 from playcall.playbooks.definitions.knowledge import DataStoreTool
@@ -79,12 +79,12 @@ class DataStoreRunner:
         try:
             async with asyncio.timeout(action.timeout):
                 shelf = await self._shelf()
-                among = await asyncio.to_thread(_allowed, shelf, filters) if filters else None
-                hits = await shelf.index.best(
-                    query, limit=5 * definition.snippets, floor=definition.min_relevance, among=among
-                )
         except TimeoutError:
             raise NotSent("The documents are still being indexed. Try again shortly.") from None
+        among = await asyncio.to_thread(_allowed, shelf, filters) if filters else None
+        hits = await shelf.index.best(
+            query, limit=5 * definition.snippets, floor=definition.min_relevance, among=among
+        )
         if liked := [AnyOf(name, frozenset(texts)) for name, texts in facts.items() if name in shelf.columns]:
             agrees = shelf.columns.matching(Combination("either", tuple(liked)))
             hits.sort(key=lambda hit: -hit.score - USER_BONUS * agrees[shelf.owners[hit.position]])
@@ -120,6 +120,7 @@ class DataStoreRunner:
             await asyncio.to_thread(_texts, documents, cut),
             self._embedder,
             weight=PASSAGES,
+            patience=min(PATIENCE, self._definition.timeout / 4),
             cache=self._cache,
             on_progress=lambda done, total: self._report("embedding", done, total),
         )

@@ -60,12 +60,12 @@ def _trust(text: str, fluency: float, usual: float) -> float:
 class Index:
     """Answers by words from the start, and takes embeddings in once all have been computed."""
 
-    def __init__(self, lexical: LexicalIndex, weight: float) -> None:
+    def __init__(self, lexical: LexicalIndex, weight: float, patience: float) -> None:
         self._weight = weight
         self._lexical = lexical
         self._embeddings: _Embeddings | None = None
         self._embedding: asyncio.Task[None] | None = None
-        self._patient_until = time.monotonic() + PATIENCE
+        self._patient_until = time.monotonic() + patience
 
     @classmethod
     async def build(
@@ -74,10 +74,11 @@ class Index:
         embedder: Embedder | None,
         *,
         weight: float = UTTERANCES,
+        patience: float = PATIENCE,
         cache: Path | None = None,
         on_progress: Callable[[int, int], None] = lambda done, total: None,
     ) -> Self:
-        index = cls(await asyncio.to_thread(LexicalIndex, texts), weight)
+        index = cls(await asyncio.to_thread(LexicalIndex, texts), weight, patience)
         if embedder is not None and texts:
             index._embedding = asyncio.create_task(index._embed(texts, embedder, cache, on_progress))
         return index
@@ -97,8 +98,8 @@ class Index:
             self._embedding.cancel()
 
     async def scores(self, query: str) -> NDArray[np.float32]:
-        if self._embedding and not self.complete:
-            await asyncio.wait([self._embedding], timeout=max(0, self._patient_until - time.monotonic()))
+        if self._embedding and not self.complete and (left := self._patient_until - time.monotonic()) > 0:
+            await asyncio.wait([self._embedding], timeout=left)
         return await asyncio.to_thread(self._scores, query[:MAX_QUERY_CHARACTERS])
 
     async def best(
@@ -112,6 +113,12 @@ class Index:
             positions = positions[scores[positions] >= np.partition(scores[positions], -limit)[-limit]]
         order = positions[np.argsort(-scores[positions], kind="stable")[:limit]]
         return [Hit(int(position), float(scores[position])) for position in order]
+
+    def trust(self, query: str) -> float:
+        """From 0 to 1, how far embeddings count in this query's scores."""
+        if not (self._embeddings and query.strip()):
+            return 0
+        return _trust(query, self._embeddings.encoder.fluency(query), self._embeddings.fluency)
 
     def varied(self, scores: NDArray[np.float32], count: int) -> NDArray[np.float32]:
         """Rescore so that the best `count` texts do not all say the same (maximal marginal relevance)."""
@@ -133,13 +140,12 @@ class Index:
 
     def _scores(self, query: str) -> NDArray[np.float32]:
         scores = self._lexical.scores(query)
-        if self._embeddings and query.strip():
-            encoder, usual, positions, vectors = self._embeddings
-            if weight := self._weight * _trust(query, encoder.fluency(query), usual):
-                # einsum stays on this thread, where BLAS would leave a thread spinning on every core.
-                similarity = np.einsum("ij,j->i", vectors, encoder.encode(query))
-                similarity = ((similarity - _UNRELATED) / (1 - _UNRELATED)).clip(0, 1)
-                scores[positions] = weight * similarity + (1 - weight) * scores[positions]
+        if self._embeddings and (weight := self._weight * self.trust(query)):
+            encoder, _, positions, vectors = self._embeddings
+            # einsum stays on this thread, where BLAS would leave a thread spinning on every core.
+            similarity = np.einsum("ij,j->i", vectors, encoder.encode(query))
+            similarity = ((similarity - _UNRELATED) / (1 - _UNRELATED)).clip(0, 1)
+            scores[positions] = weight * similarity + (1 - weight) * scores[positions]
         return scores
 
     async def _embed(

@@ -23,6 +23,8 @@ GRAM_DISCOUNT = 0.25
 """Keeps a long word, with its many n-grams, from outweighing several short ones."""
 UNSEEN_TEXTS = 10
 """Added to the count of texts. Among two or three, every word that occurs at all would seem common."""
+NOVELTY_DISCOUNT = 0.6
+"""A few short texts lack even common words, so a term that they all lack counts for less."""
 MISSING_WEIGHT = 0.4
 """Outside ASCII, a term that no text has is often an inflection, or a pair that straddles two words."""
 MAX_POSTINGS = 1_500_000
@@ -79,6 +81,9 @@ class LexicalIndex:
         relative = np.array(lengths) / max(1, sum(lengths) / stride)
         damping = SATURATION * (1 - LENGTH_PENALTY + LENGTH_PENALTY * relative)
         self._counts = (counts / damping[self._texts]).astype(np.float32)
+        # The share of words seen only once estimates how often a fitting query will hold a new one.
+        novelty = np.count_nonzero(np.bincount(np.frombuffer(tokens, np.int64)) == 1) / max(1, len(tokens))
+        self._missing = float(1 - NOVELTY_DISCOUNT * novelty)
         self._holders: dict[str, list[int]] = {}
         self._postings: dict[str, int] = {}
         for word, number in numbers.items():
@@ -98,7 +103,8 @@ class LexicalIndex:
             allowance -= self._postings.get(term, 0)
             texts, counts = self._read(term)
             weight = weights[term] * math.log((self.size + UNSEEN_TEXTS) / (len(texts) + 0.5))
-            possible += weight if len(texts) or term.isascii() else weight * MISSING_WEIGHT
+            missing = self._missing if term.isascii() else min(self._missing, MISSING_WEIGHT)
+            possible += weight if len(texts) else weight * missing
             scores[texts] += weight * counts / (counts + 1)
         return scores / (possible or 1)
 
