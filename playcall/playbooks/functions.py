@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.definitions.parameter import Parameter
 from playcall.playbooks.definitions.playbook import Playbook, Reference
+from playcall.playbooks.machine.moves import Promise, Withdraw
 from playcall.playbooks.messages import Function
 from playcall.playbooks.release import Action, Release
 
@@ -19,15 +20,15 @@ END_STATES = [state.value for state in State if state is not State.PENDING]
 
 class Offer(NamedTuple):
     function: Function
-    target: Action | Reference | None
-    """A tool's action, a playbook or flow to run, or None for `finish`."""
+    target: Action | Reference | Promise | Withdraw | None
+    """A tool's action, a playbook or flow to run, an errand to set or cancel, or None for `finish`."""
 
 
 @lru_cache(maxsize=1024)
 def offers(release: Release, name: str) -> dict[str, Offer]:
     """By function name: tool actions, then `run_<name>` for each playbook and flow, then `finish`."""
     playbook = release.playbooks[name]
-    engine = [*_run_offers(release, playbook), _finish_offer(playbook)]
+    engine = [*_run_offers(release, playbook), *_errand_offers(playbook), _finish_offer(playbook)]
     actions = [
         action
         for reference in playbook.references
@@ -69,6 +70,26 @@ def _run_offers(release: Release, caller: Playbook) -> Iterator[Offer]:
         parameters = _object(summary if reference.kind == "PLAYBOOK" else {}, asked, required)
         name = function_name(f"run_{reference.name}")
         yield Offer(Function(name=name, description=callee.goal.strip(), parameters=parameters), reference)
+
+
+def _errand_offers(playbook: Playbook) -> Iterator[Offer]:
+    def offer(name: str, description: str, target: Promise | Withdraw, **own: Any) -> Offer:
+        parameters = _object(own, {}, [])
+        return Offer(
+            Function(name=function_name(name), description=description, parameters=parameters), target
+        )
+
+    note = {"type": "string", "description": "What to remember by then"}
+    for name, wait in playbook.waits.items():
+        target = Promise(name=name, awaits_event=True, after=wait.deadline)
+        yield offer(f"wait_for_{name}", f"Wait for this event. {wait.description}".strip(), target, note=note)
+    for name, follow_up in playbook.follow_ups.items():
+        target = Promise(name=name, after=follow_up.after)
+        yield offer(
+            f"schedule_{name}", f"Follow up later. {follow_up.description}".strip(), target, note=note
+        )
+    for name in (*playbook.waits, *playbook.follow_ups):
+        yield offer(f"cancel_{name}", f"Call off {name}.", Withdraw(name=name))
 
 
 def _finish_offer(playbook: Playbook) -> Offer:

@@ -26,7 +26,7 @@ from playcall.playbooks.messages import (
     UserMessage,
 )
 from playcall.playbooks.release import Action, Release
-from playcall.playbooks.results import event_note, returned
+from playcall.playbooks.results import CALLED_OFF, SCHEDULED, WAITING, event_note, returned
 from playcall.playbooks.tokens import estimate_tokens
 
 RENDERER = 1
@@ -56,12 +56,15 @@ def render(release: Release, name: str, positions: Sequence[int], conversation: 
     )
 
 
-def opening(summary: str, inputs: Mapping[str, Any], earlier: str = "") -> tuple[Message, ...]:
+def opening(
+    summary: str, inputs: Mapping[str, Any], earlier: str = "", errands: Sequence[str] = ()
+) -> tuple[Message, ...]:
     """The note that tells a playbook what came before it, if anything did."""
     lines = [
         f"So far: {summary}" if summary else "",
         f"Parameters: {msgspec.json.encode(inputs).decode()}" if inputs else "",
         f"Earlier in this conversation: {earlier}" if earlier else "",
+        f"Already waiting for: {', '.join(errands)}" if errands else "",
     ]
     text = "\n".join(filter(None, lines))
     return (UserMessage(text=text, note=True),) if text else ()
@@ -149,6 +152,12 @@ def _action(release: Release, name: str, action: ExampleAction, call_id: str) ->
         yield from _exchange(call_id, function, use.input, use.output)
     elif run := action.playbook or action.flow:
         yield from _invocation(run, call_id)
+    elif action.wait:
+        yield from _exchange(call_id, function_name(f"wait_for_{action.wait}"), {}, WAITING)
+    elif action.schedule:
+        yield from _exchange(call_id, function_name(f"schedule_{action.schedule}"), {}, SCHEDULED)
+    elif action.cancel:
+        yield from _exchange(call_id, function_name(f"cancel_{action.cancel}"), {}, CALLED_OFF)
 
 
 def _invocation(run: FlowUse, call_id: str) -> Iterator[Message]:

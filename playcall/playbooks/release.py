@@ -8,9 +8,12 @@ from pydantic import Field
 
 from playcall.playbooks.definitions.agent import Agent
 from playcall.playbooks.definitions.base import Definition
+from playcall.playbooks.definitions.flow import Flow, RouteGroup
+from playcall.playbooks.definitions.intent import Entity, Intent
 from playcall.playbooks.definitions.parameter import Parameter
 from playcall.playbooks.definitions.playbook import Playbook, Reference
 from playcall.playbooks.definitions.tool import Tool
+from playcall.playbooks.definitions.webhook import Webhook
 
 
 class Action(Definition):
@@ -48,7 +51,12 @@ class Release(Definition):
 
     id: str
     agent: Agent
-    playbooks: dict[str, Playbook]
+    playbooks: dict[str, Playbook] = {}
+    flows: dict[str, Flow] = {}
+    route_groups: dict[str, RouteGroup] = {}
+    intents: dict[str, Intent] = {}
+    entities: dict[str, Entity] = {}
+    webhooks: dict[str, Webhook] = {}
     tools: dict[str, Tool] = {}
     actions: dict[str, dict[str, Action]] = {}
     """By tool, then by action."""
@@ -58,6 +66,8 @@ class Release(Definition):
     def callee(self, reference: Reference) -> Signature | None:
         if reference.kind == "PLAYBOOK" and (playbook := self.playbooks.get(reference.name)):
             return Signature(playbook.goal, playbook.inputs, playbook.outputs, playbook.type == "routine")
+        if reference.kind == "FLOW" and (flow := self.flows.get(reference.name)):
+            return Signature(flow.description or reference.name, flow.inputs, flow.outputs, jump=False)
         return None
 
     def __hash__(self) -> int:

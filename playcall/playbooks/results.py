@@ -8,6 +8,10 @@ import msgspec
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.messages import UserMessage
 
+WAITING = "Waiting. The event will be shown here when it comes. Tell the customer what happens next."
+SCHEDULED = "Scheduled."
+CALLED_OFF = "Called off."
+
 
 def returned(state: State, summary: str, outputs: Mapping[str, Any]) -> dict[str, Any]:
     """The result of `run_<name>`."""

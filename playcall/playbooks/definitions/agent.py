@@ -27,7 +27,7 @@ class Limits(Definition):
     """Playbooks and flows open at once."""
     corrections: int = Field(3, ge=0, le=20)
     """Unusable answers in a row that go back to the model."""
-    repeats: int = Field(4, ge=2, le=500)
+    repeats: int = Field(5, ge=2, le=500)
     """The same reply, or the same call with the same result, this often in a row is no progress."""
     client_tool_timeout: Duration = 300
     """How long the client may take over a function tool."""
@@ -35,8 +35,17 @@ class Limits(Definition):
     """Turns after which a workflow continues as new, with an empty history."""
 
 
+class IdleSettings(Definition):
+    """Neither applies while a wait or follow-up is open, or while people have the conversation."""
+
+    nudge_after: Duration | None = None
+    """Silence after which the `nudge` message is sent, once."""
+    close_after: Duration | None = 86400
+    """Silence after which the conversation is closed."""
+
+
 Wording = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Occasion = Literal["escalated", "failed", "goodbye"]
+Occasion = Literal["escalated", "failed", "goodbye", "nudge"]
 
 
 class Agent(Definition):
@@ -52,8 +61,11 @@ class Agent(Definition):
     """The language of a conversation that names none."""
     languages: list[str] = []
     """Further languages that the agent supports."""
+    time_zone: str = "UTC"
+    """An IANA name, such as `Europe/Berlin`, for dates that customers give and for opening hours."""
     parameters: dict[str, SessionParameter] = {}
     model: ModelSettings = ModelSettings()
     limits: Limits = Limits()
+    idle: IdleSettings = IdleSettings()
     messages: dict[Occasion, Wording | dict[str, Wording]] = {}
     """What the engine itself says to the customer: one text, or one for each language."""

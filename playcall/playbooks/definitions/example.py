@@ -45,6 +45,12 @@ class ExampleAction(Definition):
     playbook: PlaybookUse | None = None
     flow: FlowUse | None = None
     event: EventUse | None = None
+    wait: str | None = None
+    """Starts waiting for the event of this name."""
+    schedule: str | None = None
+    """Schedules the follow-up of this name."""
+    cancel: str | None = None
+    """Cancels the wait or follow-up of this name."""
 
     @model_validator(mode="after")
     def _exactly_one(self) -> Self:

@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from playcall.playbooks.definitions.base import Definition
+from playcall.playbooks.definitions.base import Definition, Duration
 from playcall.playbooks.definitions.example import Example
+from playcall.playbooks.definitions.handler import Handler
 from playcall.playbooks.definitions.parameter import Parameter
 
 # AGENT is Dialogflow's older spelling of PLAYBOOK.
@@ -25,6 +26,21 @@ class Reference(NamedTuple):
         return cls("PLAYBOOK" if kind == "AGENT" else kind, found[2])
 
 
+class EventWait(Definition):
+    """An outside event that the playbook can wait for, by calling `wait_for_<name>`."""
+
+    description: str = ""
+    deadline: Duration
+    """After this long, the playbook gets the event `<name>.timeout` instead."""
+
+
+class FollowUp(Definition):
+    """A later message that the playbook can set up, by calling `schedule_<name>`."""
+
+    description: str = ""
+    after: Duration
+
+
 class Playbook(Definition):
     goal: str = Field(min_length=1)
     """What the playbook achieves. Playbooks that refer to this one see it."""
@@ -36,6 +52,9 @@ class Playbook(Definition):
     outputs: dict[str, Parameter] = {}
     tools: list[str] = []
     """Tools to offer although no step refers to them."""
+    waits: dict[str, EventWait] = {}
+    follow_ups: dict[str, FollowUp] = {}
+    handlers: list[Handler] = []
     examples: list[Example] = []
 
     @cached_property

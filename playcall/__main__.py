@@ -1,0 +1,3 @@
+from playcall.cli.main import main
+
+main()

@@ -1,0 +1,48 @@
+"""The HTTP application."""
+
+from collections.abc import Collection
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from playcall.api import conversations
+from playcall.api.caller import Authenticate
+from playcall.api.errors import Problem, handle_errors
+from playcall.api.guard import LOOPBACK_HOSTS, SameSiteGuard
+from playcall.gateway.client import Playcall
+
+MAX_BODY_BYTES = 1_000_000
+
+ROUTERS = [
+    conversations.router,
+]
+
+
+def create_app(
+    playcall: Playcall,
+    *,
+    authenticate: Authenticate | None = None,
+    hosts: Collection[str] | None = LOOPBACK_HOSTS,
+    origins: Collection[str] = (),
+) -> FastAPI:
+    """Without `authenticate` every caller is `playcall`'s own principal, which suits loopback alone."""
+    app = FastAPI(
+        title="Playcall",
+        version=version("playcall"),
+        max_body_size=MAX_BODY_BYTES,
+        responses={"4XX": {"model": Problem}, "5XX": {"model": Problem}},
+        redoc_url=None,
+    )
+    app.state.playcall, app.state.authenticate = playcall, authenticate
+    handle_errors(app)
+    app.add_middleware(SameSiteGuard, hosts=hosts, origins=origins)
+    for router in ROUTERS:
+        app.include_router(router)
+
+    @app.get("/healthz", tags=["health"])
+    async def health() -> dict[str, str]:
+        """200 once turns can be served; otherwise 503, with the cause."""
+        await playcall.check_ready()
+        return {"status": "ok"}
+
+    return app

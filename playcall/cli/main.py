@@ -1,0 +1,30 @@
+"""The `playcall` command. Each command imports what it needs only when it runs, so that help is instant."""
+
+import sys
+
+import typer
+
+from playcall.cli import author
+from playcall.playbooks.errors import PlaycallError
+
+app = typer.Typer(
+    help="Customer-support agents written as playbooks, run durably on Temporal.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+for command in (
+    author.init,
+    author.check,
+    author.schemas,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="playcall")
+    except PlaycallError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(1)

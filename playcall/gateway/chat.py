@@ -1,0 +1,151 @@
+"""A customer's side of a conversation: sending turns and reading messages."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import AsyncIterator, Mapping
+from contextlib import suppress
+from typing import Any, TypedDict, Unpack
+
+from msgspec.structs import replace
+
+from playcall.gateway.access import Permission
+from playcall.gateway.service import Service, check_id, new_id
+from playcall.gateway.vetting import MAX_EVENT_BYTES, vet_json, vet_parameters, vet_shape
+from playcall.logs import log
+from playcall.playbooks.errors import Conflict
+from playcall.playbooks.machine.requests import ClientResult, Event, Reply, Turn
+from playcall.playbooks.machine.rules import rules_of
+from playcall.playbooks.machine.step import Start
+from playcall.store import conversations, vault
+from playcall.store.conversations import Conversation, Line
+from playcall.store.journal import Known
+from playcall.store.live import LiveEvent
+
+PAGE = 1000
+_RECHECK = 2
+"""Seconds after which a follower reads the store unprompted, since live events can be lost."""
+_VOUCHED = ("trusted", "secrets", "event", "tool_result", "agent")
+"""What a playbook takes as fact, so a customer cannot send it."""
+_FOR_CUSTOMERS = ("token", "discard", "thinking")
+
+
+class TurnOptions(TypedDict, total=False):
+    id: str | None
+    """Sending an id again gives the same reply. Left out, one is made up."""
+    event: Event | None
+    tool_result: ClientResult | None
+    language: str
+    parameters: Mapping[str, Any]
+    trusted: Mapping[str, Any]
+    """Parameters that the client application vouches for, such as who the customer is."""
+    secrets: Mapping[str, str]
+    """The customer's credentials, for tools. They are kept out of histories, the journal and prompts."""
+    agent: str | None
+    """Which agent a new conversation is with. Left out, the one last deployed."""
+
+
+class Chat(Service):
+    async def send(self, conversation: str, text: str = "", **options: Unpack[TurnOptions]) -> Reply:
+        """Send one turn, starting the conversation if need be, and wait for its reply."""
+        turn, secrets = self._turn(conversation, text, options), options.get("secrets")
+        backend, started = self._backend, time.monotonic()
+
+        async def prepare(known: Known | None) -> Start | None:
+            release = await (
+                backend.releases.get(known.release)
+                if known
+                else backend.releases.current(options.get("agent"))
+            )
+            if turn.parameters or turn.trusted:
+                vet_parameters(turn, release)
+            if secrets:
+                await self._store.write(vault.put_secrets, conversation, secrets)
+            if known:
+                return None
+            return Start(
+                conversation=conversation,
+                release=release.id,
+                agent=release.agent.name,
+                rules=rules_of(release),
+                nonce=str(uuid.uuid4()),
+            )
+
+        reply = await backend.dispatcher.turn(conversation, turn, prepare)
+        seconds = round(time.monotonic() - started, 3)
+        log.info(
+            "turn answered", conversation=conversation, turn=turn.id, state=reply.state.value, seconds=seconds
+        )
+        if reply.refusal:
+            raise Conflict(reply.refusal)
+        if self.principal.may(Permission.TRACE, conversation):
+            return reply
+        return replace(reply, playbooks=(), parameters={}, tool_call=None, result=None)
+
+    async def stream(
+        self, conversation: str, text: str = "", **options: Unpack[TurnOptions]
+    ) -> AsyncIterator[LiveEvent | Reply]:
+        """Like `send`, but gives tokens and progress first. Only the reply, which comes last, is the record."""
+        turn = options["id"] = options.get("id") or new_id()
+        traces = self.principal.may(Permission.TRACE, conversation)
+        self._turn(conversation, text, options)
+        with self._store.live.subscribe(conversation) as events:
+            sending = asyncio.create_task(self.send(conversation, text, **options))
+            sending.add_done_callback(lambda _: events.put_nowait(LiveEvent(type="sent")))
+            try:
+                while not (sending.done() and events.empty()):
+                    event = await events.get()
+                    if event.turn == turn and (traces or event.type in _FOR_CUSTOMERS):
+                        yield replace(event, data={}) if event.type == "thinking" and not traces else event
+                yield sending.result()
+            finally:
+                sending.cancel()
+
+    async def conversation(self, conversation: str) -> Conversation:
+        await self._may_read(conversation)
+        found = await self._store.read(conversations.get, conversation)
+        if self.principal.may(Permission.TRACE, conversation):
+            return found
+        return replace(found, playbooks=(), parameters={}, tool_call=None)
+
+    async def messages(self, conversation: str, *, after: int = 0) -> list[Line]:
+        """A page of the transcript. Go on from the last line's cursor until a page is empty."""
+        await self.conversation(conversation)
+        return await self._store.read(conversations.transcript, conversation, after, PAGE)
+
+    async def follow(self, conversation: str, *, after: int = 0) -> AsyncIterator[list[Line]]:
+        """The messages after the cursor, as they come, until the conversation ends. It uses no workflow."""
+        with self._store.live.subscribe(conversation) as events:
+            while True:
+                ended = (await self.conversation(conversation)).owner == "nobody"
+                while lines := await self._store.read(conversations.transcript, conversation, after, PAGE):
+                    yield lines
+                    after = lines[-1].cursor
+                if ended:
+                    return
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_RECHECK):
+                        while (await events.get()).type != "journal":
+                            pass
+
+    async def _may_read(self, conversation: str) -> None:
+        self.principal.require(Permission.READ, check_id("conversation id", conversation))
+        await self._backend.dispatcher.settled(conversation)
+
+    def _turn(self, conversation: str, text: str, options: TurnOptions) -> Turn:
+        self.principal.require(Permission.CHAT, check_id("conversation id", conversation))
+        if any(map(options.get, _VOUCHED)):
+            self.principal.require(Permission.VOUCH, conversation)
+        turn = Turn(
+            id=check_id("turn id", options.get("id") or new_id()),
+            actor="customer" if text else self.principal.actor,
+            text=text,
+            event=options.get("event"),
+            tool_result=options.get("tool_result"),
+            language=options.get("language", "").replace("_", "-"),
+            parameters=dict(options.get("parameters", {})),
+            trusted=self.principal.trusted | dict(options.get("trusted", {})),
+        )
+        vet_shape(turn)
+        vet_json("secrets", options.get("secrets"), MAX_EVENT_BYTES * 4)
+        return turn

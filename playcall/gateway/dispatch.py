@@ -1,0 +1,245 @@
+"""Gets each request to the workflow that holds the floor, once, and stores the facts that come back."""
+
+import asyncio
+import uuid
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import msgspec
+from temporalio.client import (
+    Client,
+    WithStartWorkflowOperation,
+    WorkflowExecutionStatus,
+    WorkflowUpdateFailedError,
+    WorkflowUpdateRPCTimeoutOrCancelledError,
+)
+from temporalio.common import WorkflowIDConflictPolicy, WorkflowIDReusePolicy
+from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from playcall.logs import log
+from playcall.playbooks import errors
+from playcall.playbooks.errors import Busy, Conflict, NotFound, Unavailable
+from playcall.playbooks.facts import Unstored
+from playcall.playbooks.machine.requests import Command, Reply, Request
+from playcall.playbooks.machine.step import Start
+from playcall.store import holds, journal
+from playcall.store.journal import Known
+from playcall.store.store import Store
+from playcall.workflows.contract import ASK, CONVERSATION, REDIRECT, STALE, TASK_QUEUE, Ask, Receipt, root_id
+
+T = TypeVar("T")
+Prepare = Callable[[Known | None], Awaitable[Start | None]]
+"""Vets a new request against what the store knows. Gives the start of a conversation that it does not."""
+
+MAX_WAITING = 16
+"""Turns of one conversation that a gateway lines up. It sends them one at a time, in order."""
+_MAX_HOLDERS = 100_000
+_MAX_OUTAGE = 20
+_REFUSALS = {error.__name__: error for error in (Busy, Conflict, errors.Forbidden, errors.TooLarge)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tuning:
+    task_queue: str = TASK_QUEUE
+    task_timeout: float = 3
+    """Seconds until a dead worker's turns move to another."""
+    turn_timeout: float = 300
+    """Seconds that a caller waits for a reply. The turn itself goes on."""
+
+
+@dataclass
+class _Line:
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    waiting: int = 0
+
+
+class Dispatcher:
+    def __init__(self, temporal: Client, store: Store, tuning: Tuning) -> None:
+        self._temporal, self._store, self._tuning = temporal, store, tuning
+        self._lines: dict[str, _Line] = {}
+        self._holders: OrderedDict[str, str] = OrderedDict()
+        self._storing: dict[str, asyncio.Task[None]] = {}
+        self._asking: set[asyncio.Task[Any]] = set()
+
+    async def turn(self, conversation: str, request: Request, prepare: Prepare) -> Reply:
+        line = self._lines.setdefault(conversation, _Line())
+        if line.waiting >= MAX_WAITING:
+            raise Busy(f"{MAX_WAITING} messages are already waiting in this conversation. Try again shortly.")
+        line.waiting += 1
+
+        async def in_order() -> Reply:
+            try:
+                async with line.lock:
+                    return await self._ask(conversation, request, prepare)
+            finally:
+                line.waiting -= 1
+                if not line.waiting:
+                    del self._lines[conversation]
+
+        return await self._to_the_end(in_order())
+
+    async def command(self, conversation: str, command: Command) -> Reply:
+        """Commands do not queue behind turns, and the store shows their effect when they return."""
+
+        async def prepare(known: Known | None) -> None:
+            if known is None and not await self._is_running(conversation):
+                raise NotFound(f"There is no conversation {conversation}.")
+            if command.seizes:
+                await self._store.write(holds.place, conversation, command)
+
+        reply = await self._to_the_end(self._ask(conversation, command, prepare))
+        await self.settled(conversation)
+        return reply
+
+    async def settled(self, conversation: str | None = None) -> None:
+        """Wait until the facts that this gateway has received are in the store."""
+        if conversation is None:
+            tasks = list(self._storing.values())
+        else:
+            tasks = [task] if (task := self._storing.get(conversation)) else []
+        if tasks:
+            await asyncio.wait(tasks)
+
+    async def aclose(self) -> None:
+        for task in self._asking:
+            task.cancel()
+        await asyncio.gather(*self._asking, return_exceptions=True)
+        await self.settled()
+
+    async def _to_the_end(self, asking: Coroutine[Any, Any, T]) -> T:
+        """A caller that hangs up does not stop its request, whose facts still have to be stored."""
+
+        async def bounded() -> T:
+            try:
+                async with asyncio.timeout(self._tuning.turn_timeout):
+                    return await asking
+            except TimeoutError:
+                raise Unavailable(
+                    f"No reply within {self._tuning.turn_timeout:g} s. Is a worker running? "
+                    "Send the same id again to get the reply."
+                ) from None
+
+        task = asyncio.create_task(bounded())
+        self._asking.add(task)
+        task.add_done_callback(self._asking.discard)
+        return await asyncio.shield(task)
+
+    async def _ask(self, conversation: str, request: Request, prepare: Prepare) -> Reply:
+        root, start, pause, outage, prepared = root_id(conversation), None, 0.0, 0.0, False
+        while True:
+            await self.settled(conversation)
+            known = await self._store.read(journal.look_up, conversation, request.id)
+            if known and known.reply:
+                return known.reply
+            if known and known.owner == "nobody":
+                raise Conflict(f"Conversation {conversation} has ended. Start one with another id.")
+            if not prepared:
+                start, prepared = await prepare(known), True
+            holder = self._holders.get(conversation, root)
+            ask = Ask(request=request, stored=known.facts if known else 0)
+            try:
+                receipt = await self._update(holder, ask, start if holder == root and not known else None)
+            except RPCError as error:
+                if error.status != RPCStatusCode.NOT_FOUND:
+                    outage += 0.5
+                    if outage > _MAX_OUTAGE:
+                        raise Unavailable(
+                            "Temporal does not answer. Send the same id again later."
+                        ) from error
+                    await asyncio.sleep(0.5)
+                    continue
+                if holder == root and known:
+                    await self._check_alive(conversation)
+                receipt = Receipt(redirect=root)
+            if not receipt.redirect:
+                self._store_later(conversation, receipt.journal)
+                fact = next(fact for fact in reversed(receipt.journal.facts) if fact.answers == request.id)
+                return msgspec.convert(fact.body, Reply)
+            self._remember(conversation, receipt.redirect)
+            # A hand-over takes a moment, during which each side points at the other.
+            if receipt.redirect in (root, holder):
+                await asyncio.sleep(pause)
+                pause = min(pause * 2 + 0.002, 0.25)
+
+    async def _update(self, holder: str, ask: Ask, start: Start | None) -> Receipt:
+        # Temporal caches an Update's result by its id, so each attempt needs a fresh one.
+        options: Any = {"id": uuid.uuid4().hex, "result_type": Receipt}
+        receipt: Receipt
+        try:
+            if start is None:
+                receipt = await self._temporal.get_workflow_handle(holder).execute_update(ASK, ask, **options)
+            else:
+                receipt = await self._temporal.execute_update_with_start_workflow(
+                    ASK, ask, start_workflow_operation=self._starting(holder, start), **options
+                )
+        except WorkflowAlreadyStartedError:
+            raise Conflict("A conversation with this id has ended. Start one with another id.") from None
+        except WorkflowUpdateRPCTimeoutOrCancelledError:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise asyncio.CancelledError from None
+            return Receipt(redirect=holder)
+        except WorkflowUpdateFailedError as error:
+            return _refusal(error, holder)
+        return receipt
+
+    def _starting(self, root: str, start: Start) -> WithStartWorkflowOperation[Any, Any]:
+        return WithStartWorkflowOperation(
+            CONVERSATION,
+            start,
+            id=root,
+            task_queue=self._tuning.task_queue,
+            task_timeout=timedelta(seconds=self._tuning.task_timeout),
+            id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
+            id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
+        )
+
+    async def _is_running(self, conversation: str) -> bool:
+        try:
+            status = (await self._temporal.get_workflow_handle(root_id(conversation)).describe()).status
+        except RPCError as error:
+            return error.status != RPCStatusCode.NOT_FOUND
+        return status in (WorkflowExecutionStatus.RUNNING, WorkflowExecutionStatus.CONTINUED_AS_NEW)
+
+    async def _check_alive(self, conversation: str) -> None:
+        """A root stores its end before it closes. If it is gone without one, it was terminated or lost."""
+        if not await self._is_running(conversation):
+            await self._store.write(journal.abandon, conversation)
+
+    def _remember(self, conversation: str, holder: str) -> None:
+        self._holders[conversation] = holder
+        self._holders.move_to_end(conversation)
+        if len(self._holders) > _MAX_HOLDERS:
+            self._holders.popitem(last=False)
+
+    def _store_later(self, conversation: str, unstored: Unstored) -> None:
+        """Off the reply's path. Should this fail, the workflow still has the facts and stores them itself."""
+        earlier = self._storing.get(conversation)
+
+        async def store() -> None:
+            try:
+                if earlier:
+                    await earlier
+                await self._store.write(journal.append, conversation, unstored)
+            except Exception:
+                log.exception("facts not stored", conversation=conversation)
+            finally:
+                if self._storing.get(conversation) is task:
+                    del self._storing[conversation]
+
+        task = self._storing[conversation] = asyncio.create_task(store())
+
+
+def _refusal(error: WorkflowUpdateFailedError, holder: str) -> Receipt:
+    cause = error.cause
+    kind = cause.type if isinstance(cause, ApplicationError) else None
+    if isinstance(cause, ApplicationError) and kind == REDIRECT:
+        return Receipt(redirect=cause.details[0])
+    if isinstance(cause, ApplicationError) and kind in _REFUSALS:
+        raise _REFUSALS[kind](cause.message) from None
+    if kind in (STALE, "AcceptedUpdateCompletedWorkflow"):
+        return Receipt(redirect=holder)
+    raise error

@@ -1,0 +1,29 @@
+"""What authors and operators do: deploy releases, and close or move conversations."""
+
+from playcall.gateway.access import Permission
+from playcall.gateway.service import Service
+from playcall.playbooks.machine.rules import rules_of
+from playcall.playbooks.release import Release
+from playcall.store import conversations, releases
+
+
+class Operations(Service):
+    async def deploy(self, release: Release) -> None:
+        """New conversations begin on this release. Running ones stay on theirs."""
+        self.principal.require(Permission.AUTHOR)
+        await self._store.write(releases.deploy, release, self.principal.actor)
+
+    async def close(self, conversation: str, reason: str = "") -> None:
+        """End a conversation now. A write that has been sent is finished first."""
+        self.principal.require(Permission.OPERATE, conversation)
+        await self._command(conversation, "close", reason=reason)
+
+    async def move(self, conversation: str, release: str | None = None) -> None:
+        """Carry a conversation on with another release: by default, its agent's latest."""
+        self.principal.require(Permission.OPERATE, conversation)
+        await self._backend.dispatcher.settled(conversation)
+        agent = (await self._store.read(conversations.get, conversation)).agent
+        cache = self._backend.releases
+        target = await (cache.get(release) if release else cache.current(agent))
+        names = [*target.playbooks, *target.flows]
+        await self._command(conversation, "move", release=target.id, rules=rules_of(target), names=names)

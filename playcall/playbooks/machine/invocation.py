@@ -1,0 +1,289 @@
+"""One invocation of a playbook: ask the model, carry out its calls in order, and ask again."""
+
+import hashlib
+from typing import Any, assert_never
+
+import msgspec
+from msgspec.structs import replace
+
+from playcall.playbooks.budget import cut_point
+from playcall.playbooks.definitions.base import State
+from playcall.playbooks.facts import Kind
+from playcall.playbooks.machine.context import escalation
+from playcall.playbooks.machine.effects import Condensed, Input, Think, Thought, ToolResult
+from playcall.playbooks.machine.moves import Descend, Finish, Move, Promise, Reject, UseTool, Withdraw
+from playcall.playbooks.machine.nested import NestedHolder
+from playcall.playbooks.machine.requests import ClientCall, ClientResult, Event, Said, Turn
+from playcall.playbooks.machine.state import Errand, Invocation, Outcome, Planned, Write
+from playcall.playbooks.messages import Message, ModelMessage, ResultMessage, UserMessage
+from playcall.playbooks.results import CALLED_OFF, SCHEDULED, WAITING, event_note, returned
+
+MAX_SNAPSHOT_TOKENS = 32_000
+MAX_FIRST_MESSAGE = 1000
+
+
+def fingerprint(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:16]
+
+
+def _identity(use: UseTool) -> str:
+    return fingerprint((use.tool, use.action, use.arguments))
+
+
+class PlaybookHolder(NestedHolder[Invocation]):
+    def proceed(self) -> None:
+        frame, turn, rules = self.frame, self.turn, self.baton.rules
+        if turn.request and not turn.heard:
+            turn.heard = True
+            self._hear(turn.request)
+        elif frame.client_call:
+            self.answer()
+        elif frame.agenda:
+            self._play(frame.agenda[0].move)
+        elif frame.repeats + 1 >= rules.repeats:
+            self._stall()
+        elif turn.steps >= rules.steps_per_turn:
+            self.end(escalation(f"The turn took more than {rules.steps_per_turn} model calls."))
+        else:
+            errands = tuple(e for e in self.baton.errands if e.entry.name == frame.entry.name)
+            self.effects.append(Think(session=self.baton.session, turn=turn.id, frame=frame, errands=errands))
+
+    def take_result(self, incoming: Input) -> None:
+        frame = self.frame
+        match incoming:
+            case Thought():
+                self._thought(incoming)
+            case Condensed():
+                self.record(Kind.CONDENSED, {"invocation": frame.id, "result": incoming}, actor="bot")
+                self.turn.steps += 1
+                frame.earlier, frame.transcript = incoming.summary, frame.transcript[incoming.count :]
+            case ToolResult():
+                self._tool_result(incoming)
+
+    def child_returned(self, outcome: Outcome) -> None:
+        result = returned(outcome.state, outcome.summary, outcome.outputs)
+        # The caller has to deal with a change of subject, which a summary may leave out.
+        if (
+            outcome.state is State.CANCELLED
+            and (turn := self.baton.turn)
+            and turn.request
+            and turn.request.text
+        ):
+            result["customer_said"] = turn.request.text
+        if self.frame.on_errand:
+            self._add(event_note("follow-up ended", result))
+            return
+        self._result(result)
+        if outcome.state is State.PENDING:
+            self._abandon_agenda("Not run, because an event came first.")
+
+    def hear_event(self, event: Event) -> None:
+        self._add(event_note(event.name, event.data))
+
+    def carry_on(self, meanwhile: str) -> None:
+        frame = self.frame
+        frame.client_call, frame.corrections, frame.repeats, frame.last_step = None, 0, 0, ""
+        self._abandon_agenda("No result, because a person took the conversation.")
+        self._add(UserMessage(text=meanwhile, note=True))
+
+    def snapshot(self) -> Invocation:
+        transcript = self.frame.transcript
+        return replace(self.frame, transcript=transcript[cut_point(transcript, MAX_SNAPSHOT_TOKENS) :])
+
+    def open_call(self) -> ClientCall | None:
+        return self.frame.client_call
+
+    def deadline(self) -> float | None:
+        return self.frame.client_call.deadline if self.frame.client_call else None
+
+    def due_errands(self) -> list[Errand]:
+        return [] if self.frame.client_call else super().due_errands()
+
+    def expire(self) -> None:
+        self.start_unasked_turn()
+        write = isinstance(move := self.frame.agenda[0].move, UseTool) and move.write
+        self._tool_result(
+            ToolResult(status="unknown" if write else "error", output="The client gave no result.")
+        )
+
+    def _hear(self, turn: Turn) -> None:
+        frame = self.frame
+        if turn.text:
+            frame.first_message = frame.first_message or turn.text[:MAX_FIRST_MESSAGE]
+            self._add(UserMessage(text=turn.text))
+        if turn.event:
+            self.hear_event(turn.event)
+        if turn.tool_result:
+            self._client_result(turn.tool_result)
+
+    def _client_result(self, result: ClientResult) -> None:
+        if not (call := self.frame.client_call) or result.id not in ("", call.id):
+            self.answer(refusal="No such function call waits for a result. It may have timed out.")
+        elif result.error:
+            self._tool_result(ToolResult(status="error", output=result.error))
+        else:
+            self._tool_result(ToolResult(output=result.output))
+
+    def _thought(self, thought: Thought) -> None:
+        frame, turn, message = self.frame, self.turn, thought.call.answer.message
+        self.record(Kind.MODEL, {"invocation": frame.id, "call": thought.call}, actor="bot")
+        turn.steps += 1
+        text = (message.text if thought.text is None else thought.text).strip()
+        if problems := [move.problem for move in thought.moves if isinstance(move, Reject)]:
+            frame.transcript += (replace(message, text=""),)
+            frame.agenda = tuple(map(Planned.of, message.calls, thought.moves))
+            self._abandon_agenda("Not run, because another call in the same message was refused.")
+            self._correct(problems[0])
+        elif message.calls:
+            frame.transcript += (message,)
+            frame.agenda, frame.corrections = tuple(map(Planned.of, message.calls, thought.moves)), 0
+            if text:
+                self.say(Said(text=text))
+        elif text:
+            self._speak(replace(message, text=text))
+        elif turn.messages or turn.request is None:
+            self.answer()
+        else:
+            self._add(UserMessage(text="[Your answer was empty. Reply, or call a function.]", note=True))
+            self._correct("The answer was empty.")
+
+    def _speak(self, message: ModelMessage) -> None:
+        self.frame.transcript += (message,)
+        self.frame.corrections = 0
+        self._progress(" ".join(message.text.casefold().split()))
+        if self.frame.repeats + 1 >= self.baton.rules.repeats:
+            self._stall()
+        else:
+            self.say(Said(text=message.text))
+            self.answer()
+
+    def _correct(self, problem: str) -> None:
+        frame = self.frame
+        frame.corrections += 1
+        if frame.corrections > self.baton.rules.corrections:
+            self.end(escalation(f"The model gave {frame.corrections} unusable answers in a row. {problem}"))
+
+    def _progress(self, step: object) -> None:
+        frame, mark = self.frame, fingerprint(step)
+        frame.repeats, frame.last_step = (frame.repeats + 1 if mark == frame.last_step else 0), mark
+
+    def _stall(self) -> None:
+        self.end(escalation(f"No progress: the same step came {self.frame.repeats + 1} times in a row."))
+
+    def _play(self, move: Move) -> None:
+        match move:
+            case UseTool():
+                self._use(move)
+            case Descend():
+                self.descend(move.entry)
+            case Finish():
+                self._finish(move)
+            case Promise():
+                self._promise(move)
+            case Withdraw():
+                self._withdraw(move.name)
+                self._result(CALLED_OFF)
+            case Reject():
+                self._result(move.problem, error=True)
+            case _:
+                assert_never(move)
+
+    def _use(self, use: UseTool) -> None:
+        frame = self.frame
+        if use.write and any(_identity(write.use) == _identity(use) for write in self.baton.unknown):
+            self._result("Refused: this was tried before, and nobody knows whether it happened.", error=True)
+            self.end(
+                escalation(f"The model tried to repeat {use.tool}.{use.action}, whose outcome is unknown.")
+            )
+        elif use.write and _identity(use) in self.turn.written:
+            self._result("Not sent again: this same call has just succeeded.", error=True)
+        else:
+            frame.key = self.request_tool(frame.id, use)
+            if use.client:
+                deadline = self.now + self.baton.rules.client_tool_timeout
+                frame.client_call = ClientCall(
+                    id=frame.key, tool=use.tool, action=use.action, input=use.arguments, deadline=deadline
+                )
+
+    def _tool_result(self, result: ToolResult) -> None:
+        frame, use = self.frame, self.frame.agenda[0].move
+        assert isinstance(use, UseTool), "a result answers the tool call at the head of the agenda"
+        write, frame.key, frame.client_call = Write(key=frame.key, use=use), "", None
+        outcome = self.record_result(write, result)
+        self._result(
+            f"Outcome unknown: {result.output}" if outcome else result.output, error=result.status != "ok"
+        )
+        if outcome:
+            self.end(outcome)
+        elif result.status == "ok" and use.write:
+            self.turn.written += (_identity(use),)
+        elif use.verbatim and isinstance(result.output, dict) and not frame.agenda:
+            self._speak(ModelMessage(text=result.output["answer"]))
+
+    def _finish(self, move: Finish) -> None:
+        frame = self.frame
+        if len(frame.agenda) > 1 or isinstance(frame.transcript[-1], ResultMessage):
+            self._result(
+                "Not finished: read the other calls' results, then make this call alone.", error=True
+            )
+            return
+        last = frame.transcript[-1]
+        notified = isinstance(last, ModelMessage) and bool(last.text.strip())
+        self._result("finished")
+        self.end(
+            Outcome(
+                state=move.state,
+                summary=move.summary,
+                outputs=move.outputs,
+                jump=move.jump,
+                notified=notified,
+            )
+        )
+
+    def _promise(self, move: Promise) -> None:
+        baton, frame = self.baton, self.frame
+        self._withdraw(move.name)
+        if move.awaits_event and (early := next((e for e in baton.early if e.name == move.name), None)):
+            baton.early = tuple(event for event in baton.early if event is not early)
+            self._result("It has already come.")
+            self.hear_event(early)
+            return
+        errand = Errand(
+            name=move.name,
+            awaits_event=move.awaits_event,
+            due=self.now + move.after,
+            note=move.note,
+            invocation=frame.id,
+            entry=frame.entry,
+        )
+        baton.errands += (errand,)
+        self.record(Kind.ERRAND_SET, errand, actor="bot")
+        self._result(WAITING if move.awaits_event else SCHEDULED)
+
+    def _withdraw(self, name: str) -> None:
+        for errand in self.baton.errands:
+            if errand.name == name:
+                self.baton.errands = tuple(other for other in self.baton.errands if other is not errand)
+                self.baton.early += (errand.arrived,) if errand.arrived else ()
+                self.record(Kind.ERRAND_CANCELLED, {"name": name}, actor="bot")
+
+    def _add(self, message: Message) -> None:
+        if self.frame.agenda:
+            self.frame.held += (message,)
+        else:
+            self.frame.transcript += (message,)
+
+    def _result(self, output: Any, *, error: bool = False) -> None:
+        """Answer the call at the head of the agenda."""
+        frame = self.frame
+        call, frame.agenda = frame.agenda[0].call, frame.agenda[1:]
+        frame.transcript += (ResultMessage(call_id=call.id, name=call.name, output=output, error=error),)
+        self._progress((call.name, call.arguments, output))
+        if not frame.agenda:
+            frame.transcript, frame.held = frame.transcript + frame.held, ()
+
+    def _abandon_agenda(self, why: str) -> None:
+        while self.frame.agenda:
+            move = self.frame.agenda[0].move
+            self._result(move.problem if isinstance(move, Reject) else why, error=True)
+        self.frame.repeats = 0

@@ -1,0 +1,65 @@
+"""What a model's function calls mean, once they have been checked against the release."""
+
+from typing import Any, Literal
+
+from playcall.playbooks.definitions.base import State
+from playcall.playbooks.messages import Record
+
+
+class Entry(Record, frozen=True, kw_only=True):
+    """The way into a playbook or flow."""
+
+    kind: Literal["playbook", "flow"] = "playbook"
+    name: str
+    summary: str = ""
+    inputs: dict[str, Any] = {}
+    shares_outputs: bool = False
+    """Its outputs go to the session, as those of a routine and of the start playbook do."""
+
+
+class UseTool(Record, frozen=True, kw_only=True, tag="tool"):
+    tool: str
+    action: str
+    arguments: dict[str, Any] = {}
+    write: bool = False
+    client: bool = False
+    timeout: float = 30
+    verbatim: bool = False
+    """The output's `answer` goes to the customer as it is."""
+
+
+class Descend(Record, frozen=True, kw_only=True, tag="descend"):
+    entry: Entry
+
+
+class Finish(Record, frozen=True, kw_only=True, tag="finish"):
+    state: State
+    summary: str = ""
+    outputs: dict[str, Any] = {}
+    jump: Entry | None = None
+    """The routine that takes over."""
+
+
+class Promise(Record, frozen=True, kw_only=True, tag="promise"):
+    """Wait for an outside event, or schedule a follow-up."""
+
+    name: str
+    awaits_event: bool = False
+    after: float
+    """Seconds until the follow-up, or until the wait is given up."""
+    note: str = ""
+
+
+class Withdraw(Record, frozen=True, kw_only=True, tag="withdraw"):
+    """Cancel a wait or a follow-up."""
+
+    name: str
+
+
+class Reject(Record, frozen=True, kw_only=True, tag="reject"):
+    """The call does not run, and the model is told why."""
+
+    problem: str
+
+
+Move = UseTool | Descend | Finish | Promise | Withdraw | Reject

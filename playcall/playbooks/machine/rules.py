@@ -1,0 +1,57 @@
+"""The little that the state machine knows of a release. It is fixed when the conversation starts."""
+
+from functools import lru_cache
+from typing import Any
+
+from playcall.playbooks.machine.moves import Entry
+from playcall.playbooks.messages import Record
+from playcall.playbooks.release import Release
+from playcall.playbooks.wording import wording
+
+
+class Rules(Record, frozen=True, kw_only=True):
+    start: Entry
+    language: str
+    wording: dict[str, dict[str, str]]
+    """By language, then by occasion."""
+    defaults: dict[str, Any] = {}
+    trusted: tuple[str, ...] = ()
+    events: tuple[str, ...] = ()
+    """The events that some playbook can wait for."""
+    steps_per_turn: int
+    depth: int
+    corrections: int
+    repeats: int
+    turns_per_run: int
+    client_tool_timeout: float
+    nudge_after: float | None = None
+    close_after: float | None = None
+
+    def say(self, occasion: str, language: str) -> str:
+        tags = (language.lower(), language.lower().partition("-")[0], self.language.lower())
+        return next(self.wording[tag] for tag in tags if tag in self.wording)[occasion]
+
+
+@lru_cache(maxsize=256)
+def rules_of(release: Release) -> Rules:
+    agent, limits = release.agent, release.agent.limits
+    return Rules(
+        start=Entry(
+            kind="playbook" if agent.start in release.playbooks else "flow",
+            name=agent.start,
+            shares_outputs=True,
+        ),
+        language=agent.language,
+        wording=wording(agent),
+        defaults={name: p.default for name, p in agent.parameters.items() if p.default is not None},
+        trusted=tuple(name for name, parameter in agent.parameters.items() if parameter.trusted),
+        events=tuple(sorted({name for playbook in release.playbooks.values() for name in playbook.waits})),
+        steps_per_turn=limits.steps_per_turn,
+        depth=limits.depth,
+        corrections=limits.corrections,
+        repeats=limits.repeats,
+        turns_per_run=limits.turns_per_run,
+        client_tool_timeout=limits.client_tool_timeout,
+        nudge_after=agent.idle.nudge_after,
+        close_after=agent.idle.close_after,
+    )

@@ -1,0 +1,150 @@
+"""The state of a conversation: the baton, and one frame for each open workflow.
+
+These structs are mutable so that transitions read plainly, but `step` works on shallow copies, and their
+fields hold only values that are replaced and never changed in place.
+"""
+
+from typing import Any
+
+import msgspec
+
+from playcall.playbooks.definitions.base import State
+from playcall.playbooks.facts import Unstored
+from playcall.playbooks.machine.moves import Entry, Move, UseTool
+from playcall.playbooks.machine.requests import ClientCall, Command, Event, Request, Said, Turn
+from playcall.playbooks.machine.rules import Rules
+from playcall.playbooks.messages import Call, Message, Record
+
+
+class Mutable(msgspec.Struct, kw_only=True, omit_defaults=True):
+    pass
+
+
+class Session(Record, frozen=True, kw_only=True):
+    """What activities may know of the conversation."""
+
+    conversation: str
+    release: str
+    language: str
+    parameters: dict[str, Any] = {}
+    trusted: tuple[str, ...] = ()
+
+
+class InFlight(Mutable, kw_only=True):
+    """The turn being worked on."""
+
+    id: str
+    request: Turn | None = None
+    """None when a timer or a command set it off."""
+    heard: bool = False
+    """Whether a playbook or flow has taken the request in."""
+    messages: tuple[Said, ...] = ()
+    steps: int = 0
+    written: tuple[str, ...] = ()
+    """Fingerprints of the writes that succeeded in this turn."""
+
+
+class Errand(Record, frozen=True, kw_only=True):
+    """A wait or a follow-up. It outlives the invocation that set it."""
+
+    name: str
+    awaits_event: bool = False
+    due: float
+    note: str = ""
+    invocation: int
+    entry: Entry
+    """Runs afresh if that invocation has ended by then."""
+    arrived: Event | None = None
+    reported: bool = False
+    """It fell due while people had the conversation, and is on the ticket."""
+
+
+class Write(Record, frozen=True, kw_only=True):
+    key: str
+    use: UseTool
+
+
+class Opened(Record, frozen=True, kw_only=True):
+    id: int
+    name: str
+
+
+class Baton(Mutable, kw_only=True):
+    """Everything that the holder of the floor needs. It travels in a child's input and result."""
+
+    session: Session
+    rules: Rules
+    nonce: str
+    """Makes idempotency keys differ from those of any other conversation with the same id."""
+    journal: Unstored = Unstored()
+    inbox: tuple[Request, ...] = ()
+    turn: InFlight | None = None
+    command: Command | None = None
+    """The command being carried out. One that seizes the conversation rides up to the root."""
+    stack: tuple[Opened, ...] = ()
+    counter: int = 0
+    """Numbers invocations, tool calls and unasked turns."""
+    errands: tuple[Errand, ...] = ()
+    early: tuple[Event, ...] = ()
+    """Events that came before anything waited for them."""
+    unknown: tuple[Write, ...] = ()
+    """Writes that may or may not have happened, and so are never sent again."""
+    active_at: float = 0
+    nudged: bool = False
+
+
+class Planned(Record, frozen=True, kw_only=True):
+    call: Call
+    move: Move
+
+    @classmethod
+    def of(cls, call: Call, move: Move) -> "Planned":
+        return cls(call=call, move=move)
+
+
+class Nested(Mutable, kw_only=True):
+    """What every frame below the root has."""
+
+    id: int = 0
+    entry: Entry
+    event: Event | None = None
+    """What set it off, if an errand did."""
+    on_errand: bool = False
+    """Its child was started by an errand, not by itself."""
+    key: str = ""
+    """The idempotency key of the tool call that is under way."""
+
+
+class Invocation(Nested, kw_only=True, tag="playbook"):
+    transcript: tuple[Message, ...] = ()
+    earlier: str = ""
+    """A summary of the messages that have left the transcript."""
+    first_message: str = ""
+    agenda: tuple[Planned, ...] = ()
+    """The calls of the last model message that have no result yet."""
+    held: tuple[Message, ...] = ()
+    """Messages that wait for the agenda to clear, since results must follow their calls."""
+    client_call: ClientCall | None = None
+    corrections: int = 0
+    last_step: str = ""
+    repeats: int = 0
+
+
+Child = Invocation
+
+
+class Outcome(Record, frozen=True, kw_only=True):
+    """What a child returns, beside the baton."""
+
+    state: State
+    summary: str = ""
+    outputs: dict[str, Any] = {}
+    reason: str = ""
+    """Why the engine ended it, when the model did not."""
+    jump: Entry | None = None
+    notified: bool = False
+    """The model has told the customer of the handover in its own words."""
+    suspended: tuple[Child, ...] = ()
+    """Snapshots of the unfinished frames, outermost first, from which hand-back restarts them."""
+    lost: bool = False
+    """A workflow was terminated with the baton."""

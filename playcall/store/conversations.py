@@ -1,0 +1,86 @@
+"""Reads conversations as their customers saw them."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import msgspec
+from sqlalchemy import select
+
+from playcall.playbooks.definitions.base import State
+from playcall.playbooks.errors import NotFound
+from playcall.playbooks.facts import Kind
+from playcall.playbooks.machine.requests import ClientCall, Owner, Reply, Turn
+from playcall.playbooks.messages import Record
+from playcall.store import journal
+from playcall.store.store import Transaction
+from playcall.store.tables import conversations
+
+
+class Conversation(Record, frozen=True, kw_only=True):
+    id: str
+    agent: str
+    release: str
+    owner: Owner
+    state: State
+    started_at: float
+    updated_at: float
+    playbooks: tuple[str, ...] = ()
+    parameters: dict[str, Any] = {}
+    tool_call: ClientCall | None = None
+    """The function call that waits for the client's result."""
+
+
+class Line(Record, frozen=True, kw_only=True):
+    """One message of a transcript."""
+
+    cursor: int
+    """Read on from here with `after`. The messages of one reply share it."""
+    at: float
+    turn: str
+    by: Literal["customer", "bot", "person", "system"]
+    text: str = ""
+    payload: Any = None
+    unasked: bool = False
+
+
+def get(tx: Transaction, conversation: str) -> Conversation:
+    if (row := tx.execute(select(conversations).where(conversations.c.id == conversation)).first()) is None:
+        raise NotFound(f"There is no conversation {conversation}.")
+    found = msgspec.convert(row._asdict(), Conversation)
+    for entry in journal.entries(tx, conversation, kinds=[Kind.REPLY], limit=1, newest_first=True):
+        if entry.body is not None:
+            last = entry.read(Reply)
+            return msgspec.structs.replace(
+                found, playbooks=last.playbooks, parameters=last.parameters, tool_call=last.tool_call
+            )
+    return found
+
+
+def transcript(tx: Transaction, conversation: str, after: int = 0, limit: int | None = None) -> list[Line]:
+    """The messages after a cursor. With a limit, about that many; none means that there are no more."""
+    lines: list[Line] = []
+    while not lines and (
+        page := journal.entries(tx, conversation, after=after, kinds=[Kind.TURN, Kind.REPLY], limit=limit)
+    ):
+        lines = [line for entry in page if entry.body is not None for line in _lines(entry)]
+        after = page[-1].envelope.sequence
+    return lines
+
+
+def _lines(entry: journal.Entry) -> Iterator[Line]:
+    cursor, at = entry.envelope.sequence, entry.envelope.time / 1000
+    if entry.envelope.kind == Kind.TURN:
+        if (turn := entry.read(Turn)).text:
+            yield Line(cursor=cursor, at=at, turn=turn.id, by="customer", text=turn.text)
+    else:
+        reply = entry.read(Reply)
+        for said in reply.messages:
+            yield Line(
+                cursor=cursor,
+                at=at,
+                turn=reply.id,
+                by=said.by,
+                text=said.text,
+                payload=said.payload,
+                unasked=reply.unasked,
+            )

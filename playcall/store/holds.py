@@ -1,0 +1,30 @@
+"""Commands that wait to take a conversation from the bot.
+
+A workflow hears nothing while a local activity runs, so the gateway puts such a command here as well.
+Activities look before a write starts and after a model answers, and hand the command to the workflow.
+"""
+
+import msgspec
+from sqlalchemy import bindparam, delete, select
+
+from playcall.playbooks.machine.requests import Command
+from playcall.store.live import LiveEvent
+from playcall.store.store import Transaction
+from playcall.store.tables import holds
+
+_FIND = select(holds.c.command).where(holds.c.conversation == bindparam("conversation")).limit(1)
+
+
+def place(tx: Transaction, conversation: str, command: Command) -> None:
+    values = {"conversation": conversation, "id": command.id, "command": msgspec.json.encode(command)}
+    tx.execute(tx.insert(holds).on_conflict_do_nothing(), values)
+    tx.events.append((conversation, LiveEvent(type="hold")))
+
+
+def find(tx: Transaction, conversation: str) -> Command | None:
+    encoded = tx.scalar(_FIND, {"conversation": conversation})
+    return msgspec.json.decode(encoded, type=Command) if encoded else None
+
+
+def lift(tx: Transaction, conversation: str, command: str) -> None:
+    tx.execute(delete(holds).where(holds.c.conversation == conversation, holds.c.id == command))

@@ -1,0 +1,1 @@
+"""Schema migrations. A released one never changes."""

@@ -1,0 +1,1 @@
+"""One migration a file, named after its four-digit revision."""

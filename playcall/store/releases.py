@@ -1,0 +1,75 @@
+"""Releases, and which one new conversations begin on."""
+
+import time
+from collections import OrderedDict
+
+from sqlalchemy import insert, select
+
+from playcall.playbooks.errors import NotFound
+from playcall.playbooks.release import Release
+from playcall.store import blobs
+from playcall.store.live import LiveEvent
+from playcall.store.store import Store, Transaction
+from playcall.store.tables import blobs as blob_table
+from playcall.store.tables import deployments, release_files, releases
+
+DEPLOYMENTS = "~deployments"
+"""The live topic that tells of each deployment."""
+_CACHED = 64
+
+
+def deploy(tx: Transaction, release: Release, actor: str) -> None:
+    """Store the release, if it is new, and make it the one that its agent's new conversations begin on."""
+    agent = release.agent.name
+    values = {
+        "id": release.id,
+        "agent": agent,
+        "manifest": release.model_dump_json(exclude_unset=True, by_alias=True).encode(),
+    }
+    if tx.scalar(tx.insert(releases).values(values).on_conflict_do_nothing().returning(releases.c.id)):
+        digests = blobs.put(tx, blobs.SHARED, list(release.files.values()))
+        for path, digest in zip(release.files, digests, strict=True):
+            tx.execute(insert(release_files), {"release": release.id, "path": path, "digest": digest})
+    if tx.scalar(select(deployments.c.release).order_by(deployments.c.id.desc()).limit(1)) != release.id:
+        tx.execute(
+            insert(deployments), {"agent": agent, "release": release.id, "actor": actor, "at": time.time()}
+        )
+        tx.events.append((DEPLOYMENTS, LiveEvent(type="deployed")))
+
+
+def current(tx: Transaction, agent: str | None = None) -> str:
+    """The release last deployed: of this agent, or of any."""
+    query = select(deployments.c.release).order_by(deployments.c.id.desc()).limit(1)
+    if found := tx.scalar(query if agent is None else query.where(deployments.c.agent == agent)):
+        return str(found)
+    raise NotFound(
+        f"No agent{f' named {agent}' if agent else ''} has been deployed. Run `playcall deploy DIR`."
+    )
+
+
+def load(tx: Transaction, release: str) -> Release:
+    if (manifest := tx.scalar(select(releases.c.manifest).where(releases.c.id == release))) is None:
+        raise NotFound(f"There is no release {release}.")
+    stored = (blob_table.c.scope == blobs.SHARED) & (blob_table.c.digest == release_files.c.digest)
+    query = select(release_files.c.path, blob_table.c.content).join(blob_table, stored)
+    files = {row.path: row.content for row in tx.execute(query.where(release_files.c.release == release))}
+    return Release.model_validate_json(manifest).model_copy(update={"files": files})
+
+
+class Releases:
+    """Keeps the most recently used releases in memory. They never change, so they never go stale."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._cached: OrderedDict[str, Release] = OrderedDict()
+
+    async def get(self, release: str) -> Release:
+        if release not in self._cached:
+            self._cached.setdefault(release, await self._store.read(load, release))
+        self._cached.move_to_end(release)
+        if len(self._cached) > _CACHED:
+            self._cached.popitem(last=False)
+        return self._cached[release]
+
+    async def current(self, agent: str | None = None) -> Release:
+        return await self.get(await self._store.read(current, agent))

@@ -1,0 +1,109 @@
+"""Opens the database and runs transactions off the event loop.
+
+The other modules of this package are plain functions of a `Transaction`, passed to `read` or `write`.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DatabaseError
+
+from playcall.playbooks.errors import SetupError
+from playcall.store import schema
+from playcall.store.live import Live, LiveEvent
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_READERS = 4
+_POSTGRES_WRITERS = 8
+
+
+class Transaction:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.execute = connection.execute
+        self.scalar = connection.scalar
+        self.events: list[tuple[str, LiveEvent]] = []
+        """Published once the transaction has committed."""
+
+    def insert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
+        """An INSERT that can say what happens on a conflict."""
+        return sqlite.insert(table) if self.connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+class Store:
+    def __init__(self, engine: Engine) -> None:
+        self.live = Live()
+        self._engine = engine
+        self._sqlite = engine.dialect.name == "sqlite"
+        self._readers = ThreadPoolExecutor(_READERS, "store-read")
+        self._writers = ThreadPoolExecutor(1 if self._sqlite else _POSTGRES_WRITERS, "store-write")
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, database: Path | str) -> AsyncIterator["Store"]:
+        """`database` is a SQLite file or a database URL. The schema is created or migrated as needed."""
+        store = cls(_engine(database))
+        try:
+            try:
+                await store.write(lambda tx: schema.upgrade(tx.connection))
+            except DatabaseError as error:
+                raise SetupError(f"Cannot open the database {store._engine.url}: {error.orig}") from error
+            yield store
+        finally:
+            await asyncio.to_thread(store._close)
+
+    async def read(
+        self, query: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        return await self._run(False, lambda tx: query(tx, *args, **kwargs))
+
+    async def write(
+        self, change: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        return await self._run(True, lambda tx: change(tx, *args, **kwargs))
+
+    async def _run(self, writing: bool, work: Callable[[Transaction], T]) -> T:
+        def transact() -> tuple[T, Transaction]:
+            with self._engine.begin() as connection:
+                if self._sqlite:  # A writer that takes the lock late fails at once instead of waiting.
+                    connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+                tx = Transaction(connection)
+                return work(tx), tx
+
+        threads = self._writers if writing else self._readers
+        result, tx = await asyncio.get_running_loop().run_in_executor(threads, transact)
+        for topic, live_event in tx.events:
+            self.live.publish(topic, live_event)
+        return result
+
+    def _close(self) -> None:
+        self._readers.shutdown()
+        self._writers.shutdown()
+        self._engine.dispose()
+
+
+def _engine(database: Path | str) -> Engine:
+    try:
+        url = make_url(database) if "://" in str(database) else URL.create("sqlite", database=str(database))  # type: ignore[arg-type]
+    except ArgumentError as error:
+        raise SetupError("The database is a SQLite file or a URL such as postgresql://host/name.") from error
+    # Errors must not quote what customers wrote.
+    options: dict[str, Any] = {"hide_parameters": True, "pool_size": _READERS + _POSTGRES_WRITERS}
+    if url.get_backend_name() != "sqlite":
+        return create_engine(url, **options)
+    engine = create_engine(url, connect_args={"timeout": 30, "isolation_level": None}, **options)
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _record: object) -> None:
+        # FULL, because a ledger row lost in a power cut would let a write be sent twice.
+        connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON")
+
+    return engine

@@ -1,0 +1,122 @@
+"""The engine's tables. Each change needs a migration in `migrations/versions`."""
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+metadata = MetaData()
+
+releases = Table(
+    "releases",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("agent", Text, nullable=False),
+    Column("manifest", LargeBinary, nullable=False),
+)
+
+release_files = Table(
+    "release_files",
+    metadata,
+    Column("release", Text, primary_key=True),
+    Column("path", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
+)
+
+deployments = Table(
+    "deployments",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("agent", Text, nullable=False),
+    Column("release", Text, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("at", Double, nullable=False),
+)
+
+# `scope` is a conversation, or empty for what is about no customer: agent files and the blocks of prompts.
+blobs = Table(
+    "blobs",
+    metadata,
+    Column("scope", Text, primary_key=True),
+    Column("digest", Text, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
+)
+
+conversations = Table(
+    "conversations",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("agent", Text, nullable=False),
+    Column("release", Text, nullable=False),
+    Column("owner", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("started_at", Double, nullable=False),
+    Column("updated_at", Double, nullable=False),
+    Column("facts", Integer, nullable=False),
+    Column("entries", Integer, nullable=False),
+    Column("head", Text, nullable=False),
+    Index("conversations_by_update", "updated_at"),
+)
+
+# `fact` numbers the entries that came from the conversation's workflows. `key` makes an entry unique:
+# for a reply, it is the id of the request.
+journal = Table(
+    "journal",
+    metadata,
+    Column("conversation", Text, primary_key=True),
+    Column("sequence", Integer, primary_key=True),
+    Column("version", Integer, nullable=False),
+    Column("previous", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("time", BigInteger, nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("fact", Integer),
+    Column("key", Text),
+    Index("journal_by_key", "conversation", "key", unique=True),
+)
+
+bodies = Table(
+    "bodies",
+    metadata,
+    Column("conversation", Text, primary_key=True),
+    Column("sequence", Integer, primary_key=True),
+    Column("salt", LargeBinary, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+)
+
+vault = Table(
+    "vault",
+    metadata,
+    Column("conversation", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("value", LargeBinary, nullable=False),
+)
+
+holds = Table(
+    "holds",
+    metadata,
+    Column("conversation", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("command", LargeBinary, nullable=False),
+)
+
+writes = Table(
+    "writes",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("conversation", Text, nullable=False),
+    Column("tool", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("result", LargeBinary),
+    Column("at", Double, nullable=False),
+    Index("writes_by_conversation", "conversation"),
+)

@@ -1,0 +1,86 @@
+"""Wires workflows and activities into a Temporal worker."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import timedelta
+
+from platformdirs import user_cache_path
+from temporalio.client import Client
+from temporalio.worker import Worker
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+
+from playcall.activities.examples import ExampleChooser
+from playcall.activities.journal import JournalActivities
+from playcall.activities.models.seam import Model
+from playcall.activities.ranking.embedder import open_embedder
+from playcall.activities.thinking import ThinkActivity, Thinker
+from playcall.activities.tools.calls import ToolActivities
+from playcall.activities.tools.kinds import Resources
+from playcall.activities.tools.toolbox import Toolbox
+from playcall.store.releases import Releases
+from playcall.store.store import Store
+from playcall.worker.warming import keep_warm
+from playcall.workflows.contract import TASK_QUEUE
+from playcall.workflows.conversation import ConversationWorkflow
+from playcall.workflows.playbook import PlaybookWorkflow
+
+WORKFLOWS: list[type] = [
+    ConversationWorkflow,
+    PlaybookWorkflow,
+]
+
+# A turn holds its workflow task and one activity for as long as the model takes.
+MAX_TURNS_AT_ONCE = 1200
+
+
+def workflow_runner() -> SandboxedWorkflowRunner:
+    """The pure modules are imported once, not again for each workflow."""
+    pure = ("playcall.playbooks", "playcall.workflows.contract", "msgspec")
+    return SandboxedWorkflowRunner(restrictions=SandboxRestrictions.default.with_passthrough_modules(*pure))
+
+
+@asynccontextmanager
+async def running_worker(
+    temporal: Client,
+    store: Store,
+    model: Model,
+    *,
+    model_chosen: bool = True,
+    task_queue: str = TASK_QUEUE,
+    environ: Mapping[str, str] = os.environ,
+    grace: float = 30,
+) -> AsyncIterator[None]:
+    """On leaving, calls under way get `grace` seconds to end. What is left carries on in the next worker."""
+    async with AsyncExitStack() as stack:
+        releases, embedder = Releases(store), open_embedder(environ)
+        toolbox = Toolbox(Resources(environ=environ, embedder=embedder, cache=user_cache_path("playcall")))
+        stack.push_async_callback(toolbox.aclose)
+        chooser = ExampleChooser(embedder)
+        stack.callback(chooser.close)
+        tools = ToolActivities(store, releases, toolbox, model_chosen=model_chosen)
+        facts = JournalActivities(store)
+        worker = Worker(
+            temporal,
+            task_queue=task_queue,
+            workflows=WORKFLOWS,
+            activities=[
+                ThinkActivity(store, releases, Thinker(model, chooser)).think,
+                tools.read,
+                tools.write,
+                facts.flush,
+                facts.recover,
+            ],
+            workflow_runner=workflow_runner(),
+            max_cached_workflows=MAX_TURNS_AT_ONCE,
+            max_concurrent_workflow_tasks=MAX_TURNS_AT_ONCE,
+            max_concurrent_local_activities=MAX_TURNS_AT_ONCE,
+            max_concurrent_activities=MAX_TURNS_AT_ONCE,
+            sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
+            max_heartbeat_throttle_interval=timedelta(milliseconds=100),
+            graceful_shutdown_timeout=timedelta(seconds=grace),
+        )
+        await stack.enter_async_context(worker)
+        stack.callback(asyncio.create_task(keep_warm(store, releases, toolbox)).cancel)
+        yield

@@ -1,0 +1,104 @@
+"""How each effect becomes an activity: local or regular, with which timeouts and retries."""
+
+from datetime import timedelta
+from typing import Any
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError, ApplicationError
+
+from playcall.playbooks.facts import Unstored
+from playcall.playbooks.machine import work
+from playcall.playbooks.machine.effects import (
+    Broke,
+    CallTool,
+    Condensed,
+    Input,
+    Seized,
+    Think,
+    Thought,
+    ToolResult,
+)
+
+SLOW_READ = 30
+"""Seconds of timeout beyond which a read is a regular activity, so that the workflow can hear meanwhile."""
+
+# Activities give up by themselves at MAX_ATTEMPTS. The attempts beyond it are for workers that die.
+_RETRY = RetryPolicy(initial_interval=timedelta(seconds=0.25), maximum_attempts=work.MAX_ATTEMPTS + 4)
+_UNTIL_STORED = RetryPolicy(initial_interval=timedelta(seconds=0.25), maximum_interval=timedelta(seconds=5))
+_THINK_TIMEOUT = timedelta(minutes=31)
+_THINKING: Any = Thought | Condensed | Broke | Seized
+_WRITING: Any = ToolResult | Seized
+# A local activity's failure arrives bare.
+_FAILURES = (ActivityError, ApplicationError)
+
+
+async def think(effect: Think) -> Input:
+    try:
+        result: Input = await workflow.execute_local_activity(
+            work.THINK,
+            effect,
+            result_type=_THINKING,
+            start_to_close_timeout=_THINK_TIMEOUT,
+            retry_policy=_RETRY,
+        )
+    except _FAILURES:
+        return Broke(reason="The model call broke inside the engine. The worker's log has the cause.")
+    return result
+
+
+def is_local(effect: CallTool) -> bool:
+    return not effect.use.write and effect.use.timeout <= SLOW_READ
+
+
+async def read(effect: CallTool) -> Input:
+    options: Any = {
+        "result_type": ToolResult,
+        "start_to_close_timeout": _allowance(effect),
+        "retry_policy": _RETRY,
+    }
+    try:
+        if is_local(effect):
+            result: Input = await workflow.execute_local_activity(work.READ, effect, **options)
+        else:
+            result = await workflow.execute_activity(
+                work.READ, effect, heartbeat_timeout=_heartbeat(), **options
+            )
+    except _FAILURES:
+        return ToolResult(status="error", output="The tool could not be run.")
+    return result
+
+
+async def write(effect: CallTool, journal: Unstored) -> Input:
+    """Tried until the ledger has a result, which costs nothing in safety: the ledger decides what is sent."""
+    result: Input = await workflow.execute_activity(
+        work.WRITE,
+        work.WriteOrder(call=effect, journal=journal),
+        result_type=_WRITING,
+        start_to_close_timeout=_allowance(effect),
+        heartbeat_timeout=_heartbeat(),
+        retry_policy=_UNTIL_STORED,
+    )
+    return result
+
+
+async def store(activity: str, argument: work.Facts | work.Loss) -> int:
+    """Gives the number of facts that the store then has."""
+    count: int = await workflow.execute_activity(
+        activity,
+        argument,
+        result_type=int,
+        start_to_close_timeout=timedelta(minutes=1),
+        heartbeat_timeout=_heartbeat(),
+        retry_policy=_UNTIL_STORED,
+    )
+    return count
+
+
+def _allowance(effect: CallTool) -> timedelta:
+    return timedelta(seconds=effect.use.timeout + 60)
+
+
+def _heartbeat() -> timedelta:
+    """A dead worker's activities are noticed as soon as its workflow tasks are."""
+    return workflow.info().task_timeout

@@ -1,0 +1,49 @@
+"""What workflows and gateways say to each other."""
+
+from playcall.playbooks.facts import Unstored
+from playcall.playbooks.machine.effects import Begin, Invoke
+from playcall.playbooks.machine.requests import Request
+from playcall.playbooks.machine.state import Baton, Outcome
+from playcall.playbooks.machine.step import Frame
+from playcall.playbooks.messages import Record
+
+TASK_QUEUE = "playcall"
+CONVERSATION = "conversation"
+ASK = "ask"
+
+REDIRECT = "Redirect"
+"""An Update was refused because another workflow, named in the details, has the floor."""
+STALE = "Stale"
+"""An Update was refused because the store has replies that the gateway has not looked through."""
+
+
+def root_id(conversation: str) -> str:
+    return f"playcall/{conversation}"
+
+
+class Handover(Record, frozen=True, kw_only=True, tag="handover"):
+    """The input of a child, and of any workflow that continues as new."""
+
+    frame: Frame
+    baton: Baton
+    begin: Begin | None = None
+    invoke: Invoke | None = None
+    """The child that the last run was about to start."""
+
+
+class Handback(Record, frozen=True, kw_only=True):
+    outcome: Outcome
+    baton: Baton
+
+
+class Ask(Record, frozen=True, kw_only=True):
+    request: Request
+    stored: int = 0
+    """How many facts the store had when the gateway found no reply to this request there."""
+
+
+class Receipt(Record, frozen=True, kw_only=True):
+    """Either the facts to store, among them the reply, or the workflow to ask instead."""
+
+    journal: Unstored = Unstored()
+    redirect: str = ""

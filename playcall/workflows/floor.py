@@ -1,0 +1,246 @@
+"""Drives the state machine with Temporal, for whichever workflow holds the floor.
+
+One workflow of a conversation holds the floor, and with it the baton. The others only point at it.
+`docs/architecture.md` gives the rules that this module follows, and what goes wrong without each.
+"""
+
+import asyncio
+from typing import NoReturn, assert_never
+
+from msgspec.structs import replace
+from temporalio import workflow
+from temporalio.exceptions import ApplicationError, ChildWorkflowError, WorkflowAlreadyStartedError
+
+from playcall.playbooks.definitions.base import State
+from playcall.playbooks.errors import PlaycallError
+from playcall.playbooks.facts import Unstored
+from playcall.playbooks.machine import work
+from playcall.playbooks.machine.effects import (
+    Arrived,
+    Broke,
+    CallTool,
+    Deliver,
+    Effect,
+    Flush,
+    Idle,
+    Input,
+    Invoke,
+    Return,
+    Returned,
+    Seized,
+    Think,
+    Wake,
+)
+from playcall.playbooks.machine.holder import seizing
+from playcall.playbooks.machine.state import Baton, Outcome
+from playcall.playbooks.machine.step import Position, admit, is_open, step
+from playcall.workflows import calls
+from playcall.workflows.alarm import Alarm, now
+from playcall.workflows.contract import ASK, REDIRECT, STALE, Ask, Handback, Handover, Receipt, root_id
+
+FLUSH_AFTER = 30
+"""Seconds until the workflow stores facts itself, in case the gateway that had them died."""
+MAX_UNSTORED_FACTS = 32
+MAX_HISTORY_EVENTS = 2_000
+MAX_HISTORY_BYTES = 4_000_000
+
+
+class Floor:
+    def __init__(self, handover: Handover) -> None:
+        self._position = Position(handover.frame, handover.baton)
+        self._elsewhere = ""
+        """The workflow that has the floor, when this one does not."""
+        self._waiting: dict[str, list[asyncio.Future[Receipt]]] = {}
+        self._alarm = Alarm()
+        self._turns = 0
+        self._uncommitted = False
+        """A local activity has run, and would run again if this workflow task were lost."""
+        self._unreleased = False
+        """A reply is ready, but leaves only when this workflow task ends."""
+
+    @property
+    def _baton(self) -> Baton:
+        return self._position.baton
+
+    @workflow.update(name=ASK)
+    async def ask(self, ask: Ask) -> Receipt:
+        self._acknowledge(ask.stored)
+        if self._is_answered(ask):
+            return Receipt(journal=self._baton.journal)
+        if not is_open(self._baton, ask.request.id):
+            self._step(Arrived(request=ask.request))
+        receipt: asyncio.Future[Receipt] = asyncio.Future()
+        self._waiting.setdefault(ask.request.id, []).append(receipt)
+        return await receipt
+
+    @ask.validator
+    def _admit(self, ask: Ask) -> None:
+        """A refusal here writes no history, so a waiting parent's never grows."""
+        if self._elsewhere:
+            raise ApplicationError("Another workflow has the floor.", self._elsewhere, type=REDIRECT)
+        if is_open(self._baton, ask.request.id) or self._is_answered(ask):
+            return
+        if ask.stored < self._baton.journal.last_answer:
+            raise ApplicationError("The store may have the reply by now.", type=STALE)
+        try:
+            admit(self._position, ask.request)
+        except PlaycallError as error:
+            raise ApplicationError(str(error), type=type(error).__name__) from None
+
+    async def hold(self, handover: Handover) -> Handback:
+        effects: list[Effect] = [handover.invoke] if handover.invoke else self._step(handover.begin or Wake())
+        while True:
+            *notices, wait = effects
+            for notice in notices:
+                if isinstance(notice, Deliver):
+                    self._deliver(notice.reply.id)
+            if Flush() in notices or len(self._baton.journal.facts) > MAX_UNSTORED_FACTS:
+                await self._commit()
+            match wait:
+                case Return():
+                    parent = workflow.info().parent
+                    await self._leave(parent.workflow_id if parent else "")
+                    return Handback(outcome=wait.outcome, baton=self._baton)
+                case Idle():
+                    if self._is_old():
+                        await self._continue_as_new(None)
+                    incoming = await self._idle(wait)
+                case Invoke():
+                    if self._is_old():
+                        await self._continue_as_new(wait)
+                    incoming = await self._invoke(wait)
+                case Think() | CallTool():
+                    incoming = await self._work(wait)
+                case Deliver() | Flush():
+                    raise AssertionError("a step ends with an effect that has a result")
+                case _:
+                    assert_never(wait)
+            effects = self._step(incoming)
+
+    def _step(self, incoming: Input) -> list[Effect]:
+        try:
+            self._position, effects = step(self._position, incoming, now())
+        except Exception:  # Failing the workflow task would leave the customer waiting for ever.
+            workflow.logger.exception("The state machine failed")
+            reason = "The engine broke. The worker's log has the cause."
+            self._position, effects = step(self._position, Broke(reason=reason), now())
+        return effects
+
+    def _is_answered(self, ask: Ask) -> bool:
+        return any(fact.answers == ask.request.id for fact in self._baton.journal.facts)
+
+    def _deliver(self, request: str) -> None:
+        self._turns += 1
+        for receipt in self._waiting.pop(request, ()):
+            receipt.set_result(Receipt(journal=self._baton.journal))
+            self._unreleased = True
+
+    def _redirect(self) -> None:
+        """The requests travel on in the baton. Their gateways ask the next holder for the replies."""
+        for receipts in self._waiting.values():
+            for receipt in receipts:
+                receipt.set_result(Receipt(redirect=self._elsewhere))
+        self._waiting.clear()
+
+    def _set_journal(self, journal: Unstored) -> None:
+        self._position = self._position._replace(baton=replace(self._baton, journal=journal))
+
+    def _acknowledge(self, count: int) -> None:
+        self._set_journal(self._baton.journal.acknowledge(count))
+
+    def _facts(self) -> work.Facts:
+        return work.Facts(conversation=self._baton.session.conversation, journal=self._baton.journal)
+
+    async def _commit(self) -> None:
+        """A regular activity ends the workflow task, which commits it and releases its replies."""
+        self._uncommitted = self._unreleased = False
+        self._acknowledge(await calls.store(work.FLUSH, self._facts()))
+
+    async def _work(self, effect: Think | CallTool) -> Input:
+        local = isinstance(effect, Think) or calls.is_local(effect)
+        if local and self._unreleased:
+            await self._commit()
+        if command := seizing(self._baton):
+            return Seized(command=command)
+        self._uncommitted, self._unreleased = local, False
+        if isinstance(effect, Think):
+            return await calls.think(effect)
+        if not effect.use.write:
+            return await calls.read(effect)
+        journal = self._baton.journal
+        result = await calls.write(effect, journal)
+        self._acknowledge(journal.total)
+        return result
+
+    async def _idle(self, idle: Idle) -> Wake:
+        while not self._baton.inbox and (idle.until is None or now() < idle.until):
+            facts = self._baton.journal.facts
+            if facts and now() >= facts[0].at + FLUSH_AFTER:
+                await self._commit()
+                continue
+            if deadlines := [
+                due for due in (idle.until, facts[0].at + FLUSH_AFTER if facts else None) if due
+            ]:
+                self._alarm.ring_by(min(deadlines))
+            else:
+                self._alarm.cancel()
+            await workflow.wait_condition(lambda: bool(self._baton.inbox) or self._alarm.rang)
+            self._uncommitted = self._unreleased = False
+        return Wake()
+
+    async def _invoke(self, invoke: Invoke) -> Returned:
+        self._alarm.cancel()
+        self._uncommitted = self._unreleased = False
+        self._elsewhere = f"{root_id(self._baton.session.conversation)}/{invoke.frame.id}"
+        try:
+            child = await workflow.start_child_workflow(
+                invoke.frame.entry.kind,
+                Handover(frame=invoke.frame, baton=self._baton, begin=invoke.begin),
+                id=self._elsewhere,
+                result_type=Handback,
+                task_timeout=workflow.info().task_timeout,
+            )
+            self._redirect()
+            handback: Handback = await child
+        except (ChildWorkflowError, WorkflowAlreadyStartedError):
+            self._redirect()
+            handback = await self._recover()
+        self._position, self._elsewhere = self._position._replace(baton=handback.baton), ""
+        return Returned(outcome=handback.outcome)
+
+    async def _recover(self) -> Handback:
+        """The baton is lost. Ours is stale, so only the store can say where the journal goes on."""
+        stored = await calls.store(
+            work.RECOVER, work.Loss(facts=self._facts(), workflow=self._elsewhere, at=now())
+        )
+        baton = replace(
+            self._baton,
+            journal=Unstored(stored=stored, last_answer=stored),
+            counter=max(self._baton.counter, stored),
+            stack=self._baton.stack[:-1],
+            inbox=(),
+            turn=None,
+            command=None,
+        )
+        reason = f"Workflow {self._elsewhere} was ended from outside."
+        return Handback(outcome=Outcome(state=State.FAILED, reason=reason, lost=True), baton=baton)
+
+    def _is_old(self) -> bool:
+        info = workflow.info()
+        return (
+            self._turns >= self._baton.rules.turns_per_run
+            or info.get_current_history_length() > MAX_HISTORY_EVENTS
+            or info.get_current_history_size() > MAX_HISTORY_BYTES
+        )
+
+    async def _leave(self, successor: str) -> None:
+        """Closing can be refused, when an event has just come in, and the workflow task is then run again."""
+        if self._uncommitted or (not successor and self._baton.journal.facts):
+            await self._commit()
+        self._elsewhere = successor
+        self._redirect()
+        await workflow.wait_condition(workflow.all_handlers_finished)
+
+    async def _continue_as_new(self, invoke: Invoke | None) -> NoReturn:
+        await self._leave(workflow.info().workflow_id)
+        workflow.continue_as_new(Handover(frame=self._position.frame, baton=self._baton, invoke=invoke))

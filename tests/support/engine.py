@@ -1,0 +1,128 @@
+"""The whole engine in the test's process: real Temporal, SQLite and sockets, with a scripted model and shop."""
+
+import asyncio
+import uuid
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import httpx
+import yaml
+
+from playcall.activities.http import ssl_context
+from playcall.activities.models.choice import choose_model, open_model
+from playcall.api.app import create_app
+from playcall.authoring.folder import build_release
+from playcall.cli.serving import address_of, listen, serving
+from playcall.gateway.client import Playcall
+from playcall.gateway.dispatch import Tuning
+from playcall.store import journal
+from playcall.store.store import Store
+from playcall.worker.worker import running_worker
+from tests.support.model import ScriptedModel
+from tests.support.shop import AGENT, MockShop
+
+
+def write_agent(folder, changes=None, base=AGENT):
+    """Write `base` with `changes`: a dict is merged into a file's, text replaces it, and None removes it."""
+    files = dict(base)
+    for path, change in (changes or {}).items():
+        files[path] = files.get(path, {}) | change if isinstance(change, dict) else change
+    for path, content in files.items():
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        if content is None:
+            (folder / path).unlink(missing_ok=True)
+        else:
+            text = (
+                content
+                if isinstance(content, str)
+                else yaml.safe_dump(content, allow_unicode=True, sort_keys=False)
+            )
+            (folder / path).write_text(text, encoding="utf-8")
+    return folder
+
+
+async def eventually(check, timeout=30):
+    """Poll a function, sync or async, until it gives something true."""
+    async with asyncio.timeout(timeout):
+        while True:
+            result = check()
+            if result := (await result if asyncio.iscoroutine(result) else result):
+                return result
+            await asyncio.sleep(0.02)
+
+
+class Engine:
+    """`id` is a conversation id of this test's own. The worker starts with the first `deploy`."""
+
+    def __init__(self, stack, temporal, store, playcall, folder, tuning):
+        self._stack, self._worker = stack, None
+        self.temporal, self.store, self.playcall, self.tuning = temporal, store, playcall, tuning
+        self.folder = folder
+        self.id = uuid.uuid4().hex[:12]
+        self.model, self.shop = ScriptedModel(), MockShop()
+        self.environ = {"PLAYCALL_EMBEDDINGS": "none"}
+
+    async def serve(self, app):
+        """Serve an application on loopback until the test ends, and give its URL."""
+        listener = listen()
+        await self._stack.enter_async_context(serving(app, listener))
+        return f"http://{address_of(listener)}"
+
+    async def deploy(self, changes=None, base=AGENT, *, worker=True):
+        self.release = build_release(write_agent(self.folder / "agent", changes, base))
+        await self.playcall.operations.deploy(self.release)
+        if worker and self._worker is None:
+            await self.start_worker()
+        return self.release
+
+    async def start_worker(self, spec="openai:scripted", **options):
+        self._worker = AsyncExitStack()
+        model = await open_model(choose_model(spec, self.environ), self.environ)
+        self._worker.push_async_callback(model.aclose)
+        options = {"task_queue": self.tuning.task_queue, "environ": self.environ, "grace": 0} | options
+        await self._worker.enter_async_context(running_worker(self.temporal, self.store, model, **options))
+
+    async def stop_worker(self):
+        worker, self._worker = self._worker, None
+        if worker:
+            await worker.aclose()
+
+    async def http(self, **options):
+        """A client of the HTTP API. The options are those of `create_app`."""
+        url = await self.serve(create_app(self.playcall, **options))
+        return await self._stack.enter_async_context(
+            httpx.AsyncClient(base_url=url, timeout=60, verify=ssl_context())
+        )
+
+    async def send(self, text="", **options):
+        return await self.playcall.send(self.id, text, **options)
+
+    async def entries(self, *kinds, conversation=None):
+        await self.playcall.conversation(conversation or self.id)
+        return await self.store.read(journal.entries, conversation or self.id, kinds=kinds)
+
+    async def facts(self, *kinds, conversation=None):
+        """The bodies of the journal's entries of these kinds, as JSON."""
+        return [entry.read(object) for entry in await self.entries(*kinds, conversation=conversation)]
+
+    async def texts(self):
+        return [(line.by, line.text) for line in await self.playcall.messages(self.id)]
+
+
+def said(reply):
+    return [message.text for message in reply.messages]
+
+
+@asynccontextmanager
+async def running_engine(temporal, folder, *, database=None, **tuning):
+    # A long task timeout, so that a busy machine does not make a model call repeat.
+    tuning = Tuning(**{"task_queue": uuid.uuid4().hex, "task_timeout": 20, "turn_timeout": 90} | tuning)
+    async with AsyncExitStack() as stack:
+        store = await stack.enter_async_context(Store.open(database or folder / "playcall.db"))
+        playcall = await stack.enter_async_context(Playcall.over(temporal, store, tuning))
+        engine = Engine(stack, temporal, store, playcall, folder, tuning)
+        engine.environ["OPENAI_BASE_URL"] = f"{await engine.serve(engine.model.app)}/v1"
+        engine.environ["SHOP_URL"] = await engine.serve(engine.shop.app)
+        try:
+            yield engine
+        finally:
+            await engine.stop_worker()
