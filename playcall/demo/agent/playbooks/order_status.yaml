@@ -1,0 +1,41 @@
+goal: Tell the customer where an order is.
+steps: |
+  - If the customer gives an order id, use ${TOOL: orders} at once. If not, ask for it.
+  - Say the order's status, and finish.
+examples:
+  - name: the id is asked for
+    selection: always
+    input_summary: "The customer said: Has my scarf been sent yet?"
+    actions:
+      - agent: What is your order id?
+      - user: C-3510
+      - tool: {name: orders, input: {order_id: C-3510}, output: 404 Not Found}
+      - agent: I cannot find that order. Please check the order id.
+      - user: It's C-3150
+      - tool:
+          name: orders
+          input: {order_id: C-3150}
+          output: {item: scarf, price: $18.00, status: delivered, returnable: true}
+      - agent: "The status of your scarf is: delivered."
+    state: OK
+  - name: only the item is named
+    selection: always
+    input_summary: "The customer said: Where are my boots?"
+    actions:
+      - agent: What is your order id?
+  # One of these two comes last in the prompt, where a small model heeds it most.
+  - name: the id is given
+    match: user:\d{4}
+    input_summary: "The customer said: What is the status of B-2207?"
+    actions:
+      - tool:
+          name: orders
+          input: {order_id: B-2207}
+          output: {item: blender, price: $60.00, status: shipped, returnable: false}
+      - agent: "The status of your blender is: shipped."
+    state: OK
+  - name: no id is given
+    match: user:^\D+$
+    input_summary: "The customer said: Track my delivery"
+    actions:
+      - agent: What is your order id?

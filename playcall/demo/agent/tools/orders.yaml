@@ -1,0 +1,3 @@
+openapi: ../shop.openapi.yaml
+base_url: {env: DEMO_SHOP_URL}
+operations: [getOrder]

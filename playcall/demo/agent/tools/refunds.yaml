@@ -1,0 +1,4 @@
+openapi: ../shop.openapi.yaml
+base_url: {env: DEMO_SHOP_URL}
+operations: [createRefund]
+idempotent: true
