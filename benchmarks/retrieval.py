@@ -103,9 +103,8 @@ async def examples(data):
             "fifth message": [texts[at : at + 5] for at in range(len(texts) - 5)],
             "same turn again": [texts[:1]] * 300,
         }.items():
-            print(
-                f"1,000 examples, {label}, {what}: {timing((await choose_for(rows, conversations, embedder))[1])}"
-            )
+            _, seconds = await choose_for(rows, conversations, embedder)
+            print(f"1,000 examples, {label}, {what}: {timing(seconds)}")
     print(f"5 examples, which all fit: {timing((await choose_for(rows[:5], [['hi']] * 300, embedder))[1])}")
 
 
@@ -167,18 +166,14 @@ async def floor(data, cache):
             held_out = [(text, number % 2) for text, number, _ in questions if number % 3]
             covered = await answered(search, [text for text, kept in held_out if kept])
             other = await answered(search, [text for text, kept in held_out if not kept])
-            print(
-                f"Half of XQuAD {language}, {label}: answers {covered} of its own, {other} of the other half's"
-            )
+            print(f"Half of XQuAD {language}, {label}: answers {covered} on topic, {other} off topic")
         files = {"kb/bank.jsonl": (data / "tau-banking" / "documents.jsonl").read_bytes()}
         runner, search = open_store(files, embedder, cache)
         started = time.perf_counter()
         await runner.prepare()
         print(f"tau-banking, {label}: indexed in {time.perf_counter() - started:.1f} s")
-        trivia = [text for text, _, _ in xquad(data, "en")[1][::3]]
-        print(
-            f"  answers {await answered(search, bank)} of Banking77, {await answered(search, trivia)} of XQuAD"
-        )
+        trivia = await answered(search, [text for text, _, _ in xquad(data, "en")[1][::3]])
+        print(f"  answers {await answered(search, bank)} of Banking77, {trivia} of XQuAD")
 
 
 async def main(data, *parts):

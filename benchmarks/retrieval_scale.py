@@ -3,7 +3,7 @@
     python benchmarks/retrieval_scale.py DATA_FOLDER
 
 Passages are random sentences of tau-banking and English XQuAD, with a code of their own. Their vectors are
-random, which changes no search time and saves the hours of a real run. Queries go through the real model.
+random, which changes no search time and saves a long run. Queries go through the real model.
 """
 
 import asyncio

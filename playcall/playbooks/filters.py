@@ -5,6 +5,7 @@ A `$variable` is filled in after parsing, so no value can change a filter's shap
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -80,6 +81,7 @@ Lookup = Callable[[str], object]
 def as_text(value: object) -> str:
     """A scalar as filters compare it, the same whether JSON, YAML or a spreadsheet wrote it."""
     text = str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+    text = unicodedata.normalize("NFC", text).replace("\xa0", " ")
     return text.lower() if text in ("True", "TRUE", "False", "FALSE") else text
 
 
@@ -141,14 +143,16 @@ def variables_of(text: str) -> list[str]:
     return list(names)
 
 
-def fields_of(node: Filter) -> Iterator[str]:
+def tests_of(node: Filter, *, negated: bool = False) -> Iterator[tuple[AnyOf | Between, bool]]:
+    """What a filter asks of each field, and whether under a NOT."""
     if isinstance(node, Combination):
         for part in node.parts:
-            yield from fields_of(part)
+            yield from tests_of(part, negated=negated or node.operator == "negation")
     elif isinstance(node, Near):
-        yield from (f"{node.field}.latitude", f"{node.field}.longitude")
+        for axis in ("latitude", "longitude"):
+            yield Between(f"{node.field}.{axis}", "number", -180, 180), negated
     else:
-        yield node.field
+        yield node, negated
 
 
 def _build(tree: Any, lookup: Lookup, depth: int) -> Filter:

@@ -14,7 +14,7 @@ from playcall.playbooks.errors import DefinitionError
 ANSWER = "Refunds take five days, café included."
 MARKDOWN = f"---\ncountry: no\n---\n# Returns\n\nKeep the box.\n\n## Timing\n\n<!-- a note -->\n{ANSWER}\n"
 CSV = f'question,answer,country\nHow long do refunds take?,"{ANSWER}",no\nOpen?,From nine.,se\n'
-HTML = f"""<html><head><meta charset="windows-1252"><title>Returns</title><meta name="country" content="no">
+HTML = """<html><head><meta charset="windows-1252"><title>Returns</title><meta name="country" content="no">
 <link rel="canonical" href="https://shop.example/r"><style>refunds</style></head><body><nav>refunds take</nav>
 <h1>Returns</h1><p>Keep the box.<h2>Timing</h2><div>Re<b>funds</b> take
 five days, café included.<script>refunds()</script><!-- a note --></div><p hidden>refunds</p>"""
@@ -76,6 +76,7 @@ async def test_a_pdf_is_cited_by_page_and_filtered_by_folder(store):
         ("a.md", "---\naudience: internal\ntext", "front matter that cannot be read"),
         ("a.md", "---\na: &a [*a]\n---\ntext", "front matter|too much metadata"),
         ("a.md", "---\na: " + "[" * 50_000 + "\n---\ntext", "too much front matter"),
+        ("a.md", "---\na: " + "[" * 7900 + "\n---\ntext", "front matter"),
         ("a.csv", "name,price\nkettle,5", "no `question` and `answer` columns"),
         ("a.csv", "question,answer\nWhen?,Soon, we hope", "row 2, has more cells"),
         ("a.csv", 'question,answer\nWhen?,"Soon\nWhere?,Here', "is not CSV"),

@@ -76,6 +76,7 @@ async def test_a_filter_selects_documents(store, filter, names):
         ('shop: GEO_DISTANCE("Tokyo", 5)', "addresses are not looked up"),
         ('NOT colour: ANY("red")', "no document has the field colour"),
         ("country: ANY($country)", "cannot be used"),
+        ("NOT country > 5", "not a number in every document"),
         ("-" * 2000 + "price < 1", "nested more than"),
         ("(" * 9000, "longer than"),
     ],
@@ -116,11 +117,25 @@ async def test_a_filter_can_follow_the_conversations_language(store):
 
 
 @pytest.mark.parametrize(
-    ("filter", "cause"), [("contry: ANY($c)", "no document has"), ("a b", "cannot be read")]
+    ("filter", "cause"),
+    [
+        ("contry: ANY($c)", "no document has"),
+        ("a b", "cannot be read"),
+        ("country < $c", r"'us' in kb/all.jsonl \(line 1\)"),
+    ],
 )
 def test_a_faulty_bound_filter_is_found_before_it_runs(store, filter, cause):
     with pytest.raises(DefinitionError, match=cause):
         store(DOCUMENTS, filter=filter)
+
+
+def test_documents_that_a_filter_would_treat_by_surprise_draw_warnings(store):
+    documents = {"a.md": "---\nland: jp\n---\nA.", "b.md": "---\nLand: JP\n---\nB.", "c.md": ""}
+    assert list(map(str, store(documents, filter="land: ANY($land)").description.warnings)) == [
+        "kb/c.md has no text",
+        "kb/c.md has no land, so the filter may hide it (1 in all)",
+        "land is 'JP' in kb/b.md and 'jp' elsewhere",
+    ]
 
 
 @settings(derandomize=True, deadline=None)

@@ -40,11 +40,22 @@ class Columns:
                     values.append(codes.setdefault(text, len(codes)))
         self._columns = {name: _Column(a, np.array(b), np.array(c)) for name, (a, b, c) in found.items()}
 
+    def fault(self, test: AnyOf | Between) -> str:
+        """Why the test cannot be decided, if it cannot. Names no value, since the reader may be a model."""
+        if test.field not in self:
+            return f"no document has the field {test.field}"
+        if (
+            isinstance(test, Between)
+            and np.isnan(self._columns[test.field.lower()].measures(test.scale)).any()
+        ):
+            return f"the field {test.field} is not a {test.scale} in every document"
+        return ""
+
     def __contains__(self, name: str) -> bool:
         return name.lower() in self._columns
 
     def matching(self, node: Filter) -> NDArray[np.bool_]:
-        """For each document, whether it passes. Every field in the filter must be among the columns."""
+        """For each document, whether it passes. None of the filter's tests may have a `fault`."""
         if isinstance(node, Near):
             return self._near(node)
         if not isinstance(node, AnyOf | Between):
@@ -73,4 +84,5 @@ class Columns:
     def _radians(self, name: str) -> NDArray[np.float64]:
         column, degrees = self._columns[name.lower()], np.full(self._size, np.nan)
         degrees[column.documents] = column.measures("number")
-        return degrees * (np.pi / 180)
+        degrees *= np.pi / 180
+        return degrees

@@ -5,14 +5,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from playcall.activities.knowledge.bound_filter import parameters_of
+from playcall.activities.knowledge.bound_filter import bound_tests, doubts, parameters_of
 from playcall.activities.knowledge.documents import READERS, Document, read_documents, suffix
 from playcall.activities.knowledge.search import search_action
 from playcall.activities.tools.kinds import Description, Resources
 from playcall.activities.tools.paths import locate, read_inside
 from playcall.playbooks.definitions.knowledge import DataStoreTool
 from playcall.playbooks.errors import DefinitionError
-from playcall.playbooks.filters import fields_of, parse_filter
 
 if TYPE_CHECKING:
     from playcall.activities.knowledge.runner import DataStoreRunner
@@ -21,6 +20,7 @@ _AT = ("documents",)
 _UNREAD = {".doc", ".docx", ".json", ".odp", ".ods", ".odt", ".ppt", ".pptx", ".rst", ".rtf", ".xls", ".xlsx"}
 """Formats that an author may expect to be searched, and so draw a warning. Images and the like draw none."""
 _MAX_FIELDS_SHOWN = 20
+_MAX_WARNINGS = 50
 
 
 def _root(definition: DataStoreTool) -> str:
@@ -58,11 +58,17 @@ def describe(name: str, definition: DataStoreTool, files: Mapping[str, bytes]) -
     documents = read_documents(root, files)
     if not documents:
         raise DefinitionError(f"{root} holds no documents", mend=formats, at=_AT)
-    warnings = tuple(
+    warnings = [
         DefinitionError(f"{path} is not searched", mend=f"{formats} Save it as one of these.", at=_AT)
         for path in files
         if path.startswith(f"{root}/") and suffix(path) in _UNREAD
-    )
+    ]
+    warnings += [
+        DefinitionError(f"{document} has no text", mend="Fill it in, or remove it.", at=_AT)
+        for document in documents
+        if not document.body.strip()
+    ]
+    warnings += doubts(definition.filter, documents)
     fields = ", ".join(_open_fields(definition, documents)[:_MAX_FIELDS_SHOWN])
     hint = f'Seldom needed. Such as field: ANY("a") AND field < 5, on: {fields}.' if fields else "Leave out."
     action = search_action(
@@ -73,21 +79,14 @@ def describe(name: str, definition: DataStoreTool, files: Mapping[str, bytes]) -
         userMetadata={"type": "object", "description": "Known facts about the customer."},
     )
     trusted = parameters_of(definition.filter) - set(definition.allow_untrusted)
-    return Description([action], warnings, trusted)
+    return Description([action], tuple(warnings[:_MAX_WARNINGS]), trusted)
 
 
 def _open_fields(definition: DataStoreTool, documents: list[Document]) -> list[str]:
     """The fields that the model may want to filter on, most common first."""
     counts = Counter(name.lower() for document in documents for name in document.metadata)
-    bound = list(fields_of(parse_filter(definition.filter, lambda name: 0))) if definition.filter else []
-    for field in bound:
-        if field.lower() not in counts:
-            raise DefinitionError(
-                f"no document has the field {field}, which the filter tests",
-                mend=f"Add it to the documents' metadata. They have: {', '.join(counts) or 'no fields'}.",
-                at=("filter",),
-            )
-    hidden = {"title", "question", "url", "uri", "id", *map(str.lower, bound)}
+    hidden = {"title", "question", "url", "uri", "id"}
+    hidden |= {test.field.lower() for test, _ in bound_tests(definition.filter)}
     return [field for field, _ in counts.most_common() if field not in hidden]
 
 

@@ -18,6 +18,7 @@ Metadata = dict[str, list[str]]
 """Values by field. Nested fields have dotted names."""
 
 MAX_METADATA_VALUES = 10_000
+MAX_FRONT_MATTER_CHARACTERS = 8000
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _TEXT_FIELDS = ("content", "text", "body", "answer")
 _NAMING_FIELDS = ("title", "question", "url", "uri")
@@ -32,6 +33,9 @@ class Document:
     format: Literal["markdown", "text", "html", "pdf", "answer"]
     body: bytes
     metadata: Metadata
+
+    def __str__(self) -> str:
+        return f"{self.path} ({self.place.replace('=', ' ')})" if self.place else self.path
 
     def field(self, *names: str) -> str:
         return next((self.metadata[name][0] for name in names if name in self.metadata), "")
@@ -79,8 +83,10 @@ def _front_matter(path: str, source: str) -> dict[str, Any]:
     import yaml
 
     mend = "Write lines such as `country: jp`, and put quotes round a value that holds a colon."
-    if source.count("[") + source.count("{") + source.count("- ") > MAX_METADATA_VALUES:
-        raise _fault(path, "has too much front matter", "Move the content below the second --- line.")
+    if len(source) > MAX_FRONT_MATTER_CHARACTERS:
+        raise _fault(
+            path, "has too much front matter", f"Keep it to {MAX_FRONT_MATTER_CHARACTERS:,} characters."
+        )
     try:
         # The base loader leaves every value as text, so Norway's `no` and a postcode's zeros survive.
         fields = yaml.load(source, yaml.CBaseLoader) or {}
@@ -195,7 +201,7 @@ def read_documents(root: str, files: Mapping[str, bytes]) -> list[Document]:
     documents = []
     for path in sorted(files):
         if (path == root or path.startswith(f"{root}/")) and suffix(path) in READERS:
-            folders = [str(folder) for folder in PurePosixPath(path).relative_to(root).parents[:-1]]
+            folders = [as_text(folder) for folder in PurePosixPath(path).relative_to(root).parents[:-1]]
             for document in READERS[suffix(path)](path, files[path]):
                 if folders:
                     document.metadata["folder"] = folders

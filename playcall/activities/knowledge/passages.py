@@ -22,7 +22,7 @@ MAX_CHARACTERS = 1200
 _BREAKS = (r"(?<=\n\n)", r"(?<=[.!?؟।]\s)|(?<=[。！？])|(?<=\n)(?=[-*|\d])", r"(?<=\s)", r"")
 _TABLE_HEAD = re.compile(r".*\|.*\n[ :|-]*-[ :|-]*\n")
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
-_MARKUP = re.compile(r"^\s*[#=<`~-]|<!--", re.MULTILINE)
+_MARKUP = re.compile(r"^[ \t]*[#=<`~-]|<!--", re.MULTILINE)
 _UNSEEN = "script, style, noscript, template, svg, nav, body > header, body > footer, [hidden]"
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _BLOCKS = {

@@ -24,7 +24,7 @@ from playcall.activities.tools.kinds import Resources
 from playcall.activities.tools.seam import CallContext, NotSent, ToolError
 from playcall.playbooks.definitions.knowledge import DataStoreTool
 from playcall.playbooks.errors import DefinitionError
-from playcall.playbooks.filters import AnyOf, Combination, Filter, fields_of, parse_filter
+from playcall.playbooks.filters import AnyOf, Combination, Filter, parse_filter, tests_of
 from playcall.playbooks.release import Action
 
 USER_BONUS = 0.05
@@ -95,8 +95,12 @@ class DataStoreRunner:
         return search_result(arguments, list(distinct.values())[: definition.snippets])
 
     async def aclose(self) -> None:
-        if self._loading and not self._loading.cancel() and not self._loading.cancelled():
-            self._loading.result().index.close()
+        if (loading := self._loading) is None:
+            return
+        loading.cancel()
+        for shelf in await asyncio.gather(loading, return_exceptions=True):
+            if isinstance(shelf, _Shelf):
+                shelf.index.close()
 
     async def _shelf(self) -> _Shelf:
         self._loading = self._loading or asyncio.create_task(self._load())
@@ -164,13 +168,13 @@ def _cut_some(documents: list[Document], cache: ContentCache) -> list[list[Passa
     cut = [msgspec.json.decode(row, type=list[Passage]) for row in rows]
     for document, passages in zip(documents, cut, strict=False):
         if not passages:
-            log.warning("a document has no text to search", document=document.path, at=document.place)
+            log.warning("a document has no text to search", document=str(document))
     return cut
 
 
 def _allowed(shelf: _Shelf, filters: list[Filter]) -> NDArray[np.bool_]:
     combined = Combination("every", tuple(filters))
-    for field in fields_of(combined):
-        if field not in shelf.columns:
-            raise ToolError(f"No search was made: no document has the field {field}. Filter without it.")
+    for test, _ in tests_of(combined):
+        if fault := shelf.columns.fault(test):
+            raise ToolError(f"No search was made: {fault}. Filter without it.")
     return shelf.columns.matching(combined)[shelf.owners]

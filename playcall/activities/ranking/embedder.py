@@ -122,7 +122,7 @@ class OnnxEmbedder:
         return found
 
     def _from_hub(self, names: tuple[str, ...]) -> Path | None:
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+        from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
         from huggingface_hub.errors import RemoteEntryNotFoundError
 
         for name in names:
@@ -130,6 +130,8 @@ class OnnxEmbedder:
                 return Path(cached)
         for name in names:
             try:
+                # With no network this fails at once, where a download would keep trying, loudly, for 20 s.
+                get_hf_file_metadata(hf_hub_url(self._name, name))
                 return Path(hf_hub_download(self._name, name))
             except RemoteEntryNotFoundError:
                 continue
