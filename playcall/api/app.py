@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from playcall.api import conversations
+from playcall.api import audit, companion, conversations, desk, keys, operations, privacy
 from playcall.api.caller import Authenticate
 from playcall.api.errors import Problem, handle_errors
 from playcall.api.guard import LOOPBACK_HOSTS, SameSiteGuard
@@ -15,6 +15,12 @@ MAX_BODY_BYTES = 1_000_000
 
 ROUTERS = [
     conversations.router,
+    desk.router,
+    companion.router,
+    audit.router,
+    privacy.router,
+    keys.router,
+    operations.router,
 ]
 
 

@@ -13,9 +13,15 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 
 from playcall.gateway.access import OWNER, Principal
+from playcall.gateway.audit import Audit
 from playcall.gateway.chat import Chat
+from playcall.gateway.companion import Companion
+from playcall.gateway.desk import Desk
 from playcall.gateway.dispatch import Dispatcher, Tuning
+from playcall.gateway.keys import Keys
 from playcall.gateway.operations import Operations
+from playcall.gateway.privacy import Privacy
+from playcall.gateway.search import Search
 from playcall.gateway.service import Backend
 from playcall.playbooks.errors import NotFound, Unavailable
 from playcall.store.releases import Releases
@@ -55,6 +61,30 @@ class Playcall(Chat):
     @property
     def operations(self) -> Operations:
         return Operations(self._backend, self.principal)
+
+    @property
+    def desk(self) -> Desk:
+        return Desk(self._backend, self.principal)
+
+    @property
+    def companion(self) -> Companion:
+        return Companion(self._backend, self.principal)
+
+    @property
+    def audit(self) -> Audit:
+        return Audit(self._backend, self.principal)
+
+    @property
+    def privacy(self) -> Privacy:
+        return Privacy(self._backend, self.principal)
+
+    @property
+    def keys(self) -> Keys:
+        return Keys(self._backend, self.principal)
+
+    @property
+    def search(self) -> Search:
+        return Search(self._backend, self.principal)
 
     async def check_ready(self) -> None:
         """Raise `Unavailable`, with the cause, unless turns can be served."""

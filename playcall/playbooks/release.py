@@ -8,10 +8,12 @@ from pydantic import Field
 
 from playcall.playbooks.definitions.agent import Agent
 from playcall.playbooks.definitions.base import Definition
+from playcall.playbooks.definitions.companion import Companion, Profile
 from playcall.playbooks.definitions.flow import Flow, RouteGroup
 from playcall.playbooks.definitions.intent import Entity, Intent
 from playcall.playbooks.definitions.parameter import Parameter
 from playcall.playbooks.definitions.playbook import Playbook, Reference
+from playcall.playbooks.definitions.queue import Queue
 from playcall.playbooks.definitions.tool import Tool
 from playcall.playbooks.definitions.webhook import Webhook
 
@@ -57,6 +59,9 @@ class Release(Definition):
     intents: dict[str, Intent] = {}
     entities: dict[str, Entity] = {}
     webhooks: dict[str, Webhook] = {}
+    queues: dict[str, Queue] = {}
+    companions: dict[str, Companion] = {}
+    profiles: dict[str, Profile] = {}
     tools: dict[str, Tool] = {}
     actions: dict[str, dict[str, Action]] = {}
     """By tool, then by action."""

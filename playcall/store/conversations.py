@@ -12,7 +12,7 @@ from playcall.playbooks.facts import Kind
 from playcall.playbooks.machine.requests import ClientCall, Owner, Reply, Turn
 from playcall.playbooks.messages import Record
 from playcall.store import journal
-from playcall.store.store import Transaction
+from playcall.store.store import Transaction, record_of
 from playcall.store.tables import conversations
 
 
@@ -46,7 +46,7 @@ class Line(Record, frozen=True, kw_only=True):
 def get(tx: Transaction, conversation: str) -> Conversation:
     if (row := tx.execute(select(conversations).where(conversations.c.id == conversation)).first()) is None:
         raise NotFound(f"There is no conversation {conversation}.")
-    found = msgspec.convert(row._asdict(), Conversation)
+    found = record_of(row, Conversation)
     for entry in journal.entries(tx, conversation, kinds=[Kind.REPLY], limit=1, newest_first=True):
         if entry.body is not None:
             last = entry.read(Reply)

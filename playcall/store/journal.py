@@ -19,7 +19,7 @@ from playcall.playbooks.machine.requests import Reply
 from playcall.playbooks.machine.step import Start
 from playcall.store import projections
 from playcall.store.live import LiveEvent
-from playcall.store.store import Transaction
+from playcall.store.store import Transaction, record_of
 from playcall.store.tables import bodies, conversations, journal
 
 T = TypeVar("T")
@@ -129,7 +129,7 @@ def entries(
         .limit(limit)
     )
     rows = tx.execute(query.where(journal.c.kind.in_(kinds)) if kinds else query)
-    return [Entry(msgspec.convert(row._asdict(), Envelope), row.salt, row.body, row.fact) for row in rows]
+    return [Entry(record_of(row, Envelope), row.salt, row.body, row.fact) for row in rows]
 
 
 def _create(tx: Transaction, conversation: str, first: Fact) -> Row[Any]:

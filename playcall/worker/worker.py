@@ -21,14 +21,18 @@ from playcall.activities.tools.kinds import Resources
 from playcall.activities.tools.toolbox import Toolbox
 from playcall.store.releases import Releases
 from playcall.store.store import Store
+from playcall.worker import companion, desk, flows, upkeep
+from playcall.worker.parts import Activities, Parts
 from playcall.worker.warming import keep_warm
 from playcall.workflows.contract import TASK_QUEUE
 from playcall.workflows.conversation import ConversationWorkflow
 from playcall.workflows.playbook import PlaybookWorkflow
 
+_AREAS = (flows, desk, companion, upkeep)
 WORKFLOWS: list[type] = [
     ConversationWorkflow,
     PlaybookWorkflow,
+    *(w for area in _AREAS for w in area.WORKFLOWS),
 ]
 
 # A turn holds its workflow task and one activity for as long as the model takes.
@@ -60,18 +64,28 @@ async def running_worker(
         chooser = ExampleChooser(embedder)
         stack.callback(chooser.close)
         tools = ToolActivities(store, releases, toolbox, model_chosen=model_chosen)
-        facts = JournalActivities(store)
+        thinker, facts = Thinker(model, chooser), JournalActivities(store)
+        parts = Parts(
+            temporal=temporal,
+            task_queue=task_queue,
+            environ=environ,
+            store=store,
+            releases=releases,
+            embedder=embedder,
+            thinker=thinker,
+            toolbox=toolbox,
+            tools=tools,
+            stack=stack,
+        )
+        think = ThinkActivity(store, releases, thinker).think
+        activities: Activities = [think, tools.read, tools.write, facts.flush, facts.recover]
+        for area in _AREAS:
+            activities += await area.wire(parts)
         worker = Worker(
             temporal,
             task_queue=task_queue,
             workflows=WORKFLOWS,
-            activities=[
-                ThinkActivity(store, releases, Thinker(model, chooser)).think,
-                tools.read,
-                tools.write,
-                facts.flush,
-                facts.recover,
-            ],
+            activities=activities,
             workflow_runner=workflow_runner(),
             max_cached_workflows=MAX_TURNS_AT_ONCE,
             max_concurrent_workflow_tasks=MAX_TURNS_AT_ONCE,

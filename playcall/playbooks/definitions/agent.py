@@ -5,7 +5,9 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints
 
 from playcall.playbooks.definitions.base import Definition, Duration
+from playcall.playbooks.definitions.notify import Notify
 from playcall.playbooks.definitions.parameter import SessionParameter
+from playcall.playbooks.definitions.privacy import PrivacySettings
 
 
 class ModelSettings(Definition):
@@ -67,5 +69,8 @@ class Agent(Definition):
     model: ModelSettings = ModelSettings()
     limits: Limits = Limits()
     idle: IdleSettings = IdleSettings()
+    privacy: PrivacySettings = PrivacySettings()
+    notify: list[Notify] = []
+    """Webhooks that are told of tickets and of messages that nobody asked for."""
     messages: dict[Occasion, Wording | dict[str, Wording]] = {}
     """What the engine itself says to the customer: one text, or one for each language."""

@@ -104,8 +104,9 @@ class Context:
     def invoke(self, entry: Entry, *, event: Event | None = None) -> None:
         self._open(Invocation(entry=entry, event=event), Begin())
 
-    def resume(self, suspended: tuple[Child, ...], meanwhile: str) -> None:
-        self._open(suspended[0], Begin(resumed=True, below=suspended[1:], meanwhile=meanwhile))
+    def resume(self, suspended: tuple[Child, ...], meanwhile: str, *, approved: bool = False) -> None:
+        begin = Begin(resumed=True, below=suspended[1:], meanwhile=meanwhile, approved=approved)
+        self._open(suspended[0], begin)
 
     def _open(self, frame: Child, begin: Begin) -> None:
         baton, number = self.baton, self.number()

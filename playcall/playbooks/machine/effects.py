@@ -69,6 +69,8 @@ class Begin(Record, frozen=True, kw_only=True):
     """The snapshots of its own unfinished children, outermost first."""
     meanwhile: str = ""
     """What happened while people had the conversation."""
+    approved: bool = False
+    """A person approved the write that the deepest frame was about to make."""
 
 
 class Arrived(Record, frozen=True, kw_only=True):

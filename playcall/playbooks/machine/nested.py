@@ -41,7 +41,7 @@ class NestedHolder(Holder[ChildT]):
             case Begin(resumed=True, below=()):
                 self.carry_on(incoming.meanwhile)
             case Begin(resumed=True):
-                self.resume(incoming.below, incoming.meanwhile)
+                self.resume(incoming.below, incoming.meanwhile, approved=incoming.approved)
             case Begin():
                 if self.frame.event:
                     self.hear_event(self.frame.event)

@@ -3,6 +3,9 @@
 from functools import lru_cache
 from typing import Any
 
+from playcall.playbooks.definitions.flow import Flow
+from playcall.playbooks.definitions.playbook import Playbook
+from playcall.playbooks.desk.rules import DeskRules, desk_rules
 from playcall.playbooks.machine.moves import Entry
 from playcall.playbooks.messages import Record
 from playcall.playbooks.release import Release
@@ -26,6 +29,9 @@ class Rules(Record, frozen=True, kw_only=True):
     client_tool_timeout: float
     nudge_after: float | None = None
     close_after: float | None = None
+    desk: DeskRules
+    sensitive: tuple[str, ...] = ()
+    """Names of the parameters whose values the journal masks."""
 
     def say(self, occasion: str, language: str) -> str:
         tags = (language.lower(), language.lower().partition("-")[0], self.language.lower())
@@ -35,6 +41,8 @@ class Rules(Record, frozen=True, kw_only=True):
 @lru_cache(maxsize=256)
 def rules_of(release: Release) -> Rules:
     agent, limits = release.agent, release.agent.limits
+    callees: list[Playbook | Flow] = [*release.playbooks.values(), *release.flows.values()]
+    declared = [agent.parameters, *(group for callee in callees for group in (callee.inputs, callee.outputs))]
     return Rules(
         start=Entry(
             kind="playbook" if agent.start in release.playbooks else "flow",
@@ -54,4 +62,6 @@ def rules_of(release: Release) -> Rules:
         client_tool_timeout=limits.client_tool_timeout,
         nudge_after=agent.idle.nudge_after,
         close_after=agent.idle.close_after,
+        desk=desk_rules(release),
+        sensitive=tuple(sorted({name for group in declared for name, p in group.items() if p.sensitive})),
     )

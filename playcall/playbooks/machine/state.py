@@ -146,5 +146,7 @@ class Outcome(Record, frozen=True, kw_only=True):
     """The model has told the customer of the handover in its own words."""
     suspended: tuple[Child, ...] = ()
     """Snapshots of the unfinished frames, outermost first, from which hand-back restarts them."""
+    approval: UseTool | None = None
+    """The write that waits for a person's approval, if that is why it ended."""
     lost: bool = False
     """A workflow was terminated with the baton."""

@@ -1,0 +1,1 @@
+"""Verifies, exports and replays journals, and runs scenario tests."""

@@ -1,0 +1,1 @@
+"""Google's protocols, and the importer."""

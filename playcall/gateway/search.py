@@ -1,0 +1,5 @@
+from playcall.gateway.service import Service
+
+
+class Search(Service):
+    pass

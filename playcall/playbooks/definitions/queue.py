@@ -1,0 +1,5 @@
+from playcall.playbooks.definitions.base import Definition
+
+
+class Queue(Definition):
+    pass

@@ -1,0 +1,1 @@
+"""The human stage of a conversation: tickets, queues and who holds them."""
