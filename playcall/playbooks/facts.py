@@ -26,6 +26,8 @@ class Kind(StrEnum):
     MODEL = "model.called"
     CONDENSED = "model.summarised"
     BROKE = "engine.failed"
+    FLOW = "flow.advanced"
+    HANDLED = "handlers.ran"
     TOOL_CALLED = "tool.called"
     TOOL_ANSWERED = "tool.answered"
     ERRAND_SET = "errand.set"

@@ -8,6 +8,7 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError
 
 from playcall.playbooks.facts import Unstored
+from playcall.playbooks.flows.effects import Advance, Advanced, React, Reacted
 from playcall.playbooks.machine import work
 from playcall.playbooks.machine.effects import (
     Broke,
@@ -27,6 +28,7 @@ SLOW_READ = 30
 _RETRY = RetryPolicy(initial_interval=timedelta(seconds=0.25), maximum_attempts=work.MAX_ATTEMPTS + 4)
 _UNTIL_STORED = RetryPolicy(initial_interval=timedelta(seconds=0.25), maximum_interval=timedelta(seconds=5))
 _THINK_TIMEOUT = timedelta(minutes=31)
+_RULES_TIMEOUT = timedelta(minutes=1)
 _THINKING: Any = Thought | Condensed | Broke | Seized
 _WRITING: Any = ToolResult | Seized
 # A local activity's failure arrives bare.
@@ -44,6 +46,17 @@ async def think(effect: Think) -> Input:
         )
     except _FAILURES:
         return Broke(reason="The model call broke inside the engine. The worker's log has the cause.")
+    return result
+
+
+async def follow_rules(effect: Advance | React) -> Input:
+    name, answer = (work.ADVANCE, Advanced) if isinstance(effect, Advance) else (work.REACT, Reacted)
+    try:
+        result: Input = await workflow.execute_local_activity(
+            name, effect, result_type=answer, start_to_close_timeout=_RULES_TIMEOUT, retry_policy=_RETRY
+        )
+    except _FAILURES:
+        return Broke(reason="A flow or handler broke inside the engine. The worker's log has the cause.")
     return result
 
 

@@ -14,6 +14,7 @@ from temporalio.exceptions import ApplicationError, ChildWorkflowError, Workflow
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.errors import PlaycallError
 from playcall.playbooks.facts import Unstored
+from playcall.playbooks.flows.effects import Advance, React
 from playcall.playbooks.machine import work
 from playcall.playbooks.machine.effects import (
     Arrived,
@@ -89,6 +90,7 @@ class Floor:
 
     async def hold(self, handover: Handover) -> Handback:
         effects: list[Effect] = [handover.invoke] if handover.invoke else self._step(handover.begin or Wake())
+        incoming: Input
         while True:
             *notices, wait = effects
             for notice in notices:
@@ -109,7 +111,7 @@ class Floor:
                     if self._is_old():
                         await self._continue_as_new(wait)
                     incoming = await self._invoke(wait)
-                case Think() | CallTool():
+                case Think() | Advance() | React() | CallTool():
                     incoming = await self._work(wait)
                 case Deliver() | Flush():
                     raise AssertionError("a step ends with an effect that has a result")
@@ -156,8 +158,8 @@ class Floor:
         self._uncommitted = self._unreleased = False
         self._acknowledge(await calls.store(work.FLUSH, self._facts()))
 
-    async def _work(self, effect: Think | CallTool) -> Input:
-        local = isinstance(effect, Think) or calls.is_local(effect)
+    async def _work(self, effect: Think | Advance | React | CallTool) -> Input:
+        local = not isinstance(effect, CallTool) or calls.is_local(effect)
         if local and self._unreleased:
             await self._commit()
         if command := seizing(self._baton):
@@ -165,6 +167,8 @@ class Floor:
         self._uncommitted, self._unreleased = local, False
         if isinstance(effect, Think):
             return await calls.think(effect)
+        if not isinstance(effect, CallTool):
+            return await calls.follow_rules(effect)
         if not effect.use.write:
             return await calls.read(effect)
         journal = self._baton.journal

@@ -1,14 +1,51 @@
-"""Answers the state machine's `Advance`."""
+"""Flows and handlers as local activities."""
 
-from playcall.activities.flows.understanding import Understander
-from playcall.playbooks.flows.effects import Advance, Advanced
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from temporalio import activity
+
+from playcall.activities.ranking.embedder import Embedder
+from playcall.playbooks.flows.effects import Advance, Advanced, React, Reacted
+from playcall.playbooks.flows.handlers import react
 from playcall.playbooks.flows.records import Heard, Understand
 from playcall.playbooks.flows.steering import steer
+from playcall.playbooks.machine import work
 from playcall.playbooks.release import Release
+from playcall.store.releases import Releases
+
+if TYPE_CHECKING:
+    from playcall.activities.flows.understanding import Understander
 
 
-async def run_flow(release: Release, asked: Advance, understander: Understander) -> Advanced:
+async def run_flow(release: Release, asked: Advance, understander: "Understander") -> Advanced:
     heard: list[Heard] = []
     while isinstance(result := steer(release, asked, heard), Understand):
         heard.append(await understander.understand(release, result, asked.moment.session.language))
     return result
+
+
+class FlowActivities:
+    def __init__(self, releases: Releases, embedder: Embedder | None, cache: Path) -> None:
+        self._releases, self._embedder, self._cache = releases, embedder, cache
+
+    @cached_property
+    def _understander(self) -> "Understander":
+        from playcall.activities.flows.understanding import Understander
+
+        return Understander(self._embedder, self._cache)
+
+    @activity.defn(name=work.ADVANCE)
+    async def advance(self, asked: Advance) -> Advanced:
+        return await run_flow(
+            await self._releases.get(asked.moment.session.release), asked, self._understander
+        )
+
+    @activity.defn(name=work.REACT)
+    async def react(self, asked: React) -> Reacted:
+        return react(await self._releases.get(asked.moment.session.release), asked)
+
+    def close(self) -> None:
+        if "_understander" in vars(self):
+            self._understander.close()

@@ -107,13 +107,22 @@ class Understander:
         if key not in self._built:
             self._built[key] = asyncio.create_task(self._build(release, language))
             if len(self._built) > _KEPT:
-                self._built.popitem(last=False)
+                _close(self._built.popitem(last=False)[1])
         self._built.move_to_end(key)
         return await asyncio.shield(self._built[key])
+
+    def close(self) -> None:
+        while self._built:
+            _close(self._built.popitem()[1])
 
     async def _build(self, release: Release, language: str) -> tuple[_Phrases, Index]:
         phrases = await asyncio.to_thread(_Phrases, release, language)
         return phrases, await Index.build(phrases.texts, self._embedder, cache=self._cache)
+
+
+def _close(building: asyncio.Task[tuple[_Phrases, Index]]) -> None:
+    if building.done() and not building.cancelled() and not building.exception():
+        building.result()[1].close()
 
 
 def _decide(release: Release, asked: Understand, reading: Reading, heard: Heard) -> Heard:

@@ -21,7 +21,6 @@ from playcall.playbooks.flows.webhooks import AGENT_PATH
 from playcall.playbooks.release import Action
 
 MAX_RESPONSE_BYTES = 64 * 1024
-"""Dialogflow's limit, too."""
 
 
 def open_runner(name: str, definition: Webhook, files: Mapping[str, bytes], resources: Resources) -> Runner:

@@ -16,7 +16,7 @@ from playcall.playbooks.expressions.templates import parts_of
 from playcall.playbooks.flows.context import LOCAL, is_among, session_name
 from playcall.playbooks.flows.interpreter import ENDINGS, INVALID
 from playcall.playbooks.flows.layout import action_name, everything_in, page_address
-from playcall.playbooks.flows.webhooks import ERROR_EVENTS
+from playcall.playbooks.flows.webhooks import ERROR_EVENTS, WEBHOOK_TOOL
 
 _EVENTS = [
     *(f"sys.no-{what}-{n}" for what in ("match", "input") for n in ("default", *range(1, 7))),
@@ -74,6 +74,7 @@ def _flow(subject: Subject, name: str) -> Problems:
         if isinstance(fulfillment, Route):
             yield from _known((*at, "intent"), fulfillment.intent, "intent", subject.names("intents"))
             yield from _condition((*at, "when"), fulfillment.when)
+            yield from _repeats(subject, at, fulfillment)
     for page_name in flow.pages:
         at = page_address(name, page_name)
         if page_name in ("", *SPECIAL_PAGES):
@@ -82,6 +83,19 @@ def _flow(subject: Subject, name: str) -> Problems:
             yield Problem(
                 "warning", at, f"No route leads to the page `{page_name}`.", "Add one, or delete it."
             )
+
+
+def _repeats(subject: Subject, at: Keys, route: Route) -> Problems:
+    release, step = subject.release, route.tool
+    actions = list(release.actions.get(WEBHOOK_TOOL + route.webhook, {}).values())
+    if step and (
+        action := release.actions.get(step.name, {}).get(action_name(release, step.name, step.action))
+    ):
+        actions.append(action)
+    stays = not (route.intent or route.set or route.page or route.end_flow or route.end_session)
+    if stays and any(action.effect == "write" for action in actions):
+        message = "This route makes a write and stays on its page, so it may write again on the next turn."
+        yield Problem("warning", at, message, "Give it a `page`, or mark what it calls as `read_only`.")
 
 
 def _page(subject: Subject, at: Keys, page: Page, own_groups: list[str]) -> Problems:

@@ -44,7 +44,7 @@ class FlowHolder(NestedHolder[FlowRun]):
         given: records.Input | None = frame.given
         if frame.position is None:
             given = records.Begin(inputs=frame.entry.inputs, heard=frame.entry.heard)
-        elif request and fresh:
+        elif request and fresh and not isinstance(given, records.Called | records.Returned):
             given = records.Prompted()
         if given is None:
             return self.answer()
@@ -72,6 +72,12 @@ class FlowHolder(NestedHolder[FlowRun]):
             write, frame.key, frame.use = Write(key=frame.key, use=frame.use), "", None
             if outcome := self.record_result(write, incoming):
                 self.end(outcome)
+            elif incoming.whole and incoming.status == "ok":
+                self.end(
+                    escalation(
+                        f"{write.use.tool}.{write.use.action} succeeded, but its answer is too long for a flow."
+                    )
+                )
             elif incoming.status == "ok":
                 frame.given = records.Called(output=incoming.output)
             else:
@@ -89,7 +95,8 @@ class FlowHolder(NestedHolder[FlowRun]):
         """Only playbooks have errands."""
 
     def carry_on(self, meanwhile: str) -> None:
-        self.frame.given, self.frame.use = records.HandedBack(), None
+        # A result that was not yet taken in still counts, or the call would be made again.
+        self.frame.given, self.frame.use = self.frame.given or records.HandedBack(), None
 
     def _advanced(self, result: Advanced) -> None:
         frame = self.frame

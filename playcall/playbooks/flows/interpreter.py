@@ -116,7 +116,11 @@ class _Run:
                 self.agenda = self.plan_turn()
                 return None
             case HandedBack():
-                self.agenda = [_ASK]
+                # The target beside a handoff has waited until now.
+                self.agenda = [
+                    *(chore for chore in self.agenda[:1] if chore.do == "go" and not chore.name),
+                    _ASK,
+                ]
                 self.update(no_matches=0, no_inputs=0)
                 return None
             case Called():
@@ -346,10 +350,10 @@ class _Run:
 
     def divert(self, events: list[str], unhandled: End | None) -> Need | None:
         """What was to follow a call takes its success for granted, so a handler runs in its place."""
-        if (at := self.handler(events)) is None:
-            return unhandled
-        self.agenda = [_ASK]
-        return self.fulfil(at)
+        at = self.handler(events)
+        if at or unhandled:
+            self.agenda = [_ASK]
+        return self.fulfil(at) if at else unhandled
 
     def go(self, target: Transition, at: Address) -> Need | None:
         if target.page or target.flow == self.position.flow:

@@ -38,6 +38,8 @@ class Chore(Record, frozen=True, kw_only=True):
 
 class Position(Record, frozen=True, kw_only=True):
     flow: str
+    release: str = ""
+    """The release that the agenda's addresses point into."""
     page: str = ""
     """Empty on the start page."""
     previous: str = ""

@@ -13,7 +13,17 @@ from playcall.playbooks.definitions.base import State
 from playcall.playbooks.flows.context import Context, Overflow
 from playcall.playbooks.flows.effects import Advance, Advanced, Moment
 from playcall.playbooks.flows.interpreter import advance
-from playcall.playbooks.flows.records import End, Heard, Invoke, Need, Understand, Use
+from playcall.playbooks.flows.records import (
+    Called,
+    Chore,
+    End,
+    Heard,
+    Invoke,
+    Need,
+    Returned,
+    Understand,
+    Use,
+)
 from playcall.playbooks.interpret import argument_problems, use_of, validator_for
 from playcall.playbooks.machine.moves import Descend, Entry, Reject, UseTool
 from playcall.playbooks.release import Release
@@ -43,6 +53,11 @@ def steer(release: Release, asked: Advance, heard: Sequence[Heard] = ()) -> Adva
     context, position = context_of(release, asked.moment, asked.callers), asked.position
     if position.page and position.page not in release.flows[position.flow].pages:
         return _failure(asked, f"has no page {position.page} in this release")
+    if position.release != release.id:
+        if isinstance(asked.given, Called):
+            return _failure(asked, "was moved to another release in the middle of a call")
+        waiting = position.agenda[:1] if isinstance(asked.given, Returned) else ()
+        position = replace(position, release=release.id, previous="", agenda=(*waiting, Chore(do="ask")))
     try:
         progress = advance(position, asked.given, context, heard)
     except Overflow as error:

@@ -21,7 +21,16 @@ from playcall.playbooks.machine.effects import (
 )
 from playcall.playbooks.machine.moves import Entry, UseTool
 from playcall.playbooks.machine.requests import ClientCall, Event, Reply, Said
-from playcall.playbooks.machine.state import Baton, Child, InFlight, Invocation, Opened, Outcome, Write
+from playcall.playbooks.machine.state import (
+    Baton,
+    Child,
+    FlowRun,
+    InFlight,
+    Invocation,
+    Opened,
+    Outcome,
+    Write,
+)
 from playcall.playbooks.messages import Record
 
 ENGINE = "engine"
@@ -102,7 +111,8 @@ class Context:
         self.baton.session = replace(session, parameters=merged)
 
     def invoke(self, entry: Entry, *, event: Event | None = None) -> None:
-        self._open(Invocation(entry=entry, event=event), Begin())
+        kind = FlowRun if entry.kind == "flow" else Invocation
+        self._open(kind(entry=entry, event=event), Begin())
 
     def resume(self, suspended: tuple[Child, ...], meanwhile: str, *, approved: bool = False) -> None:
         begin = Begin(resumed=True, below=suspended[1:], meanwhile=meanwhile, approved=approved)

@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from playcall.playbooks.flows.effects import Advance, Advanced, React, Reacted
 from playcall.playbooks.machine.moves import Move, UseTool
 from playcall.playbooks.machine.requests import Command, Reply, Request
 from playcall.playbooks.machine.state import Child, Errand, Invocation, Outcome, Session
@@ -56,7 +57,7 @@ class Idle(Record, frozen=True, kw_only=True):
 
 Notice = Deliver | Flush
 """Effects with no result."""
-Wait = Think | CallTool | Invoke | Return | Idle
+Wait = Think | Advance | React | CallTool | Invoke | Return | Idle
 """Effects whose result is the next input. Every step but `Arrived` ends with exactly one."""
 Effect = Notice | Wait
 
@@ -147,4 +148,6 @@ class Returned(Record, frozen=True, kw_only=True):
     outcome: Outcome
 
 
-Input = Begin | Arrived | Wake | Thought | Condensed | Broke | Seized | ToolResult | Returned
+Input = (
+    Begin | Arrived | Wake | Thought | Advanced | Reacted | Condensed | Broke | Seized | ToolResult | Returned
+)

@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from playcall.playbooks.facts import Kind
+from playcall.playbooks.flows.effects import Advanced, Reacted
 from playcall.playbooks.machine.context import ENGINE, Context
 from playcall.playbooks.machine.effects import Broke, Idle, Input, Seized, Thought, Wake
 from playcall.playbooks.machine.requests import Command, Event, Turn
@@ -31,6 +32,8 @@ class Holder(Context, ABC, Generic[FrameT]):
     def run(self, incoming: Input) -> None:
         if isinstance(incoming, Thought) and (command := seizing(self.baton)):
             incoming = Seized(command=command, late=incoming.call)
+        elif isinstance(incoming, Advanced | Reacted) and (command := seizing(self.baton)):
+            incoming = Seized(command=command)
         if isinstance(incoming, Seized):
             self._take_command(incoming.command)
             if incoming.late:

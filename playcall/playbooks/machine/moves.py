@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from playcall.playbooks.definitions.base import State
+from playcall.playbooks.flows.records import Heard
 from playcall.playbooks.messages import Record
 
 
@@ -15,6 +16,8 @@ class Entry(Record, frozen=True, kw_only=True):
     inputs: dict[str, Any] = {}
     shares_outputs: bool = False
     """Its outputs go to the session, as those of a routine and of the start playbook do."""
+    heard: Heard | None = None
+    """What the flow that runs this flow made of the turn."""
 
 
 class UseTool(Record, frozen=True, kw_only=True, tag="tool"):

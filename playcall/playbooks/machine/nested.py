@@ -86,7 +86,9 @@ class NestedHolder(Holder[ChildT]):
     def _returned(self, outcome: Outcome) -> None:
         mine = (errand for errand in self.baton.errands if errand.invocation == self.frame.id)
         woken = not self.baton.command and any(errand.due <= self.now for errand in mine)
-        if outcome.state in (State.OK, State.CANCELLED) or (outcome.state is State.PENDING and woken):
+        if outcome.final:
+            self.end(replace(outcome, outputs={}))
+        elif outcome.state in (State.OK, State.CANCELLED) or (outcome.state is State.PENDING and woken):
             self.child_returned(outcome)
             self.frame.on_errand = False
         else:

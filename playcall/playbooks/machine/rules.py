@@ -21,6 +21,8 @@ class Rules(Record, frozen=True, kw_only=True):
     trusted: tuple[str, ...] = ()
     events: tuple[str, ...] = ()
     """The events that some playbook can wait for."""
+    handlers: dict[str, tuple[str, ...]] = {}
+    """By playbook, the occasions that it has handlers for."""
     steps_per_turn: int
     depth: int
     corrections: int
@@ -54,6 +56,11 @@ def rules_of(release: Release) -> Rules:
         defaults={name: p.default for name, p in agent.parameters.items() if p.default is not None},
         trusted=tuple(name for name, parameter in agent.parameters.items() if parameter.trusted),
         events=tuple(sorted({name for playbook in release.playbooks.values() for name in playbook.waits})),
+        handlers={
+            name: tuple(dict.fromkeys(handler.occasion for handler in playbook.handlers))
+            for name, playbook in release.playbooks.items()
+            if playbook.handlers
+        },
         steps_per_turn=limits.steps_per_turn,
         depth=limits.depth,
         corrections=limits.corrections,

@@ -10,6 +10,7 @@ import msgspec
 
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.facts import Unstored
+from playcall.playbooks.flows import records
 from playcall.playbooks.machine.moves import Entry, Move, UseTool
 from playcall.playbooks.machine.requests import ClientCall, Command, Event, Request, Said, Turn
 from playcall.playbooks.machine.rules import Rules
@@ -128,9 +129,22 @@ class Invocation(Nested, kw_only=True, tag="playbook"):
     corrections: int = 0
     last_step: str = ""
     repeats: int = 0
+    occasions: tuple[str, ...] = ()
+    """What has happened that its handlers have yet to be asked about."""
+    cleared: bool = False
+    """Its handlers have had their say on the next model call or action."""
 
 
-Child = Invocation
+class FlowRun(Nested, kw_only=True, tag="flow"):
+    position: records.Position | None = None
+    """None until the flow has begun."""
+    given: records.Input | None = None
+    """What it is to go on with."""
+    use: UseTool | None = None
+    """The call that is under way."""
+
+
+Child = Invocation | FlowRun
 
 
 class Outcome(Record, frozen=True, kw_only=True):
@@ -148,5 +162,11 @@ class Outcome(Record, frozen=True, kw_only=True):
     """Snapshots of the unfinished frames, outermost first, from which hand-back restarts them."""
     approval: UseTool | None = None
     """The write that waits for a person's approval, if that is why it ended."""
+    back_to: str = ""
+    """The caller that a flow goes straight back to."""
+    final: bool = False
+    """A flow has ended the session, so every caller ends too."""
+    catchable: bool = False
+    """A calling flow may handle this failure."""
     lost: bool = False
     """A workflow was terminated with the baton."""

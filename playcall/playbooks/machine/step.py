@@ -8,14 +8,14 @@ from msgspec.structs import replace
 
 from playcall.playbooks.errors import Busy, Conflict, Forbidden, TooLarge
 from playcall.playbooks.facts import Fact, Kind, Unstored
+from playcall.playbooks.flows.holders import FlowHolder, RuledHolder
 from playcall.playbooks.machine.context import ENGINE
 from playcall.playbooks.machine.conversation import Root, RootHolder
 from playcall.playbooks.machine.effects import Arrived, Effect, Input
 from playcall.playbooks.machine.holder import MAX_EARLY_EVENTS, Holder
-from playcall.playbooks.machine.invocation import PlaybookHolder
 from playcall.playbooks.machine.requests import Reply, Request, Turn
 from playcall.playbooks.machine.rules import Rules
-from playcall.playbooks.machine.state import Baton, Child, Invocation, Session
+from playcall.playbooks.machine.state import Baton, Child, FlowRun, Invocation, Session
 from playcall.playbooks.messages import Record
 
 MAX_INBOX = 8
@@ -24,7 +24,11 @@ MAX_SESSION_BYTES = 64_000
 
 Frame = Root | Child
 
-_HOLDERS: dict[type[Frame], type[Holder[Any]]] = {Root: RootHolder, Invocation: PlaybookHolder}
+_HOLDERS: dict[type[Frame], type[Holder[Any]]] = {
+    Root: RootHolder,
+    Invocation: RuledHolder,
+    FlowRun: FlowHolder,
+}
 
 
 class Start(Record, frozen=True, kw_only=True, tag="start"):

@@ -5,6 +5,8 @@ from playcall.playbooks.machine.effects import CallTool
 from playcall.playbooks.messages import Record
 
 THINK = "think"
+ADVANCE = "advance"
+REACT = "react"
 READ = "read"
 WRITE = "write"
 FLUSH = "flush"

@@ -1,0 +1,109 @@
+"""Drives the real state machine in memory. The model and the tools answer from lists."""
+
+import textwrap
+import uuid
+
+import msgspec
+
+from playcall.activities.flows.advancing import run_flow
+from playcall.activities.flows.understanding import Understander
+from playcall.authoring.folder import build_release
+from playcall.playbooks.flows.effects import Advance, React
+from playcall.playbooks.flows.handlers import react
+from playcall.playbooks.interpret import interpret
+from playcall.playbooks.machine import effects
+from playcall.playbooks.machine.requests import Event, Turn
+from playcall.playbooks.machine.rules import rules_of
+from playcall.playbooks.machine.step import Position, Start, start, step
+from playcall.playbooks.messages import Answer, Call, ModelMessage
+
+NOW = 1_800_000_000.0
+
+
+def write_agent(folder, text):
+    """`text` holds the files, each after a line such as `--- flows/main`."""
+    files = {"agent": "name: shop\nstart: main\n"}
+    for part in textwrap.dedent(text).split("--- ")[1:]:
+        name, _, content = part.partition("\n")
+        files[name] = content
+    for name, content in files.items():
+        path = folder / (name if "." in name else f"{name}.yaml")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content, encoding="utf-8")
+    return folder
+
+
+def _recorded(value):
+    return msgspec.json.decode(msgspec.json.encode(value), type=type(value))
+
+
+class Talk:
+    def __init__(self, folder, text, *, model=(), tools=()):
+        self.release = build_release(write_agent(folder, text))
+        self.model, self.tools = list(model), list(tools)
+        self.thinks, self.calls, self.parents = [], [], []
+        self.understander = Understander(None)
+        begin = Start(
+            conversation="c",
+            release="r",
+            agent="shop",
+            rules=rules_of(self.release),
+            nonce=str(uuid.UUID(int=1)),
+        )
+        self.position, _ = step(start(begin, NOW), effects.Begin(), NOW)
+
+    @property
+    def parameters(self):
+        return self.reply.parameters
+
+    def facts(self, kind):
+        return [fact.body for fact in self.position.baton.journal.facts if fact.kind == kind]
+
+    async def say(self, text="", *, event=None, **fields):
+        """The texts of the reply."""
+        turn = Turn(
+            id=f"t{self.position.baton.journal.total}", text=text, event=event and Event(name=event), **fields
+        )
+        self.position, _ = step(self.position, effects.Arrived(request=turn), NOW)
+        incoming = effects.Wake()
+        while incoming is not None:
+            self.position, asked = step(self.position, _recorded(incoming), NOW)
+            for effect in asked:
+                incoming = await self._perform(effect)
+        return [message.text or message.payload for message in self.reply.messages]
+
+    async def _perform(self, effect):
+        frame, baton = self.position
+        match effect:
+            case effects.Deliver():
+                self.reply = effect.reply
+            case Advance():
+                return await run_flow(self.release, _recorded(effect), self.understander)
+            case React():
+                return react(self.release, _recorded(effect))
+            case effects.Think():
+                return self._think(effect)
+            case effects.CallTool():
+                self.calls.append(effect.use)
+                result = self.tools.pop(0)
+                return result if isinstance(result, effects.ToolResult) else effects.ToolResult(output=result)
+            case effects.Invoke():
+                self.parents.append(frame)
+                self.position = Position(_recorded(effect.frame), baton)
+                return effect.begin
+            case effects.Return() if self.parents:
+                self.position = Position(self.parents.pop(), baton)
+                return effects.Returned(outcome=effect.outcome)
+        return None
+
+    def _think(self, think):
+        self.thinks.append(think)
+        answer = self.model.pop(0)
+        if isinstance(answer, str):
+            message = ModelMessage(text=answer)
+        else:
+            message = ModelMessage(calls=(Call(id="1", name=answer[0], arguments=answer[1]),))
+        prompt = effects.PromptRecord(renderer=1, blocks=())
+        return interpret(
+            self.release, think, effects.ModelCall(model="m", prompt=prompt, answer=Answer(message=message))
+        )
