@@ -1,8 +1,11 @@
 """The whole engine in the test's process: real Temporal, SQLite and sockets, with a scripted model and shop."""
 
 import asyncio
+import os
+import sys
 import uuid
 from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
 
 import httpx
 import yaml
@@ -53,10 +56,10 @@ async def eventually(check, timeout=30):
 class Engine:
     """`id` is a conversation id of this test's own. The worker starts with the first `deploy`."""
 
-    def __init__(self, stack, temporal, store, playcall, folder, tuning):
+    def __init__(self, stack, temporal, store, playcall, folder, tuning, database):
         self._stack, self._worker = stack, None
         self.temporal, self.store, self.playcall, self.tuning = temporal, store, playcall, tuning
-        self.folder = folder
+        self.folder, self.database = folder, database
         self.id = uuid.uuid4().hex[:12]
         self.model, self.shop = ScriptedModel(), MockShop()
         self.environ = {"PLAYCALL_EMBEDDINGS": "none"}
@@ -86,6 +89,21 @@ class Engine:
         if worker:
             await worker.aclose()
 
+    async def spawn_worker(self):
+        """Start a worker process and give it, ready. Use with `deploy(worker=False)`; `kill()` it at will."""
+        arguments = (self.temporal.service_client.config.target_host, str(self.database), self.tuning.task_queue)
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-m", "tests.support.worker", *arguments),
+            cwd=Path(__file__).parents[2],
+            env=os.environ | self.environ,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+        )
+        self._stack.push_async_callback(process.wait)
+        self._stack.callback(process.stdin.close)
+        assert await process.stdout.readline() == b"ready\n"
+        return process
+
     async def http(self, **options):
         """A client of the HTTP API. The options are those of `create_app`."""
         url = await self.serve(create_app(self.playcall, **options))
@@ -104,6 +122,22 @@ class Engine:
         """The bodies of the journal's entries of these kinds, as JSON."""
         return [entry.read(object) for entry in await self.entries(*kinds, conversation=conversation)]
 
+    async def runs(self, workflow=None):
+        """The history of each run of a workflow (by default the root) and of its children, oldest first."""
+        handle, found = self.temporal.get_workflow_handle(workflow or f"playcall/{self.id}"), []
+        while True:
+            history = await handle.fetch_history()
+            children = (event.child_workflow_execution_started_event_attributes for event in history.events)
+            below = [await self.runs(id) for child in children if (id := child.workflow_execution.workflow_id)]
+            found = [history, *(run for runs in below for run in runs), *found]
+            if not (run := history.events[0].workflow_execution_started_event_attributes.continued_execution_run_id):
+                return found
+            handle = self.temporal.get_workflow_handle(handle.id, run_id=run)
+
+    async def histories(self):
+        """The bytes that Temporal keeps of each run."""
+        return [b"".join(event.SerializeToString() for event in run.events) for run in await self.runs()]
+
     async def texts(self):
         return [(line.by, line.text) for line in await self.playcall.messages(self.id)]
 
@@ -116,10 +150,11 @@ def said(reply):
 async def running_engine(temporal, folder, *, database=None, **tuning):
     # A long task timeout, so that a busy machine does not make a model call repeat.
     tuning = Tuning(**{"task_queue": uuid.uuid4().hex, "task_timeout": 20, "turn_timeout": 90} | tuning)
+    database = database or folder / "playcall.db"
     async with AsyncExitStack() as stack:
-        store = await stack.enter_async_context(Store.open(database or folder / "playcall.db"))
+        store = await stack.enter_async_context(Store.open(database))
         playcall = await stack.enter_async_context(Playcall.over(temporal, store, tuning))
-        engine = Engine(stack, temporal, store, playcall, folder, tuning)
+        engine = Engine(stack, temporal, store, playcall, folder, tuning, database)
         engine.environ["OPENAI_BASE_URL"] = f"{await engine.serve(engine.model.app)}/v1"
         engine.environ["SHOP_URL"] = await engine.serve(engine.shop.app)
         try:
