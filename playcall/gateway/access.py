@@ -1,10 +1,14 @@
 """Who may do what. This is the one table of permissions, for every front end."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from playcall.playbooks.errors import Forbidden
+
+if TYPE_CHECKING:
+    from playcall.playbooks.definitions.parameter import SessionParameter
 
 
 class Role(StrEnum):
@@ -32,8 +36,10 @@ class Permission(StrEnum):
     """Get guidance from the companion, and question it."""
     SUPERVISE = "supervise"
     """Work in every queue, on anyone's tickets, and take over from the bot."""
+    SEARCH = "search"
+    """List and search all conversations."""
     OPERATE = "operate"
-    """List, search, close and move conversations."""
+    """Close and move conversations."""
     AUTHOR = "author"
     """Edit, preview and deploy agents."""
     AUDIT = "audit"
@@ -47,9 +53,11 @@ GRANTS: dict[Role, frozenset[Permission]] = {
     Role.CUSTOMER: frozenset({_P.CHAT, _P.READ}),
     Role.CLIENT: frozenset({_P.CHAT, _P.READ, _P.VOUCH, _P.TRACE}),
     Role.AGENT: frozenset({_P.DESK, _P.SUGGEST}),
-    Role.SUPERVISOR: frozenset({_P.READ, _P.TRACE, _P.DESK, _P.SUGGEST, _P.SUPERVISE, _P.OPERATE}),
+    Role.SUPERVISOR: frozenset(
+        {_P.READ, _P.TRACE, _P.DESK, _P.SUGGEST, _P.SUPERVISE, _P.SEARCH, _P.OPERATE}
+    ),
     Role.AUTHOR: frozenset({_P.AUTHOR}),
-    Role.AUDITOR: frozenset({_P.READ, _P.TRACE, _P.AUDIT}),
+    Role.AUDITOR: frozenset({_P.READ, _P.TRACE, _P.SEARCH, _P.AUDIT}),
     Role.ADMIN: frozenset(Permission),
 }
 
@@ -62,11 +70,16 @@ class Principal:
     roles: frozenset[Role]
     conversation: str | None = None
     """The one conversation that the caller is confined to. A customer always is."""
-    trusted: dict[str, Any] = field(default_factory=dict)
+    trusted: dict[str, Any] = field(default_factory=dict, repr=False)
     """What the client application vouches for, when it made this customer's token."""
+    agent: str | None = None
+    """The agent that a customer's conversation begins with."""
     queues: frozenset[str] = frozenset()
     """The queues that a human agent works in."""
     skills: frozenset[str] = frozenset()
+    key: str | None = None
+    """The id of the API key whose revocation ends this caller's access."""
+    expires_at: float | None = None
 
     @property
     def actor(self) -> str:
@@ -83,6 +96,22 @@ class Principal:
         if not self.may(permission, conversation):
             where = f" in conversation {conversation}" if conversation else ""
             raise Forbidden(f"This caller lacks the {permission} permission{where}.")
+
+    def require_settable(
+        self, conversation: str, names: Iterable[str], declared: Mapping[str, "SessionParameter"]
+    ) -> None:
+        """A customer sets only what the agent declares as untrusted.
+
+        Any other name may be one that the client application is yet to vouch for, or that a flow relies on.
+        """
+        if self.may(Permission.VOUCH, conversation):
+            return
+        allowed = {name for name, parameter in declared.items() if not parameter.trusted} - set(self.trusted)
+        if refused := sorted(set(names) - allowed):
+            raise Forbidden(
+                f"A customer cannot set {', '.join(refused)[:200]}: "
+                "only parameters that the agent declares, and that are not trusted."
+            )
 
 
 OWNER = Principal(name="owner", roles=frozenset({Role.ADMIN}))
