@@ -12,6 +12,8 @@ from playcall.playbooks.flows.effects import Advance, React
 from playcall.playbooks.flows.handlers import react
 from playcall.playbooks.interpret import interpret
 from playcall.playbooks.machine import effects
+from playcall.playbooks.machine.context import Context
+from playcall.playbooks.machine.conversation import Root
 from playcall.playbooks.machine.requests import Event, Turn
 from playcall.playbooks.machine.rules import rules_of
 from playcall.playbooks.machine.step import Position, Start, start, step
@@ -65,7 +67,18 @@ class Talk:
             id=f"t{self.position.baton.journal.total}", text=text, event=event and Event(name=event), **fields
         )
         self.position, _ = step(self.position, effects.Arrived(request=turn), NOW)
-        incoming = effects.Wake()
+        return await self._drive(effects.Wake())
+
+    async def hand_back(self):
+        """Starts the suspended frames again."""
+        root, baton = self.position
+        context = Context(baton, NOW)
+        context.start_unasked_turn()
+        context.resume(root.suspended, "A person helped.")
+        self.position = Position(Root(), baton)
+        return await self._drive(await self._perform(context.effects[-1]))
+
+    async def _drive(self, incoming):
         while incoming is not None:
             self.position, asked = step(self.position, _recorded(incoming), NOW)
             for effect in asked:

@@ -194,6 +194,39 @@ async def test_success_is_never_claimed_after_a_failed_webhook(tmp_path, answer,
     assert talk.reply.state == state
 
 
+async def test_after_a_hand_back_a_failed_call_still_claims_nothing(tmp_path):
+    talk = Talk(tmp_path, PAY, tools=[ToolResult(status="error", output="400 Bad request")])
+    await talk.say("hello", parameters={"amount": 20})
+    assert await talk.hand_back() == []
+
+
+async def test_after_a_hand_back_a_call_with_an_unknown_outcome_is_not_made_again(tmp_path):
+    talk = Talk(tmp_path, PAY, tools=[ToolResult(status="unknown", output="timed out")])
+    await talk.say("hello", parameters={"amount": 20})
+    await talk.hand_back()
+    await talk.say("hello again")
+    assert (talk.reply.state, len(talk.calls)) == ("ESCALATED", 1)
+
+
+async def test_after_a_hand_back_the_target_beside_a_handoff_is_taken(tmp_path):
+    talk = Talk(tmp_path, PAY.replace("tag: charge", "handoff: check it"), tools=[{}])
+    assert await talk.say("hello", parameters={"amount": 20}) == ["Paid"]
+    assert await talk.hand_back() == ["Done"]
+
+
+async def test_an_answer_that_was_cut_is_not_used(tmp_path):
+    talk = Talk(tmp_path, PAY, tools=[ToolResult(output='{"sessionInfo', whole="hash")])
+    await talk.say("hello", parameters={"amount": 20})
+    assert "too long" in talk.facts("conversation.escalated")[0]["reason"]
+
+
+async def test_a_routine_that_jumps_still_returns_to_the_flow(tmp_path):
+    agent = DESK.replace("goal: Refund.", 'goal: Refund.\ntype: routine\nsteps: "${PLAYBOOK: next}"')
+    model = [("run_next", {"amount": 5}), ("finish", {"state": "OK"})]
+    talk = Talk(tmp_path, agent + "--- playbooks/next\ngoal: Next.\ntype: routine", model=model)
+    assert await talk.say("I want a refund") == ["Back with 5."]
+
+
 async def test_no_webhook_sets_a_trusted_parameter(tmp_path):
     forged = {"sessionInfo": {"parameters": {"customer": "x", "CUSTOMER": "x", "ref": "x"}}}
     talk = Talk(tmp_path, PAY, tools=[forged])

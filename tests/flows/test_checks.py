@@ -20,6 +20,7 @@ description: Starts.
         ("routes: [{intent: hello}]", "No intent is named `hello`"),
         ("routes: [{flow: a, playbook: b}]", "cannot be used together"),
         ("routes: [{webhook: a}]", "No webhook is named `a`"),
+        ("--- agent\nname: shop\nstart: main\ntime_zone: Europe/Berln", "`Europe/Berlin`"),
         ("include: [a]", "No route group is named `a`"),
         ("routes: [{when: $session.params.a = = 1}]", "column 21"),
         ("routes: [{when: amount > 5}]", "`$session.params.amount`"),

@@ -160,3 +160,10 @@ async def test_the_manuals_example(tmp_path):
     assert await talk.say("my parcel is damaged") == ["Which order is it?"]
     assert await talk.say("It is A-1001") == ["When did it arrive?"]
     assert await talk.say("yesterday") == ["Your claim is C-7."]
+
+
+@pytest.mark.parametrize(("handoff", "state"), [("true", "ESCALATED"), ("false", "PENDING")])
+async def test_handoff_may_be_a_boolean(tmp_path, handoff, state):
+    talk = Talk(tmp_path, f"--- flows/main\nroutes: [{{handoff: {handoff}}}]")
+    await talk.say("hello")
+    assert talk.reply.state == state

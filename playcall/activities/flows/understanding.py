@@ -7,6 +7,8 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from playcall.activities.flows.entities import fill, finder_of, in_language, read_whole
 from playcall.activities.flows.system_entities import Reading
 from playcall.activities.ranking.embedder import Embedder
@@ -50,6 +52,7 @@ class _Phrases:
             for phrase in (phrase for words in written for phrase in words.phrases):
                 self._add(name, phrase)
             self.spans[name] = slice(first, len(self.texts))
+        self.lengths = np.array([len(words_of(text)) for text in self.texts])
 
     def _add(self, intent: str, phrase: str) -> None:
         self.texts.append(text := MARK.sub(r"\1", phrase))
@@ -98,7 +101,10 @@ class Understander:
         if asked.intents:
             phrases, index = await self.prepare(release, language)
             scores = await index.scores(reading.text)
-            scale = THRESHOLD / (BY_WORDS + (THRESHOLD - BY_WORDS) * index.trust(reading.text))
+            trust = index.trust(reading.text)
+            # By words alone, "yes" would be much like "yes but only half".
+            share = (2 * phrases.lengths / max(1, len(words_of(reading.text)))).clip(0, 1) ** (2 - 2 * trust)
+            scale = share * THRESHOLD / (BY_WORDS + (THRESHOLD - BY_WORDS) * trust)
             heard = await asyncio.to_thread(_best_intent, phrases, asked.intents, reading, scores * scale)
         return await asyncio.to_thread(_decide, release, asked, reading, heard)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
 
 from playcall.playbooks.checks.problem import Keys, Problem, nearest, suggest
 from playcall.playbooks.checks.subject import Subject
@@ -39,6 +40,11 @@ def check_flows(subject: Subject) -> Problems:
 
 def _everything(subject: Subject) -> Problems:
     release = subject.release
+    try:
+        ZoneInfo(zone := release.agent.time_zone)
+    except (KeyError, ValueError, OSError):
+        mend = suggest(zone, sorted(available_timezones()))
+        yield Problem("error", ("agent", "time_zone"), f"No time zone is named `{zone}`.", mend)
     for name in release.flows:
         yield from _flow(subject, name)
     yield from _intents(subject)

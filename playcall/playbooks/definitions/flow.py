@@ -1,8 +1,8 @@
 """`flows/NAME.yaml` and `route_groups/NAME.yaml`: pages and routes, for the steps that must be exact."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, JsonValue, model_validator
+from pydantic import AfterValidator, Field, JsonValue, model_validator
 
 from playcall.playbooks.definitions.base import Definition
 from playcall.playbooks.definitions.handler import Response, Text, ToolCall, at_most_one
@@ -12,6 +12,10 @@ START_PAGE = "START_PAGE"
 CURRENT_PAGE = "CURRENT_PAGE"
 PREVIOUS_PAGE = "PREVIOUS_PAGE"
 SPECIAL_PAGES = (START_PAGE, CURRENT_PAGE, PREVIOUS_PAGE)
+
+
+def _reason(handoff: str | None) -> str | None:
+    return {"true": "", "false": None, "no": None}.get(str(handoff).lower(), handoff)
 
 
 class ToolStep(ToolCall):
@@ -26,8 +30,8 @@ class Fulfillment(Response):
     webhook: str = ""
     tag: str = ""
     """Tells the webhook why it is called."""
-    handoff: str | None = None
-    """Hands the conversation to a person, for this reason."""
+    handoff: Annotated[Text | None, AfterValidator(_reason)] = None
+    """Hands the conversation to a person, for this reason. `true` gives none."""
 
 
 class Transition(Fulfillment):

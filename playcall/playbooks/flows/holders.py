@@ -85,6 +85,7 @@ class FlowHolder(NestedHolder[FlowRun]):
 
     def child_returned(self, outcome: Outcome) -> None:
         if outcome.jump:
+            self.set_parameters(outcome.outputs)
             self.descend(outcome.jump)
         elif not self.frame.on_errand:
             self.frame.given = records.Returned(
