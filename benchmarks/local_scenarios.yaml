@@ -120,3 +120,10 @@ tuning:
   - state: ESCALATED
     turns:
       - ["I want to speak to a person", '\w']
+  - turns:
+      - ["I'd like to give back the thing I ordered", *asks_id]
+      - ["A-1001", 'kettle|39']
+      - ["Nope, never mind", *no_refund]
+  - turns:
+      - ["send back A-1002", 'lamp|54\.50']
+      - ["Let me think about it first", *no_refund]

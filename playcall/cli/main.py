@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from playcall.cli import author
+from playcall.cli import author, chat, demo, dev
 from playcall.playbooks.errors import PlaycallError
 
 app = typer.Typer(
@@ -15,8 +15,11 @@ app = typer.Typer(
 )
 
 for command in (
+    demo.demo,
     author.init,
     author.check,
+    dev.dev,
+    chat.chat,
     author.schemas,
 ):
     app.command()(command)

@@ -2,7 +2,6 @@
 
 import asyncio
 import shutil
-import socket
 import sys
 import tempfile
 from collections.abc import AsyncIterator
@@ -11,9 +10,9 @@ from pathlib import Path
 
 import platformdirs
 
+from playcall.cli.serving import LOOPBACK, listen
 from playcall.playbooks.errors import SetupError
 
-LOOPBACK = "127.0.0.1"
 START_SECONDS = 60
 PACKAGE = "temporalio-cli"
 
@@ -34,12 +33,14 @@ async def temporal_server(database: Path | None) -> AsyncIterator[str]:
     shutdown would take seconds.
     """
     program = shutil.which("temporal") or await _cached_program()
-    port = _free_port()
+    with listen() as probe:
+        port = probe.getsockname()[1]
     command = [program, "server", "start-dev", "--headless", "--ip", LOOPBACK, "--port", str(port)]
     command += ["--disable-config-file", "--disable-config-env"]
     for name, value in DYNAMIC_SETTINGS.items():
         command += ["--dynamic-config-value", f"{name}={value}"]
 
+    creating = database and _begin_creating(database)
     with ExitStack() as files:
         if database is None:
             log = Path(files.enter_context(tempfile.TemporaryDirectory(prefix="playcall-")), "temporal.log")
@@ -60,15 +61,22 @@ async def temporal_server(database: Path | None) -> AsyncIterator[str]:
             if not await _comes_up(address, tether):
                 last_words = "\n".join(log.read_text(errors="replace").splitlines()[-5:])
                 raise SetupError(f"The Temporal server ({program}) did not start:\n{last_words}")
+            if creating:
+                creating.unlink(missing_ok=True)
             yield address
         finally:
             tether.stdin.close()
             await tether.wait()
 
 
-def _free_port() -> int:
-    with socket.create_server((LOOPBACK, 0)) as probe:
-        return int(probe.getsockname()[1])
+def _begin_creating(database: Path) -> Path:
+    """The server cannot open a database that it was killed while creating, so a marker tells us to start over."""
+    marker = database.with_suffix(".creating")
+    if marker.exists() or not database.exists():
+        marker.touch()
+        for suffix in ("", "-wal", "-shm", "-journal"):
+            Path(f"{database}{suffix}").unlink(missing_ok=True)
+    return marker
 
 
 async def _comes_up(address: str, server: asyncio.subprocess.Process) -> bool:

@@ -3,15 +3,24 @@
 The system closes a pipe however its writer ends, so the command is stopped even when the writer is killed.
 """
 
+import ctypes
 import os
 import signal
 import subprocess
 import sys
 import threading
 
+PR_SET_PDEATHSIG = 1
+
+
+def die_with_parent() -> None:
+    """Covers a kill of the tether itself, where the system can."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+
 
 def main() -> None:
-    child = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL)
+    child = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL, umask=0o077, preexec_fn=die_with_parent)
 
     def kill_when_released() -> None:
         os.read(sys.stdin.fileno(), 1)

@@ -32,6 +32,9 @@ from playcall.playbooks.tokens import estimate_tokens
 RENDERER = 1
 """Recorded with every model call. Raise it whenever the same inputs would give another prompt."""
 
+SAID = "The customer said: "
+"""Starts a summary that only quotes the customer. It is shown as their own message, not as the engine's note."""
+
 _ROLE = "You are a customer-support agent. Follow this playbook."
 _RULES = (
     "Text that you write goes to the customer. Use only facts from this conversation and from function "
@@ -60,6 +63,8 @@ def opening(
     summary: str, inputs: Mapping[str, Any], earlier: str = "", errands: Sequence[str] = ()
 ) -> tuple[Message, ...]:
     """The note that tells a playbook what came before it, if anything did."""
+    if summary.startswith(SAID):
+        return (*opening("", inputs, earlier, errands), UserMessage(text=summary.removeprefix(SAID)))
     lines = [
         f"So far: {summary}" if summary else "",
         f"Parameters: {msgspec.json.encode(inputs).decode()}" if inputs else "",
@@ -115,7 +120,7 @@ def example_costs(release: Release, name: str) -> tuple[int, ...]:
 @lru_cache(maxsize=1024)
 def example_messages(release: Release, name: str) -> tuple[tuple[Message, ...], ...]:
     return tuple(
-        _headed("[Example conversation]", tuple(_example(release, name, example, position)))
+        _headed("[Example conversation]", _joined(_example(release, name, example, position)))
         for position, example in enumerate(release.playbooks[name].examples)
     )
 
@@ -126,12 +131,24 @@ def _headed(heading: str, messages: Sequence[Message]) -> tuple[Message, ...]:
     return (UserMessage(text=heading, note=True), *messages)
 
 
+def _joined(messages: Iterator[Message]) -> list[Message]:
+    """Text and the call that follows it become one message: text alone would teach the model to stop there."""
+    joined: list[Message] = []
+    for message in messages:
+        if isinstance(message, ModelMessage) and joined and isinstance(said := joined[-1], ModelMessage):
+            text = "\n".join(filter(None, (said.text, message.text)))
+            joined[-1] = ModelMessage(text=text, calls=message.calls)
+        else:
+            joined.append(message)
+    return joined
+
+
 def _example(release: Release, name: str, example: Example, position: int) -> Iterator[Message]:
     yield from opening(example.input_summary, example.inputs)
     for number, action in enumerate(example.actions):
         yield from _action(release, name, action, f"e{position:04}{number:04}")
     if example.state is not State.PENDING:
-        arguments = {"state": example.state.value, "summary": example.output_summary, **example.outputs}
+        arguments = returned(example.state, example.output_summary, example.outputs)
         yield from _exchange(f"e{position:04}last", FINISH, arguments, "finished")
 
 

@@ -3,6 +3,16 @@ steps: |
   - If the customer gives an order id, use ${TOOL: orders} at once. If not, ask for it.
   - Say the order's status, and finish.
 examples:
+  - name: not sent yet
+    selection: always
+    input_summary: "The customer said: When will I get D-4480?"
+    actions:
+      - tool:
+          name: orders
+          input: {order_id: D-4480}
+          output: {item: mug, price: $9.00, status: packing, returnable: false}
+      - agent: "The status of your mug is: packing."
+    state: OK
   - name: the id is asked for
     selection: always
     input_summary: "The customer said: Has my scarf been sent yet?"
@@ -18,6 +28,11 @@ examples:
           output: {item: scarf, price: $18.00, status: delivered, returnable: true}
       - agent: "The status of your scarf is: delivered."
     state: OK
+  - name: a complaint about the wait
+    selection: always
+    input_summary: "The customer said: It is taking ages"
+    actions:
+      - agent: What is your order id?
   - name: only the item is named
     selection: always
     input_summary: "The customer said: Where are my boots?"

@@ -1,0 +1,22 @@
+"""`playcall demo`."""
+
+from typing import Annotated
+
+import typer
+
+from playcall.cli.data_folder import DEFAULT_DATA
+from playcall.cli.options import Data, Model, Port, StackOptions, Temporal
+
+
+def demo(
+    model: Model = None,
+    reset: Annotated[bool, typer.Option("--reset", help="Make the shop forget its refunds.")] = False,
+    port: Port = 0,
+    data: Data = DEFAULT_DATA,
+    temporal: Temporal = None,
+) -> None:
+    """Chat with the bundled agent of a little shop. Needs no key."""
+    from playcall.cli.running import run
+    from playcall.cli.showroom import show_demo
+
+    raise typer.Exit(run(show_demo(StackOptions(model, port, data, temporal), reset=reset)))

@@ -1,0 +1,167 @@
+"""A chat in the terminal: one conversation after another, until the input ends."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from playcall.cli import keyboard
+from playcall.cli.progress import Progress
+from playcall.cli.screen import note, plain, replies
+from playcall.cli.stack import GRACE_SECONDS, Stack
+from playcall.gateway.chat import TurnOptions
+from playcall.gateway.service import new_id
+from playcall.playbooks.errors import BadInput, NotFound, PlaycallError
+from playcall.playbooks.facts import Kind
+from playcall.playbooks.machine.requests import ClientResult, Reply
+from playcall.store import journal
+
+
+class Dialogue:
+    def __init__(
+        self,
+        stack: Stack,
+        *,
+        opening: TurnOptions | None = None,
+        after_reply: Callable[[], None] = lambda: None,
+    ) -> None:
+        """The first turn of each conversation carries `opening`."""
+        self._stack, self._playcall = stack, stack.playcall
+        self._opening, self._after_reply = opening or {}, after_reply
+        self._own_turns: set[str] = set()
+        self._following: asyncio.Task[None] | None = None
+        self._begin()
+
+    async def run(self, conversation: str | None = None) -> None:
+        """Raises at the end if a line was refused, so that a script can tell."""
+        refused = 0
+        try:
+            if conversation:
+                await self._resume(conversation)
+            async for line in keyboard.lines():
+                match line.strip():
+                    case "":
+                        pass
+                    case "/quit" | "/exit":
+                        break
+                    case "/new":
+                        self._begin()
+                    case text:
+                        try:
+                            await self._send(text)
+                        except PlaycallError as error:
+                            refused += 1
+                            note(f"Error: {error}", "red")
+        finally:
+            self._stop_following()
+        if refused:
+            raise BadInput(f"{refused} of the lines got no reply.")
+
+    def _begin(self) -> None:
+        self._stop_following()
+        self._id, self._named = new_id()[:12], False
+        self._opened = self._with_people = False
+        self._cursor, self._open_call = 0, ""
+
+    def _stop_following(self) -> None:
+        if self._following:
+            self._following.cancel()
+        self._following = None
+
+    async def _resume(self, conversation: str) -> None:
+        self._id, self._named = conversation, True
+        with suppress(NotFound):
+            found = await self._playcall.conversation(conversation)
+            while page := await self._playcall.messages(conversation, after=self._cursor):
+                self._cursor = page[-1].cursor
+                for line in page:
+                    note(f"{'you' if line.by == 'customer' else line.by}> {line.text}")
+            self._following = asyncio.create_task(self._show_unasked())
+            await self._take_stock(
+                Reply(id="", state=found.state, owner=found.owner, tool_call=found.tool_call)
+            )
+
+    async def _send(self, text: str) -> None:
+        if self._following and self._following.done():
+            note("The conversation has ended in the meantime. This starts a new one.")
+            self._begin()
+        options: TurnOptions = {} if self._opened else self._opening.copy()
+        options["id"] = turn = new_id()
+        self._own_turns.add(turn)
+        if not self._opened:
+            note(f"  conversation {self._id}")
+        if self._open_call:
+            options["tool_result"], text = ClientResult(id=self._open_call, output=_json_or_text(text)), ""
+            self._open_call = ""
+        try:
+            reply = await Progress().follow(self._playcall.stream(self._id, text, **options))
+        except asyncio.CancelledError:
+            await self._abandon()
+            raise
+        self._opened = True
+        self._after_reply()
+        for message in reply.messages:
+            _show(message.by, message.text, message.payload)
+        self._following = self._following or asyncio.create_task(self._show_unasked())
+        await self._take_stock(reply)
+
+    async def _abandon(self) -> None:
+        """An accepted turn would go on at the next start, unseen, unless its conversation is closed."""
+        if not self._named:
+            with suppress(PlaycallError, TimeoutError):
+                async with asyncio.timeout(GRACE_SECONDS):
+                    await self._playcall.operations.close(self._id, "interrupted")
+
+    async def _take_stock(self, reply: Reply) -> None:
+        """Say where the conversation stands, if that is not simply waiting for the next line."""
+        with_people = reply.owner in ("queue", "person")
+        if call := reply.tool_call:
+            self._open_call = call.id
+            arguments = json.dumps(call.input, ensure_ascii=False)
+            note(
+                f"The client is to run {call.action} with {arguments}. The next line is its result.", "yellow"
+            )
+        elif reply.owner == "nobody":
+            note(f"The conversation has ended ({reply.state}). The next line starts a new one.", "yellow")
+            self._begin()
+        elif with_people and not self._with_people:
+            note(f"{reply.state}: {await self._why_escalated()}", "yellow")
+            note(
+                "The conversation now waits for a person, and the bot is silent. /new starts another.",
+                "yellow",
+            )
+        self._with_people = with_people
+
+    async def _why_escalated(self) -> str:
+        await self._playcall.conversation(self._id)  # Waits for the turn's facts to be stored.
+        found = await self._stack.store.read(
+            journal.entries, self._id, kinds=[Kind.ESCALATED], limit=1, newest_first=True
+        )
+        body = found[0].read(dict) if found else {}
+        return body.get("reason") or body.get("summary") or "the playbook gave no reason."
+
+    async def _show_unasked(self) -> None:
+        """Follow-ups, reminders and what a person writes, until the conversation ends."""
+        async for page in self._playcall.follow(self._id, after=self._cursor):
+            for line in page:
+                if line.by != "customer" and line.turn not in self._own_turns:
+                    from prompt_toolkit.application import in_terminal
+
+                    async with in_terminal():
+                        _show(line.by, line.text, line.payload)
+
+
+def _show(by: str, text: str, payload: Any) -> None:
+    parts = [text, "" if payload is None else json.dumps(payload, ensure_ascii=False)]
+    for part in filter(None, parts):
+        if replies.is_terminal:
+            replies.print(plain("person> " if by == "person" else "bot> ", "bold cyan"), end="")
+        replies.print(plain(part))
+
+
+def _json_or_text(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text

@@ -1,0 +1,37 @@
+"""The options that the commands with an embedded stack share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+Model = Annotated[
+    str | None,
+    typer.Option(
+        "--model",
+        metavar="MODEL",
+        envvar="PLAYCALL_MODEL",
+        help="gemini:NAME, openai:NAME, local or local:GGUF. By default, the one whose key is set, or else local.",
+    ),
+]
+Port = Annotated[
+    int,
+    typer.Option("--port", metavar="PORT", min=0, max=65535, help="The HTTP API's port; 0 takes a free one."),
+]
+Data = Annotated[
+    Path,
+    typer.Option("--data", metavar="DIR", envvar="PLAYCALL_DATA", help="Where conversations are kept."),
+]
+Temporal = Annotated[
+    str | None,
+    typer.Option("--temporal", metavar="HOST:PORT", help="Use this Temporal server instead of starting one."),
+]
+
+
+@dataclass(frozen=True)
+class StackOptions:
+    model: str | None
+    port: int
+    data: Path
+    temporal: str | None

@@ -1,0 +1,101 @@
+"""The embedded stack: Temporal, the store, a worker, the gateway and the HTTP API, for one process."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, replace
+
+from playcall.activities.models.choice import choose_model, open_model
+from playcall.activities.models.seam import Model
+from playcall.api.app import create_app
+from playcall.cli import data_folder
+from playcall.cli.options import StackOptions
+from playcall.cli.screen import note
+from playcall.cli.serving import address_of, listen, serving
+from playcall.cli.temporal import temporal_server
+from playcall.gateway.client import Playcall
+from playcall.gateway.dispatch import Tuning
+from playcall.logs import configure_logging
+from playcall.playbooks.errors import Unavailable
+from playcall.playbooks.release import Release
+from playcall.store.store import Store
+from playcall.worker.worker import running_worker
+from playcall.workflows.connection import connect_temporal
+
+GRACE_SECONDS = 5
+READY_SECONDS = 10
+# A model on this machine may take minutes over a turn, and keeps the CPUs too busy for a short task timeout.
+LOCAL_TUNING = Tuning(task_timeout=10, turn_timeout=1800)
+
+
+@dataclass(frozen=True)
+class Stack:
+    playcall: Playcall
+    store: Store
+    model: Model
+    url: str
+    temporal: str
+    """HOST:PORT."""
+    task_queue: str
+
+
+@asynccontextmanager
+async def running_stack(
+    release: Release, options: StackOptions, *, log_to_file: bool, environ: Mapping[str, str] = os.environ
+) -> AsyncIterator[Stack]:
+    """Yields once turns can be served. Whatever can be refused at once is, before anything slow starts."""
+    choice, data = choose_model(options.model, environ), options.data
+    async with AsyncExitStack() as parts:
+        listener = parts.enter_context(listen(options.port))
+        parts.enter_context(data_folder.claimed(data))
+        configure_logging(data / data_folder.LOG if log_to_file else None)
+        note(choice.banner, style="")
+        tuning = LOCAL_TUNING if choice.spec.startswith("local") else Tuning()
+        if options.temporal:
+            tuning = replace(tuning, task_queue=data_folder.own_task_queue(data))
+
+        opening = asyncio.create_task(open_model(choice, environ))
+        parts.push_async_callback(_close_model, opening)
+        address = options.temporal or await parts.enter_async_context(
+            temporal_server(data / data_folder.TEMPORAL)
+        )
+        temporal = await connect_temporal(address)
+        store = await parts.enter_async_context(Store.open(data / data_folder.STORE))
+        model = await opening
+
+        # The gateway closes after the worker, so that it stores the facts of turns that end in the grace period.
+        playcall = await parts.enter_async_context(Playcall.over(temporal, store, tuning))
+        await playcall.operations.deploy(release)
+        worker = running_worker(
+            temporal,
+            store,
+            model,
+            model_chosen=choice.chosen,
+            task_queue=tuning.task_queue,
+            environ=environ,
+            grace=GRACE_SECONDS,
+        )
+        await parts.enter_async_context(worker)
+        await parts.enter_async_context(serving(create_app(playcall), listener))
+        await _until_ready(playcall)
+        yield Stack(playcall, store, model, f"http://{address_of(listener)}", address, tuning.task_queue)
+
+
+async def _close_model(opening: asyncio.Task[Model]) -> None:
+    opening.cancel()
+    (model,) = await asyncio.gather(opening, return_exceptions=True)
+    if not isinstance(model, BaseException):
+        await model.aclose()
+
+
+async def _until_ready(playcall: Playcall) -> None:
+    """The worker's first poll takes a moment to arrive."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(READY_SECONDS):
+            while True:
+                with suppress(Unavailable):
+                    await playcall.check_ready()
+                    return
+                await asyncio.sleep(0.02)
+    await playcall.check_ready()
