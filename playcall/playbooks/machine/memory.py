@@ -1,0 +1,136 @@
+"""Drives the state machine in memory, as `workflows/floor.py` does with Temporal.
+
+A list of waiting callers stands for the parent workflows, and time passes only when told to.
+"""
+
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from playcall.playbooks.definitions.base import State
+from playcall.playbooks.facts import Fact, Kind, Unstored
+from playcall.playbooks.flows.effects import Advance, React
+from playcall.playbooks.machine.context import ENGINE
+from playcall.playbooks.machine.effects import (
+    Arrived,
+    Begin,
+    CallTool,
+    Idle,
+    Input,
+    Invoke,
+    Notice,
+    Return,
+    Returned,
+    Seized,
+    Think,
+    Wait,
+    Wake,
+)
+from playcall.playbooks.machine.holder import seizing
+from playcall.playbooks.machine.requests import Request
+from playcall.playbooks.machine.state import Baton, Outcome
+from playcall.playbooks.machine.step import Position, Start, admit, start, step
+
+Work = Think | Advance | React | CallTool
+
+
+class World(Protocol):
+    async def answer(self, effect: Work) -> Input:
+        """What the effect's activity would give. To stop the run, raise."""
+
+
+class Run:
+    """One conversation. Use `send` and `wait` with a `World`, or else take single steps."""
+
+    waiting: Wait
+    """The effect whose result is the next input."""
+
+    def __init__(self, begin: Start, now: float) -> None:
+        self.now = now
+        self.facts: list[Fact] = []
+        self.position = start(begin, now)
+        self.callers: list[Position] = []
+        """Outermost first, each with the baton as it gave it away."""
+        self.give(Begin())
+
+    @property
+    def baton(self) -> Baton:
+        return self.position.baton
+
+    @property
+    def ended(self) -> bool:
+        return isinstance(self.waiting, Return) and not self.callers
+
+    async def send(self, request: Request, world: World) -> None:
+        """Take a request, and run until nothing is left to do now. A refusal is raised as a gateway's is."""
+        admit(self.position, request)
+        self.arrive(request)
+        await self.wait(self.now, world)
+
+    async def wait(self, until: float, world: World) -> None:
+        """Run, firing each timer at its time, until nothing is left to do by `until`."""
+        while not self.ended:
+            match waiting := self.waiting:
+                case Invoke() | Return():
+                    self.hand_over()
+                case Idle() if self.baton.inbox:
+                    self.give(Wake())
+                case Idle():
+                    if waiting.until is None or waiting.until > max(until, self.now):
+                        break
+                    self.now = max(self.now, waiting.until)
+                    self.give(Wake())
+                case _:
+                    command = seizing(self.baton)
+                    self.give(Seized(command=command) if command else await world.answer(waiting))
+        self.now = max(self.now, until)
+
+    def arrive(self, request: Request) -> None:
+        """Put a request that has been admitted in the inbox. It may come at any point of a turn."""
+        self.position, _ = step(self.position, Arrived(request=request), self.now)
+
+    def give(self, incoming: Input) -> None:
+        """Take one step at the time `now`. Its facts count as stored at once."""
+        self.position, effects = step(self.position, incoming, self.now)
+        waiting, journal = effects[-1], self.baton.journal
+        assert not isinstance(waiting, Notice), "a step ends with an effect that has a result"
+        self.waiting = waiting
+        self.facts += journal.facts
+        self.baton.journal = Unstored(stored=journal.total)
+
+    def hand_over(self) -> None:
+        """Carry out the `Invoke` or `Return` that is waiting."""
+        if isinstance(waiting := self.waiting, Invoke):
+            self.callers.append(self.position)
+            self.position = Position(waiting.frame, self.baton)
+            self.give(waiting.begin)
+        else:
+            assert isinstance(waiting, Return), "the floor is not moving"
+            self.position = Position(self.callers.pop().frame, self.baton)
+            self.give(Returned(outcome=waiting.outcome))
+
+    def lose(self, invocation: int, workflow: str) -> None:
+        """The workflow of an open invocation is terminated. Go on with `hand_over`."""
+        if isinstance(self.waiting, Invoke):
+            self.callers.append(self.position)
+        while self.callers[-1].baton.stack[-1].id != invocation:
+            self.callers.pop()
+        self.facts.append(Fact(kind=Kind.LOST, actor=ENGINE, at=self.now, body={"workflow": workflow}))
+        outcome, baton = after_loss(self.callers[-1].baton, len(self.facts), workflow)
+        self.position, self.waiting = self.position._replace(baton=baton), Return(outcome=outcome)
+
+
+def after_loss(stale: Baton, stored: int, workflow: str) -> tuple[Outcome, Baton]:
+    """What a caller goes on with when its child is gone. Only the store knows where the journal goes on."""
+    baton = replace(
+        stale,
+        journal=Unstored(stored=stored, last_answer=stored),
+        counter=max(stale.counter, stored),
+        stack=stale.stack[:-1],
+        inbox=(),
+        turn=None,
+        command=None,
+    )
+    return Outcome(
+        state=State.FAILED, reason=f"Workflow {workflow} was ended from outside.", lost=True
+    ), baton
