@@ -1,5 +1,217 @@
-from playcall.gateway.service import Service
+"""The companion of whoever has a conversation: guidance that comes unasked, and an assistant to question."""
+
+from collections.abc import AsyncIterator, Mapping
+from datetime import timedelta
+from typing import Any
+
+import msgspec
+
+from playcall.gateway import service
+from playcall.gateway.access import Permission
+from playcall.gateway.answers import Answers, action_of
+from playcall.gateway.service import check_id, new_id
+from playcall.gateway.vetting import MAX_TURN_BYTES, vet_json, vet_parameters, vet_shape
+from playcall.playbooks.companion.calls import vet_arguments
+from playcall.playbooks.companion.records import (
+    Answer,
+    Chunk,
+    CompanionKind,
+    Suggestion,
+    ToolUse,
+    record_id,
+)
+from playcall.playbooks.companion.setup import profiles_of
+from playcall.playbooks.definitions.companion import DEFAULT, Profile
+from playcall.playbooks.errors import BadInput, Conflict, NotFound
+from playcall.playbooks.machine.effects import CallTool, ToolResult
+from playcall.playbooks.machine.requests import Command, Turn
+from playcall.playbooks.machine.rules import rules_of
+from playcall.playbooks.machine.state import Session
+from playcall.playbooks.release import Release
+from playcall.store import answer_records, companion_jobs, situation
+from playcall.store.live import LiveEvent
+from playcall.workflows.companion import CANCEL, RUN, TRIAL
+
+_START = "companion-start"
 
 
-class Companion(Service):
-    pass
+class Companion(Answers):
+    async def profiles(self, agent: str | None = None) -> dict[str, Profile]:
+        if not any(map(self.principal.may, (Permission.VOUCH, Permission.AUTHOR))):
+            self.principal.require(Permission.SUGGEST)
+        return profiles_of(await self._backend.releases.current(agent))
+
+    async def start(
+        self,
+        conversation: str,
+        *,
+        profile: str = DEFAULT,
+        agent: str | None = None,
+        language: str = "",
+        parameters: Mapping[str, Any] = {},
+        trusted: Mapping[str, Any] = {},
+    ) -> None:
+        """Start a conversation between a customer and a person, with no bot and no ticket. It may be sent again."""
+        self.principal.require(Permission.VOUCH, check_id("conversation id", conversation))
+        release = await self._backend.releases.current(agent)
+        _vet_profile(release, profile)
+        turn = Turn(
+            id=_START, text="-", language=language, parameters=dict(parameters), trusted=dict(trusted)
+        )
+        vet_shape(turn)
+        vet_parameters(turn, release)
+        arguments = {"language": language, "parameters": turn.parameters, "trusted": turn.trusted}
+        command = Command(id=_START, actor=self.principal.actor, name="attend", arguments=arguments)
+        reply = await self._backend.dispatcher.command(
+            conversation, command, service.start_of(conversation, release)
+        )
+        if reply.refusal:
+            raise Conflict(f"Conversation {conversation} has begun already.")
+        await self._choose(conversation, profile, language)
+
+    async def use_profile(self, conversation: str, profile: str) -> None:
+        """Serve a conversation that has begun with another profile's companion."""
+        if not self.principal.may(Permission.VOUCH, check_id("conversation id", conversation)):
+            await self.check(conversation)
+        await self._backend.dispatcher.settled(conversation)
+        _vet_profile(await self._release(conversation), profile)
+        await self._choose(conversation, profile, "")
+
+    async def profile(self, conversation: str) -> str:
+        if not self.principal.may(Permission.VOUCH, check_id("conversation id", conversation)):
+            await self.check(conversation)
+        await self._backend.dispatcher.settled(conversation)
+        return await self._store.read(situation.profile, conversation, await self._release(conversation))
+
+    async def reply(self, conversation: str, text: str, *, id: str | None = None) -> str:
+        """Record what the person said in a conversation that `start` began, and give the message's id."""
+        await self.check(conversation)
+        vet_shape(Turn(id="", text=text))
+        return (await self._command(conversation, "reply", id, text=text)).id
+
+    async def suggestion(self, conversation: str, message: str | None = None) -> Suggestion | None:
+        """Wait for the guidance on a message, by default the latest.
+
+        None if there is none: nothing applied, it would have been a repeat, or a newer message came first.
+        """
+        await self.check(conversation)
+        with self._events(conversation) as next_event:
+            job = await self._store.read(companion_jobs.find, conversation)
+            async with self._patience("The guidance"):
+                while job and (now := await self._store.read(companion_jobs.find, conversation)):
+                    if message and now.cursor != job.cursor and await self._latest(conversation) != message:
+                        break
+                    await next_event()
+        known = await self._store.read(situation.read, conversation, await self._release(conversation))
+        wanted = message or (known.transcript[-1].id if known.transcript else "")
+        return next((given for given in reversed(known.suggestions) if given.message == wanted), None)
+
+    async def ask(
+        self, conversation: str, query: str, *, id: str | None = None
+    ) -> AsyncIterator[Answer | Chunk | ToolUse]:
+        """Gives the `Answer` as running, then chunks and tool calls, then the `Answer` as it ended.
+
+        Raises `Conflict` at once while another query is running. The query goes on when the caller leaves;
+        sending its `id` again takes the stream up.
+        """
+        await self.check(conversation)
+        if not query.strip():
+            raise BadInput("The query is empty.")
+        vet_shape(Turn(id="", text=query))
+        record = record_id(conversation, check_id("query id", id or new_id()))
+        answer, shown = Answer(id=record, query=query, state="running"), Chunk(attempt=1, text="")
+        with self._events(conversation, record) as next_event:
+            job = await self._store.write(answer_records.ask, conversation, self.principal.actor, answer)
+            await self._signal(RUN, job)
+            yield answer
+            if job is None:
+                answer = await self._content(record)
+            while answer.state == "running":
+                async with self._patience("The answer"):
+                    while (event := await next_event()) is None:
+                        if (answer := await self._content(record)).state != "running":
+                            break
+                if event and event.type == "companion.call":
+                    yield msgspec.convert(event.data, ToolUse)
+                elif event and (chunk := _next_chunk(shown, event)):
+                    shown = Chunk(attempt=chunk.attempt, text=shown.text[: event.data["offset"]] + chunk.text)
+                    yield chunk
+        if answer.state == "answered" and answer.text != shown.text:
+            follows = answer.text.startswith(shown.text)
+            yield Chunk(attempt=shown.attempt + (not follows), text=answer.text[len(shown.text) * follows :])
+        yield answer
+
+    async def cancel(self, conversation: str) -> Answer | None:
+        """Stop the running query, on whichever stream or gateway it was asked. None if there is none."""
+        await self.check(conversation)
+        if (
+            job := await self._store.write(answer_records.cancel, conversation, self.principal.actor)
+        ) is None:
+            return None
+        await self._signal(CANCEL, job)
+        cancelled: Answer = await self._content(job.id)
+        return cancelled
+
+    async def try_tool(
+        self,
+        tool: str,
+        action: str = "",
+        arguments: Mapping[str, Any] = {},
+        *,
+        confirm: bool = False,
+        parameters: Mapping[str, Any] = {},
+        agent: str | None = None,
+    ) -> ToolResult:
+        """Run one action alone, on a worker. `parameters` stand in for a session's, and count as trusted."""
+        from playcall.playbooks.interpret import use_of
+
+        self.principal.require(Permission.AUTHOR)
+        release, key, tuning = await self._backend.releases.current(agent), new_id(), self._backend.tuning
+        found = action_of(release, tool, action)
+        if found.runner == "client":
+            raise BadInput(f"{tool} runs in the customer's client, so it cannot be tried here.")
+        if found.effect == "write" and not confirm:
+            raise BadInput(f"{tool}.{found.name} really changes things. Set `confirm` to run it.")
+        vet_json("arguments and parameters", (arguments, parameters), MAX_TURN_BYTES)
+        session = Session(
+            conversation=f"~trial-{key}",
+            release=release.id,
+            language=release.agent.language,
+            parameters=rules_of(release).defaults | dict(parameters),
+            trusted=(*rules_of(release).trusted, *parameters),
+        )
+        use = use_of(found, vet_arguments(found, dict(arguments)))
+        async with self._patience("The result"):
+            result: ToolResult = await self._backend.temporal.execute_workflow(
+                TRIAL,
+                CallTool(session=session, turn="", key=key, use=use),
+                id=f"playcall-trial/{key}",
+                task_queue=tuning.task_queue,
+                task_timeout=timedelta(seconds=tuning.task_timeout),
+                execution_timeout=timedelta(seconds=tuning.turn_timeout),
+                result_type=ToolResult,
+                memo={"actor": self.principal.actor},
+            )
+        return result
+
+    async def _choose(self, conversation: str, profile: str, language: str) -> None:
+        choice = situation.ProfileChoice(profile=profile, language=language)
+        await self._store.write(
+            answer_records.note, conversation, CompanionKind.PROFILE, self.principal.actor, choice
+        )
+
+    async def _latest(self, conversation: str) -> str:
+        known = await self._store.read(situation.read, conversation, await self._release(conversation))
+        return known.transcript[-1].id if known.transcript else ""
+
+
+def _vet_profile(release: Release, profile: str) -> None:
+    if profile not in (known := profiles_of(release)):
+        raise NotFound(f"There is no profile {profile}. The profiles are: {', '.join(known)}.")
+
+
+def _next_chunk(shown: Chunk, event: LiveEvent) -> Chunk | None:
+    """A chunk counts only where it fits on, since live events can be lost or come from a stale attempt."""
+    chunk = Chunk(attempt=event.data["attempt"], text=event.data["text"])
+    expected = len(shown.text) if chunk.attempt == shown.attempt else 0
+    return chunk if chunk.attempt >= shown.attempt and event.data["offset"] == expected else None

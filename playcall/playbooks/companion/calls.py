@@ -1,0 +1,50 @@
+"""The life of a tool call that waits for a person: proposed, perhaps revised, then confirmed or rejected."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from playcall.playbooks.companion.records import Decision, ToolUse
+from playcall.playbooks.errors import BadInput, Conflict
+from playcall.playbooks.release import Action
+
+_SENT = {"ok": "has been made", "running": "is under way", "unknown": "was sent, with an unknown outcome"}
+
+
+def vet_arguments(action: Action, arguments: dict[str, Any] | str) -> dict[str, Any]:
+    from playcall.playbooks.interpret import argument_problems, validator_for
+
+    if isinstance(arguments, str):
+        raise BadInput(f"The arguments of {action.name} are not a complete JSON object.")
+    if problems := argument_problems(validator_for(action.parameters), arguments):
+        raise BadInput(f"The arguments of {action.name} do not fit: {problems}.")
+    return arguments
+
+
+def against_the_past(use: ToolUse, deeds: Sequence[ToolUse]) -> ToolUse:
+    """Refuse a write that the bot or a person has sent already, and warn of one that is like it."""
+    warning = ""
+    for deed in deeds:
+        if use.write and deed.state in _SENT and (deed.tool, deed.action) == (use.tool, use.action):
+            if deed.arguments == use.arguments:
+                raise Conflict(f"The same call of {use.action} {_SENT[deed.state]} in this conversation.")
+            warning = f"Another call of {use.action} {_SENT[deed.state]} in this conversation."
+    return replace(use, warning=warning)
+
+
+def decided(
+    use: ToolUse, decision: Decision, arguments: dict[str, Any], actor: str, deeds: Sequence[ToolUse]
+) -> ToolUse:
+    """A decision that is sent again changes nothing. A revised read runs; a revised write waits again."""
+    if use.state != "proposed":
+        rejected = use.state == "rejected"
+        if rejected != (decision == "reject") or (not rejected and arguments != use.arguments):
+            raise Conflict(
+                f"{use.decided_by} has already {'rejected' if rejected else 'confirmed'} this call."
+            )
+        return use
+    if decision == "reject":
+        return replace(use, state="rejected", decided_by=actor)
+    use = against_the_past(replace(use, arguments=arguments), deeds)
+    return use if decision == "revise" and use.write else replace(use, state="running", decided_by=actor)

@@ -1,0 +1,109 @@
+"""The companion's outstanding work. A row is committed with its cause and deleted with its result.
+
+So the work is done at least once, whichever gateway or worker dies in between.
+"""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+from sqlalchemy import Column, Double, Integer, Row, Table, Text, delete, insert, select, update
+
+from playcall.playbooks.companion.records import Cause, Job
+from playcall.playbooks.facts import Fact, Kind
+from playcall.playbooks.machine.requests import Reply, Turn
+from playcall.store.live import LiveEvent
+from playcall.store.store import Transaction, record_of
+from playcall.store.tables import metadata
+
+DUE = "~companion"
+"""The live topic that tells workers of new guidance to give."""
+RESEND_AFTER = 10
+"""Seconds after which a job that is still open is sent to its workflow again."""
+PEOPLE = ("queue", "person")
+
+jobs = Table(
+    "companion_jobs",
+    metadata,
+    Column("conversation", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("cursor", Integer, nullable=False),
+    Column("causes", Integer, nullable=False),
+    Column("send_at", Double, nullable=False),
+)
+
+
+def project(tx: Transaction, conversation: Row[Any], facts: Sequence[Fact]) -> None:
+    """Ask for guidance on these facts. It replaces any that is under way, and takes its causes over."""
+    if not (found := list(_causes(conversation.owner, facts))):
+        return
+    values = {
+        "conversation": conversation.id,
+        "id": "",
+        "kind": "guide",
+        "cursor": conversation.entries + len(facts),
+        "causes": sum(set(found)),
+        "send_at": 0,
+    }
+    statement = tx.insert(jobs).values(values)
+    changes = {
+        "cursor": statement.excluded.cursor,
+        "causes": jobs.c.causes.bitwise_or(statement.excluded.causes),
+        "send_at": 0,
+    }
+    tx.execute(statement.on_conflict_do_update(index_elements=["conversation", "id"], set_=changes))
+    tx.events.append((DUE, LiveEvent(type="due")))
+
+
+def _causes(owner: str, facts: Sequence[Fact]) -> Iterator[Cause]:
+    for fact in facts:
+        before = owner
+        if fact.kind == Kind.TURN:
+            if owner in PEOPLE and msgspec.convert(fact.body, Turn).text:
+                yield Cause.CUSTOMER
+        elif fact.kind == Kind.REPLY:
+            reply = msgspec.convert(fact.body, Reply)
+            owner = reply.owner
+            if any(said.by == "person" for said in reply.messages):
+                yield Cause.PERSON
+        elif fact.kind == Kind.ESCALATED:
+            owner = "queue"
+        if (owner in PEOPLE) != (before in PEOPLE):
+            yield Cause.HANDOVER
+
+
+def add(tx: Transaction, job: Job) -> Job:
+    """The caller sends the job to its workflow."""
+    tx.execute(insert(jobs), msgspec.structs.asdict(job) | {"send_at": time.time() + RESEND_AFTER})
+    return job
+
+
+def find(tx: Transaction, conversation: str, id: str = "") -> Job | None:
+    row = tx.execute(select(jobs).where(jobs.c.conversation == conversation, jobs.c.id == id)).first()
+    return record_of(row, Job) if row else None
+
+
+def of(tx: Transaction, conversation: str) -> list[Job]:
+    return [
+        record_of(row, Job) for row in tx.execute(select(jobs).where(jobs.c.conversation == conversation))
+    ]
+
+
+def close(tx: Transaction, job: Job) -> bool:
+    """False if the job was cancelled, replaced or done meanwhile, so that its result must be dropped."""
+    this = (jobs.c.conversation == job.conversation, jobs.c.id == job.id, jobs.c.cursor == job.cursor)
+    tx.events.append((job.conversation, LiveEvent(type="companion.done")))
+    return tx.scalar(delete(jobs).where(*this).returning(jobs.c.kind)) is not None
+
+
+def any_unsent(tx: Transaction) -> bool:
+    return tx.scalar(select(jobs.c.kind).where(jobs.c.send_at <= time.time()).limit(1)) is not None
+
+
+def claim_unsent(tx: Transaction) -> list[Job]:
+    """Of several workers, one gets each job to send."""
+    now = time.time()
+    claim = update(jobs).where(jobs.c.send_at <= now).values(send_at=now + RESEND_AFTER)
+    return [record_of(row, Job) for row in tx.execute(claim.returning(jobs))]

@@ -1,0 +1,151 @@
+"""Reads what the companion needs of a conversation from the end of its journal, however long that is."""
+
+from collections.abc import Collection
+from typing import TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from playcall.playbooks.companion.records import Answer, CompanionKind, Suggestion, ToolUse
+from playcall.playbooks.companion.setup import profile_of
+from playcall.playbooks.companion.situation import Run, Situation, Utterance
+from playcall.playbooks.facts import Kind
+from playcall.playbooks.machine.context import Invoked
+from playcall.playbooks.machine.effects import ToolResult
+from playcall.playbooks.machine.moves import UseTool
+from playcall.playbooks.machine.requests import Turn
+from playcall.playbooks.machine.rules import rules_of
+from playcall.playbooks.machine.state import Outcome, Session
+from playcall.playbooks.messages import Record
+from playcall.playbooks.release import Release
+from playcall.store import conversations, journal
+from playcall.store.store import Transaction
+
+T = TypeVar("T")
+
+_MESSAGES = 200
+_EVENTS = 1000
+_EARLIER = 8
+
+
+class _Called(Record, frozen=True, kw_only=True):
+    invocation: int
+    key: str
+    use: UseTool
+
+
+class _Answered(Record, frozen=True, kw_only=True):
+    key: str
+    result: ToolResult
+
+
+class _Returned(Record, frozen=True, kw_only=True):
+    invocation: int
+    outcome: Outcome
+
+
+class _Escalated(Record, frozen=True, kw_only=True):
+    reason: str = ""
+    summary: str = ""
+
+
+class ProfileChoice(Record, frozen=True, kw_only=True):
+    profile: str
+    language: str = ""
+
+
+def read(tx: Transaction, conversation: str, release: Release) -> Situation:
+    standing = conversations.get(tx, conversation)
+    messages = _latest(tx, conversation, [Kind.TURN, Kind.REPLY], _MESSAGES)
+    lines = conversations.transcript(tx, conversation, messages[0].envelope.sequence - 1) if messages else []
+    turns = (entry.read(Turn) for entry in reversed(messages) if entry.envelope.kind == Kind.TURN)
+    language = next((turn.language for turn in turns if turn.language), _choice(tx, conversation).language)
+    escalations = _bodies(tx, conversation, Kind.ESCALATED, _Escalated, 1)
+    runs, deeds = _doings(tx, conversation)
+    return Situation(
+        session=Session(
+            conversation=conversation,
+            release=release.id,
+            language=language or release.agent.language,
+            parameters=standing.parameters,
+            trusted=rules_of(release).trusted,
+        ),
+        profile=profile(tx, conversation, release),
+        owner=standing.owner,
+        transcript=tuple(
+            Utterance(id=line.turn, by=line.by, text=line.text)
+            for line in lines
+            if line.text and line.by != "system"
+        ),
+        handover=" ".join(dict.fromkeys(text for e in escalations for text in (e.reason, e.summary) if text)),
+        runs=runs,
+        deeds=deeds,
+        answers=_bodies(tx, conversation, CompanionKind.ANSWERED, Answer, _EARLIER),
+        suggestions=_bodies(tx, conversation, CompanionKind.SUGGESTED, Suggestion, _EARLIER),
+    )
+
+
+def profile(tx: Transaction, conversation: str, release: Release) -> str:
+    return profile_of(release, _choice(tx, conversation).profile, "")
+
+
+def deeds(tx: Transaction, conversation: str) -> tuple[ToolUse, ...]:
+    """The bot's tool calls and those proposed to people, each as it last stood."""
+    return _doings(tx, conversation)[1]
+
+
+def _doings(tx: Transaction, conversation: str) -> tuple[tuple[Run, ...], tuple[ToolUse, ...]]:
+    kinds = [Kind.INVOKED, Kind.RETURNED, Kind.TOOL_CALLED, Kind.TOOL_ANSWERED, CompanionKind.CALL]
+    runs: dict[int, Run] = {}
+    uses: dict[str, ToolUse] = {}
+    callers: dict[int | str, tuple[int, str]] = {}
+
+    def succeeded(callee: int | str) -> None:
+        caller, reference = callers.get(callee, (0, ""))
+        if run := runs.get(caller):
+            runs[caller] = replace(run, done=(*run.done, reference))
+
+    for entry in _latest(tx, conversation, kinds, _EVENTS):
+        match entry.envelope.kind:
+            case Kind.INVOKED:
+                invoked = entry.read(Invoked)
+                name = invoked.entry.name
+                runs[invoked.invocation] = runs.pop(invoked.resumes, Run(name=name))
+                callers[invoked.invocation] = invoked.parent, f"{invoked.entry.kind.upper()}:{name}"
+            case Kind.RETURNED if (ended := entry.read(_Returned)).invocation in runs:
+                if ended.outcome.state in ("OK", "CANCELLED"):
+                    runs[ended.invocation] = replace(runs[ended.invocation], finished=True)
+                if ended.outcome.state == "OK":
+                    succeeded(ended.invocation)
+            case Kind.TOOL_CALLED:
+                called = entry.read(_Called)
+                fields = msgspec.to_builtins(called.use) | {
+                    "id": called.key,
+                    "state": "running",
+                    "type": "call",
+                }
+                uses[called.key] = msgspec.convert(fields, ToolUse)
+                callers[called.key] = called.invocation, f"TOOL:{called.use.tool}"
+            case Kind.TOOL_ANSWERED if (answered := entry.read(_Answered)).key in uses:
+                result = answered.result
+                uses[answered.key] = replace(uses[answered.key], state=result.status, output=result.output)
+                if result.status == "ok":
+                    succeeded(answered.key)
+            case CompanionKind.CALL:
+                use = entry.read(ToolUse)
+                uses[use.id] = use
+    return tuple(runs.values()), tuple(uses.values())
+
+
+def _choice(tx: Transaction, conversation: str) -> ProfileChoice:
+    found = _bodies(tx, conversation, CompanionKind.PROFILE, ProfileChoice, 1)
+    return found[0] if found else ProfileChoice(profile="")
+
+
+def _bodies(tx: Transaction, conversation: str, kind: str, shape: type[T], limit: int) -> tuple[T, ...]:
+    return tuple(entry.read(shape) for entry in _latest(tx, conversation, [kind], limit))
+
+
+def _latest(tx: Transaction, conversation: str, kinds: Collection[str], limit: int) -> list[journal.Entry]:
+    found = journal.entries(tx, conversation, kinds=kinds, limit=limit, newest_first=True)
+    return [entry for entry in reversed(found) if entry.body is not None]
