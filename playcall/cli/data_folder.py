@@ -11,6 +11,8 @@ DEFAULT_DATA = Path(".playcall")
 STORE = "playcall.db"
 TEMPORAL = "temporal.db"
 LOG = "playcall.log"
+_LOCK = "playcall.lock"
+_ADDRESS = "temporal.address"
 
 
 @contextmanager
@@ -24,7 +26,8 @@ def claimed(folder: Path) -> Iterator[None]:
             if not any(folder.iterdir()):
                 folder.chmod(0o700)
                 (folder / ".gitignore").write_text("*\n")
-            held.enter_context(FileLock(folder / "playcall.lock", blocking=False))
+            held.enter_context(FileLock(folder / _LOCK, timeout=0.2))
+            (folder / _ADDRESS).unlink(missing_ok=True)
             for name in (STORE, LOG):  # They are private even in a folder that is not.
                 (folder / name).touch(0o600)
         except Timeout:
@@ -37,6 +40,24 @@ def claimed(folder: Path) -> Iterator[None]:
                 f"{folder} cannot be the data folder: {error.strerror}. Choose another with --data DIR."
             ) from error
         yield
+
+
+def publish_temporal(folder: Path, address: str, task_queue: str) -> None:
+    (folder / _ADDRESS).write_text(f"{address} {task_queue}")
+
+
+def running_temporal(folder: Path) -> tuple[str, str] | None:
+    """The HOST:PORT and the task queue of the stack that is running on this folder, if one is."""
+    from filelock import FileLock, Timeout
+
+    if not (folder / _ADDRESS).exists():
+        return None
+    try:
+        with FileLock(folder / _LOCK, blocking=False):
+            return None
+    except Timeout:
+        address, _, task_queue = (folder / _ADDRESS).read_text().partition(" ")
+        return address, task_queue
 
 
 def own_task_queue(folder: Path) -> str:

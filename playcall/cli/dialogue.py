@@ -8,7 +8,7 @@ from typing import Any
 
 from playcall.cli import keyboard
 from playcall.cli.progress import Progress
-from playcall.cli.screen import note, plain, replies
+from playcall.cli.screen import note, show_reply
 from playcall.cli.stack import GRACE_SECONDS, Stack
 from playcall.gateway.chat import TurnOptions
 from playcall.gateway.service import new_id
@@ -155,9 +155,7 @@ class Dialogue:
 def _show(by: str, text: str, payload: Any) -> None:
     parts = [text, "" if payload is None else json.dumps(payload, ensure_ascii=False)]
     for part in filter(None, parts):
-        if replies.is_terminal:
-            replies.print(plain("person> " if by == "person" else "bot> ", "bold cyan"), end="")
-        replies.print(plain(part))
+        show_reply("person" if by == "person" else "bot", part)
 
 
 def _json_or_text(text: str) -> Any:

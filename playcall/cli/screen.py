@@ -1,6 +1,7 @@
 """What commands show. Replies go to standard output, and all else to standard error."""
 
 import re
+import sys
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +14,6 @@ from playcall.authoring.findings import Finding
 # Control characters but for tab and line feed, those that reorder text, and halves of surrogate pairs.
 _STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
-replies = Console(soft_wrap=True)
 aside = Console(stderr=True, soft_wrap=True)
 
 
@@ -24,6 +24,13 @@ def plain(text: str, style: str = "") -> Text:
 
 def note(text: str, style: str = "dim") -> None:
     aside.print(plain(text, style))
+
+
+def show_reply(speaker: str, text: str) -> None:
+    if sys.stdout.isatty():
+        Console(soft_wrap=True).print(plain(f"{speaker}>", "bold cyan"), plain(text))
+    else:
+        print(plain(text).plain, flush=True)
 
 
 def show_findings(folder: Path, findings: Iterable[Finding]) -> None:

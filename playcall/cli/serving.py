@@ -1,4 +1,4 @@
-"""Serve a web application on loopback, beside other work in the same event loop."""
+"""Serve a web application beside other work in the same event loop."""
 
 import asyncio
 import errno
@@ -17,21 +17,25 @@ LOOPBACK = "127.0.0.1"
 GRACE_SECONDS = 1
 
 
-def listen(port: int = 0) -> socket.socket:
+def listen(port: int = 0, host: str = LOOPBACK) -> socket.socket:
     """Take the port, or any free one for 0. Connections queue until the socket is served."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((LOOPBACK, port))
+        return socket.create_server((host, port), family=family)
     except OSError as error:
-        cause = "is taken by another program" if error.errno == errno.EADDRINUSE else "cannot be opened"
+        if error.errno not in (errno.EADDRINUSE, errno.EACCES):
+            raise SetupError(f"{host} is no address of this machine. Choose another with --host.") from error
+        cause = "is taken by another program" if error.errno == errno.EADDRINUSE else "needs privileges"
         raise SetupError(f"Port {port} {cause}. Choose another with --port.") from error
 
 
 def address_of(listener: socket.socket) -> str:
-    return f"{LOOPBACK}:{listener.getsockname()[1]}"
+    host, port = listener.getsockname()[:2]
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 @asynccontextmanager
-async def serving(app: "ASGIApp", listener: socket.socket) -> AsyncIterator[None]:
+async def serving(app: "ASGIApp", listener: socket.socket, grace: int = GRACE_SECONDS) -> AsyncIterator[None]:
     import uvicorn
 
     class Server(uvicorn.Server):
@@ -46,7 +50,7 @@ async def serving(app: "ASGIApp", listener: socket.socket) -> AsyncIterator[None
         access_log=False,
         proxy_headers=False,
         ws="websockets-sansio",
-        timeout_graceful_shutdown=GRACE_SECONDS,
+        timeout_graceful_shutdown=grace,
     )
     server = Server(config)
     task = asyncio.create_task(server.serve([listener]))

@@ -6,8 +6,10 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 
+import msgspec
+
 from playcall.activities.models.choice import choose_model, open_model
-from playcall.activities.models.seam import Model
+from playcall.activities.models.seam import Model, ModelError
 from playcall.api.app import create_app
 from playcall.cli import data_folder
 from playcall.cli.options import StackOptions
@@ -18,6 +20,8 @@ from playcall.gateway.client import Playcall
 from playcall.gateway.dispatch import Tuning
 from playcall.logs import configure_logging
 from playcall.playbooks.errors import Unavailable
+from playcall.playbooks.messages import UserMessage
+from playcall.playbooks.prompt import render
 from playcall.playbooks.release import Release
 from playcall.store.store import Store
 from playcall.worker.worker import running_worker
@@ -33,7 +37,6 @@ LOCAL_TUNING = Tuning(task_timeout=10, turn_timeout=1800)
 class Stack:
     playcall: Playcall
     store: Store
-    model: Model
     url: str
     temporal: str
     """HOST:PORT."""
@@ -51,7 +54,8 @@ async def running_stack(
         parts.enter_context(data_folder.claimed(data))
         configure_logging(data / data_folder.LOG if log_to_file else None)
         note(choice.banner, style="")
-        tuning = LOCAL_TUNING if choice.spec.startswith("local") else Tuning()
+        local = choice.spec.startswith("local")
+        tuning = LOCAL_TUNING if local else Tuning()
         if options.temporal:
             tuning = replace(tuning, task_queue=data_folder.own_task_queue(data))
 
@@ -63,6 +67,8 @@ async def running_stack(
         temporal = await connect_temporal(address)
         store = await parts.enter_async_context(Store.open(data / data_folder.STORE))
         model = await opening
+        if local:
+            parts.callback(asyncio.create_task(_read_ahead(model, release)).cancel)
 
         # The gateway closes after the worker, so that it stores the facts of turns that end in the grace period.
         playcall = await parts.enter_async_context(Playcall.over(temporal, store, tuning))
@@ -79,7 +85,8 @@ async def running_stack(
         await parts.enter_async_context(worker)
         await parts.enter_async_context(serving(create_app(playcall), listener))
         await _until_ready(playcall)
-        yield Stack(playcall, store, model, f"http://{address_of(listener)}", address, tuning.task_queue)
+        data_folder.publish_temporal(data, address, tuning.task_queue)
+        yield Stack(playcall, store, f"http://{address_of(listener)}", address, tuning.task_queue)
 
 
 async def _close_model(opening: asyncio.Task[Model]) -> None:
@@ -87,6 +94,15 @@ async def _close_model(opening: asyncio.Task[Model]) -> None:
     (model,) = await asyncio.gather(opening, return_exceptions=True)
     if not isinstance(model, BaseException):
         await model.aclose()
+
+
+async def _read_ahead(model: Model, release: Release) -> None:
+    """Have a local model read the start of the first prompt into its cache while the customer is still typing."""
+    if playbook := release.playbooks.get(release.agent.start):
+        always = [at for at, example in enumerate(playbook.examples) if example.selection == "always"]
+        prompt = render(release, release.agent.start, always, [UserMessage(text="Hello")])
+        with suppress(ModelError):
+            await model.complete(msgspec.structs.replace(prompt, max_output_tokens=1), lambda text: None)
 
 
 async def _until_ready(playcall: Playcall) -> None:

@@ -1,0 +1,26 @@
+from tests.support.model import Says, call, finish
+
+
+async def test_a_return_passes_through_three_playbooks_and_the_shop_keeps_its_one_refund(cli):
+    cli.model.answers(
+        call("run_returns"),
+        call("getOrder", order_id="A-1001"),
+        "Shall I refund it?",
+        call("run_refund", order_id="A-1001"),
+        call("createRefund", order_id="A-1001"),
+        finish(),
+        Says("Refunded.") + finish(),
+        "Anything else?",
+    )
+    demo = await cli.run("demo", piped=b"Return A-1001\nyes\n")
+
+    assert demo.out == "Shall I refund it?\nRefunded.\nAnything else?\n"
+    assert cli.model.asked[1].messages[-1] == {"role": "user", "content": "Return A-1001"}
+    assert cli.model.asked[2].result["returnable"]
+    assert "playbook refund\n  tool refunds.createRefund: ok" in demo.err
+    assert demo.err.endswith("The shop shows 1 refund.\n  R-1  A-1001  $39.00\n")
+
+    again = await cli.run("demo")
+    assert "it has already been refunded" in again.err
+    assert "I want to return my desk lamp" in again.err
+    assert "The shop shows 0 refunds." in (await cli.run("demo", "--reset")).err
