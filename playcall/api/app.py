@@ -6,9 +6,10 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from playcall.api import audit, companion, conversations, desk, keys, operations, privacy
-from playcall.api.caller import Authenticate
+from playcall.api.caller import Admission
 from playcall.api.errors import Problem, handle_errors
 from playcall.api.guard import LOOPBACK_HOSTS, SameSiteGuard
+from playcall.gateway.authentication import Authenticator
 from playcall.gateway.client import Playcall
 
 MAX_BODY_BYTES = 1_000_000
@@ -27,7 +28,7 @@ ROUTERS = [
 def create_app(
     playcall: Playcall,
     *,
-    authenticate: Authenticate | None = None,
+    authenticate: Authenticator | None = None,
     hosts: Collection[str] | None = LOOPBACK_HOSTS,
     origins: Collection[str] = (),
 ) -> FastAPI:
@@ -39,8 +40,9 @@ def create_app(
         responses={"4XX": {"model": Problem}, "5XX": {"model": Problem}},
         redoc_url=None,
     )
-    app.state.playcall, app.state.authenticate = playcall, authenticate
+    app.state.playcall = playcall
     handle_errors(app)
+    app.add_middleware(Admission, authenticate=authenticate, default=playcall.principal)
     app.add_middleware(SameSiteGuard, hosts=hosts, origins=origins)
     for router in ROUTERS:
         app.include_router(router)

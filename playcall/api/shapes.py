@@ -48,6 +48,8 @@ class TurnIn(In):
     """The customer's credentials, for tools. They reach no history, journal or prompt."""
     agent: str | None = None
     """Which agent a new conversation is with. Left out, the one last deployed."""
+    playbook: str = ""
+    """Carry on in this playbook if it holds the floor; otherwise drop those that are open and start it."""
 
     def options(self) -> TurnOptions:
         return TurnOptions(
@@ -59,6 +61,7 @@ class TurnIn(In):
             trusted=self.trusted,
             secrets=self.secrets,
             agent=self.agent,
+            playbook=self.playbook,
         )
 
 
@@ -106,6 +109,8 @@ class ConversationOut(Standing):
     release: str
     started_at: float
     updated_at: float
+    erased_at: float | None
+    legal_hold: bool
 
 
 class LineOut(MessageOut):

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-import uuid
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from typing import Any, TypedDict, Unpack
@@ -10,12 +9,11 @@ from typing import Any, TypedDict, Unpack
 from msgspec.structs import replace
 
 from playcall.gateway.access import Permission
-from playcall.gateway.service import Service, check_id, new_id
+from playcall.gateway.service import Service, check_id, new_id, start_of
 from playcall.gateway.vetting import MAX_EVENT_BYTES, vet_json, vet_parameters, vet_shape
 from playcall.logs import log
-from playcall.playbooks.errors import Conflict
+from playcall.playbooks.errors import BadInput, Conflict
 from playcall.playbooks.machine.requests import ClientResult, Event, Reply, Turn
-from playcall.playbooks.machine.rules import rules_of
 from playcall.playbooks.machine.step import Start
 from playcall.store import conversations, vault
 from playcall.store.conversations import Conversation, Line
@@ -25,7 +23,7 @@ from playcall.store.live import LiveEvent
 PAGE = 1000
 _RECHECK = 2
 """Seconds after which a follower reads the store unprompted, since live events can be lost."""
-_VOUCHED = ("trusted", "secrets", "event", "tool_result", "agent")
+_VOUCHED = ("trusted", "secrets", "event", "tool_result", "agent", "playbook", "follows")
 """What a playbook takes as fact, so a customer cannot send it."""
 _FOR_CUSTOMERS = ("token", "discard", "thinking")
 
@@ -43,6 +41,10 @@ class TurnOptions(TypedDict, total=False):
     """The customer's credentials, for tools. They are kept out of histories, the journal and prompts."""
     agent: str | None
     """Which agent a new conversation is with. Left out, the one last deployed."""
+    playbook: str
+    """Carry on in this playbook if it holds the floor; otherwise drop those that are open and start it."""
+    follows: str
+    """The earlier conversation that a new one carries on from."""
 
 
 class Chat(Service):
@@ -52,30 +54,26 @@ class Chat(Service):
         backend, started = self._backend, time.monotonic()
 
         async def prepare(known: Known | None) -> Start | None:
+            agent = options.get("agent") or self.principal.agent
             release = await (
-                backend.releases.get(known.release)
-                if known
-                else backend.releases.current(options.get("agent"))
+                backend.releases.get(known.release) if known else backend.releases.current(agent)
             )
+            if turn.playbook and turn.playbook not in release.playbooks:
+                raise BadInput(f"The agent has no playbook named {turn.playbook}.")
             if turn.parameters or turn.trusted:
+                self.principal.require_settable(conversation, turn.parameters, release.agent.parameters)
                 vet_parameters(turn, release)
             if secrets:
                 await self._store.write(vault.put_secrets, conversation, secrets)
-            if known:
-                return None
-            return Start(
-                conversation=conversation,
-                release=release.id,
-                agent=release.agent.name,
-                rules=rules_of(release),
-                nonce=str(uuid.uuid4()),
-            )
+            return None if known else start_of(conversation, release, options.get("follows", ""))
 
         reply = await backend.dispatcher.turn(conversation, turn, prepare)
         seconds = round(time.monotonic() - started, 3)
         log.info(
             "turn answered", conversation=conversation, turn=turn.id, state=reply.state.value, seconds=seconds
         )
+        if reply.owner != "bot":  # Every gateway is to see the ticket as soon as the caller does.
+            await backend.dispatcher.settled(conversation)
         if reply.refusal:
             raise Conflict(reply.refusal)
         if self.principal.may(Permission.TRACE, conversation):
@@ -103,7 +101,7 @@ class Chat(Service):
 
     async def conversation(self, conversation: str) -> Conversation:
         await self._may_read(conversation)
-        found = await self._store.read(conversations.get, conversation)
+        found = await self._store.read(conversations.get, conversation, masked=self._masks(conversation))
         if self.principal.may(Permission.TRACE, conversation):
             return found
         return replace(found, playbooks=(), parameters={}, tool_call=None)
@@ -111,14 +109,14 @@ class Chat(Service):
     async def messages(self, conversation: str, *, after: int = 0) -> list[Line]:
         """A page of the transcript. Go on from the last line's cursor until a page is empty."""
         await self.conversation(conversation)
-        return await self._store.read(conversations.transcript, conversation, after, PAGE)
+        return await self._page(conversation, after)
 
     async def follow(self, conversation: str, *, after: int = 0) -> AsyncIterator[list[Line]]:
         """The messages after the cursor, as they come, until the conversation ends. It uses no workflow."""
         with self._store.live.subscribe(conversation) as events:
             while True:
                 ended = (await self.conversation(conversation)).owner == "nobody"
-                while lines := await self._store.read(conversations.transcript, conversation, after, PAGE):
+                while lines := await self._page(conversation, after):
                     yield lines
                     after = lines[-1].cursor
                 if ended:
@@ -127,6 +125,14 @@ class Chat(Service):
                     async with asyncio.timeout(_RECHECK):
                         while (await events.get()).type != "journal":
                             pass
+
+    async def _page(self, conversation: str, after: int) -> list[Line]:
+        masked = self._masks(conversation)
+        return await self._store.read(conversations.transcript, conversation, after, PAGE, masked=masked)
+
+    def _masks(self, conversation: str) -> bool:
+        """Onlookers see tokens in place of sensitive values."""
+        return not self.principal.may(Permission.CHAT, conversation)
 
     async def _may_read(self, conversation: str) -> None:
         self.principal.require(Permission.READ, check_id("conversation id", conversation))
@@ -145,6 +151,8 @@ class Chat(Service):
             language=options.get("language", "").replace("_", "-"),
             parameters=dict(options.get("parameters", {})),
             trusted=self.principal.trusted | dict(options.get("trusted", {})),
+            playbook=options.get("playbook", ""),
+            sent_at=round(time.time(), 3),
         )
         vet_shape(turn)
         vet_json("secrets", options.get("secrets"), MAX_EVENT_BYTES * 4)

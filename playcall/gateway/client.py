@@ -23,6 +23,7 @@ from playcall.gateway.operations import Operations
 from playcall.gateway.privacy import Privacy
 from playcall.gateway.search import Search
 from playcall.gateway.service import Backend
+from playcall.gateway.tokens import Tokens
 from playcall.playbooks.errors import NotFound, Unavailable
 from playcall.store.releases import Releases
 from playcall.store.store import Store
@@ -80,11 +81,15 @@ class Playcall(Chat):
 
     @property
     def keys(self) -> Keys:
-        return Keys(self._backend, self.principal)
+        return Keys(self._store, self.principal)
 
     @property
     def search(self) -> Search:
-        return Search(self._backend, self.principal)
+        return Search(self._store, self.principal, self._backend.dispatcher.settled)
+
+    @property
+    def tokens(self) -> Tokens:
+        return Tokens(self._backend, self.principal)
 
     async def check_ready(self) -> None:
         """Raise `Unavailable`, with the cause, unless turns can be served."""

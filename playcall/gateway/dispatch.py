@@ -82,14 +82,17 @@ class Dispatcher:
 
         return await self._to_the_end(in_order())
 
-    async def command(self, conversation: str, command: Command) -> Reply:
+    async def command(self, conversation: str, command: Command, start: Start | None = None) -> Reply:
         """Commands do not queue behind turns, and the store shows their effect when they return."""
 
-        async def prepare(known: Known | None) -> None:
+        async def prepare(known: Known | None) -> Start | None:
+            if known is None and start:
+                return start
             if known is None and not await self._is_running(conversation):
                 raise NotFound(f"There is no conversation {conversation}.")
             if command.seizes:
                 await self._store.write(holds.place, conversation, command)
+            return None
 
         reply = await self._to_the_end(self._ask(conversation, command, prepare))
         await self.settled(conversation)

@@ -14,9 +14,11 @@ from referencing import Registry
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.definitions.playbook import Reference
 from playcall.playbooks.functions import offers
+from playcall.playbooks.guards import use_of
 from playcall.playbooks.machine.effects import ModelCall, Think, Thought
-from playcall.playbooks.machine.moves import Descend, Entry, Finish, Move, Promise, Reject, UseTool
+from playcall.playbooks.machine.moves import Descend, Entry, Finish, Move, Promise, Reject
 from playcall.playbooks.messages import Call, ResultMessage, UserMessage
+from playcall.playbooks.prompt import SAID
 from playcall.playbooks.release import Action, Release
 from playcall.playbooks.results import clip
 
@@ -32,7 +34,7 @@ def interpret(release: Release, think: Think, call: ModelCall) -> Thought:
             message.calls
         )
     else:
-        moves = tuple(_move(release, think, item) for item in message.calls)
+        moves = tuple(move_of(release, think, item) for item in message.calls)
     text = _without_false_citations(release, think, message.text)
     return Thought(call=call, moves=moves, text=None if text == message.text else text)
 
@@ -60,7 +62,7 @@ def _validator(release: Release, playbook: str, function: str) -> Draft202012Val
     return validator_for(offer.function.parameters | closed)
 
 
-def _move(release: Release, think: Think, call: Call) -> Move:
+def move_of(release: Release, think: Think, call: Call) -> Move:
     playbook = think.frame.entry.name
     offered = offers(release, playbook)
     if call.name not in offered:
@@ -76,7 +78,7 @@ def _move(release: Release, think: Think, call: Call) -> Move:
         return Reject(problem=f"The arguments of {call.name} do not fit: {problems}.")
     match target:
         case Action():
-            return use_of(target, arguments)
+            return use_of(release, target, arguments, think.session)
         case Reference():
             return _run(release, think, target, arguments)
         case Promise():
@@ -84,18 +86,6 @@ def _move(release: Release, think: Think, call: Call) -> Move:
         case None:
             return _finish(release, think, State(arguments["state"]), arguments)
     return target
-
-
-def use_of(action: Action, arguments: dict[str, Any]) -> UseTool:
-    return UseTool(
-        tool=action.tool,
-        action=action.name,
-        arguments=arguments,
-        write=action.effect == "write",
-        client=action.runner == "client",
-        timeout=action.timeout,
-        verbatim=action.search and bool(arguments.get("fallback")),
-    )
 
 
 def _run(release: Release, think: Think, reference: Reference, arguments: dict[str, Any]) -> Move:
@@ -138,7 +128,7 @@ def _finish(release: Release, think: Think, state: State, arguments: dict[str, A
 def _last_request(think: Think) -> str:
     """Stands in for a summary that the model left out."""
     said = (m.text for m in reversed(think.frame.transcript) if isinstance(m, UserMessage) and not m.note)
-    return f"The customer said: {text}" if (text := next(said, "")) else think.frame.entry.summary
+    return f"{SAID}{text}" if (text := next(said, "")) else think.frame.entry.summary
 
 
 def _without_false_citations(release: Release, think: Think, text: str) -> str:

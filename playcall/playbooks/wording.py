@@ -1,5 +1,6 @@
 """What the engine itself says to a customer. The translations are model-written."""
 
+from collections.abc import Mapping
 from typing import get_args
 
 from playcall.playbooks.definitions.agent import Agent, Occasion
@@ -50,16 +51,45 @@ _BUILT_IN = {
     ),
 }
 
+# Words that agree, then words that may go with them. Any other word makes an answer not a yes.
+_AGREEMENT = {
+    "en": (
+        "yes y yeah yep sure ok okay confirm confirmed correct proceed ahead",
+        "please thanks thank you go do it i that that's is",
+    ),
+    "de": ("ja jawohl ok okay gerne gern einverstanden bestätigt", "bitte danke"),
+    "es": ("sí si vale claro confirmo adelante ok", "por favor gracias"),
+    "fr": ("oui d'accord confirme ok", "je merci s'il vous plaît"),
+    "pt": ("sim claro confirmo pode ok", "por favor obrigado obrigada"),
+    "ja": ("はい お願いします はいお願いします", ""),
+    "zh": ("是 是的 好 好的 确认 对 可以", "谢谢"),
+}
+
+
+def agreement(*languages: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The words of a yes in these languages and in English, and those that may accompany them."""
+    bases = dict.fromkeys([*(tag.lower().partition("-")[0] for tag in languages), "en"])
+    yes, polite = zip(*(_AGREEMENT[base] for base in bases if base in _AGREEMENT), strict=True)
+    return tuple(" ".join(yes).split()), tuple(" ".join(polite).split())
+
+
+def in_language(texts: str | Mapping[str, str], tag: str) -> str:
+    """The text for a language or else for its base language; empty if there is none."""
+    if isinstance(texts, str):
+        return texts
+    written = {key.lower(): text for key, text in texts.items()}
+    return written.get(tag.lower()) or written.get(tag.lower().partition("-")[0], "")
+
 
 def wording(agent: Agent) -> dict[str, dict[str, str]]:
     """By each language that the agent supports, then by occasion. The author's own words come first."""
-    return {tag.lower(): _in_language(agent, tag.lower()) for tag in (agent.language, *agent.languages)}
+    return {tag.lower(): _occasions(agent, tag.lower()) for tag in (agent.language, *agent.languages)}
 
 
-def _in_language(agent: Agent, tag: str) -> dict[str, str]:
+def _occasions(agent: Agent, tag: str) -> dict[str, str]:
     base = tag.partition("-")[0]
     texts = dict(zip(get_args(Occasion), _BUILT_IN.get(base, _BUILT_IN["en"]), strict=True))
-    for occasion, own in agent.messages.items():
-        written = {tag: own} if isinstance(own, str) else {key.lower(): text for key, text in own.items()}
-        texts[occasion] = written.get(tag) or written.get(base) or texts[occasion]
-    return texts
+    return {
+        occasion: in_language(agent.messages.get(occasion, ""), tag) or text
+        for occasion, text in texts.items()
+    }

@@ -24,6 +24,8 @@ class Conversation(Record, frozen=True, kw_only=True):
     state: State
     started_at: float
     updated_at: float
+    erased_at: float | None = None
+    legal_hold: bool = False
     playbooks: tuple[str, ...] = ()
     parameters: dict[str, Any] = {}
     tool_call: ClientCall | None = None
@@ -43,11 +45,13 @@ class Line(Record, frozen=True, kw_only=True):
     unasked: bool = False
 
 
-def get(tx: Transaction, conversation: str) -> Conversation:
+def get(tx: Transaction, conversation: str, *, masked: bool = False) -> Conversation:
     if (row := tx.execute(select(conversations).where(conversations.c.id == conversation)).first()) is None:
         raise NotFound(f"There is no conversation {conversation}.")
     found = record_of(row, Conversation)
-    for entry in journal.entries(tx, conversation, kinds=[Kind.REPLY], limit=1, newest_first=True):
+    for entry in journal.entries(
+        tx, conversation, kinds=[Kind.REPLY], limit=1, newest_first=True, masked=masked
+    ):
         if entry.body is not None:
             last = entry.read(Reply)
             return msgspec.structs.replace(
@@ -56,11 +60,15 @@ def get(tx: Transaction, conversation: str) -> Conversation:
     return found
 
 
-def transcript(tx: Transaction, conversation: str, after: int = 0, limit: int | None = None) -> list[Line]:
+def transcript(
+    tx: Transaction, conversation: str, after: int = 0, limit: int | None = None, *, masked: bool = False
+) -> list[Line]:
     """The messages after a cursor. With a limit, about that many; none means that there are no more."""
     lines: list[Line] = []
     while not lines and (
-        page := journal.entries(tx, conversation, after=after, kinds=[Kind.TURN, Kind.REPLY], limit=limit)
+        page := journal.entries(
+            tx, conversation, after=after, kinds=[Kind.TURN, Kind.REPLY], limit=limit, masked=masked
+        )
     ):
         lines = [line for entry in page if entry.body is not None for line in _lines(entry)]
         after = page[-1].envelope.sequence

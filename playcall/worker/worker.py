@@ -15,6 +15,7 @@ from playcall.activities.examples import ExampleChooser
 from playcall.activities.journal import JournalActivities
 from playcall.activities.models.seam import Model
 from playcall.activities.ranking.embedder import open_embedder
+from playcall.activities.search.indexing import keep_indexed
 from playcall.activities.thinking import ThinkActivity, Thinker
 from playcall.activities.tools.calls import ToolActivities
 from playcall.activities.tools.kinds import Resources
@@ -97,4 +98,5 @@ async def running_worker(
         )
         await stack.enter_async_context(worker)
         stack.callback(asyncio.create_task(keep_warm(store, releases, toolbox)).cancel)
+        stack.callback(asyncio.create_task(keep_indexed(store)).cancel)
         yield

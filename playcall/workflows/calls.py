@@ -27,6 +27,7 @@ SLOW_READ = 30
 # Activities give up by themselves at MAX_ATTEMPTS. The attempts beyond it are for workers that die.
 _RETRY = RetryPolicy(initial_interval=timedelta(seconds=0.25), maximum_attempts=work.MAX_ATTEMPTS + 4)
 _UNTIL_STORED = RetryPolicy(initial_interval=timedelta(seconds=0.25), maximum_interval=timedelta(seconds=5))
+_LOCAL_RETRY = timedelta(seconds=work.TIMER_DELAY * 0.9)
 _THINK_TIMEOUT = timedelta(minutes=31)
 _RULES_TIMEOUT = timedelta(minutes=1)
 _THINKING: Any = Thought | Condensed | Broke | Seized
@@ -35,29 +36,32 @@ _WRITING: Any = ToolResult | Seized
 _FAILURES = (ActivityError, ApplicationError)
 
 
-async def think(effect: Think) -> Input:
+async def _locally(
+    activity: str, effect: object, result_type: Any, timeout: timedelta, failure: Input
+) -> Input:
     try:
         result: Input = await workflow.execute_local_activity(
-            work.THINK,
+            activity,
             effect,
-            result_type=_THINKING,
-            start_to_close_timeout=_THINK_TIMEOUT,
+            result_type=result_type,
+            start_to_close_timeout=timeout,
             retry_policy=_RETRY,
+            local_retry_threshold=_LOCAL_RETRY,
         )
     except _FAILURES:
-        return Broke(reason="The model call broke inside the engine. The worker's log has the cause.")
+        return failure
     return result
+
+
+async def think(effect: Think) -> Input:
+    failure = Broke(reason="The model call broke inside the engine. The worker's log has the cause.")
+    return await _locally(work.THINK, effect, _THINKING, _THINK_TIMEOUT, failure)
 
 
 async def follow_rules(effect: Advance | React) -> Input:
     name, answer = (work.ADVANCE, Advanced) if isinstance(effect, Advance) else (work.REACT, Reacted)
-    try:
-        result: Input = await workflow.execute_local_activity(
-            name, effect, result_type=answer, start_to_close_timeout=_RULES_TIMEOUT, retry_policy=_RETRY
-        )
-    except _FAILURES:
-        return Broke(reason="A flow or handler broke inside the engine. The worker's log has the cause.")
-    return result
+    failure = Broke(reason="A flow or handler broke inside the engine. The worker's log has the cause.")
+    return await _locally(name, effect, answer, _RULES_TIMEOUT, failure)
 
 
 def is_local(effect: CallTool) -> bool:
@@ -65,20 +69,20 @@ def is_local(effect: CallTool) -> bool:
 
 
 async def read(effect: CallTool) -> Input:
-    options: Any = {
-        "result_type": ToolResult,
-        "start_to_close_timeout": _allowance(effect),
-        "retry_policy": _RETRY,
-    }
+    failure = ToolResult(status="error", output="The tool could not be run.")
+    if is_local(effect):
+        return await _locally(work.READ, effect, ToolResult, _allowance(effect), failure)
     try:
-        if is_local(effect):
-            result: Input = await workflow.execute_local_activity(work.READ, effect, **options)
-        else:
-            result = await workflow.execute_activity(
-                work.READ, effect, heartbeat_timeout=_heartbeat(), **options
-            )
+        result: Input = await workflow.execute_activity(
+            work.READ,
+            effect,
+            result_type=ToolResult,
+            start_to_close_timeout=_allowance(effect),
+            heartbeat_timeout=_heartbeat(),
+            retry_policy=_RETRY,
+        )
     except _FAILURES:
-        return ToolResult(status="error", output="The tool could not be run.")
+        return failure
     return result
 
 

@@ -11,7 +11,6 @@ from msgspec.structs import replace
 from temporalio import workflow
 from temporalio.exceptions import ApplicationError, ChildWorkflowError, WorkflowAlreadyStartedError
 
-from playcall.playbooks.definitions.base import State
 from playcall.playbooks.errors import PlaycallError
 from playcall.playbooks.facts import Unstored
 from playcall.playbooks.flows.effects import Advance, React
@@ -33,8 +32,8 @@ from playcall.playbooks.machine.effects import (
     Wake,
 )
 from playcall.playbooks.machine.holder import seizing
-from playcall.playbooks.machine.state import Baton, Outcome
-from playcall.playbooks.machine.step import Position, admit, is_open, step
+from playcall.playbooks.machine.state import Baton
+from playcall.playbooks.machine.step import Position, admit, after_loss, is_open, step
 from playcall.workflows import calls
 from playcall.workflows.alarm import Alarm, now
 from playcall.workflows.contract import ASK, REDIRECT, STALE, Ask, Handback, Handover, Receipt, root_id
@@ -217,17 +216,8 @@ class Floor:
         stored = await calls.store(
             work.RECOVER, work.Loss(facts=self._facts(), workflow=self._elsewhere, at=now())
         )
-        baton = replace(
-            self._baton,
-            journal=Unstored(stored=stored, last_answer=stored),
-            counter=max(self._baton.counter, stored),
-            stack=self._baton.stack[:-1],
-            inbox=(),
-            turn=None,
-            command=None,
-        )
-        reason = f"Workflow {self._elsewhere} was ended from outside."
-        return Handback(outcome=Outcome(state=State.FAILED, reason=reason, lost=True), baton=baton)
+        outcome, baton = after_loss(self._baton, stored, self._elsewhere)
+        return Handback(outcome=outcome, baton=baton)
 
     def _is_old(self) -> bool:
         info = workflow.info()

@@ -91,7 +91,11 @@ class Engine:
 
     async def spawn_worker(self):
         """Start a worker process and give it, ready. Use with `deploy(worker=False)`; `kill()` it at will."""
-        arguments = (self.temporal.service_client.config.target_host, str(self.database), self.tuning.task_queue)
+        arguments = (
+            self.temporal.service_client.config.target_host,
+            str(self.database),
+            self.tuning.task_queue,
+        )
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-m", "tests.support.worker", *arguments),
             cwd=Path(__file__).parents[2],
@@ -128,9 +132,15 @@ class Engine:
         while True:
             history = await handle.fetch_history()
             children = (event.child_workflow_execution_started_event_attributes for event in history.events)
-            below = [await self.runs(id) for child in children if (id := child.workflow_execution.workflow_id)]
+            below = [
+                await self.runs(id) for child in children if (id := child.workflow_execution.workflow_id)
+            ]
             found = [history, *(run for runs in below for run in runs), *found]
-            if not (run := history.events[0].workflow_execution_started_event_attributes.continued_execution_run_id):
+            if not (
+                run := history.events[
+                    0
+                ].workflow_execution_started_event_attributes.continued_execution_run_id
+            ):
                 return found
             handle = self.temporal.get_workflow_handle(handle.id, run_id=run)
 

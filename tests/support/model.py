@@ -70,6 +70,9 @@ class ScriptedModel:
     def __init__(self):
         self.asked = []
         self.script = lambda asked: f"You said: {asked.last}"
+        self.companion_asked = []
+        self.companion = lambda asked: ""
+        """The script for the companion's requests, which are kept apart."""
         self.hung_up = asyncio.Event()
         """Set when the engine closes a connection before the answer."""
         self.app = Starlette(routes=[Route("/v1/chat/completions", self._complete, methods=["POST"])])
@@ -84,8 +87,9 @@ class ScriptedModel:
             asked = Asked(await request.json())
         except ClientDisconnect:
             return Response()
-        self.asked.append(asked)
-        answer = self.script(asked)
+        helping = asked.system.startswith("You assist a human support agent")
+        (self.companion_asked if helping else self.asked).append(asked)
+        answer = (self.companion if helping else self.script)(asked)
         if inspect.isawaitable(answer):
             answering, leaving = asyncio.ensure_future(answer), asyncio.ensure_future(request.receive())
             await asyncio.wait([answering, leaving], return_when=asyncio.FIRST_COMPLETED)

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from temporalio import activity
 
-from playcall.activities.attempts import heartbeats, milliseconds_since, retry_if_worthwhile
+from playcall.activities.attempts import heartbeats, milliseconds_since, resumable, retry_if_worthwhile
 from playcall.activities.tools.seam import CallContext, NotSent, Throttled, ToolError, Uncertain
 from playcall.activities.tools.toolbox import Toolbox
 from playcall.logs import log
@@ -16,7 +16,7 @@ from playcall.playbooks.machine import work
 from playcall.playbooks.machine.effects import CallTool, Seized, ToolResult
 from playcall.playbooks.release import Action, Release
 from playcall.playbooks.results import clip
-from playcall.store import blobs, journal, ledger, vault
+from playcall.store import blobs, claims, journal, ledger, vault
 from playcall.store.live import LiveEvent
 from playcall.store.releases import Releases
 from playcall.store.store import Store, Transaction
@@ -34,7 +34,7 @@ class ToolActivities:
 
     @activity.defn(name=work.READ)
     async def read(self, call: CallTool) -> ToolResult:
-        with heartbeats():
+        with heartbeats(), resumable():
             started = time.monotonic()
             try:
                 output = await self._run(call)
@@ -56,7 +56,7 @@ class ToolActivities:
                 order.call, idempotent=bool(action and action.idempotent), again=permit == "again"
             )
             result = await self._result(order.call, started, status, output)
-            return await self._store.write(ledger.settle, order.call.key, result)
+            return await self._store.write(_settle, order.call, result)
 
     async def _send(self, call: CallTool, *, idempotent: bool, again: bool) -> tuple[str, Any]:
         if again and not idempotent:
@@ -151,4 +151,17 @@ def _limit(release: Release) -> int:
 
 def _begin(tx: Transaction, order: work.WriteOrder) -> ledger.Permit | ToolResult | Seized:
     journal.append(tx, order.call.session.conversation, order.journal)
-    return ledger.begin(tx, order.call)
+    permit = ledger.begin(tx, order.call)
+    if permit == "first" and (refusal := claims.refusal(tx, order.call)):
+        return ledger.settle(tx, order.call.key, ToolResult(status="error", output=refusal))
+    if isinstance(permit, str) and order.call.use.client:  # Its guards hold; the client does the rest.
+        return ledger.settle(tx, order.call.key, ToolResult())
+    if isinstance(permit, Seized):
+        claims.release(tx, order.call)
+    return permit
+
+
+def _settle(tx: Transaction, call: CallTool, result: ToolResult) -> ToolResult | Seized:
+    if result.status == "error":
+        claims.release(tx, call)
+    return ledger.settle(tx, call.key, result)

@@ -6,6 +6,7 @@ from playcall.playbooks.checks.costs import check_costs
 from playcall.playbooks.checks.coverage import check_coverage
 from playcall.playbooks.checks.examples import check_examples
 from playcall.playbooks.checks.flows import check_flows
+from playcall.playbooks.checks.guards import check_guards
 from playcall.playbooks.checks.parameters import check_parameters
 from playcall.playbooks.checks.problem import Problem
 from playcall.playbooks.checks.references import check_references
@@ -18,6 +19,7 @@ CHECKS = (
     check_coverage,
     check_costs,
     check_flows,
+    check_guards,
 )
 
 

@@ -7,6 +7,7 @@ from pydantic import Field, JsonValue, StringConstraints
 from playcall.playbooks.definitions.auth import Auth, FromConversation
 from playcall.playbooks.definitions.base import Definition, Duration, FromEnvironment
 from playcall.playbooks.definitions.base_tool import ToolBase, by_key
+from playcall.playbooks.definitions.guards import Guards
 from playcall.playbooks.definitions.knowledge import DataStoreTool, WebSearchTool
 
 HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")]
@@ -17,6 +18,7 @@ class Effect(Definition):
 
     read_only: bool | None = None
     """Reads are retried freely. By default GET and HEAD operations are reads, and all else is a write."""
+    guards: Guards | None = None
 
 
 class ActionSettings(Effect):

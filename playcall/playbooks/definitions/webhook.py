@@ -6,6 +6,7 @@ from pydantic import Field, JsonValue
 
 from playcall.playbooks.definitions.auth import ApiKey, Auth, FromConversation
 from playcall.playbooks.definitions.base import Definition, Duration, FromEnvironment
+from playcall.playbooks.definitions.guards import Guards
 from playcall.playbooks.definitions.tool import HeaderName
 
 
@@ -29,6 +30,7 @@ class Webhook(Definition):
     headers: dict[HeaderName, str | FromEnvironment | FromConversation] = {}
     read_only: bool = False
     """It changes nothing, so it may be retried. Any other webhook is sent at most once."""
+    guards: Guards | None = None
     disabled: bool = False
     """Flows carry on as if it had answered nothing."""
     flexible: Flexible | None = None

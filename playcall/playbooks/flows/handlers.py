@@ -15,7 +15,7 @@ from playcall.playbooks.flows.effects import React, Reacted
 from playcall.playbooks.flows.layout import action_name
 from playcall.playbooks.flows.steering import context_of
 from playcall.playbooks.functions import FINISH, offers
-from playcall.playbooks.interpret import _move
+from playcall.playbooks.interpret import move_of
 from playcall.playbooks.machine.effects import Think
 from playcall.playbooks.machine.moves import Finish
 from playcall.playbooks.machine.state import Planned
@@ -54,7 +54,7 @@ def _react(release: Release, asked: React) -> Reacted:
             if handler.then:
                 call = _call(release, frame.entry.name, handler.then, session.scope)
                 think = replace(think, session=replace(moment.session, parameters=session.parameters))
-                forced = Planned(call=call, move=_move(release, think, call))
+                forced = Planned(call=call, move=move_of(release, think, call))
                 break
     said = tuple(session.said)
     return Reacted(

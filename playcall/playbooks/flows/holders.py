@@ -25,7 +25,7 @@ def _moment(context: Context, step: object) -> Moment:
         turn=turn.id,
         text=turn.request.text if turn.request else "",
         event=turn.request.event if turn.request else None,
-        now=context.now,
+        now=baton.active_at,
         seed=f"{baton.nonce}/{turn.id}/{baton.stack[-1].id}/{step}",
     )
 
@@ -123,7 +123,13 @@ class FlowHolder(NestedHolder[FlowRun]):
         if use.write and any(_purpose(write.use) == _purpose(use) for write in self.baton.unknown):
             self.end(escalation(f"The flow came back to {use.tool}.{use.action}, whose outcome is unknown."))
         else:
-            self.frame.use, self.frame.key = use, self.request_tool(self.frame.id, use)
+            self.call_tool(use)
+
+    def send(self, use: UseTool) -> None:
+        self.frame.use, self.frame.key = use, self.request_tool(self.frame.id, use)
+
+    def declined(self, why: str) -> None:
+        self.end(Outcome(state=State.CANCELLED, summary=why))
 
     def _end(self, end: records.End, *, spoke: bool) -> None:
         failed = end.state in (State.FAILED, State.ESCALATED)

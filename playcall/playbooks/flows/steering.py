@@ -24,8 +24,10 @@ from playcall.playbooks.flows.records import (
     Understand,
     Use,
 )
-from playcall.playbooks.interpret import argument_problems, use_of, validator_for
+from playcall.playbooks.guards import use_of
+from playcall.playbooks.interpret import argument_problems, validator_for
 from playcall.playbooks.machine.moves import Descend, Entry, Reject, UseTool
+from playcall.playbooks.machine.state import Session
 from playcall.playbooks.release import Release
 
 
@@ -69,7 +71,7 @@ def steer(release: Release, asked: Advance, heard: Sequence[Heard] = ()) -> Adva
         heard=tuple(heard),
         changes=progress.changes,
         said=progress.said,
-        move=_move(release, need),
+        move=_move(release, need, asked.moment.session),
         passes_on=need.heard if isinstance(need, Invoke) else None,
     )
 
@@ -84,12 +86,12 @@ def _validator(release: Release, tool: str, action: str) -> Any:
     return validator_for(release.actions[tool][action].parameters)
 
 
-def _move(release: Release, need: Need) -> UseTool | Descend | Reject | End | None:
+def _move(release: Release, need: Need, session: Session) -> UseTool | Descend | Reject | End | None:
     match need:
         case Use():
             if problems := argument_problems(_validator(release, need.tool, need.action), need.arguments):
                 return Reject(problem=f"the arguments do not fit: {problems}")
-            return use_of(release.actions[need.tool][need.action], need.arguments)
+            return use_of(release, release.actions[need.tool][need.action], need.arguments, session)
         case Invoke(kind="FLOW"):
             return Descend(entry=Entry(kind="flow", name=need.name))
         case Invoke():

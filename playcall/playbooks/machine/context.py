@@ -150,7 +150,7 @@ class Context:
         """Record the decision to call a tool, and give the call its idempotency key."""
         key = str(uuid.uuid5(uuid.UUID(self.baton.nonce), str(self.number())))
         self.record(Kind.TOOL_CALLED, {"invocation": invocation, "key": key, "use": use}, actor="bot")
-        if not use.client:
+        if not use.client or use.needs_store:
             self.effects.append(CallTool(session=self.baton.session, turn=self.turn.id, key=key, use=use))
         return key
 

@@ -48,7 +48,7 @@ class Holder(Context, ABC, Generic[FrameT]):
             if self.baton.command:
                 self.obey(self.baton.command)
             elif self.baton.turn:
-                self.proceed()
+                self.advance()
             else:
                 self.rest()
 
@@ -67,6 +67,9 @@ class Holder(Context, ABC, Generic[FrameT]):
     @abstractmethod
     def run_errand(self, errand: Errand) -> None:
         """The errand has fallen due."""
+
+    def advance(self) -> None:
+        self.proceed()
 
     def deadline(self) -> float | None:
         """When the frame's own timer is due. While there is one, idleness is not counted."""

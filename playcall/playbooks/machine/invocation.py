@@ -189,7 +189,6 @@ class PlaybookHolder(NestedHolder[Invocation]):
                 assert_never(move)
 
     def _use(self, use: UseTool) -> None:
-        frame = self.frame
         if use.write and any(_identity(write.use) == _identity(use) for write in self.baton.unknown):
             self._result("Refused: this was tried before, and nobody knows whether it happened.", error=True)
             self.end(
@@ -198,16 +197,30 @@ class PlaybookHolder(NestedHolder[Invocation]):
         elif use.write and _identity(use) in self.turn.written:
             self._result("Not sent again: this same call has just succeeded.", error=True)
         else:
-            frame.key = self.request_tool(frame.id, use)
-            if use.client:
-                deadline = self.now + self.baton.rules.client_tool_timeout
-                frame.client_call = ClientCall(
-                    id=frame.key, tool=use.tool, action=use.action, input=use.arguments, deadline=deadline
-                )
+            self.call_tool(use)
+
+    def send(self, use: UseTool) -> None:
+        self.frame.key = self.request_tool(self.frame.id, use)
+        if use.client and not use.needs_store:
+            self._ask_client(use)
+
+    def declined(self, why: str) -> None:
+        self._result(why, error=True)
+        self._abandon_agenda("Not run, because the call before it was not.")
+
+    def _ask_client(self, use: UseTool) -> None:
+        deadline = self.now + self.baton.rules.client_tool_timeout
+        self.frame.client_call = ClientCall(
+            id=self.frame.key, tool=use.tool, action=use.action, input=use.arguments, deadline=deadline
+        )
 
     def _tool_result(self, result: ToolResult) -> None:
         frame, use = self.frame, self.frame.agenda[0].move
         assert isinstance(use, UseTool), "a result answers the tool call at the head of the agenda"
+        if use.client and not frame.client_call and result.status == "ok":  # Its guards have let it through.
+            self.record_result(Write(key=frame.key, use=use), result)
+            self._ask_client(use)
+            return
         write, frame.key, frame.client_call = Write(key=frame.key, use=use), "", None
         outcome = self.record_result(write, result)
         self._result(

@@ -5,9 +5,6 @@ A list of waiting callers stands for the parent workflows, and time passes only 
 
 from typing import Protocol
 
-from msgspec.structs import replace
-
-from playcall.playbooks.definitions.base import State
 from playcall.playbooks.facts import Fact, Kind, Unstored
 from playcall.playbooks.flows.effects import Advance, React
 from playcall.playbooks.machine.context import ENGINE
@@ -28,8 +25,8 @@ from playcall.playbooks.machine.effects import (
 )
 from playcall.playbooks.machine.holder import seizing
 from playcall.playbooks.machine.requests import Request
-from playcall.playbooks.machine.state import Baton, Outcome
-from playcall.playbooks.machine.step import Position, Start, admit, start, step
+from playcall.playbooks.machine.state import Baton
+from playcall.playbooks.machine.step import Position, Start, admit, after_loss, start, step
 
 Work = Think | Advance | React | CallTool
 
@@ -118,19 +115,3 @@ class Run:
         self.facts.append(Fact(kind=Kind.LOST, actor=ENGINE, at=self.now, body={"workflow": workflow}))
         outcome, baton = after_loss(self.callers[-1].baton, len(self.facts), workflow)
         self.position, self.waiting = self.position._replace(baton=baton), Return(outcome=outcome)
-
-
-def after_loss(stale: Baton, stored: int, workflow: str) -> tuple[Outcome, Baton]:
-    """What a caller goes on with when its child is gone. Only the store knows where the journal goes on."""
-    baton = replace(
-        stale,
-        journal=Unstored(stored=stored, last_answer=stored),
-        counter=max(stale.counter, stored),
-        stack=stale.stack[:-1],
-        inbox=(),
-        turn=None,
-        command=None,
-    )
-    return Outcome(
-        state=State.FAILED, reason=f"Workflow {workflow} was ended from outside.", lost=True
-    ), baton

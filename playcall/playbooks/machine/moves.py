@@ -1,5 +1,6 @@
 """What a model's function calls mean, once they have been checked against the release."""
 
+import re
 from typing import Any, Literal
 
 from playcall.playbooks.definitions.base import State
@@ -20,6 +21,19 @@ class Entry(Record, frozen=True, kw_only=True):
     """What the flow that runs this flow made of the turn."""
 
 
+class Question(Record, frozen=True, kw_only=True):
+    """Asks the customer to confirm a write. It carries its own words, so that old histories replay alike."""
+
+    text: str
+    yes: tuple[str, ...]
+    polite: tuple[str, ...] = ()
+
+    def is_agreed(self, answer: str) -> bool:
+        """Only a plain yes is: `yes, but half` and `ok?` are not."""
+        words = set(re.findall(r"[\w'?？]+", answer.casefold().replace("’", "'")))
+        return bool(words & set(self.yes)) and words <= {*self.yes, *self.polite}
+
+
 class UseTool(Record, frozen=True, kw_only=True, tag="tool"):
     tool: str
     action: str
@@ -29,6 +43,18 @@ class UseTool(Record, frozen=True, kw_only=True, tag="tool"):
     timeout: float = 30
     verbatim: bool = False
     """The output's `answer` goes to the customer as it is."""
+    grounded: tuple[str, ...] = ()
+    """Arguments that must have a source in the journal."""
+    once: str = ""
+    """A hash of the thing for which this write may happen only once."""
+    question: Question | None = None
+    approval: str | None = None
+    """Set when a person must approve; to the name of their queue, if the guard gives one."""
+
+    @property
+    def needs_store(self) -> bool:
+        """Whether a worker must clear it, even if the client runs it."""
+        return bool(self.grounded or self.once)
 
 
 class Descend(Record, frozen=True, kw_only=True, tag="descend"):

@@ -9,8 +9,8 @@ from playcall.playbooks.definitions.base import State
 from playcall.playbooks.machine.context import escalation
 from playcall.playbooks.machine.effects import Begin, Broke, Input, Returned
 from playcall.playbooks.machine.holder import Holder
-from playcall.playbooks.machine.moves import Entry
-from playcall.playbooks.machine.requests import Command, Event
+from playcall.playbooks.machine.moves import Entry, UseTool
+from playcall.playbooks.machine.requests import Command, Event, Said
 from playcall.playbooks.machine.state import Child, Errand, Outcome
 
 ChildT = TypeVar("ChildT", bound=Child)
@@ -33,13 +33,60 @@ class NestedHolder(Holder[ChildT]):
     def carry_on(self, meanwhile: str) -> None:
         """This was the deepest frame when people took the conversation, and they have handed it back."""
 
+    @abstractmethod
+    def send(self, use: UseTool) -> None:
+        """Make a tool call that nobody has still to agree to."""
+
+    @abstractmethod
+    def declined(self, why: str) -> None:
+        """The customer or a person did not agree to the write."""
+
+    def advance(self) -> None:
+        frame, turn = self.frame, self.turn
+        request = None if turn.heard else turn.request
+        if request and request.playbook not in ("", frame.entry.name):
+            self.end(
+                Outcome(
+                    state=State.CANCELLED, jump=Entry(name=request.playbook, shares_outputs=True), final=True
+                )
+            )
+        elif use := frame.guarded:
+            frame.guarded = None
+            if use.question is None:
+                self.call_tool(use)
+            # What was sent before the question was asked is no answer to it.
+            elif (
+                request and not 0 < request.sent_at < frame.asked_at and use.question.is_agreed(request.text)
+            ):
+                turn.heard = True
+                self.call_tool(replace(use, question=None))
+            else:
+                self.declined(
+                    f"Not done: the customer was asked {use.question.text!r} and gave no plain yes."
+                )
+        else:
+            self.proceed()
+
+    def call_tool(self, use: UseTool) -> None:
+        """Get the customer's confirmation and a person's approval, where a guard asks for them."""
+        if use.question:
+            self.frame.guarded, self.frame.asked_at = use, self.now
+            self.say(Said(text=use.question.text))
+            self.answer()
+        elif use.approval is not None:
+            self.frame.guarded = use
+            reason = f"{use.tool}.{use.action} needs a person's approval."
+            self.end(Outcome(state=State.ESCALATED, reason=reason, approval=use, queue=use.approval))
+        else:
+            self.send(use)
+
     def snapshot(self) -> ChildT:
         return self.frame
 
     def receive(self, incoming: Input) -> None:
         match incoming:
             case Begin(resumed=True, below=()):
-                self.carry_on(incoming.meanwhile)
+                self._handed_back(incoming)
             case Begin(resumed=True):
                 self.resume(incoming.below, incoming.meanwhile, approved=incoming.approved)
             case Begin():
@@ -82,6 +129,17 @@ class NestedHolder(Holder[ChildT]):
             self.start_unasked_turn()
             self.frame.on_errand = True
             self.descend(errand.entry, event=self.take_errand(errand))
+
+    def _handed_back(self, begin: Begin) -> None:
+        use, self.frame.guarded = self.frame.guarded, None
+        if use is None or use.question:
+            self.carry_on(begin.meanwhile)
+        elif begin.approved:
+            self.frame.guarded = replace(use, approval=None)
+        else:
+            self.declined("Not done: a person did not approve it.")
+            if not self.blocked:
+                self.carry_on(begin.meanwhile)
 
     def _returned(self, outcome: Outcome) -> None:
         mine = (errand for errand in self.baton.errands if errand.invocation == self.frame.id)

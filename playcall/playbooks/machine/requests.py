@@ -42,6 +42,10 @@ class Turn(Record, frozen=True, kw_only=True, tag="turn"):
     parameters: dict[str, Any] = {}
     """Merged into the session's. None deletes one."""
     trusted: dict[str, Any] = {}
+    playbook: str = ""
+    """Carry on in this playbook if it holds the floor; otherwise drop those that are open and start it."""
+    sent_at: float = 0
+    """When the gateway got it."""
 
 
 class Command(Record, frozen=True, kw_only=True, tag="command"):

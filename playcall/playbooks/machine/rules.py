@@ -35,6 +35,8 @@ class Rules(Record, frozen=True, kw_only=True):
     sensitive: tuple[str, ...] = ()
     """Names of the parameters whose values the journal masks."""
 
+    mask_cards: bool = True
+
     def say(self, occasion: str, language: str) -> str:
         tags = (language.lower(), language.lower().partition("-")[0], self.language.lower())
         return next(self.wording[tag] for tag in tags if tag in self.wording)[occasion]
@@ -69,6 +71,7 @@ def rules_of(release: Release) -> Rules:
         client_tool_timeout=limits.client_tool_timeout,
         nudge_after=agent.idle.nudge_after,
         close_after=agent.idle.close_after,
+        mask_cards=agent.privacy.mask_cards,
         desk=desk_rules(release),
         sensitive=tuple(sorted({name for group in declared for name, p in group.items() if p.sensitive})),
     )

@@ -114,6 +114,9 @@ class Nested(Mutable, kw_only=True):
     """Its child was started by an errand, not by itself."""
     key: str = ""
     """The idempotency key of the tool call that is under way."""
+    guarded: UseTool | None = None
+    """The write that waits for the customer's confirmation or a person's approval."""
+    asked_at: float = 0
 
 
 class Invocation(Nested, kw_only=True, tag="playbook"):
@@ -162,6 +165,8 @@ class Outcome(Record, frozen=True, kw_only=True):
     """Snapshots of the unfinished frames, outermost first, from which hand-back restarts them."""
     approval: UseTool | None = None
     """The write that waits for a person's approval, if that is why it ended."""
+    queue: str = ""
+    """The queue that the approval's guard names."""
     back_to: str = ""
     """The caller that a flow goes straight back to."""
     final: bool = False

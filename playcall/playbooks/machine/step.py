@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from playcall.playbooks.definitions.base import State
 from playcall.playbooks.errors import Busy, Conflict, Forbidden, TooLarge
 from playcall.playbooks.facts import Fact, Kind, Unstored
 from playcall.playbooks.flows.holders import FlowHolder, RuledHolder
@@ -15,7 +16,7 @@ from playcall.playbooks.machine.effects import Arrived, Effect, Input
 from playcall.playbooks.machine.holder import MAX_EARLY_EVENTS, Holder
 from playcall.playbooks.machine.requests import Reply, Request, Turn
 from playcall.playbooks.machine.rules import Rules
-from playcall.playbooks.machine.state import Baton, Child, FlowRun, Invocation, Session
+from playcall.playbooks.machine.state import Baton, Child, FlowRun, Invocation, Outcome, Session
 from playcall.playbooks.messages import Record
 
 MAX_INBOX = 8
@@ -37,6 +38,8 @@ class Start(Record, frozen=True, kw_only=True, tag="start"):
     agent: str
     rules: Rules
     nonce: str
+    follows: str = ""
+    """The earlier conversation that this one carries on from."""
 
 
 class Position(NamedTuple):
@@ -70,6 +73,22 @@ def step(position: Position, incoming: Input, now: float) -> tuple[Position, lis
     holder = _HOLDERS[type(position.frame)](baton, copy(position.frame), now)
     holder.run(incoming)
     return Position(holder.frame, baton), holder.effects
+
+
+def after_loss(stale: Baton, stored: int, workflow: str) -> tuple[Outcome, Baton]:
+    """What a caller goes on with when its child is gone. Only the store knows where the journal goes on."""
+    baton = replace(
+        stale,
+        journal=Unstored(stored=stored, last_answer=stored),
+        counter=max(stale.counter, stored),
+        stack=stale.stack[:-1],
+        inbox=(),
+        turn=None,
+        command=None,
+    )
+    return Outcome(
+        state=State.FAILED, reason=f"Workflow {workflow} was ended from outside.", lost=True
+    ), baton
 
 
 def is_open(baton: Baton, request: str) -> bool:

@@ -14,6 +14,8 @@ RECOVER = "recover"
 
 MAX_ATTEMPTS = 4
 """At a model or tool call. The last attempt gives its failure as a result."""
+TIMER_DELAY = 1
+"""Seconds of backoff from which a local activity waits on a timer, and its workflow task can end."""
 
 
 class Facts(Record, frozen=True, kw_only=True):

@@ -63,4 +63,5 @@ def upgrade() -> None:
         sa.Column("result", sa.LargeBinary),
         *_required(sa.Double, "at"),
     )
+    op.create_table("claims", _key("thing"), *_required(sa.Text, "key"))
     op.create_index("writes_by_conversation", "writes", ["conversation"])

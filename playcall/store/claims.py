@@ -1,0 +1,57 @@
+"""The guards of a write that need the store: once for each thing, and only with values that have a source."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sqlalchemy import Column, Table, Text, delete, select
+
+from playcall.playbooks.facts import Kind
+from playcall.playbooks.guards import ungrounded
+from playcall.playbooks.machine.effects import CallTool
+from playcall.store import journal
+from playcall.store.store import Transaction
+from playcall.store.tables import metadata
+
+SOURCES = 1000
+"""How many of a conversation's latest turns and tool entries a value may come from."""
+
+# A claim is a hash, and outlives the erasure of its conversation so that the guard does too.
+claims = Table(
+    "claims", metadata, Column("thing", Text, primary_key=True), Column("key", Text, nullable=False)
+)
+
+
+def refusal(tx: Transaction, call: CallTool) -> str:
+    """Why the write must not be sent. If nothing speaks against it, it has its claim."""
+    use = call.use
+    if use.grounded and (names := ungrounded(use, _sources(tx, call))):
+        return (
+            f"Refused: neither the customer nor a tool has given this {', '.join(names)}. Ask, or look it up."
+        )
+    if use.once:
+        tx.execute(tx.insert(claims).on_conflict_do_nothing(), {"thing": use.once, "key": call.key})
+        if tx.scalar(select(claims.c.key).where(claims.c.thing == use.once)) != call.key:
+            return f"Refused: {use.action} has already been done for this, and is allowed only once."
+    return ""
+
+
+def release(tx: Transaction, call: CallTool) -> None:
+    """The write certainly did not happen."""
+    if call.use.once:
+        tx.execute(delete(claims).where(claims.c.thing == call.use.once, claims.c.key == call.key))
+
+
+def _sources(tx: Transaction, call: CallTool) -> Iterator[tuple[Any, Any]]:
+    session = call.session
+    yield [session.parameters.get(name) for name in session.trusted], None
+    kinds = [Kind.TURN, Kind.TOOL_CALLED, Kind.TOOL_ANSWERED]
+    entries = journal.entries(tx, session.conversation, kinds=kinds, limit=SOURCES, newest_first=True)
+    asked = {}
+    for entry in reversed(entries):
+        body = entry.read(dict[str, Any])
+        if entry.envelope.kind == Kind.TURN:
+            yield [body.get(field) for field in ("text", "event", "parameters")], None
+        elif entry.envelope.kind == Kind.TOOL_CALLED:
+            asked[body["key"]] = body["use"].get("arguments")
+        elif body["result"].get("status", "ok") == "ok" and body["key"] in asked:
+            yield body["result"].get("output"), asked[body["key"]]
