@@ -2,23 +2,27 @@
 
 from typing import Any
 
+import msgspec
+from msgspec.structs import replace
+
 from playcall.playbooks.definitions.base import State
+from playcall.playbooks.definitions.queue import Cause
+from playcall.playbooks.desk.kinds import Happened
+from playcall.playbooks.desk.stage import Stage, StageHolder, briefed
+from playcall.playbooks.desk.ticket import TRANSITIONS, Order, rehomed
+from playcall.playbooks.errors import Conflict
 from playcall.playbooks.facts import Kind
+from playcall.playbooks.machine.context import ENGINE
 from playcall.playbooks.machine.effects import Begin, Broke, Input, Return, Returned
-from playcall.playbooks.machine.holder import Holder
-from playcall.playbooks.machine.requests import Command, Owner
-from playcall.playbooks.machine.state import Child, Errand, Mutable, Outcome
+from playcall.playbooks.machine.requests import Command, Event, Said
+from playcall.playbooks.machine.state import Errand, Outcome
 
 
-class Root(Mutable, kw_only=True, tag="root"):
-    owner: Owner = "bot"
-    state: State = State.PENDING
-    suspended: tuple[Child, ...] = ()
-    untold: bool = False
-    """The conversation failed with no turn to say so in, so the next reply does."""
+class Root(Stage, kw_only=True, tag="root"):
+    pass
 
 
-class RootHolder(Holder[Root]):
+class RootHolder(StageHolder):
     def receive(self, incoming: Input) -> None:
         match incoming:
             case Begin():
@@ -31,13 +35,16 @@ class RootHolder(Holder[Root]):
     def proceed(self) -> None:
         root = self.frame
         if root.owner == "bot":
-            self.invoke(self.baton.rules.start)
+            start, root.briefing = briefed(self.baton.rules.start, root.briefing), ""
+            self.invoke(start)
             return
         if root.owner == "nobody":
             self.announce("goodbye")
         elif root.untold:
             root.untold = False
             self.announce("failed")
+        if root.ticket and self.turn.request:
+            self._hear(root.ticket, self.turn.request)
         self.answer()
 
     def obey(self, command: Command) -> None:
@@ -45,22 +52,43 @@ class RootHolder(Holder[Root]):
             self.settle(refusal="The conversation has ended.")
         elif command.name == "move":
             self.move(command)
+        elif command.name == "attend":
+            self._attend(command.arguments)
         elif command.name == "close":
             self._close(self.frame.state, command.arguments.get("reason", ""), command.actor)
             self._drop_turn()
             self.settle()
+        elif command.name in TRANSITIONS:
+            try:
+                self._serve(command, msgspec.convert(command.arguments, Order))
+            except Conflict as refusal:
+                self.settle(refusal=str(refusal))
         else:
             self.settle(refusal=f"There is no command named {command.name}.")
 
-    def run_errand(self, errand: Errand) -> None:
-        self.start_unasked_turn()
-        self.invoke(errand.entry, event=self.take_errand(errand))
+    def move(self, command: Command) -> None:
+        root = self.frame
+        needed = {item.entry.name for items in (root.suspended, self.baton.errands) for item in items}
+        if missing := needed - set(command.arguments["names"]):
+            return self.settle(
+                refusal=f"That release lacks {', '.join(sorted(missing))}, which is unfinished."
+            )
+        super().move(command)
+        if root.ticket and (after := rehomed(root.ticket, self.baton.rules.desk, self.now)) != root.ticket:
+            self._change(Happened.TRANSFERRED, after, command.actor, text="It moved to another release.")
+        return None
 
-    def due_errands(self) -> list[Errand]:
-        return super().due_errands() if self.frame.owner == "bot" else []
+    def run_errand(self, errand: Errand) -> None:
+        if self.frame.ticket:
+            name = f"{errand.name}.timeout" if errand.awaits_event else errand.name
+            self._report([errand], errand.arrived or Event(name=name))
+            self.flush()
+        else:
+            self.start_unasked_turn()
+            self.invoke(errand.entry, event=self.take_errand(errand))
 
     def may_idle_out(self) -> bool:
-        return self.frame.owner == "bot" and super().may_idle_out()
+        return self.frame.ticket is None and self.frame.owner != "nobody" and super().may_idle_out()
 
     def rest(self) -> None:
         if self.frame.owner == "nobody" and not self.baton.inbox:
@@ -71,8 +99,19 @@ class RootHolder(Holder[Root]):
     def reply(self, request: str, **fields: Any) -> None:
         super().reply(request, state=self.frame.state, owner=self.frame.owner, **fields)
 
+    def _attend(self, arguments: dict[str, Any]) -> None:
+        """A person in another help desk has the conversation from its start, so there is no bot or ticket."""
+        baton = self.baton
+        if baton.counter or self.frame.owner != "bot":
+            return self.settle(refusal="This conversation has already begun.")
+        baton.session = replace(baton.session, language=arguments.get("language") or baton.session.language)
+        self.set_parameters(arguments.get("trusted") or {}, trusted=True)
+        self.set_parameters(arguments.get("parameters") or {})
+        self.frame.owner = "person"
+        return self.settle()
+
     def _returned(self, outcome: Outcome) -> None:
-        self.frame.suspended = outcome.suspended
+        self.frame.suspended = outcome.suspended or (self.frame.suspended if self.frame.ticket else ())
         if outcome.jump:
             self.invoke(outcome.jump)
         elif outcome.state in (State.FAILED, State.ESCALATED):
@@ -90,7 +129,9 @@ class RootHolder(Holder[Root]):
 
     def _escalate(self, outcome: Outcome) -> None:
         root = self.frame
-        root.owner, root.state = "queue", outcome.state
+        if root.ticket:
+            return self._stumble(outcome.reason)
+        root.state = outcome.state
         body = {
             "state": outcome.state,
             "reason": outcome.reason or outcome.summary,
@@ -99,25 +140,21 @@ class RootHolder(Holder[Root]):
             "unknown": self.baton.unknown,
         }
         self.record(Kind.ESCALATED, body)
+        cause: Cause = "failed" if outcome.state is State.FAILED else "escalated"
+        ticket = self._open_ticket("approval" if outcome.approval else cause, outcome, ENGINE)
         if self.baton.turn is None:
             root.untold = True
         else:
-            if not outcome.notified:
-                self.announce("escalated" if outcome.state is State.ESCALATED else "failed")
+            if text := self._closed_message(ticket):
+                self.say(Said(text=text, by="system"))
+            elif not outcome.notified:
+                self.announce("failed" if outcome.state is State.FAILED else "escalated")
             self.answer()
-        self.flush()
+        return self.flush()
 
-    def _close(self, state: State, reason: str, actor: str) -> None:
-        root = self.frame
-        root.owner, root.state, root.suspended, self.baton.errands = "nobody", state, (), ()
-        self.record(Kind.ENDED, {"state": state, "reason": reason}, actor=actor)
-
-    def _drop_turn(self) -> None:
-        """Answer the turn that a command cut short, without what the bot was about to say."""
-        if turn := self.baton.turn:
-            if turn.messages:
-                self.record(Kind.DROPPED, {"messages": turn.messages})
-            turn.messages = ()
-            if self.frame.owner == "nobody" and turn.request:
-                self.announce("goodbye")
+    def _stumble(self, reason: str) -> None:
+        """The engine broke during the human stage, which needs no second ticket."""
+        if self.baton.turn:
             self.answer()
+        if self.baton.command:
+            self.settle(refusal=reason)

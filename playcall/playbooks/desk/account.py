@@ -1,0 +1,32 @@
+"""What the bot is told, at hand-back, of the time when people had the conversation."""
+
+import msgspec
+
+from playcall.playbooks.messages import Record
+from playcall.playbooks.results import clip
+
+MAX_LINE_BYTES = 1500
+MAX_BYTES = 6000
+
+
+class Account(Record, frozen=True, kw_only=True):
+    """It keeps the latest lines, within a bound, however long the human stage lasts."""
+
+    lines: tuple[str, ...] = ()
+    left_out: int = 0
+
+    def add(self, who: str, text: str) -> "Account":
+        lines = (*self.lines, f"{who}: {quoted(text)}")
+        while len(lines) > 1 and len("".join(lines).encode()) > MAX_BYTES:
+            lines = lines[1:]
+        return Account(lines=lines, left_out=self.left_out + len(self.lines) + 1 - len(lines))
+
+    def told(self, *endings: str) -> str:
+        opening = "A human colleague had this conversation. Do not repeat what they did."
+        gap = f"({self.left_out} earlier lines are left out.)" if self.left_out else ""
+        return "\n".join(filter(None, (opening, gap, *self.lines, *endings)))
+
+
+def quoted(text: str) -> str:
+    """As a JSON string, so that a customer cannot write a line in the colleague's name."""
+    return msgspec.json.encode(clip(text, MAX_LINE_BYTES)).decode()

@@ -1,0 +1,236 @@
+"""The human stage: the root holds the floor, and is the one arbiter of who owns the conversation."""
+
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from msgspec.structs import replace
+
+from playcall.playbooks.definitions.base import State
+from playcall.playbooks.definitions.queue import Cause
+from playcall.playbooks.desk import ticket as tickets
+from playcall.playbooks.desk.account import Account, quoted
+from playcall.playbooks.desk.kinds import Happened
+from playcall.playbooks.desk.records import Change, brief_of, pending
+from playcall.playbooks.desk.rules import Matter
+from playcall.playbooks.desk.ticket import TRANSITIONS, Order, Ticket
+from playcall.playbooks.errors import Conflict
+from playcall.playbooks.expressions.language import Scope
+from playcall.playbooks.facts import Kind
+from playcall.playbooks.machine.context import ENGINE, MAX_UNKNOWN_WRITES
+from playcall.playbooks.machine.holder import Holder
+from playcall.playbooks.machine.moves import Entry, UseTool
+from playcall.playbooks.machine.requests import Command, Event, Owner, Said, Turn
+from playcall.playbooks.machine.state import Child, Errand, Invocation, Mutable, Outcome, Write
+from playcall.playbooks.messages import UserMessage
+
+_ENDINGS = {
+    "resolved": "resolved the matter",
+    "handed_back": "handed it back to you",
+    "approved": "approved your call",
+    "rejected": "rejected your call, so it was not made",
+}
+
+
+class Stage(Mutable, kw_only=True):
+    owner: Owner = "bot"
+    state: State = State.PENDING
+    suspended: tuple[Child, ...] = ()
+    untold: bool = False
+    """The conversation failed with no turn to say so in, so the next reply does."""
+    ticket: Ticket | None = None
+    """The open one. A person in another help desk owns a conversation without one."""
+    tickets: int = 0
+    account: Account = Account()
+    briefing: str = ""
+    """What people did, for the start playbook, where there was no playbook to hand back to."""
+
+
+class StageHolder(Holder[Stage]):
+    def take_event(self, event: Event) -> None:
+        super().take_event(event)
+        if self.frame.ticket:
+            self._report([errand for errand in self.baton.errands if errand.arrived is event], event)
+
+    def deadline(self) -> float | None:
+        return self.frame.ticket.due if self.frame.ticket else None
+
+    def expire(self) -> None:
+        assert self.frame.ticket is not None, "the root's only timer is its ticket's"
+        happened, self.frame.ticket, why = tickets.expired(self.frame.ticket, self.baton.rules.desk, self.now)
+        if happened:
+            self._change(happened, self.frame.ticket, text=why)
+            self.flush()
+
+    def _closed_message(self, ticket: Ticket) -> str:
+        queue, language = self.baton.rules.desk.queues[ticket.queue], self.baton.session.language.lower()
+        tags = () if queue.hours.is_open(self.now) else (language, language.partition("-")[0], "")
+        return next((queue.closed_message[tag] for tag in tags if tag in queue.closed_message), "")
+
+    def _open_ticket(self, cause: Cause, outcome: Outcome, actor: str) -> Ticket:
+        root, session, desk = self.frame, self.baton.session, self.baton.rules.desk
+        brief = brief_of(outcome, self.baton)
+        scope = Scope(
+            values={"session": {"params": session.parameters}},
+            names=_OrMissing((outcome.approval.arguments if outcome.approval else {}) | brief.parameters),
+            strict=True,
+            now=datetime.fromtimestamp(self.now, ZoneInfo(desk.zone)),
+            seed=self.baton.nonce,
+        )
+        matter = Matter(cause, [level.name for level in brief.stack], session.language, scope)
+        root.tickets, root.account = root.tickets + 1, Account()
+        route = desk.route(matter, outcome.queue)
+        ticket = tickets.opened(session.conversation, root.tickets, cause, route, desk, self.now)
+        self._change(Happened.OPENED, ticket, actor, brief=brief)
+        return ticket
+
+    def _change(self, happened: Happened, ticket: Ticket, actor: str = ENGINE, **fields: Any) -> None:
+        self.frame.owner = tickets.OWNERS[ticket.state]
+        self.frame.ticket = None if ticket.state == "closed" else ticket
+        self.record(happened, Change(ticket=ticket, waits=pending(self.baton), **fields), actor=actor)
+
+    def _hear(self, ticket: Ticket, turn: Turn) -> None:
+        if turn.text:
+            self.frame.account = self.frame.account.add("Customer", turn.text)
+            after = tickets.heard(ticket, self.baton.rules.desk, self.now)
+            self._change(Happened.MESSAGE, after, turn.actor, text=turn.text)
+        elif event := turn.event or Event(name="tool_result", data=turn.tool_result):
+            self._report([], event)
+
+    def _report(self, errands: list[Errand], event: Event) -> None:
+        """While people have the conversation, whatever would wake the bot only goes on the ticket."""
+        assert self.frame.ticket is not None, "people have the conversation"
+        self.baton.errands = tuple(
+            replace(e, reported=True) if e in errands else e for e in self.baton.errands
+        )
+        self._change(Happened.ANNOTATED, self.frame.ticket, event=event)
+
+    def _serve(self, command: Command, order: Order) -> None:
+        """Raises `Conflict` before anything has changed."""
+        root, name, actor = self.frame, command.name, command.actor
+        ticket = root.ticket
+        if ticket is None and root.owner == "person":
+            if name != "reply":
+                raise Conflict("This conversation is with a person in another help desk.")
+            return self._speak(command, order)
+        if name == "take_over":
+            ticket = ticket or self._take_from_bot(order, actor)
+        elif ticket is None or ticket.id != order.ticket:
+            raise Conflict(f"Ticket {order.ticket} is closed.")
+        after = tickets.obeyed(ticket, name, actor, order, self.baton.rules.desk, self.now)
+        if after.state == "closed":
+            return self._give_back(after, actor, order)
+        self._change(TRANSITIONS[name].happened, after, actor, text=order.text)
+        if name == "reply":
+            root.account, root.untold = root.account.add("Colleague", order.text or "(rich content)"), False
+            return self._speak(command, order)
+        self._drop_turn()
+        return self.settle(result=after.id)
+
+    def _speak(self, command: Command, order: Order) -> None:
+        """Answer the command with a person's message to the customer."""
+        self.baton.command, self.baton.active_at = None, self.now
+        said = Said(text=order.text, payload=order.payload, by="person")
+        self.reply(command.id, actor=command.actor, messages=(said,), unasked=True)
+        self.flush()
+
+    def _take_from_bot(self, order: Order, actor: str) -> Ticket:
+        root, baton = self.frame, self.baton
+        deepest = root.suspended[-1] if root.suspended else None
+        # The client may have made a write whose result the bot will now never read.
+        if isinstance(deepest, Invocation) and deepest.client_call:
+            use = deepest.agenda[0].move
+            if isinstance(use, UseTool) and use.write:
+                baton.unknown = (*baton.unknown, Write(key=deepest.key, use=use))[-MAX_UNKNOWN_WRITES:]
+        reason = order.text or f"{actor} took the conversation over."
+        outcome = Outcome(state=State.PENDING, reason=reason, suspended=root.suspended)
+        ticket = self._open_ticket("takeover", outcome, actor)
+        if turn := baton.turn:
+            if turn.messages:
+                withheld = " ".join(message.text for message in turn.messages)
+                root.account = root.account.add("Your words, which the customer never got", withheld)
+            if turn.request and turn.request.text:
+                root.account = root.account.add("Customer", turn.request.text)
+                return replace(ticket, unanswered=True)
+        return ticket
+
+    def _give_back(self, ticket: Ticket, actor: str, order: Order) -> None:
+        """Close the ticket. The bot goes on, or sleeps until a kept wait ends, or the conversation is over."""
+        root, baton = self.frame, self.baton
+        decided = ticket.ending in ("approved", "rejected")
+        called_off = [] if decided else self._keep(order.keep, actor)
+        baton.errands = tuple(replace(errand, reported=False) for errand in baton.errands)
+        self._change(Happened.CLOSED, ticket, actor, text=order.text)
+        meanwhile = root.account.told(
+            f"The colleague {_ENDINGS[str(ticket.ending)]}.",
+            f"They tell you: {quoted(order.text)}" if order.text else "",
+            f"They called off: {', '.join(called_off)}." if called_off else "",
+        )
+        suspended = () if ticket.ending == "resolved" else root.suspended
+        root.state, root.suspended, root.account, root.untold = State.PENDING, (), Account(), False
+        baton.active_at, baton.nudged = self.now, False
+        if ticket.ending == "resolved" and not baton.errands:
+            self._close(State.OK, order.text, actor)
+            return self.settle(result=ticket.id)
+        # Whichever playbook an errand wakes must know, and only the deepest one is told by `resume`.
+        baton.errands = tuple(replace(e, entry=briefed(e.entry, meanwhile)) for e in baton.errands)
+        self.settle(result=ticket.id)
+        speak = ticket.ending == "handed_back" and (ticket.unanswered if order.speak is None else order.speak)
+        if speak or decided:
+            self.start_unasked_turn()
+        if suspended:
+            return self.resume(_told(suspended, meanwhile), meanwhile, approved=ticket.ending == "approved")
+        root.briefing = meanwhile
+        return None
+
+    def _keep(self, names: tuple[str, ...], actor: str) -> list[str]:
+        """Call off every wait, follow-up and early event but these, and give the names of those."""
+        baton = self.baton
+        known = list(dict.fromkeys(item.name for item in pending(baton)))
+        if strange := [name for name in names if name not in known]:
+            choices = f"There are: {', '.join(known)}." if known else "There are none."
+            raise Conflict(f"No wait, follow-up or event is named {strange[0]}. {choices}")
+        baton.errands = tuple(errand for errand in baton.errands if errand.name in names)
+        baton.early = tuple(event for event in baton.early if event.name in names)
+        called_off = [name for name in known if name not in names]
+        for name in called_off:
+            self.record(Kind.ERRAND_CANCELLED, {"name": name}, actor=actor)
+        return called_off
+
+    def _close(self, state: State, reason: str, actor: str) -> None:
+        root, self.baton.errands = self.frame, ()
+        if root.ticket:
+            self._change(Happened.CLOSED, tickets.closed(root.ticket, "closed"), actor, text=reason)
+        root.owner, root.state = "nobody", state
+        self.record(Kind.ENDED, {"state": state, "reason": reason}, actor=actor)
+
+    def _drop_turn(self) -> None:
+        """Answer the turn that a command cut short, without what the bot was about to say or do."""
+        if turn := self.baton.turn:
+            deepest = self.frame.suspended[-1] if self.frame.suspended else None
+            calls = [planned.call for planned in deepest.agenda] if isinstance(deepest, Invocation) else []
+            if turn.messages or calls:
+                self.record(Kind.DROPPED, {"messages": turn.messages, "calls": calls})
+            turn.messages = ()
+            if self.frame.owner == "nobody" and turn.request:
+                self.announce("goodbye")
+            self.answer()
+
+
+class _OrMissing(dict[str, Any]):
+    """So that a route can ask whether a parameter is null."""
+
+    def __contains__(self, name: object) -> bool:
+        return True
+
+
+def briefed(entry: Entry, meanwhile: str) -> Entry:
+    before = f"\nBefore that: {quoted(entry.summary)}" if entry.summary else ""
+    return replace(entry, summary=meanwhile + before) if meanwhile else entry
+
+
+def _told(suspended: tuple[Child, ...], meanwhile: str) -> tuple[Child, ...]:
+    """The callers learn of it too, once their child returns, or one of them might do it all again."""
+    note = UserMessage(text=meanwhile, note=True)
+    callers = (replace(f, held=(*f.held, note)) if isinstance(f, Invocation) else f for f in suspended[:-1])
+    return (*callers, suspended[-1])

@@ -1,0 +1,161 @@
+"""Reads tickets for people: the row from its table, and what was said from the journal."""
+
+from collections.abc import Collection
+from typing import Any, Literal
+
+import msgspec
+from msgspec.structs import asdict, replace
+from sqlalchemy import func, select, tuple_
+
+from playcall.playbooks.desk.kinds import Happened
+from playcall.playbooks.desk.records import Brief, Change, Level, Pending
+from playcall.playbooks.facts import Kind
+from playcall.playbooks.machine.moves import UseTool
+from playcall.playbooks.machine.requests import Event
+from playcall.playbooks.machine.state import Write
+from playcall.playbooks.messages import Record
+from playcall.store import conversations, journal
+from playcall.store import tickets as table
+from playcall.store.people import Seat
+from playcall.store.store import Transaction
+from playcall.store.tables import writes
+from playcall.store.tickets import IN_TURN, Filed, among, filed, tickets
+
+Which = Literal["open", "waiting", "held", "closed"]
+
+_LOGGED = [kind for kind in Happened if kind not in (Happened.MESSAGE, Happened.REPLIED)]
+
+
+class Listed(Filed, frozen=True, kw_only=True):
+    reason: str = ""
+    summary: str = ""
+    language: str = ""
+    erased: bool = False
+
+
+class Logged(Record, frozen=True, kw_only=True):
+    kind: str
+    at: float
+    actor: str
+    queue: str
+    holder: str = ""
+    text: str = ""
+    event: Event | None = None
+
+
+class Case(Listed, frozen=True, kw_only=True):
+    """A ticket with all that a person needs to work on it."""
+
+    parameters: dict[str, Any] = {}
+    trusted: tuple[str, ...] = ()
+    stack: tuple[Level, ...] = ()
+    unknown: tuple[Write, ...] = ()
+    approval: UseTool | None = None
+    waits: tuple[Pending, ...] = ()
+    log: tuple[Logged, ...] = ()
+    """Notes, events and changes of hands, oldest first. Messages are in the transcript."""
+
+
+class Load(Record, frozen=True, kw_only=True):
+    waiting: int = 0
+    held: int = 0
+    oldest: float | None = None
+    """When the oldest waiting ticket was opened."""
+
+
+def page(
+    tx: Transaction, seat: Seat, which: Which, queue: str, holder: str, after: str, limit: int
+) -> list[Listed]:
+    """Open tickets come in the order in which they are taken; closed ones, the latest first."""
+    states = ("waiting", "held") if which == "open" else (which,)
+    query = select(tickets).where(
+        tickets.c.state.in_(states), among(seat.queues) | (tickets.c.holder == seat.name)
+    )
+    query = query.where(
+        *(tickets.c[name] == value for name, value in (("queue", queue), ("holder", holder)) if value)
+    )
+    if after and which == "closed":
+        last = table.get(tx, after)
+        query = query.where(tickets.c.updated_at <= last.updated_at)
+        query = query.where((tickets.c.updated_at < last.updated_at) | (tickets.c.id < last.id))
+    elif after:
+        last = table.get(tx, after)
+        place = tuple_(-tickets.c.priority, tickets.c.opened_at, tickets.c.id)
+        query = query.where(place > (-last.priority, last.opened_at, last.id))
+    order = (tickets.c.updated_at.desc(), tickets.c.id.desc()) if which == "closed" else IN_TURN
+    rows = map(filed, tx.execute(query.order_by(*order).limit(limit)).all())
+    return [Listed(**asdict(ticket), **_heading(_brief(tx, ticket))) for ticket in rows]
+
+
+def loads(tx: Transaction, queues: Collection[str] | None) -> dict[str, Load]:
+    waiting = tickets.c.state == "waiting"
+    query = select(
+        tickets.c.queue,
+        func.count().filter(waiting),
+        func.count().filter(~waiting),
+        func.min(tickets.c.opened_at).filter(waiting),
+    ).where(tickets.c.state.in_(("waiting", "held")), among(queues))
+    rows = tx.execute(query.group_by(tickets.c.queue)).all()
+    return {queue: Load(waiting=count, held=held, oldest=oldest) for queue, count, held, oldest in rows}
+
+
+def case(tx: Transaction, ticket_id: str) -> Case:
+    ticket = table.get(tx, ticket_id)
+    if (brief := _brief(tx, ticket)) is None:
+        return Case(**asdict(ticket), erased=True)
+    entries = journal.entries(tx, ticket.conversation, after=ticket.first_entry - 1, kinds=_LOGGED)
+    changes = [(e.envelope, e.read(Change)) for e in entries if e.envelope.sequence <= ticket.last_entry]
+    if ticket.state != "closed":
+        # The customer may have signed in since, and a write may have been under way when a workflow was lost.
+        parameters = brief.parameters | conversations.get(tx, ticket.conversation).parameters
+        brief = replace(brief, parameters=parameters, unknown=brief.unknown + _unsettled(tx, ticket, brief))
+    return Case(
+        **asdict(ticket),
+        **_heading(brief),
+        parameters=brief.parameters,
+        trusted=brief.trusted,
+        stack=brief.stack,
+        unknown=brief.unknown,
+        approval=brief.approval,
+        waits=changes[-1][1].waits,
+        log=tuple(
+            Logged(
+                kind=envelope.kind,
+                at=envelope.time / 1000,
+                actor=envelope.actor,
+                queue=change.ticket.queue,
+                holder=change.ticket.holder,
+                text=change.text,
+                event=change.event,
+            )
+            for envelope, change in changes
+        ),
+    )
+
+
+def _brief(tx: Transaction, ticket: Filed) -> Brief | None:
+    (opening,) = journal.entries(tx, ticket.conversation, after=ticket.first_entry - 1, limit=1)
+    return None if opening.body is None else opening.read(Change).brief or Brief()
+
+
+def _heading(brief: Brief | None) -> dict[str, Any]:
+    if brief is None:
+        return {"erased": True}
+    return {"reason": brief.reason, "summary": brief.summary, "language": brief.language}
+
+
+def _unsettled(tx: Transaction, ticket: Filed, brief: Brief) -> tuple[Write, ...]:
+    """The writes in doubt that only the ledger knows of."""
+    query = select(writes.c.key, writes.c.tool, writes.c.action).where(
+        writes.c.conversation == ticket.conversation,
+        writes.c.status.in_(("sent", "unknown")),
+        writes.c.key.not_in([write.key for write in brief.unknown]),
+    )
+    if not (rows := tx.execute(query.order_by(writes.c.at)).all()):
+        return ()
+    calls = (entry.read(dict) for entry in journal.entries(tx, ticket.conversation, kinds=[Kind.TOOL_CALLED]))
+    uses = {call["key"]: msgspec.convert(call["use"], UseTool) for call in calls}
+    return tuple(
+        Write(key=key, use=uses.get(key) or UseTool(tool=tool, action=action, write=True))
+        for key, tool, action in rows
+    )

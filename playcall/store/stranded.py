@@ -1,0 +1,58 @@
+"""Tickets of conversations whose workflows are gone. With no workflow to arbitrate, the store's lock does."""
+
+import time
+
+from msgspec.structs import asdict, replace
+
+from playcall.playbooks.desk import ticket as machine
+from playcall.playbooks.desk.kinds import Happened
+from playcall.playbooks.desk.records import Brief, Change, Level
+from playcall.playbooks.desk.rules import DEFAULT, DeskRules
+from playcall.playbooks.desk.ticket import TRANSITIONS, Order, Ticket
+from playcall.playbooks.facts import Fact
+from playcall.playbooks.machine.context import ENGINE
+from playcall.playbooks.machine.requests import Command
+from playcall.store import conversations, journal, tickets
+from playcall.store.store import Transaction
+
+_WHY = "The conversation's workflow was terminated, or Temporal has lost it."
+
+
+def abandon(tx: Transaction, conversation: str) -> None:
+    """End a conversation whose workflows are gone, and leave it to people, since the customer may be waiting."""
+    if journal.lock(tx, conversation).owner == "nobody":
+        return
+    now, last = time.time(), tickets.latest(tx, conversation)
+    if last and last.state != "closed":
+        kind, change = Happened.ANNOTATED, Change(ticket=_stranded(last), text=_WHY)
+    else:
+        known = conversations.get(tx, conversation)
+        ticket = Ticket(
+            id=machine.ticket_id(conversation, int(last.id.partition("~")[2]) + 1 if last else 1),
+            conversation=conversation,
+            cause="failed",
+            queue=DEFAULT,
+            opened_at=now,
+            since=now,
+            stranded=True,
+        )
+        stack = tuple(Level(name=name) for name in known.playbooks)
+        brief = Brief(reason=_WHY, parameters=known.parameters, stack=stack)
+        kind, change = Happened.OPENED, Change(ticket=ticket, brief=brief)
+    journal.annotate(tx, conversation, Fact(kind=kind, actor=ENGINE, at=now, body=change))
+    journal.abandon(tx, conversation)
+
+
+def obey(tx: Transaction, command: Command, order: Order, rules: DeskRules) -> None:
+    conversation, now = machine.conversation_of(order.ticket), time.time()
+    journal.lock(tx, conversation)
+    ticket = _stranded(tickets.get(tx, order.ticket))
+    after = machine.obeyed(ticket, command.name, command.actor, order, rules, now)
+    kind, change = TRANSITIONS[command.name].happened, Change(ticket=after, text=order.text)
+    fact = Fact(kind=kind, actor=command.actor, at=now, body=change, answers=f"~{command.id}")
+    journal.annotate(tx, conversation, fact)
+
+
+def _stranded(filed: tickets.Filed) -> Ticket:
+    fields = {name: value for name, value in asdict(filed).items() if name in Ticket.__struct_fields__}
+    return replace(Ticket(**fields), stranded=True, due=None)
