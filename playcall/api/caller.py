@@ -1,22 +1,92 @@
-"""Finds out who is calling."""
+"""Finds out who is calling, and ends their streams when their credential lapses."""
 
-from collections.abc import Awaitable, Callable
 from typing import Annotated
 
 from fastapi import Depends
+from starlette.datastructures import Headers
 from starlette.requests import HTTPConnection
+from starlette.status import WS_1008_POLICY_VIOLATION, WS_1012_SERVICE_RESTART
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from playcall.api.errors import Problem, problem
 from playcall.gateway.access import Principal
+from playcall.gateway.authentication import Authenticator, bearer
 from playcall.gateway.client import Playcall
+from playcall.playbooks.errors import PlaycallError, Unauthenticated, Unavailable
 
-Authenticate = Callable[[HTTPConnection], Awaitable[Principal]]
-"""Raises `Unauthenticated`."""
+SUBPROTOCOL = "playcall"
+_BEARER = "bearer."
+"""Browsers can set no other header on a WebSocket, and a URL would reach the logs of proxies."""
+_PRINCIPAL = "playcall.principal"
+
+
+class Admission:
+    """A request with no credential passes as nobody, whom every route that takes a `Caller` refuses."""
+
+    def __init__(self, app: ASGIApp, authenticate: Authenticator | None, default: Principal) -> None:
+        self._app, self._authenticate, self._default = app, authenticate, default
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
+        answer = _Answer(scope, receive, send)
+        offered = [name for name in scope.get("subprotocols", ()) if name.startswith(_BEARER)]
+        header = Headers(scope=scope).get("authorization")
+        if self._authenticate is None or not (offered or header):
+            scope[_PRINCIPAL] = None if self._authenticate else self._default
+            return await self._app(scope, receive, answer.send)
+        try:
+            credential = offered[0].removeprefix(_BEARER) if offered else bearer(header or "")
+            async with self._authenticate.while_valid(credential, streaming=answer.is_open) as principal:
+                scope[_PRINCIPAL] = principal
+                await self._app(scope, receive, answer.send)
+        except (Unauthenticated, Unavailable) as error:
+            await answer.cut_short(error)
+
+
+class _Answer:
+    """Follows a response, in order to end it in the way that its client understands."""
+
+    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._scope, self._receive, self._send = scope, receive, send
+        self._begun = self._open = False
+
+    def is_open(self) -> bool:
+        """Whether this is a stream under way. Any other request, once let in, runs to its end."""
+        return self._open
+
+    async def send(self, message: Message) -> None:
+        self._begun = True
+        match message["type"]:
+            case "websocket.accept":
+                self._open = True
+                if not message.get("subprotocol") and SUBPROTOCOL in self._scope.get("subprotocols", ()):
+                    message = {**message, "subprotocol": SUBPROTOCOL}
+            case "http.response.start":
+                kind = Headers(raw=message.get("headers", [])).get("content-type", "")
+                self._open = kind.startswith("text/event-stream")
+            case "http.response.body":
+                self._open &= message.get("more_body", False)
+            case "websocket.close":
+                self._open = False
+        await self._send(message)
+
+    async def cut_short(self, error: PlaycallError) -> None:
+        if not self._begun:
+            await problem(error)(self._scope, self._receive, self._send)
+        elif self._open and self._scope["type"] == "websocket":
+            code = WS_1012_SERVICE_RESTART if isinstance(error, Unavailable) else WS_1008_POLICY_VIOLATION
+            await self._send({"type": "websocket.close", "code": code, "reason": str(error)})
+        elif self._open:
+            event = f"event: error\ndata: {Problem.of(error.status, str(error)).model_dump_json()}\n\n"
+            await self._send({"type": "http.response.body", "body": event.encode()})
 
 
 async def _caller(connection: HTTPConnection) -> Playcall:
-    state = connection.app.state
-    playcall: Playcall = state.playcall
-    return playcall.acting_as(await state.authenticate(connection)) if state.authenticate else playcall
+    if (principal := connection.scope[_PRINCIPAL]) is None:
+        raise Unauthenticated("Send a credential, as `Authorization: Bearer CREDENTIAL`.")
+    playcall: Playcall = connection.app.state.playcall
+    return playcall.acting_as(principal)
 
 
 Caller = Annotated[Playcall, Depends(_caller)]

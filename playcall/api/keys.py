@@ -1,3 +1,113 @@
-from fastapi import APIRouter
+"""API keys, customers' tokens, and who the caller is."""
+
+from typing import Any, Literal
+
+from fastapi import APIRouter, Response
+
+from playcall.api.caller import Caller
+from playcall.api.shapes import In, Out
+from playcall.gateway.access import Permission, Role
+from playcall.gateway.tokens import USUAL_LIFE
+from playcall.playbooks.definitions.base import Duration
 
 router = APIRouter(prefix="/v1", tags=["keys"])
+
+_SHOWN_ONCE = {"Cache-Control": "no-store"}
+
+
+class KeyIn(In):
+    name: str
+    """Who uses it. The journal records their actions under this name."""
+    roles: list[str]
+    queues: list[str] = []
+    skills: list[str] = []
+    expires_in: Duration | None = None
+
+
+class KeyOut(Out):
+    id: str
+    name: str
+    roles: list[Role]
+    queues: list[str]
+    skills: list[str]
+    status: Literal["active", "expired", "revoked"]
+    created_at: float
+    created_by: str
+    expires_at: float | None
+    revoked_at: float | None
+    revoked_by: str | None
+
+
+class NewKeyOut(KeyOut):
+    secret: str
+    """Shown this once."""
+
+
+class KeysOut(Out):
+    keys: list[KeyOut]
+
+
+class TokenIn(In):
+    trusted: dict[str, Any] = {}
+    """What the client application vouches for. Every turn sent with the token carries it."""
+    agent: str | None = None
+    """Which agent a new conversation is with. Left out, the one last deployed."""
+    expires_in: Duration = USUAL_LIFE
+
+
+class TokenOut(Out):
+    token: str
+    expires_at: float
+
+
+class CallerOut(Out):
+    name: str
+    roles: list[Role]
+    permissions: list[Permission]
+    conversation: str | None
+    queues: list[str]
+    skills: list[str]
+    expires_at: float | None
+
+
+@router.post("/keys", status_code=201)
+async def create_key(playcall: Caller, key: KeyIn, response: Response) -> NewKeyOut:
+    """Make an API key."""
+    response.headers.update(_SHOWN_ONCE)
+    return NewKeyOut.model_validate(await playcall.keys.create(**dict(key)))
+
+
+@router.get("/keys")
+async def list_keys(playcall: Caller) -> KeysOut:
+    """Every key there has been, without its secret."""
+    return KeysOut.model_validate({"keys": await playcall.keys.list()})
+
+
+@router.delete("/keys/{key}")
+async def revoke_key(playcall: Caller, key: str) -> KeyOut:
+    """Revoke a key, and with it the customers' tokens that it minted."""
+    return KeyOut.model_validate(await playcall.keys.revoke(key))
+
+
+@router.post("/conversations/{conversation}/tokens", status_code=201)
+async def mint_token(
+    playcall: Caller, conversation: str, response: Response, token: TokenIn | None = None
+) -> TokenOut:
+    """Mint a short-lived token with which a customer can chat in this conversation, and no other."""
+    response.headers.update(_SHOWN_ONCE)
+    return TokenOut.model_validate(await playcall.tokens.mint(conversation, **dict(token or TokenIn())))
+
+
+@router.get("/me")
+async def describe_caller(playcall: Caller) -> CallerOut:
+    """Who the credential belongs to, and what it allows."""
+    caller = playcall.principal
+    return CallerOut(
+        name=caller.name,
+        roles=sorted(caller.roles),
+        permissions=[each for each in Permission if caller.may(each, caller.conversation)],
+        conversation=caller.conversation,
+        queues=sorted(caller.queues),
+        skills=sorted(caller.skills),
+        expires_at=caller.expires_at,
+    )

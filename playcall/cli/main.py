@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from playcall.cli import author, chat, demo, dev
+from playcall.cli import author, chat, conversations, demo, deploy, dev, importing, keys, serve, worker
 from playcall.playbooks.errors import PlaycallError
 
 app = typer.Typer(
@@ -20,9 +20,15 @@ for command in (
     author.check,
     dev.dev,
     chat.chat,
+    worker.worker,
+    serve.serve,
+    deploy.deploy,
     author.schemas,
 ):
     app.command()(command)
+app.command("import")(importing.import_export)
+app.add_typer(keys.app, name="keys")
+app.add_typer(conversations.app, name="conversations")
 
 
 def main() -> None:

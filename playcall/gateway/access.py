@@ -1,11 +1,12 @@
 """Who may do what. This is the one table of permissions, for every front end."""
 
+import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
-from playcall.playbooks.errors import Forbidden
+from playcall.playbooks.errors import BadInput, Forbidden
 
 if TYPE_CHECKING:
     from playcall.playbooks.definitions.parameter import SessionParameter
@@ -53,9 +54,7 @@ GRANTS: dict[Role, frozenset[Permission]] = {
     Role.CUSTOMER: frozenset({_P.CHAT, _P.READ}),
     Role.CLIENT: frozenset({_P.CHAT, _P.READ, _P.VOUCH, _P.TRACE}),
     Role.AGENT: frozenset({_P.DESK, _P.SUGGEST}),
-    Role.SUPERVISOR: frozenset(
-        {_P.READ, _P.TRACE, _P.DESK, _P.SUGGEST, _P.SUPERVISE, _P.SEARCH, _P.OPERATE}
-    ),
+    Role.SUPERVISOR: frozenset({_P.READ, _P.TRACE, _P.DESK, _P.SUGGEST, _P.SUPERVISE, _P.SEARCH, _P.OPERATE}),
     Role.AUTHOR: frozenset({_P.AUTHOR}),
     Role.AUDITOR: frozenset({_P.READ, _P.TRACE, _P.SEARCH, _P.AUDIT}),
     Role.ADMIN: frozenset(Permission),
@@ -116,3 +115,25 @@ class Principal:
 
 OWNER = Principal(name="owner", roles=frozenset({Role.ADMIN}))
 """Whoever holds the database itself, as a program using the Python client does."""
+
+_ENGINE_ACTORS = ("bot", "customer", "engine", "gateway", "system", OWNER.name)
+
+
+def staff_role(name: str) -> Role:
+    """A role that a key or an identity provider can give."""
+    roles = {role.value: role for role in Role if role is not Role.CUSTOMER}
+    if (role := roles.get(name.strip().lower())) is None:
+        raise BadInput(
+            f"{name[:40]!r} is not one of the roles {', '.join(roles)}. Customers get a minted token instead."
+        )
+    return role
+
+
+def check_staff_name(name: str) -> str:
+    """The journal says who did what by this name, so it must not pass for one of the engine's own."""
+    name = unicodedata.normalize("NFC", name.strip())
+    if not (0 < len(name) <= 255 and name.isprintable()):
+        raise BadInput("A caller's name has 1 to 255 printable characters.")
+    if name.lower() in _ENGINE_ACTORS or name.lower().startswith("tool:"):
+        raise BadInput(f"The journal uses the name {name} for itself. Choose another.")
+    return name

@@ -2,9 +2,13 @@
 
 from playcall.gateway.access import Permission
 from playcall.gateway.service import Service
+from playcall.gateway.vetting import MAX_TURN_BYTES, vet_json
+from playcall.playbooks.errors import Conflict, TooLarge
 from playcall.playbooks.machine.rules import rules_of
 from playcall.playbooks.release import Release
 from playcall.store import conversations, releases
+
+MAX_REASON = 1000
 
 
 class Operations(Service):
@@ -16,6 +20,9 @@ class Operations(Service):
     async def close(self, conversation: str, reason: str = "") -> None:
         """End a conversation now. A write that has been sent is finished first."""
         self.principal.require(Permission.OPERATE, conversation)
+        if len(reason) > MAX_REASON:
+            raise TooLarge(f"The reason has {len(reason):,} characters; the limit is {MAX_REASON:,}.")
+        vet_json("reason", reason, MAX_TURN_BYTES)
         await self._command(conversation, "close", reason=reason)
 
     async def move(self, conversation: str, release: str | None = None) -> None:
@@ -25,5 +32,7 @@ class Operations(Service):
         agent = (await self._store.read(conversations.get, conversation)).agent
         cache = self._backend.releases
         target = await (cache.get(release) if release else cache.current(agent))
+        if target.agent.name != agent:
+            raise Conflict(f"Release {target.id} is of the agent {target.agent.name}, not of {agent}.")
         names = [*target.playbooks, *target.flows]
         await self._command(conversation, "move", release=target.id, rules=rules_of(target), names=names)

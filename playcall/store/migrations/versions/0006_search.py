@@ -17,6 +17,7 @@ def upgrade() -> None:
         "search_listings",
         sa.Column("position", sa.BigInteger, primary_key=True, autoincrement=False),
         *(sa.Column(name, sa.Text, nullable=False) for name in ("id", "agent", "release", "owner", "state")),
+        sa.Column("masks", sa.Integer, nullable=False),
         sqlite_with_rowid=False,
     )
     op.create_index("search_listings_by_id", "search_listings", ["id"], unique=True)

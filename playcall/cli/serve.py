@@ -1,0 +1,124 @@
+"""`playcall serve`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from playcall.cli import settings
+from playcall.cli.settings import TemporalSettings, listed, open_store, setting
+from playcall.playbooks.errors import SetupError
+
+if TYPE_CHECKING:
+    from playcall.gateway.access import Role
+    from playcall.gateway.oidc import Provider
+    from playcall.store.store import Store
+
+_OIDC = "OpenID Connect"
+
+
+def serve(
+    host: Annotated[str, setting("host", "ADDRESS", "Listen here; 0.0.0.0 is every address.")] = "127.0.0.1",
+    port: Annotated[int, setting("port", "PORT", "0 takes a free one.", min=0, max=65535)] = 8000,
+    hosts: Annotated[list[str] | None, setting("allowed-hosts", "NAME,...", "Names it is called by.")] = None,
+    origins: Annotated[
+        list[str] | None, setting("allowed-origins", "URL,...", "Sites whose pages may call it.")
+    ] = None,
+    turn_timeout: Annotated[
+        float, setting("turn-timeout", "SECONDS", "How long a caller waits for a reply.", min=1)
+    ] = 300,
+    task_timeout: Annotated[
+        float, setting("task-timeout", "SECONDS", "When a dead worker's turns move on.", min=1, max=120)
+    ] = 3,
+    grace: settings.Grace = 30,
+    issuer: Annotated[str, setting("oidc-issuer", "URL", "Accept this provider's JWTs.", _OIDC)] = "",
+    audience: Annotated[str, setting("oidc-audience", "AUD", "The audience they must have.", _OIDC)] = "",
+    roles: Annotated[
+        str, setting("oidc-roles", "VALUE=ROLE,...", "What values of the roles claim stand for.", _OIDC)
+    ] = "",
+    name_claim: Annotated[str, setting("oidc-name-claim", "CLAIM", "Names the caller.", _OIDC)] = "sub",
+    roles_claim: Annotated[str, setting("oidc-roles-claim", "CLAIM", "Lists roles.", _OIDC)] = "roles",
+    queues_claim: Annotated[str, setting("oidc-queues-claim", "CLAIM", "Lists queues.", _OIDC)] = "queues",
+    skills_claim: Annotated[str, setting("oidc-skills-claim", "CLAIM", "Lists skills.", _OIDC)] = "skills",
+    data: settings.Data = None,
+    database: settings.Database = None,
+    temporal: settings.Temporal = None,
+    namespace: settings.Namespace = "default",
+    task_queue: settings.TaskQueue = settings.DEFAULT_TASK_QUEUE,
+    tls: settings.Tls = False,
+    authority: settings.Authority = None,
+    certificate: settings.Certificate = None,
+    private_key: settings.PrivateKey = None,
+    api_key: settings.ApiKey = None,
+) -> None:
+    """Serve the API, to callers with a credential only. Start as many as you need."""
+    import asyncio
+
+    from playcall.api.app import create_app
+    from playcall.api.guard import hosts_for, origin_of
+    from playcall.cli.running import run
+    from playcall.cli.serving import address_of, listen, serving
+    from playcall.gateway.authentication import Authenticator
+    from playcall.gateway.client import Playcall
+    from playcall.gateway.dispatch import Tuning
+    from playcall.logs import configure_logging, log
+
+    provider = None
+    if issuer or audience or roles:
+        from playcall.gateway.oidc import OidcSettings, Provider
+
+        provider = Provider(
+            OidcSettings(
+                issuer=issuer.strip(),
+                audience=audience.strip(),
+                name_claim=name_claim,
+                roles_claim=roles_claim,
+                queues_claim=queues_claim,
+                skills_claim=skills_claim,
+                roles=_role_map(roles),
+            )
+        )
+    names, sites = hosts_for(host, listed(hosts)), [origin_of(origin) for origin in listed(origins)]
+    server = TemporalSettings(temporal, namespace, tls, authority, certificate, private_key, api_key)
+    tuning = Tuning(task_queue=task_queue, task_timeout=task_timeout, turn_timeout=turn_timeout)
+
+    async def work() -> None:
+        async with open_store(data, database, create=True) as store:
+            await _check_callers(store, provider)
+            authenticate = Authenticator(store, provider)
+            async with Playcall.over(await server.connect(), store, tuning) as playcall:
+                app = create_app(playcall, authenticate=authenticate, hosts=names, origins=sites)
+                async with serving(app, listener, grace):
+                    log.info("gateway started", url=f"http://{address_of(listener)}", task_queue=task_queue)
+                    try:
+                        await asyncio.Event().wait()
+                    finally:
+                        log.info("gateway stopping", grace=grace)
+                        authenticate.end_streams()
+
+    configure_logging()
+    with listen(port, host) as listener:
+        run(work())
+
+
+async def _check_callers(store: "Store", provider: "Provider | None") -> None:
+    """A gateway that nobody can call yet still starts, since a key works as soon as it is made."""
+    from playcall.logs import log
+    from playcall.store.credentials import all_keys
+
+    if provider:
+        await provider.refresh()
+    elif not any(key.status == "active" for key in await store.read(all_keys)):
+        log.warning(
+            "There is no API key, so every call will be refused. Make the first, on the same database, "
+            "with `playcall keys create NAME --role admin`."
+        )
+
+
+def _role_map(text: str) -> "dict[str, frozenset[Role]]":
+    from playcall.gateway.access import staff_role
+
+    mapped: dict[str, frozenset[Role]] = {}
+    for pair in listed([text]):
+        value, _, role = pair.rpartition("=")
+        if not (value := value.strip()):
+            raise SetupError(f"--oidc-roles takes pairs such as support-leads=supervisor, not {pair}.")
+        mapped[value] = mapped.get(value, frozenset()) | {staff_role(role)}
+    return mapped

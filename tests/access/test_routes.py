@@ -1,0 +1,86 @@
+import re
+
+from fastapi.routing import iter_route_contexts
+from websockets.asyncio.client import connect
+from websockets.exceptions import InvalidStatus
+
+from playcall.api.app import create_app
+from playcall.gateway.access import GRANTS, Permission, Role
+from tests.access.callers import holding
+from tests.access.expectations import ROUTES
+from tests.access.walk import faults
+
+
+def routes_of(app):
+    """Named as in the expectations. HEAD runs the same function as GET."""
+    return {
+        f"{method} {route.path}": route.path_format
+        for route in iter_route_contexts(app.routes)
+        for method in route.methods or ["WS"]
+        if method != "HEAD"
+    }
+
+
+def smallest(schema, spec):
+    if "$ref" in schema:
+        return smallest(spec["components"]["schemas"][schema["$ref"].rpartition("/")[2]], spec)
+    if choices := schema.get("anyOf") or schema.get("oneOf"):
+        return smallest(choices[0], spec)
+    if "enum" in schema or "const" in schema:
+        return schema.get("enum", [schema.get("const")])[0]
+    if schema.get("type") == "object":
+        return {name: smallest(schema["properties"][name], spec) for name in schema.get("required", ())}
+    return {"array": [], "boolean": False, "integer": 1, "number": 1}.get(schema.get("type"), "x")
+
+
+async def walk(engine, http, expectations):
+    app = create_app(engine.playcall)
+    routes, spec = routes_of(app), app.openapi()
+
+    async def attempt(name, credential, conversation, body):
+        method, template = name.split()[0], routes[name]
+        path = re.sub(r"{\w+}", "1", template.replace("{conversation}", conversation))
+        if method == "WS":
+            offered = ["playcall", *([f"bearer.{credential}"] if credential else [])]
+            try:
+                async with connect(
+                    str(http.base_url.copy_with(scheme="ws", path=path)), subprotocols=offered, proxy=None
+                ):
+                    return 101
+            except InvalidStatus as refused:
+                return refused.response.status_code
+        operation = spec["paths"].get(template, {}).get(method.lower(), {})
+        if body is None and (
+            content := operation.get("requestBody", {}).get("content", {}).get("application/json")
+        ):
+            body = smallest(content["schema"], spec)
+        required = (
+            each for each in operation.get("parameters", ()) if each["in"] == "query" and each["required"]
+        )
+        query = {each["name"]: smallest(each["schema"], spec) for each in required}
+        headers = holding(credential) if credential else {}
+        async with http.stream(method, path, json=body, params=query, headers=headers) as response:
+            return response.status_code
+
+    return await faults(engine, routes, expectations, attempt)
+
+
+async def test_every_route_follows_the_table_for_every_caller(engine, http):
+    assert not (found := await walk(engine, http, ROUTES)), "\n".join(found)
+
+
+async def test_the_walk_notices_a_missing_or_wrong_expectation(engine, http):
+    found = await walk(engine, http, {"GET /v1/keys": Permission.SEARCH, "GET /healthz": Permission.AUDIT})
+
+    assert "POST /v1/keys: no expectation is declared" in found
+    assert "GET /v1/keys as supervisor: 403, not let in" in found
+    assert any(fault.startswith("GET /healthz as nobody") for fault in found)
+
+
+def test_the_manual_shows_the_table(pytestconfig):
+    manual = (pytestconfig.rootpath / "docs/access.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `(\w+)` \|[^|]+\| ([a-z, ]+) \|$", manual, re.MULTILINE)
+
+    assert {permission: set(roles.split(", ")) for permission, roles in rows} == {
+        permission: {role for role in Role if permission in GRANTS[role]} for permission in Permission
+    }
