@@ -9,7 +9,7 @@ from datetime import timedelta
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
-from playcall.playbooks.machine.work import MAX_ATTEMPTS, TIMER_DELAY
+from playcall.playbooks.machine.work import MAX_ATTEMPTS
 
 MAX_PATIENCE = 90
 """Seconds after the first attempt beyond which none starts, since a customer is waiting."""
@@ -45,27 +45,6 @@ def heartbeats() -> Iterator[None]:
         yield
     finally:
         timer.cancel()
-
-
-@contextmanager
-def resumable() -> Iterator[None]:
-    """Leave the work to the next worker if this one is stopping.
-
-    A local activity would be retried in this same worker, unless the delay is long enough to take a timer.
-    """
-    stopping = ApplicationError(
-        "The worker is stopping.",
-        next_retry_delay=timedelta(seconds=TIMER_DELAY),
-        category=ApplicationErrorCategory.BENIGN,
-    )
-    if activity.is_worker_shutdown():
-        raise stopping
-    try:
-        yield
-    except asyncio.CancelledError:
-        if activity.is_worker_shutdown():
-            raise stopping from None
-        raise
 
 
 def milliseconds_since(start: float) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 from temporalio import activity
 
-from playcall.activities.attempts import milliseconds_since, resumable, retry_if_worthwhile
+from playcall.activities.attempts import milliseconds_since, retry_if_worthwhile
 from playcall.activities.examples import ExampleChooser
 from playcall.activities.models.seam import Model, ModelError, ModelUnavailable, PromptTooLong
 from playcall.logs import log
@@ -110,7 +110,7 @@ class ThinkActivity:
         result: Result
         try:
             async with asyncio.timeout(None) as abort:
-                with self._store.live.listen(conversation, on_event), resumable():
+                with self._store.live.listen(conversation, on_event):
                     result = await self._attempt(think, publish)
         except TimeoutError:
             result = Broke(reason="The model call was stopped.")

@@ -21,12 +21,11 @@ from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from playcall.logs import log
-from playcall.playbooks import errors
-from playcall.playbooks.errors import Busy, Conflict, NotFound, Unavailable
+from playcall.playbooks.errors import Busy, Conflict, Ended, Forbidden, NotFound, TooLarge, Unavailable
 from playcall.playbooks.facts import Unstored
 from playcall.playbooks.machine.requests import Command, Reply, Request
 from playcall.playbooks.machine.step import Start
-from playcall.store import holds, journal
+from playcall.store import holds, journal, stranded
 from playcall.store.journal import Known
 from playcall.store.store import Store
 from playcall.workflows.contract import ASK, CONVERSATION, REDIRECT, STALE, TASK_QUEUE, Ask, Receipt, root_id
@@ -39,7 +38,7 @@ MAX_WAITING = 16
 """Turns of one conversation that a gateway lines up. It sends them one at a time, in order."""
 _MAX_HOLDERS = 100_000
 _MAX_OUTAGE = 20
-_REFUSALS = {error.__name__: error for error in (Busy, Conflict, errors.Forbidden, errors.TooLarge)}
+_REFUSALS = {error.__name__: error for error in (Busy, Conflict, Ended, Forbidden, TooLarge)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,7 +138,7 @@ class Dispatcher:
             if known and known.reply:
                 return known.reply
             if known and known.owner == "nobody":
-                raise Conflict(f"Conversation {conversation} has ended. Start one with another id.")
+                raise Ended(f"Conversation {conversation} has ended. Start one with another id.")
             if not prepared:
                 start, prepared = await prepare(known), True
             holder = self._holders.get(conversation, root)
@@ -180,7 +179,7 @@ class Dispatcher:
                     ASK, ask, start_workflow_operation=self._starting(holder, start), **options
                 )
         except WorkflowAlreadyStartedError:
-            raise Conflict("A conversation with this id has ended. Start one with another id.") from None
+            raise Ended("A conversation with this id has ended. Start one with another id.") from None
         except WorkflowUpdateRPCTimeoutOrCancelledError:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError from None
@@ -210,7 +209,7 @@ class Dispatcher:
     async def _check_alive(self, conversation: str) -> None:
         """A root stores its end before it closes. If it is gone without one, it was terminated or lost."""
         if not await self._is_running(conversation):
-            await self._store.write(journal.abandon, conversation)
+            await self._store.write(stranded.abandon, conversation)
 
     def _remember(self, conversation: str, holder: str) -> None:
         self._holders[conversation] = holder

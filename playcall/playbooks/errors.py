@@ -31,6 +31,10 @@ class Conflict(PlaycallError):
     status = 409
 
 
+class Ended(Conflict):
+    """The conversation is over, and nothing was accepted."""
+
+
 class TooLarge(BadInput):
     status = 413
 

@@ -8,7 +8,7 @@ from sqlalchemy import Column, Table, Text, delete, select
 from playcall.playbooks.facts import Kind
 from playcall.playbooks.guards import ungrounded
 from playcall.playbooks.machine.effects import CallTool
-from playcall.store import journal
+from playcall.store import answer_records, journal
 from playcall.store.store import Transaction
 from playcall.store.tables import metadata
 
@@ -55,3 +55,4 @@ def _sources(tx: Transaction, call: CallTool) -> Iterator[tuple[Any, Any]]:
             asked[body["key"]] = body["use"].get("arguments")
         elif body["result"].get("status", "ok") == "ok" and body["key"] in asked:
             yield body["result"].get("output"), asked[body["key"]]
+    yield from answer_records.evidence(tx, session.conversation, SOURCES)

@@ -23,6 +23,7 @@ from playcall.activities.tools.toolbox import Toolbox
 from playcall.store.releases import Releases
 from playcall.store.store import Store
 from playcall.worker import companion, desk, flows, upkeep
+from playcall.worker.draining import Draining
 from playcall.worker.parts import Activities, Parts
 from playcall.worker.warming import keep_warm
 from playcall.workflows.contract import TASK_QUEUE
@@ -82,12 +83,14 @@ async def running_worker(
         activities: Activities = [think, tools.read, tools.write, facts.flush, facts.recover]
         for area in _AREAS:
             activities += await area.wire(parts)
+        draining = Draining()
         worker = Worker(
             temporal,
             task_queue=task_queue,
             workflows=WORKFLOWS,
             activities=activities,
             workflow_runner=workflow_runner(),
+            interceptors=[draining],
             max_cached_workflows=MAX_TURNS_AT_ONCE,
             max_concurrent_workflow_tasks=MAX_TURNS_AT_ONCE,
             max_concurrent_local_activities=MAX_TURNS_AT_ONCE,
@@ -97,6 +100,7 @@ async def running_worker(
             graceful_shutdown_timeout=timedelta(seconds=grace),
         )
         await stack.enter_async_context(worker)
+        stack.callback(draining.stop_within, grace)
         stack.callback(asyncio.create_task(keep_warm(store, releases, toolbox)).cancel)
         stack.callback(asyncio.create_task(keep_indexed(store)).cancel)
         yield

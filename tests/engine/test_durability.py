@@ -1,6 +1,7 @@
 """Turns count once and in order, whatever is resent, rolled over, restarted or killed."""
 
 import asyncio
+import base64
 import itertools
 
 import pytest
@@ -12,6 +13,7 @@ from playcall.playbooks.errors import Busy, Conflict, Unavailable
 from playcall.playbooks.facts import Kind
 from playcall.store import journal
 from tests.support.engine import eventually, running_engine, said
+from tests.support.gemini import chunk, gemini_server
 from tests.support.model import call, finish
 
 ROLL_OVER = {"agent.yaml": {"limits": {"turns_per_run": 2}}}
@@ -233,3 +235,23 @@ async def test_fifty_children_start_at_once_on_a_fresh_worker(engine, recwarn):
     replies = await asyncio.gather(*(engine.playcall.send(f"{engine.id}-{n}", f"m{n}") for n in range(50)))
     assert [said(reply) for reply in replies] == [[f"You said: m{n}"] for n in range(50)]
     assert [warning for warning in recwarn if "import" in str(warning.message)] == []
+
+
+async def test_gemini_gets_its_parallel_calls_and_signature_back_after_a_restart(engine):
+    signature = b"\xff\xfe not UTF-8"
+    calls = [{"functionCall": {"name": "getOrder", "args": {"id": order}}} for order in ("A-1", "A-2")]
+    script = [[chunk(calls[0] | {"thoughtSignature": signature}, calls[1], finish="STOP")]]
+    script += [[chunk({"text": text}, finish="STOP")] for text in ("Two kettles.", "You're welcome.")]
+    lookup = {"name": "orders", "action": "getOrder", "input": {"id": "X"}, "output": {}}
+    example = {"actions": [{"user": "X?"}, {"tool": lookup}], "state": "OK"}
+    async with gemini_server(*script) as gemini:
+        engine.environ |= gemini.environ(vertex=False)
+        await engine.deploy({"playbooks/steering.yaml": {"examples": [example]}}, worker=False)
+        for text, answer in [("A-1 and A-2?", "Two kettles."), ("thanks", "You're welcome.")]:
+            await engine.start_worker("gemini:gemini-test")
+            assert said(await engine.send(text)) == [answer]
+            await engine.stop_worker()
+    asked, results = gemini.wire.requests[-1].json["contents"][-4:-2]
+    assert [part["functionCall"] for part in asked["parts"]] == [item["functionCall"] for item in calls]
+    assert base64.urlsafe_b64decode(asked["parts"][0]["thoughtSignature"]) == signature
+    assert len(results["parts"]) == 2

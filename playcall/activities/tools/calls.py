@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from temporalio import activity
 
-from playcall.activities.attempts import heartbeats, milliseconds_since, resumable, retry_if_worthwhile
+from playcall.activities.attempts import heartbeats, milliseconds_since, retry_if_worthwhile
 from playcall.activities.tools.seam import CallContext, NotSent, Throttled, ToolError, Uncertain
 from playcall.activities.tools.toolbox import Toolbox
 from playcall.logs import log
@@ -34,7 +34,7 @@ class ToolActivities:
 
     @activity.defn(name=work.READ)
     async def read(self, call: CallTool) -> ToolResult:
-        with heartbeats(), resumable():
+        with heartbeats():
             started = time.monotonic()
             try:
                 output = await self._run(call)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from playcall.playbooks.checks.companions import check_companions
 from playcall.playbooks.checks.costs import check_costs
 from playcall.playbooks.checks.coverage import check_coverage
 from playcall.playbooks.checks.examples import check_examples
@@ -19,6 +20,7 @@ CHECKS = (
     check_coverage,
     check_costs,
     check_flows,
+    check_companions,
     check_guards,
 )
 

@@ -31,7 +31,7 @@ class Limits(Definition):
     """Unusable answers in a row that go back to the model."""
     repeats: int = Field(5, ge=2, le=500)
     """The same reply, or the same call with the same result, this often in a row is no progress."""
-    client_tool_timeout: Duration = 300
+    client_tool_timeout: Duration = 300.0
     """How long the client may take over a function tool."""
     turns_per_run: int = Field(50, ge=1, le=500)
     """Turns after which a workflow continues as new, with an empty history."""
@@ -42,7 +42,7 @@ class IdleSettings(Definition):
 
     nudge_after: Duration | None = None
     """Silence after which the `nudge` message is sent, once."""
-    close_after: Duration | None = 86400
+    close_after: Duration | None = 86400.0
     """Silence after which the conversation is closed."""
 
 
@@ -72,5 +72,7 @@ class Agent(Definition):
     privacy: PrivacySettings = PrivacySettings()
     notify: list[Notify] = []
     """Webhooks that are told of tickets and of messages that nobody asked for."""
+    dialogflow_ids: dict[str, str] = {}
+    """Ids that Google's clients use, each with `agent`, `playbooks/NAME`, `flows/NAME` or `tools/NAME`."""
     messages: dict[Occasion, Wording | dict[str, Wording]] = {}
     """What the engine itself says to the customer: one text, or one for each language."""

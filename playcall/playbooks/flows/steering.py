@@ -45,7 +45,7 @@ def context_of(release: Release, moment: Moment, callers: Sequence[str] = ()) ->
         turn=moment.turn,
         text=moment.text,
         event=event.name if event else "",
-        payload=event.data if event else None,
+        payload=event.data if event and event.data is not None else session.parameters.get("payload"),
         callers=tuple(callers[-len(flows) - 1 :]),
     )
 

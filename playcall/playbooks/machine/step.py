@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from playcall.playbooks.definitions.base import State
-from playcall.playbooks.errors import Busy, Conflict, Forbidden, TooLarge
+from playcall.playbooks.errors import Busy, Conflict, Ended, Forbidden, TooLarge
 from playcall.playbooks.facts import Fact, Kind, Unstored
 from playcall.playbooks.flows.holders import FlowHolder, RuledHolder
 from playcall.playbooks.machine.context import ENGINE
@@ -105,7 +105,7 @@ def admit(position: Position, request: Request) -> None:
     """Raise if a new request must be refused. A refused request leaves no trace."""
     frame, baton = position
     if isinstance(frame, Root) and frame.owner == "nobody":
-        raise Conflict(f"Conversation {baton.session.conversation} has ended. Start one with another id.")
+        raise Ended(f"Conversation {baton.session.conversation} has ended. Start one with another id.")
     if len(baton.inbox) >= MAX_INBOX:
         raise Busy(f"{MAX_INBOX} messages are already waiting in this conversation. Try again shortly.")
     if not isinstance(request, Turn):

@@ -1,0 +1,103 @@
+"""Appending is idempotent, and leaves no gap or fork."""
+
+import hashlib
+import random
+import sqlite3
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from playcall.authoring.folder import build_release
+from playcall.gateway.service import start_of
+from playcall.playbooks.chain import Envelope, body_digest
+from playcall.playbooks.errors import SetupError
+from playcall.playbooks.facts import Fact, Kind, Unstored
+from playcall.store import journal, releases
+from playcall.store.store import Store
+from playcall.store.tables import metadata
+from tests.support.engine import write_agent
+
+
+@pytest.fixture
+async def store(tmp_path):
+    async with Store.open(tmp_path / "playcall.db") as store:
+        yield store
+
+
+@pytest.fixture
+def release(tmp_path):
+    return build_release(write_agent(tmp_path / "agent"))
+
+
+@pytest.fixture
+def facts(release):
+    started = Fact(kind=Kind.STARTED, actor="engine", at=1.0, body=start_of("c", release))
+    return (started, *(Fact(kind="noted", actor="engine", at=2.0 + n, body={"n": n}) for n in range(30)))
+
+
+def test_the_canonical_envelope_is_fixed():
+    envelope = Envelope(conversation="c", sequence=1, previous="", kind="k", actor="é", time=5, digest="d")
+    canonical = '{"actor":"é","conversation":"c","digest":"d","kind":"k","previous":"","sequence":1,"time":5,"version":1}'
+    assert envelope.hash == hashlib.sha256(canonical.encode()).hexdigest()
+
+
+async def test_overlapping_appends_in_any_order_give_one_chain(store, facts):
+    chance, stored = random.Random(1), 0
+    while stored < len(facts):
+        first, last = chance.randint(0, stored), chance.randint(0, stored + 4)
+        await store.write(journal.append, "c", Unstored(stored=first, facts=facts[first:last]))
+        stored = max(stored, min(last, len(facts)) if last > first else 0)
+        if stored:
+            await store.write(
+                journal.annotate, "c", Fact(kind="aside", actor="a", at=9.0, body={}, answers=f"~{stored}")
+            )
+    entries = await store.read(journal.entries, "c")
+    assert [entry.read(dict)["n"] for entry in entries if entry.envelope.kind == "noted"] == list(range(30))
+    assert [entry.envelope.sequence for entry in entries] == list(range(1, len(entries) + 1))
+    assert [entry.envelope.previous for entry in entries] == [
+        "",
+        *(entry.envelope.hash for entry in entries[:-1]),
+    ]
+    assert all(entry.envelope.digest == body_digest(entry.salt, entry.body) for entry in entries)
+    assert len({entry.salt for entry in entries}) == len(entries)
+
+
+async def test_a_gap_or_a_fork_is_refused(store, facts):
+    await store.write(journal.append, "c", Unstored(facts=facts[:3]))
+    for unstored in (Unstored(stored=5, facts=facts[5:]), Unstored(stored=2, facts=facts[7:])):
+        with pytest.raises(journal.Disagreement):
+            await store.write(journal.append, "c", unstored)
+    assert len(await store.read(journal.entries, "c")) == 3
+
+
+async def test_a_release_comes_back_whole(store, release):
+    await store.write(releases.deploy, release, "author")
+    loaded = await store.read(releases.load, await store.read(releases.current, "shop"))
+    assert (loaded.model_dump(), loaded.files) == (release.model_dump(), release.files)
+
+
+async def test_the_migrations_give_the_tables_that_the_code_uses(store):
+    import playcall.gateway.client
+    import playcall.worker.worker  # noqa: F401  Between them, they declare every table.
+
+    assert (
+        await store.read(lambda tx: compare_metadata(MigrationContext.configure(tx.connection), metadata))
+        == []
+    )
+
+
+async def test_a_database_from_a_newer_version_or_no_database_is_refused(tmp_path):
+    async with Store.open(tmp_path / "new.db"):
+        pass
+    with sqlite3.connect(tmp_path / "new.db") as connection:
+        connection.execute("UPDATE alembic_version SET version_num = '9999'")
+    (tmp_path / "text.db").write_text("not a database " * 100)
+    for name, cause in [
+        ("new.db", "newer Playcall"),
+        ("text.db", "not a database"),
+        ("no/such.db", "Cannot open"),
+    ]:
+        with pytest.raises(SetupError, match=cause):
+            async with Store.open(tmp_path / name):
+                pass
