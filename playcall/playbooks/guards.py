@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from playcall.playbooks.definitions.guards import Approval, Guards
 from playcall.playbooks.definitions.tool import ClientTool, OpenApiTool, PythonTool
 from playcall.playbooks.definitions.webhook import Webhook
+from playcall.playbooks.facts import Kind
 from playcall.playbooks.flows.webhooks import definition_of
 from playcall.playbooks.machine.moves import Question, Reject, UseTool
 from playcall.playbooks.machine.state import Session
@@ -67,6 +68,34 @@ def value_at(arguments: Mapping[str, Any], path: str) -> Any:
         return arguments[path]
     head, _, rest = path.partition(".")
     return value_at(inner, rest) if isinstance(inner := arguments.get(head), dict) else None
+
+
+def sources(session: Session, facts: Iterable[tuple[str, Any]]) -> Iterator[tuple[Any, Any]]:
+    """Where a grounded value may come from, given the kind and JSON body of each fact, oldest first."""
+    yield [session.parameters.get(name) for name in session.trusted], None
+    asked = {}
+    for kind, body in facts:
+        if kind == Kind.TURN:
+            yield [body.get(field) for field in ("text", "event", "parameters")], None
+        elif kind == Kind.TOOL_CALLED:
+            asked[body["key"]] = body["use"].get("arguments")
+        elif (
+            kind == Kind.TOOL_ANSWERED and body["result"].get("status", "ok") == "ok" and body["key"] in asked
+        ):
+            yield body["result"].get("output"), asked[body["key"]]
+
+
+def groundless(use: UseTool, found: Iterable[tuple[Any, Any]]) -> str:
+    """The refusal of a write with a value that has no source; empty if all have one."""
+    if use.grounded and (names := ungrounded(use, found)):
+        return (
+            f"Refused: neither the customer nor a tool has given this {', '.join(names)}. Ask, or look it up."
+        )
+    return ""
+
+
+def done_before(use: UseTool) -> str:
+    return f"Refused: {use.action} has already been done for this, and is allowed only once."
 
 
 def ungrounded(use: UseTool, sources: Iterable[tuple[Any, Any]]) -> list[str]:

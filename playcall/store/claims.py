@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import Column, Table, Text, delete, select
 
 from playcall.playbooks.facts import Kind
-from playcall.playbooks.guards import ungrounded
+from playcall.playbooks.guards import done_before, groundless, sources
 from playcall.playbooks.machine.effects import CallTool
 from playcall.store import answer_records, journal
 from playcall.store.store import Transaction
@@ -24,14 +24,12 @@ claims = Table(
 def refusal(tx: Transaction, call: CallTool) -> str:
     """Why the write must not be sent. If nothing speaks against it, it has its claim."""
     use = call.use
-    if use.grounded and (names := ungrounded(use, _sources(tx, call))):
-        return (
-            f"Refused: neither the customer nor a tool has given this {', '.join(names)}. Ask, or look it up."
-        )
+    if refused := groundless(use, _sources(tx, call)):
+        return refused
     if use.once:
         tx.execute(tx.insert(claims).on_conflict_do_nothing(), {"thing": use.once, "key": call.key})
         if tx.scalar(select(claims.c.key).where(claims.c.thing == use.once)) != call.key:
-            return f"Refused: {use.action} has already been done for this, and is allowed only once."
+            return done_before(use)
     return ""
 
 
@@ -42,17 +40,7 @@ def release(tx: Transaction, call: CallTool) -> None:
 
 
 def _sources(tx: Transaction, call: CallTool) -> Iterator[tuple[Any, Any]]:
-    session = call.session
-    yield [session.parameters.get(name) for name in session.trusted], None
-    kinds = [Kind.TURN, Kind.TOOL_CALLED, Kind.TOOL_ANSWERED]
-    entries = journal.entries(tx, session.conversation, kinds=kinds, limit=SOURCES, newest_first=True)
-    asked = {}
-    for entry in reversed(entries):
-        body = entry.read(dict[str, Any])
-        if entry.envelope.kind == Kind.TURN:
-            yield [body.get(field) for field in ("text", "event", "parameters")], None
-        elif entry.envelope.kind == Kind.TOOL_CALLED:
-            asked[body["key"]] = body["use"].get("arguments")
-        elif body["result"].get("status", "ok") == "ok" and body["key"] in asked:
-            yield body["result"].get("output"), asked[body["key"]]
-    yield from answer_records.evidence(tx, session.conversation, SOURCES)
+    conversation, kinds = call.session.conversation, [Kind.TURN, Kind.TOOL_CALLED, Kind.TOOL_ANSWERED]
+    entries = journal.entries(tx, conversation, kinds=kinds, limit=SOURCES, newest_first=True)
+    yield from sources(call.session, ((entry.envelope.kind, entry.read(dict)) for entry in reversed(entries)))
+    yield from answer_records.evidence(tx, conversation, SOURCES)
