@@ -1,26 +1,36 @@
 """What the companion has given: answer records, feedback, and decisions on the calls that it proposed."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
 from temporalio.service import RPCError
 
 from playcall.gateway.access import Permission
+from playcall.gateway.desk import Desk
 from playcall.gateway.service import Service, check_id
 from playcall.gateway.vetting import MAX_EVENT_BYTES, MAX_TURN_BYTES, vet_json
 from playcall.logs import log
-from playcall.playbooks.companion.calls import decided, vet_arguments
-from playcall.playbooks.companion.records import AnswerRecord, Content, Decision, Feedback, Job, ToolUse
-from playcall.playbooks.errors import BadInput, Conflict, NotFound, Unavailable
+from playcall.playbooks.companion.calls import decided, guarded
+from playcall.playbooks.companion.records import AnswerRecord, Content, Decision, Feedback, Job, Step, ToolUse
+from playcall.playbooks.companion.situation import Situation
+from playcall.playbooks.errors import BadInput, Conflict, Forbidden, NotFound, Unavailable
+from playcall.playbooks.machine.effects import CallTool
 from playcall.playbooks.release import Action, Release
-from playcall.store import answer_records, companion_jobs, conversations, journal, situation
+from playcall.store import answer_records, companion_jobs, conversations, journal, situation, tickets
 from playcall.store.live import LiveEvent
 from playcall.store.store import Transaction
 from playcall.workflows.companion import RUN, signal
 
 PAGE = 1000
+ATTEND = "~attend"
+"""The id of the command that starts a conversation with no bot. No caller can choose an id like it."""
+_NOT_HELD = {
+    "bot": "The bot has this conversation. Take it over first.",
+    "queue": "Nobody has this conversation. Claim its ticket first.",
+    "nobody": "The conversation has ended.",
+}
 _RECHECK = 1
 """Seconds after which a waiter reads the store unprompted, since live events can be lost."""
 
@@ -35,15 +45,15 @@ class Answers(Service):
     async def records(
         self, conversation: str | None = None, *, after: int = 0, limit: int = 100
     ) -> list[AnswerRecord]:
-        """Oldest first. Those of all conversations are for supervisors and auditors."""
-        if not self.principal.may(Permission.AUDIT, conversation):
-            if conversation is None:
-                self.principal.require(Permission.SUPERVISE)
-            else:
-                await self.check(conversation)
+        """Oldest first. Those of all conversations are for supervisors and auditors, and come masked."""
+        onlooker = conversation is None or self.principal.may(Permission.AUDIT, conversation)
+        if conversation is not None and not onlooker:
+            await self.check(conversation)
+        elif not self.principal.may(Permission.AUDIT, conversation):
+            self.principal.require(Permission.SUPERVISE)
         if not 0 < limit <= PAGE:
             raise BadInput(f"The limit must be from 1 to {PAGE}.")
-        return await self._store.read(answer_records.page, conversation, after, limit)
+        return await self._store.read(answer_records.page, conversation, after, limit, masked=onlooker)
 
     async def give_feedback(self, id: str, feedback: Feedback) -> AnswerRecord:
         await self.record(id)
@@ -60,18 +70,21 @@ class Answers(Service):
             raise BadInput("This answer record is not a proposed tool call.")
         if decision == "revise" and arguments is None:
             raise BadInput("To revise a call, give its new arguments.")
+        call = None
         if decision != "reject":
-            vet_json(
-                "arguments",
-                arguments := proposed.arguments if arguments is None else arguments,
-                MAX_TURN_BYTES,
+            call = await self._order(
+                record.conversation, proposed, proposed.arguments if arguments is None else arguments
             )
-            release = await self._release(record.conversation)
-            vet_arguments(action_of(release, proposed.tool, proposed.action), arguments)
+            if (
+                call.use.approval is not None
+                and decision == "confirm"
+                and not self.principal.may(Permission.SUPERVISE, record.conversation)
+            ):
+                raise Forbidden(
+                    f"This call of {proposed.action} needs approval, so a supervisor must confirm it."
+                )
         with self._events(record.conversation) as next_event:
-            use, job = await self._store.write(
-                _decide, record, decision, arguments or {}, self.principal.actor
-            )
+            use, job = await self._store.write(_decide, record, decision, call, self.principal.actor)
             await self._signal(RUN, job)
             async with self._patience("The call"):
                 while use.state == "running":
@@ -98,7 +111,21 @@ class Answers(Service):
         """Raise unless the caller may use the companion in this conversation."""
         self.principal.require(Permission.SUGGEST, check_id("conversation id", conversation))
         await self._backend.dispatcher.settled(conversation)
+        if await self._store.read(began_without_bot, conversation):
+            return
+        if not await Desk(self._backend, self.principal).may_work_on(conversation):
+            raise Forbidden(f"Conversation {conversation} is neither with this caller nor in their queues.")
         await self._store.read(conversations.get, conversation)
+
+    async def _order(self, conversation: str, use: ToolUse, arguments: dict[str, Any]) -> CallTool:
+        vet_json("call", arguments, MAX_TURN_BYTES)
+        known = await self._situation(conversation)
+        release = await self._backend.releases.get(known.session.release)
+        move = guarded(release, action_of(release, use.tool, use.action), arguments, known.session)
+        return CallTool(session=known.session, turn=f"~{use.id}", key=use.id, use=move)
+
+    async def _situation(self, conversation: str) -> Situation:
+        return await self._store.read(situation.read, conversation, await self._release(conversation))
 
     async def _release(self, conversation: str) -> Release:
         found = await self._store.read(conversations.get, conversation)
@@ -112,15 +139,16 @@ class Answers(Service):
 
     async def _signal(self, name: str, job: Job | None) -> None:
         """The store has the job, so a worker finds it even if this fails."""
-        tuning = self._backend.tuning
         try:
             if job:
-                await signal(self._backend.temporal, tuning.task_queue, tuning.task_timeout, name, job)
+                await signal(self._backend.temporal, self._backend.tuning.task_queue, name, job)
         except RPCError as error:
             log.warning("companion not signalled", conversation=job and job.conversation, error=error.message)
 
     @contextmanager
-    def _events(self, conversation: str, record: str = "") -> Iterator[Callable[[], Any]]:
+    def _events(
+        self, conversation: str, record: str = ""
+    ) -> Iterator[Callable[[], Awaitable[LiveEvent | None]]]:
         """Gives a function that waits for an event of the record, or None once the store is worth reading."""
         with self._store.live.subscribe(conversation) as events:
 
@@ -155,24 +183,28 @@ def action_of(release: Release, tool: str, action: str) -> Action:
 
 
 def _decide(
-    tx: Transaction, record: AnswerRecord, decision: Decision, arguments: dict[str, Any], actor: str
+    tx: Transaction, record: AnswerRecord, decision: Decision, call: CallTool | None, actor: str
 ) -> tuple[ToolUse, Job | None]:
     conversation = record.conversation
     owner = journal.lock(tx, conversation).owner
     if not isinstance(before := answer_records.get(tx, record.id).content, ToolUse):
         raise NotFound(f"The content of conversation {conversation} has been erased.")
-    if (use := decided(before, decision, arguments, actor, situation.deeds(tx, conversation))) == before:
+    use = decided(before, decision, call.use if call else None, actor, situation.deeds(tx, conversation))
+    if use == before:
         return use, None
-    if use.state == "running" and use.write and owner not in companion_jobs.PEOPLE:
-        raise Conflict(
-            "The bot has this conversation. Take it over first."
-            if owner == "bot"
-            else "The conversation has ended."
-        )
+    if use.state == "running" and use.write and owner in _NOT_HELD:
+        raise Conflict(_NOT_HELD[owner])
     cursor = answer_records.put(tx, conversation, actor, use)
     if use.state != "running":
         return use, None
+    answer_records.add_step(tx, conversation, Step(record=use.id, order=call))
     return use, companion_jobs.add(tx, Job(conversation=conversation, kind="call", id=use.id, cursor=cursor))
+
+
+def began_without_bot(tx: Transaction, conversation: str) -> bool:
+    """Such a conversation is in none of our queues, so another help desk decides who works on it."""
+    known = journal.look_up(tx, conversation, ATTEND)
+    return bool(known and known.reply and not known.reply.refusal and not tickets.latest(tx, conversation))
 
 
 def _is_over(tx: Transaction, conversation: str) -> bool:

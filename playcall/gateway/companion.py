@@ -5,17 +5,16 @@ from datetime import timedelta
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from playcall.gateway import service
 from playcall.gateway.access import Permission
-from playcall.gateway.answers import Answers, action_of
-from playcall.gateway.service import check_id, new_id
+from playcall.gateway.answers import ATTEND, Answers, action_of, began_without_bot
+from playcall.gateway.service import check_id, new_id, start_of
 from playcall.gateway.vetting import MAX_TURN_BYTES, vet_json, vet_parameters, vet_shape
-from playcall.playbooks.companion.calls import vet_arguments
+from playcall.playbooks.companion.calls import guarded
 from playcall.playbooks.companion.records import (
     Answer,
     Chunk,
-    CompanionKind,
     Suggestion,
     ToolUse,
     record_id,
@@ -31,8 +30,6 @@ from playcall.playbooks.release import Release
 from playcall.store import answer_records, companion_jobs, situation
 from playcall.store.live import LiveEvent
 from playcall.workflows.companion import CANCEL, RUN, TRIAL
-
-_START = "companion-start"
 
 
 class Companion(Answers):
@@ -50,24 +47,28 @@ class Companion(Answers):
         language: str = "",
         parameters: Mapping[str, Any] = {},
         trusted: Mapping[str, Any] = {},
-    ) -> None:
-        """Start a conversation between a customer and a person, with no bot and no ticket. It may be sent again."""
+    ) -> bool:
+        """Start a conversation between a customer and a person, with no bot and no ticket.
+
+        False if an earlier call had started it, which then stands.
+        """
         self.principal.require(Permission.VOUCH, check_id("conversation id", conversation))
         release = await self._backend.releases.current(agent)
         _vet_profile(release, profile)
         turn = Turn(
-            id=_START, text="-", language=language, parameters=dict(parameters), trusted=dict(trusted)
+            id=ATTEND, text="-", language=language, parameters=dict(parameters), trusted=dict(trusted)
         )
         vet_shape(turn)
         vet_parameters(turn, release)
         arguments = {"language": language, "parameters": turn.parameters, "trusted": turn.trusted}
-        command = Command(id=_START, actor=self.principal.actor, name="attend", arguments=arguments)
-        reply = await self._backend.dispatcher.command(
-            conversation, command, service.start_of(conversation, release)
-        )
+        command = Command(id=ATTEND, actor=self.principal.actor, name="attend", arguments=arguments)
+        reply = await self._backend.dispatcher.command(conversation, command, start_of(conversation, release))
         if reply.refusal:
             raise Conflict(f"Conversation {conversation} has begun already.")
-        await self._choose(conversation, profile, language)
+        choice = situation.ProfileChoice(profile=profile, language=language)
+        return await self._store.write(
+            situation.choose, conversation, self.principal.actor, choice, once=True
+        )
 
     async def use_profile(self, conversation: str, profile: str) -> None:
         """Serve a conversation that has begun with another profile's companion."""
@@ -75,7 +76,8 @@ class Companion(Answers):
             await self.check(conversation)
         await self._backend.dispatcher.settled(conversation)
         _vet_profile(await self._release(conversation), profile)
-        await self._choose(conversation, profile, "")
+        choice = situation.ProfileChoice(profile=profile)
+        await self._store.write(situation.choose, conversation, self.principal.actor, choice)
 
     async def profile(self, conversation: str) -> str:
         if not self.principal.may(Permission.VOUCH, check_id("conversation id", conversation)):
@@ -87,7 +89,11 @@ class Companion(Answers):
         """Record what the person said in a conversation that `start` began, and give the message's id."""
         await self.check(conversation)
         vet_shape(Turn(id="", text=text))
-        return (await self._command(conversation, "reply", id, text=text)).id
+        if not await self._store.read(began_without_bot, conversation):
+            raise Conflict("This conversation began with the bot, so a person replies on its ticket.")
+        # The customer's turns and commands share one space of ids.
+        message = record_id("reply", check_id("message id", id or new_id()))
+        return (await self._command(conversation, "reply", message, text=text)).id
 
     async def suggestion(self, conversation: str, message: str | None = None) -> Suggestion | None:
         """Wait for the guidance on a message, by default the latest.
@@ -96,14 +102,15 @@ class Companion(Answers):
         """
         await self.check(conversation)
         with self._events(conversation) as next_event:
-            job = await self._store.read(companion_jobs.find, conversation)
             async with self._patience("The guidance"):
-                while job and (now := await self._store.read(companion_jobs.find, conversation)):
-                    if message and now.cursor != job.cursor and await self._latest(conversation) != message:
+                while True:
+                    under_way = await self._store.read(companion_jobs.find, conversation)
+                    known = await self._situation(conversation)
+                    latest = known.transcript[-1].id if known.transcript else ""
+                    if not under_way or message not in (None, latest):
                         break
                     await next_event()
-        known = await self._store.read(situation.read, conversation, await self._release(conversation))
-        wanted = message or (known.transcript[-1].id if known.transcript else "")
+        wanted = message or latest
         return next((given for given in reversed(known.suggestions) if given.message == wanted), None)
 
     async def ask(
@@ -163,8 +170,6 @@ class Companion(Answers):
         agent: str | None = None,
     ) -> ToolResult:
         """Run one action alone, on a worker. `parameters` stand in for a session's, and count as trusted."""
-        from playcall.playbooks.interpret import use_of
-
         self.principal.require(Permission.AUTHOR)
         release, key, tuning = await self._backend.releases.current(agent), new_id(), self._backend.tuning
         found = action_of(release, tool, action)
@@ -180,7 +185,8 @@ class Companion(Answers):
             parameters=rules_of(release).defaults | dict(parameters),
             trusted=(*rules_of(release).trusted, *parameters),
         )
-        use = use_of(found, vet_arguments(found, dict(arguments)))
+        # There is no conversation for the arguments to be grounded in.
+        use = replace(guarded(release, found, dict(arguments), session), grounded=())
         async with self._patience("The result"):
             result: ToolResult = await self._backend.temporal.execute_workflow(
                 TRIAL,
@@ -193,16 +199,6 @@ class Companion(Answers):
                 memo={"actor": self.principal.actor},
             )
         return result
-
-    async def _choose(self, conversation: str, profile: str, language: str) -> None:
-        choice = situation.ProfileChoice(profile=profile, language=language)
-        await self._store.write(
-            answer_records.note, conversation, CompanionKind.PROFILE, self.principal.actor, choice
-        )
-
-    async def _latest(self, conversation: str) -> str:
-        known = await self._store.read(situation.read, conversation, await self._release(conversation))
-        return known.transcript[-1].id if known.transcript else ""
 
 
 def _vet_profile(release: Release, profile: str) -> None:

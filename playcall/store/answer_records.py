@@ -1,6 +1,7 @@
 """Answer records. The table only points at the journal entries that hold their content."""
 
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -99,6 +100,21 @@ def steps(tx: Transaction, job: Job) -> list[Step]:
     return [step for entry in found if (step := entry.read(Step)).record == job.record]
 
 
+def evidence(tx: Transaction, conversation: str, limit: int) -> Iterator[tuple[Any, Any]]:
+    """What people typed and what the companion's tools gave, each with the request that it may merely echo."""
+    kinds = [CompanionKind.ASKED, CompanionKind.STEP, CompanionKind.CALL]
+    proposed: dict[str, Any] = {}
+    for entry in reversed(journal.entries(tx, conversation, kinds=kinds, limit=limit, newest_first=True)):
+        if entry.envelope.kind == CompanionKind.ASKED:
+            yield entry.read(Answer).query, None
+            continue
+        use = entry.read(Step).use if entry.envelope.kind == CompanionKind.STEP else entry.read(ToolUse)
+        if use and use.state == "ok":
+            yield use.output, use.arguments
+        elif use:  # What differs from the model's proposal is the person's own.
+            yield use.arguments, proposed.setdefault(use.id, use.arguments)
+
+
 def finish(tx: Transaction, job: Job, content: Content | None) -> None:
     """Keep a job's result, and open a record for each call that it proposes, unless it is no longer wanted."""
     journal.lock(tx, job.conversation)
@@ -134,11 +150,13 @@ def get(tx: Transaction, id: str) -> AnswerRecord:
     return _record(tx, _row(tx, id))
 
 
-def page(tx: Transaction, conversation: str | None, after: int, limit: int) -> list[AnswerRecord]:
+def page(
+    tx: Transaction, conversation: str | None, after: int, limit: int, *, masked: bool
+) -> list[AnswerRecord]:
     query = select(records).where(records.c.number > after).order_by(records.c.number).limit(limit)
     if conversation is not None:
         query = query.where(records.c.conversation == conversation)
-    return [_record(tx, row) for row in tx.execute(query).all()]
+    return [_record(tx, row, masked) for row in tx.execute(query).all()]
 
 
 def changes(tx: Transaction, conversation: str, after: int, limit: int) -> list[tuple[int, Content]]:
@@ -154,18 +172,18 @@ def _row(tx: Transaction, id: str) -> Row[Any]:
     return row
 
 
-def _record(tx: Transaction, row: Row[Any]) -> AnswerRecord:
+def _record(tx: Transaction, row: Row[Any], masked: bool = False) -> AnswerRecord:
     return AnswerRecord(
         id=row.id,
         conversation=row.conversation,
         cursor=row.number,
         actor=row.actor,
         at=row.at,
-        content=_body(tx, row.conversation, row.content, _CONTENT),
-        feedback=row.feedback and _body(tx, row.conversation, row.feedback, Feedback),
+        content=_body(tx, row.conversation, row.content, _CONTENT, masked),
+        feedback=row.feedback and _body(tx, row.conversation, row.feedback, Feedback, masked),
     )
 
 
-def _body(tx: Transaction, conversation: str, sequence: int, kind: Any) -> Any:
-    (entry,) = journal.entries(tx, conversation, after=sequence - 1, limit=1)
+def _body(tx: Transaction, conversation: str, sequence: int, kind: Any, masked: bool = False) -> Any:
+    (entry,) = journal.entries(tx, conversation, after=sequence - 1, limit=1, masked=masked)
     return None if entry.body is None else entry.read(kind)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Column, Double, Integer, Row, Table, Text, delete, insert, select, update
+from sqlalchemy import Column, Double, Integer, Row, Table, Text, delete, insert, select, tuple_, update
 
 from playcall.playbooks.companion.records import Cause, Job
 from playcall.playbooks.facts import Fact, Kind
@@ -102,8 +102,10 @@ def any_unsent(tx: Transaction) -> bool:
     return tx.scalar(select(jobs.c.kind).where(jobs.c.send_at <= time.time()).limit(1)) is not None
 
 
-def claim_unsent(tx: Transaction) -> list[Job]:
+def claim_unsent(tx: Transaction, limit: int) -> list[Job]:
     """Of several workers, one gets each job to send."""
     now = time.time()
-    claim = update(jobs).where(jobs.c.send_at <= now).values(send_at=now + RESEND_AFTER)
+    unsent = select(jobs.c.conversation, jobs.c.id).where(jobs.c.send_at <= now).limit(limit)
+    some = tuple_(jobs.c.conversation, jobs.c.id).in_(unsent.with_for_update(skip_locked=True))
+    claim = update(jobs).where(some).values(send_at=now + RESEND_AFTER)
     return [record_of(row, Job) for row in tx.execute(claim.returning(jobs))]

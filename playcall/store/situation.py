@@ -18,7 +18,7 @@ from playcall.playbooks.machine.rules import rules_of
 from playcall.playbooks.machine.state import Outcome, Session
 from playcall.playbooks.messages import Record
 from playcall.playbooks.release import Release
-from playcall.store import conversations, journal
+from playcall.store import answer_records, conversations, journal, tickets
 from playcall.store.store import Transaction
 
 T = TypeVar("T")
@@ -86,7 +86,19 @@ def read(tx: Transaction, conversation: str, release: Release) -> Situation:
 
 
 def profile(tx: Transaction, conversation: str, release: Release) -> str:
-    return profile_of(release, _choice(tx, conversation).profile, "")
+    ticket = tickets.latest(tx, conversation)
+    return profile_of(release, _choice(tx, conversation).profile, ticket.queue if ticket else "")
+
+
+def choose(
+    tx: Transaction, conversation: str, actor: str, choice: ProfileChoice, *, once: bool = False
+) -> bool:
+    journal.lock(tx, conversation)
+    if (earlier := _choice(tx, conversation)).profile and once:
+        return False
+    choice = replace(choice, language=choice.language or earlier.language)
+    answer_records.note(tx, conversation, CompanionKind.PROFILE, actor, choice)
+    return True
 
 
 def deeds(tx: Transaction, conversation: str) -> tuple[ToolUse, ...]:

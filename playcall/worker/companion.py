@@ -1,7 +1,46 @@
-from playcall.worker.parts import Activities, Parts
+"""Wires the companion into a worker, and sends the jobs that the store holds to their workflows."""
 
-WORKFLOWS: list[type] = []
+import asyncio
+from contextlib import suppress
+
+from playcall.activities.companion.guide import Guide
+from playcall.activities.companion.jobs import CompanionActivity
+from playcall.logs import log
+from playcall.store import companion_jobs
+from playcall.store.live import LiveEvent
+from playcall.worker.parts import Activities, Parts
+from playcall.workflows.companion import RUN, CompanionWorkflow, TrialWorkflow, signal
+
+WORKFLOWS: list[type] = [CompanionWorkflow, TrialWorkflow]
+
+SWEEP = 1
+"""Seconds between looks for unsent jobs, in one query for all conversations. A live event brings one forward."""
+_AT_ONCE = 50
 
 
 async def wire(parts: Parts) -> Activities:
-    return []
+    guide = Guide(parts.embedder)
+    parts.stack.callback(guide.close)
+    parts.stack.callback(asyncio.create_task(_send_jobs(parts)).cancel)
+    return [CompanionActivity(parts.store, parts.releases, parts.thinker, parts.tools, guide).work]
+
+
+async def _send_jobs(parts: Parts) -> None:
+    store, due = parts.store, asyncio.Event()
+
+    def wake(event: LiveEvent) -> None:
+        due.set()
+
+    with store.live.listen(companion_jobs.DUE, wake):
+        while True:
+            due.clear()
+            try:
+                while await store.read(companion_jobs.any_unsent):
+                    jobs = await store.write(companion_jobs.claim_unsent, _AT_ONCE)
+                    await asyncio.gather(
+                        *(signal(parts.temporal, parts.task_queue, RUN, job) for job in jobs)
+                    )
+            except Exception:
+                log.exception("companion jobs not sent")
+            with suppress(TimeoutError):
+                await asyncio.wait_for(due.wait(), SWEEP)

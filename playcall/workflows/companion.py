@@ -26,6 +26,8 @@ IDLE = timedelta(seconds=60)
 MAX_HISTORY = 500
 """Events after which a run ends as soon as it has nothing to do."""
 
+_TASK_TIMEOUT = timedelta(seconds=5)
+"""After this long, a dead worker's jobs move to another."""
 # The activity closes its job whatever goes wrong, unless its worker dies or the store is away.
 _UNTIL_CLOSED = RetryPolicy(initial_interval=timedelta(seconds=0.25), maximum_interval=timedelta(seconds=5))
 
@@ -34,13 +36,13 @@ def companion_id(conversation: str) -> str:
     return f"{root_id(conversation)}/companion"
 
 
-async def signal(temporal: Client, task_queue: str, task_timeout: float, name: str, job: Job) -> None:
+async def signal(temporal: Client, task_queue: str, name: str, job: Job) -> None:
     """Signal the conversation's companion, starting one if need be."""
     await temporal.start_workflow(
         COMPANION,
         id=companion_id(job.conversation),
         task_queue=task_queue,
-        task_timeout=timedelta(seconds=task_timeout),
+        task_timeout=_TASK_TIMEOUT,
         start_signal=name,
         start_signal_args=[job],
         rpc_timeout=timedelta(seconds=5),

@@ -10,6 +10,7 @@ from playcall.playbooks.checks.flows import check_flows
 from playcall.playbooks.checks.guards import check_guards
 from playcall.playbooks.checks.parameters import check_parameters
 from playcall.playbooks.checks.problem import Problem
+from playcall.playbooks.checks.queues import check_queues
 from playcall.playbooks.checks.references import check_references
 from playcall.playbooks.checks.subject import Subject
 
@@ -22,6 +23,7 @@ CHECKS = (
     check_flows,
     check_companions,
     check_guards,
+    check_queues,
 )
 
 

@@ -7,19 +7,25 @@ from msgspec.structs import replace
 
 from playcall.playbooks.companion.records import Decision, ToolUse
 from playcall.playbooks.errors import BadInput, Conflict
-from playcall.playbooks.release import Action
+from playcall.playbooks.machine.moves import Reject, UseTool
+from playcall.playbooks.machine.state import Session
+from playcall.playbooks.release import Action, Release
 
 _SENT = {"ok": "has been made", "running": "is under way", "unknown": "was sent, with an unknown outcome"}
 
 
-def vet_arguments(action: Action, arguments: dict[str, Any] | str) -> dict[str, Any]:
+def guarded(release: Release, action: Action, arguments: dict[str, Any] | str, session: Session) -> UseTool:
+    """The call, if its arguments fit and the action's guards allow it."""
+    from playcall.playbooks.guards import use_of
     from playcall.playbooks.interpret import argument_problems, validator_for
 
     if isinstance(arguments, str):
         raise BadInput(f"The arguments of {action.name} are not a complete JSON object.")
     if problems := argument_problems(validator_for(action.parameters), arguments):
         raise BadInput(f"The arguments of {action.name} do not fit: {problems}.")
-    return arguments
+    if isinstance(move := use_of(release, action, arguments, session), Reject):
+        raise BadInput(move.problem)
+    return move
 
 
 def against_the_past(use: ToolUse, deeds: Sequence[ToolUse]) -> ToolUse:
@@ -27,24 +33,28 @@ def against_the_past(use: ToolUse, deeds: Sequence[ToolUse]) -> ToolUse:
     warning = ""
     for deed in deeds:
         if use.write and deed.state in _SENT and (deed.tool, deed.action) == (use.tool, use.action):
-            if deed.arguments == use.arguments:
+            if deed.is_like(use):
                 raise Conflict(f"The same call of {use.action} {_SENT[deed.state]} in this conversation.")
             warning = f"Another call of {use.action} {_SENT[deed.state]} in this conversation."
     return replace(use, warning=warning)
 
 
 def decided(
-    use: ToolUse, decision: Decision, arguments: dict[str, Any], actor: str, deeds: Sequence[ToolUse]
+    use: ToolUse, decision: Decision, move: UseTool | None, actor: str, deeds: Sequence[ToolUse]
 ) -> ToolUse:
-    """A decision that is sent again changes nothing. A revised read runs; a revised write waits again."""
+    """`move` is the call to make, unless it is rejected.
+
+    A decision that is sent again changes nothing. A revised read runs; a revised write waits again.
+    """
     if use.state != "proposed":
         rejected = use.state == "rejected"
-        if rejected != (decision == "reject") or (not rejected and arguments != use.arguments):
+        if rejected != (move is None) or (move and move.arguments != use.arguments):
             raise Conflict(
                 f"{use.decided_by} has already {'rejected' if rejected else 'confirmed'} this call."
             )
         return use
-    if decision == "reject":
+    if move is None:
         return replace(use, state="rejected", decided_by=actor)
-    use = against_the_past(replace(use, arguments=arguments), deeds)
+    use = replace(use, arguments=move.arguments, needs_supervisor=move.approval is not None)
+    use = against_the_past(use, deeds)
     return use if decision == "revise" and use.write else replace(use, state="running", decided_by=actor)

@@ -4,7 +4,7 @@ import uuid
 from enum import IntFlag, StrEnum
 from typing import Any, Literal
 
-from playcall.playbooks.machine.effects import ModelCall
+from playcall.playbooks.machine.effects import CallTool, ModelCall
 from playcall.playbooks.messages import Record
 
 ACTOR = "companion"
@@ -12,6 +12,7 @@ WORK = "companion"
 """The activity that does a job."""
 BUSY = "A request is already processing"
 CANCELLED = "Reactive query successfully cancelled by client."
+NOT_RUNNING = "No query is running."
 
 Decision = Literal["confirm", "revise", "reject"]
 
@@ -70,6 +71,9 @@ class ToolUse(Record, frozen=True, kw_only=True, tag="call"):
     needs_supervisor: bool = False
     """The action's guard asks for approval, so only a supervisor may confirm it."""
     decided_by: str = ""
+
+    def is_like(self, other: "ToolUse") -> bool:
+        return (self.tool, self.action, self.arguments) == (other.tool, other.action, other.arguments)
 
 
 class Chunk(Record, frozen=True, kw_only=True, tag="chunk"):
@@ -160,6 +164,8 @@ class Step(Record, frozen=True, kw_only=True):
     record: str
     model: ModelCall | None = None
     use: ToolUse | None = None
+    order: CallTool | None = None
+    """A confirmed call with its guards, as they stood when the person confirmed it."""
 
 
 class Job(Record, frozen=True, kw_only=True):

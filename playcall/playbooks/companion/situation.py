@@ -1,6 +1,6 @@
 """What the companion knows of a conversation at one moment."""
 
-from playcall.playbooks.companion.records import Answer, Suggestion, ToolUse
+from playcall.playbooks.companion.records import Answer, Entry, Suggestion, ToolUse
 from playcall.playbooks.machine.state import Session
 from playcall.playbooks.messages import Record
 
@@ -38,3 +38,14 @@ class Situation(Record, frozen=True, kw_only=True):
 
     def said(self, by: str) -> list[str]:
         return [utterance.text for utterance in self.transcript if utterance.by == by]
+
+    def stopped_in(self, entry: Entry) -> Run | None:
+        """The bot's latest run of this playbook, if it is unfinished."""
+        runs = [run for run in self.runs if entry.playbook and run.name == entry.name]
+        return runs[-1] if runs and not runs[-1].finished else None
+
+    def standing(self, entry: Entry) -> int:
+        """Highest for the entry last suggested, then for unfinished playbooks from the innermost; else 0."""
+        if [given.entry.name for given in self.suggestions if given.entry][-1:] == [entry.name]:
+            return len(self.runs) + 1
+        return self.runs.index(run) + 1 if (run := self.stopped_in(entry)) else 0

@@ -1,0 +1,93 @@
+"""The activity that does one job of a companion, and closes it with a result whatever goes wrong."""
+
+import asyncio
+
+from msgspec.structs import replace
+from temporalio import activity
+from temporalio.exceptions import ApplicationError
+
+from playcall.activities.attempts import heartbeats
+from playcall.activities.companion.assistant import answer
+from playcall.activities.companion.guide import Guide
+from playcall.activities.companion.inquiry import Inquiry
+from playcall.activities.thinking import Thinker
+from playcall.activities.tools.calls import ToolActivities
+from playcall.logs import log
+from playcall.playbooks.companion.records import WORK, Answer, Content, Job, ToolUse
+from playcall.playbooks.facts import Unstored
+from playcall.playbooks.machine.effects import Seized
+from playcall.playbooks.machine.work import WriteOrder
+from playcall.store import answer_records, companion_jobs, conversations, situation
+from playcall.store.releases import Releases
+from playcall.store.store import Store
+
+_LISTEN_EVERY = 0.03
+"""Seconds between a query's heartbeats. A cancel reaches an activity only in the answer to one."""
+
+
+class CompanionActivity:
+    def __init__(
+        self, store: Store, releases: Releases, thinker: Thinker, tools: ToolActivities, guide: Guide
+    ) -> None:
+        self._store, self._releases, self._thinker = store, releases, thinker
+        self._tools, self._guide = tools, guide
+
+    @activity.defn(name=WORK)
+    async def work(self, job: Job) -> None:
+        with heartbeats():
+            if await self._store.read(companion_jobs.find, job.conversation, job.id) != job:
+                return
+            asked = (await self._store.read(answer_records.get, job.id)).content if job.id else None
+            result: Content | None = None
+            if isinstance(asked, ToolUse):
+                result = await self._call(job, asked)
+            elif isinstance(asked, Answer) or job.kind == "guide":
+                result = await self._inquire(job, asked if isinstance(asked, Answer) else None)
+            await self._store.write(answer_records.finish, job, result)
+
+    async def _inquire(self, job: Job, query: Answer | None) -> Content | None:
+        listening = asyncio.create_task(_listen()) if query else None
+        try:
+            inquiry = await self._inquiry(job)
+            return await (answer(inquiry, query) if query else self._guide.suggest(inquiry))
+        except ApplicationError:
+            raise
+        except Exception:
+            log.exception("companion broke", conversation=job.conversation, job=job.kind)
+            return query and replace(
+                query, state="failed", error="Something broke. The worker's log has the cause."
+            )
+        finally:
+            if listening:
+                listening.cancel()
+
+    async def _call(self, job: Job, use: ToolUse) -> ToolUse:
+        """Tried until the ledger has a result. The guards were decided when the person confirmed it."""
+        call = next(step.order for step in await self._store.read(answer_records.steps, job) if step.order)
+        result = await (
+            self._tools.write(WriteOrder(call=call, journal=Unstored()))
+            if use.write
+            else self._tools.read(call)
+        )
+        if isinstance(result, Seized):
+            return replace(use, state="error", output="Not sent, because the conversation was being closed.")
+        return replace(use, state=result.status, output=result.output)
+
+    async def _inquiry(self, job: Job) -> Inquiry:
+        read = self._store.read
+        release = await self._releases.get((await read(conversations.get, job.conversation)).release)
+        return Inquiry(
+            self._store,
+            self._thinker,
+            self._tools,
+            job=job,
+            release=release,
+            situation=await read(situation.read, job.conversation, release),
+            steps=await read(answer_records.steps, job),
+        )
+
+
+async def _listen() -> None:
+    while True:
+        await asyncio.sleep(_LISTEN_EVERY)
+        activity.heartbeat()

@@ -1,0 +1,143 @@
+"""Writes wait for the person, pass their guards, and are sent once."""
+
+import asyncio
+
+import pytest
+
+from playcall.gateway.access import Principal, Role
+from playcall.playbooks.errors import BadInput, Conflict, Forbidden, NotFound
+from tests.companion.desk import (
+    FILES,
+    QUESTION,
+    RETURNS,
+    answered,
+    begin,
+    companion,
+)
+from tests.support.engine import eventually
+from tests.support.model import call, finish
+
+
+async def proposed(engine, **arguments):
+    engine.model.companion = lambda asked: "No." if asked.after_call else call("createRefund", **arguments)
+    answer = await answered(engine, "Refund it")
+    return next((use for use in answer.calls if use.state == "proposed"), None)
+
+
+def person(engine, name="ana", role=Role.AGENT):
+    return engine.playcall.acting_as(
+        Principal(name=name, roles=frozenset({role}), queues=frozenset({"default"}))
+    )
+
+
+async def test_a_write_waits_can_be_revised_and_is_sent_once(engine):
+    helper = await begin(engine)
+    use = await proposed(engine, order_id="A-1", amount=30)
+    twin = await proposed(engine, order_id="A-1", amount=20)
+    with pytest.raises(BadInput, match="amount"):
+        await helper.decide(use.id, "revise", {"order_id": "A-1", "amount": "lots"})
+    assert (await helper.decide(use.id, "revise", {"order_id": "A-1", "amount": 20})).state == "proposed"
+    assert not engine.shop.refunds
+
+    results = await asyncio.gather(*(helper.decide(use.id, "confirm") for _ in range(3)))
+    assert [(result.state, result.output) for result in results] == [("ok", {"refunded": "A-1"})] * 3
+    with pytest.raises(Conflict, match="already confirmed"):
+        await helper.decide(use.id, "reject")
+    with pytest.raises(Conflict, match="has been made"):
+        await helper.decide(twin.id, "confirm")
+    assert (await helper.decide(twin.id, "reject")).state == "rejected"
+    with pytest.raises(Conflict, match="already rejected"):
+        await helper.decide(twin.id, "confirm")
+    assert engine.shop.refunds == [(use.id, {"order_id": "A-1", "amount": 20})]
+
+
+async def test_a_write_that_was_sent_is_finished_and_reported_whatever_is_cancelled(engine):
+    helper = await begin(engine)
+    use, release = await proposed(engine, order_id="A-1"), asyncio.Event()
+    engine.shop.on_refund = lambda body: release.wait()
+    deciding = asyncio.create_task(helper.decide(use.id, "confirm"))
+    await eventually(lambda: engine.shop.refunds)
+    engine.model.companion = lambda asked: asyncio.Event().wait()
+    await anext(helper.ask(engine.id, "And now?"))
+    await helper.cancel(engine.id)
+    deciding.cancel()
+    release.set()
+    async for _, content in helper.follow(engine.id):
+        if (content.id, content.state) == (use.id, "ok"):
+            break
+    assert len(engine.shop.refunds) == 1
+
+
+async def test_a_write_whose_worker_stops_is_unknown_and_never_sent_again(engine):
+    helper = await begin(engine)
+    use, release = await proposed(engine, order_id="A-1"), asyncio.Event()
+    engine.shop.on_refund = lambda body: release.wait()
+    deciding = asyncio.create_task(helper.decide(use.id, "confirm"))
+    await eventually(lambda: engine.shop.refunds)
+    await engine.stop_worker()
+    release.set()
+    await engine.start_worker()
+    assert (await deciding).state == "unknown"
+    assert await proposed(engine, order_id="A-1") is None
+    assert len(engine.shop.refunds) == 1
+
+
+async def test_the_bots_write_is_not_repeated_and_only_the_holder_confirms(engine):
+    await engine.deploy(companion(trigger="never"))
+    engine.model.answers(call("createRefund", order_id="A-1"), finish("ESCALATED"))
+    await engine.send("Refund A-1")
+    assert await proposed(engine, order_id="A-1") is None
+    use, ana = await proposed(engine, order_id="A-1", amount=5), person(engine)
+    assert "Another call" in use.warning
+    with pytest.raises(Conflict, match="Claim"):
+        await ana.companion.decide(use.id, "confirm")
+    await ana.desk.take_next()
+    with pytest.raises(Forbidden):
+        await person(engine, "ben").companion.decide(use.id, "confirm")
+    assert (await ana.companion.decide(use.id, "confirm")).decided_by == "ana"
+
+
+async def test_writes_pass_their_guards(engine):
+    guards = {
+        "require": "amount <= 200",
+        "grounded": ["order_id"],
+        "once_per": ["order_id"],
+        "approve": {"when": "amount > 100"},
+    }
+    await begin(engine, FILES | {"tools/orders.yaml": {"actions": {"createRefund": {"guards": guards}}}})
+    ana, boss = person(engine).companion, person(engine, "sue", Role.SUPERVISOR).companion
+    assert await proposed(engine, order_id="A-1", amount=500) is None
+    invented = await proposed(engine, order_id="A-1", amount=5)
+    with pytest.raises(BadInput, match="only if"):
+        await ana.decide(invented.id, "confirm", {"order_id": "A-1", "amount": 500})
+    assert "neither the customer" in (await ana.decide(invented.id, "confirm")).output
+
+    large = await proposed(engine, order_id="A-1", amount=150)
+    await ana.decide(large.id, "revise", {"order_id": "B-2", "amount": 150})
+    with pytest.raises(Forbidden, match="supervisor"):
+        await ana.decide(large.id, "confirm")
+    assert (await boss.decide(large.id, "confirm")).state == "ok"
+    second = await proposed(engine, order_id="B-2", amount=1)
+    assert "only once" in (await ana.decide(second.id, "confirm")).output
+    assert len(engine.shop.refunds) == 1
+
+
+async def test_a_read_can_be_made_to_wait_and_runs_when_revised(engine):
+    helper = await begin(engine, companion(tools=["policy", {"name": "orders", "confirm": True}]))
+    engine.model.companion = lambda asked: call("getOrder", id="A-1")
+    use = (await answered(engine)).calls[-1]
+    assert not engine.shop.reads
+    assert (await helper.decide(use.id, "revise", {"id": "A-2"})).output["id"] == "A-2"
+
+
+async def test_a_tool_can_be_tried_alone(engine):
+    await engine.deploy(FILES)
+    author = person(engine, role=Role.AUTHOR).companion
+    assert (await author.try_tool("policy", arguments={"query": QUESTION})).output["answer"] == RETURNS
+    with pytest.raises(BadInput, match="confirm"):
+        await author.try_tool("orders", "createRefund", {"order_id": "A-1"})
+    with pytest.raises(NotFound, match="getOrder"):
+        await author.try_tool("orders")
+    assert not engine.shop.refunds
+    tried = await author.try_tool("orders", "createRefund", {"order_id": "A-1"}, confirm=True)
+    assert (tried.status, len(engine.shop.refunds)) == ("ok", 1)
