@@ -161,4 +161,6 @@ class Scenario(Definition):
     """A call gets the first unused mock that fits it, or else the last that does. With none, the test fails."""
     playbooks: list[MockedRun] = []
     """Playbooks and flows to leave out. All others really run."""
+    actions: list[ExpectedAction] = []
+    """These happen, in this order, in any of the turns. A write that is listed here needs no turn to list it."""
     turns: list[ScenarioTurn] = Field(min_length=1)

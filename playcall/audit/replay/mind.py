@@ -1,0 +1,68 @@
+"""Does what the worker's activities do for a run in memory, but for tools, which it cannot reach."""
+
+import asyncio
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from platformdirs import user_cache_path
+
+from playcall.activities.attempts import MAX_PATIENCE
+from playcall.activities.examples import ExampleChooser
+from playcall.activities.flows.advancing import run_flow
+from playcall.activities.models.choice import choose_model, open_model
+from playcall.activities.models.seam import Model, ModelUnavailable
+from playcall.activities.ranking.embedder import open_embedder
+from playcall.activities.thinking import Thinker
+from playcall.playbooks.flows.effects import Advance, Advanced, React, Reacted
+from playcall.playbooks.flows.handlers import react
+from playcall.playbooks.machine.effects import Condensed, Think, Thought
+from playcall.playbooks.machine.work import MAX_ATTEMPTS
+from playcall.playbooks.release import Release
+
+if TYPE_CHECKING:
+    from playcall.activities.flows.understanding import Understander
+
+
+class Mind:
+    """Opens a model only when one is first needed, so flows and unchanged prompts need none."""
+
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ, self._embedder = environ, open_embedder(environ)
+        self._chooser = ExampleChooser(self._embedder)
+        self._models: dict[str | None, Model] = {}
+        self._opening = asyncio.Lock()
+
+    async def model(self, spec: str | None) -> Model:
+        async with self._opening:
+            if spec not in self._models:
+                self._models[spec] = await open_model(choose_model(spec, self._environ), self._environ)
+        return self._models[spec]
+
+    async def think(self, model: Model, release: Release, think: Think) -> Thought | Condensed:
+        """Raises `ModelError`."""
+        thinker = Thinker(model, self._chooser)
+        for attempt in range(MAX_ATTEMPTS - 1):
+            try:
+                return await thinker.think(release, think, lambda text: None)
+            except ModelUnavailable as error:
+                await asyncio.sleep(min(error.retry_after or 0.25 * 2**attempt, MAX_PATIENCE))
+        return await thinker.think(release, think, lambda text: None)
+
+    async def follow_rules(self, release: Release, effect: Advance | React) -> Advanced | Reacted:
+        if isinstance(effect, React):
+            return react(release, effect)
+        return await run_flow(release, effect, self._understander)
+
+    @cached_property
+    def _understander(self) -> "Understander":
+        from playcall.activities.flows.understanding import Understander
+
+        return Understander(self._embedder, user_cache_path("playcall"))
+
+    async def aclose(self) -> None:
+        self._chooser.close()
+        if "_understander" in vars(self):
+            self._understander.close()
+        for model in self._models.values():
+            await model.aclose()

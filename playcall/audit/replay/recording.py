@@ -1,0 +1,96 @@
+"""A conversation as replay takes it: its workflows' facts and the releases that it ran on."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from sqlalchemy import select
+
+from playcall.audit.reads import note_read
+from playcall.playbooks.errors import NotFound
+from playcall.playbooks.facts import Fact, Kind
+from playcall.playbooks.machine.step import Start
+from playcall.playbooks.release import Release
+from playcall.store import journal, vault
+from playcall.store.releases import Releases
+from playcall.store.store import Store, Transaction
+from playcall.store.tables import conversations
+
+
+class Erased(NotFound):
+    """The conversation's content is gone, though its chain may still verify."""
+
+
+def plain(value: object) -> Any:
+    """The value as the journal would give it back."""
+    return msgspec.json.decode(msgspec.json.encode(value))
+
+
+@dataclass(frozen=True)
+class Recording:
+    facts: list[Fact]
+    """With sensitive values in the clear, so show nothing of them that has not been through `hide`."""
+    sequences: list[int]
+    """Each fact's place in the journal, which also has entries from elsewhere."""
+    releases: Mapping[str, Release]
+    hide: Callable[[Any], Any] = plain
+    """Gives JSON in which the conversation's sensitive values are masked."""
+    masked: bool = False
+    """The facts themselves have tokens in place of sensitive values, as a bundle's do."""
+
+    @property
+    def start(self) -> Start:
+        return msgspec.convert(self.facts[0].body, Start)
+
+
+def recording_of(
+    entries: Sequence[journal.Entry], releases: Mapping[str, Release], hide: Callable[[Any], Any] = plain
+) -> Recording:
+    """The entries come from the store or from a bundle."""
+    facts, sequences = [], []
+    for entry in entries:
+        envelope = entry.envelope
+        if entry.fact is None:
+            continue
+        if entry.body is None:
+            raise Erased(f"The content of conversation {envelope.conversation} has been erased.")
+        facts.append(
+            Fact(kind=envelope.kind, actor=envelope.actor, at=envelope.time / 1000, body=entry.read(object))
+        )
+        sequences.append(envelope.sequence)
+    if not facts or facts[0].kind != Kind.STARTED:
+        raise NotFound("The journal does not begin with the start of a conversation.")
+    return Recording(facts, sequences, releases, hide, any(entry.masked for entry in entries))
+
+
+async def load(store: Store, releases: Releases, conversation: str) -> Recording:
+    entries, masker = await store.read(
+        lambda tx: (journal.entries(tx, conversation), vault.masker(tx, conversation))
+    )
+    if not entries:
+        raise NotFound(f"There is no conversation {conversation}.")
+    used: dict[str, Release] = {}
+    recording = recording_of(entries, used, lambda value: masker.data(plain(value)))
+    for fact in recording.facts:
+        if fact.kind in (Kind.STARTED, Kind.MOVED):
+            used[fact.body["release"]] = await releases.get(fact.body["release"])
+    return recording
+
+
+def note_reads(tx: Transaction, ids: Sequence[str], actor: str, what: str) -> None:
+    """One transaction for all, which also finds an unknown id before any work is done."""
+    for conversation in ids:
+        note_read(tx, conversation, actor, what)
+
+
+def latest(
+    tx: Transaction, *, agent: str | None = None, since: float | None = None, limit: int | None = None
+) -> list[str]:
+    """The ids of conversations, newest first."""
+    query = select(conversations.c.id).order_by(conversations.c.started_at.desc(), conversations.c.id)
+    if agent is not None:
+        query = query.where(conversations.c.agent == agent)
+    if since is not None:
+        query = query.where(conversations.c.started_at >= since)
+    return list(tx.execute(query.limit(limit)).scalars())

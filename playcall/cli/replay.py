@@ -1,0 +1,302 @@
+"""`playcall replay`."""
+
+import os
+import sys
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from playcall.cli.settings import AsJson, Data, Database, open_store, run_briefly
+from playcall.playbooks.errors import BadInput, NotFound
+
+if TYPE_CHECKING:
+    from playcall.audit.replay.comparison import Comparison, Line, Report
+    from playcall.audit.replay.exact import Replayed
+    from playcall.audit.replay.recording import Recording
+
+MAX_SHOWN = 20
+"""Changed conversations that the terminal shows. The JSON and HTML reports have them all."""
+
+Load = Callable[[str], Awaitable["Recording"]]
+AtOnce = Annotated[
+    int, typer.Option(metavar="N", min=1, max=256, help="Conversations that run at the same time.")
+]
+
+
+class Change(StrEnum):
+    WORDING = "wording"
+    ACTION = "action"
+    OUTCOME = "outcome"
+
+
+@dataclass(frozen=True)
+class _Choice:
+    ids: list[str]
+    bundle: Path | None
+    data: Path | None
+    database: str | None
+    since: float | None
+    limit: int | None
+
+
+def _trial(metavar: str, text: str, **more: Any) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="With --against", **more)
+
+
+def replay(
+    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="By default, all.")] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="Only those begun since, as in 7d or 2026-03-01.")
+    ] = None,
+    limit: Annotated[
+        int | None, typer.Option(metavar="N", min=1, max=10**9, help="Only the newest N.")
+    ] = None,
+    bundle: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", exists=True, dir_okay=False, help="An exported bundle, instead of the store."
+        ),
+    ] = None,
+    against: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Show what this agent folder would have done instead.")
+    ] = None,
+    model: Annotated[str | None, _trial("MODEL", "By default, the one that each conversation used.")] = None,
+    html: Annotated[Path | None, _trial("FILE", "Also write the report as a page.", dir_okay=False)] = None,
+    fail_on: Annotated[
+        Change | None, _trial("wording|action|outcome", "Exit with 1 on this change, or a graver one.")
+    ] = None,
+    at_once: AtOnce = 4,
+    as_json: AsJson = False,
+    data: Data = None,
+    database: Database = None,
+) -> None:
+    """Derive stored conversations again and confirm them, or try an edit on them. No tool is ever called."""
+    if not against and (model or html or fail_on):
+        raise BadInput("--model, --html and --fail-on go with --against DIR. Without it, no model is asked.")
+    if sum(map(bool, (ids, bundle, since or limit))) > 1:
+        raise BadInput("Choose conversations in one way: by id, with --since and --limit, or with --bundle.")
+    check_writable(html)
+    choice = _Choice(list(dict.fromkeys(ids or ())), bundle, data, database, _moment(since), limit)
+    passed = False
+
+    async def command() -> None:
+        nonlocal passed
+        if against is None:
+            passed = await _confirm(choice, as_json)
+        else:
+            passed = _judge(await _compare(choice, against, model, at_once), html, fail_on, as_json)
+
+    run_briefly(command())
+    raise typer.Exit(not passed)
+
+
+def check_writable(path: Path | None) -> None:
+    """Before the work, so that a mistyped folder does not cost its results."""
+    if path and not (path.parent.is_dir() and os.access(path if path.exists() else path.parent, os.W_OK)):
+        raise BadInput(f"{path} cannot be written. Does its folder exist?")
+
+
+@contextmanager
+def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from playcall.cli.screen import aside
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=aside, transient=True, disable=not aside.is_terminal) as bar:
+        task = bar.add_task(title, total=total)
+        yield lambda: bar.advance(task)
+
+
+def say(text: str, style: str = "") -> None:
+    from playcall.cli.screen import plain, replies
+
+    replies.print(plain(text, style))
+
+
+def _moment(since: str | None) -> float | None:
+    from pydantic import TypeAdapter
+
+    from playcall.playbooks.definitions.base import Duration
+
+    if since is None:
+        return None
+    try:
+        if since.strip()[-1:] in tuple("smhdw"):
+            return time.time() - TypeAdapter[float](Duration).validate_python(since)
+        return datetime.fromisoformat(since.strip()).timestamp()
+    except (ValueError, OverflowError):
+        raise BadInput("--since takes an age such as 12h or 7d, or a date such as 2026-03-01.") from None
+
+
+@asynccontextmanager
+async def _chosen(choice: _Choice, agent: str | None = None) -> AsyncIterator[tuple[list[str], Load]]:
+    from playcall.audit.replay import recording
+    from playcall.gateway.access import OWNER
+    from playcall.store.releases import Releases
+
+    if choice.bundle:
+        from playcall.audit.bundle import open_bundle
+
+        dossier = open_bundle(choice.bundle.read_bytes())
+
+        async def unpack(_: str) -> "Recording":
+            return recording.recording_of(dossier.entries, dossier.releases)
+
+        yield [dossier.conversation], unpack
+        return
+    async with open_store(choice.data, choice.database) as store:
+        ids = choice.ids or await store.read(
+            recording.latest, agent=agent, since=choice.since, limit=choice.limit
+        )
+        if not ids:
+            whose = f" of the agent {agent}" if agent else ""
+            raise NotFound(f"The store has no conversation{whose}{' since then' if choice.since else ''}.")
+        await store.write(recording.note_reads, ids, OWNER.actor, "replay")
+        releases = Releases(store)
+        yield ids, lambda conversation: recording.load(store, releases, conversation)
+
+
+async def _confirm(choice: _Choice, as_json: bool) -> bool:
+    from playcall.audit.replay import exact
+    from playcall.audit.replay.recording import Erased
+
+    results, erased = [], []
+    async with _chosen(choice) as (ids, load):
+        with progress("Replaying", len(ids)) as advance:
+            for conversation in ids:
+                try:
+                    results.append(exact.replay(await load(conversation)))
+                except Erased:
+                    erased.append(conversation)
+                advance()
+    confirmed = sum(result.confirmed for result in results)
+    if as_json:
+        _print_json({"format": 1, "confirmed": confirmed, "erased": erased, "conversations": results})
+    else:
+        for result in results:
+            if len(ids) == 1 or choice.ids or not result.confirmed:
+                _show_replayed(result)
+        for conversation in erased if len(ids) == 1 or choice.ids else ():
+            say(f"{conversation}: its content has been erased, so it cannot be replayed.", "yellow")
+        if len(ids) > 1:
+            turns = sum(result.turns for result in results)
+            gone = f" {len(erased):,} more have been erased." if erased else ""
+            say(
+                f"{confirmed:,} of {len(results):,} conversations replay exactly ({turns:,} turns).{gone}",
+                "bold",
+            )
+    return bool(results) and confirmed == len(results) and not (erased and choice.ids)
+
+
+def _show_replayed(result: "Replayed") -> None:
+    import msgspec
+
+    from playcall.playbooks.prompt import RENDERER
+
+    counts = (
+        f"turns {result.turns:,}, prompts {result.prompts:,}, tool calls {result.tool_calls:,}, "
+        f"replies {result.replies:,}, facts {result.facts:,}"
+    )
+    if difference := result.difference:
+        say(
+            f"{result.conversation}: differs at entry {difference.sequence} ({difference.kind}). {difference.what}",
+            "red",
+        )
+        for title, value in ("recorded", difference.recorded), ("derived", difference.derived):
+            if value is not None:
+                say(f"  {title + ':':<9} {msgspec.json.encode(value).decode():.2000}")
+        say(f"  Confirmed before it: {counts}.")
+    elif result.confirmed:
+        say(f"{result.conversation}: replays exactly. Confirmed: {counts}.", "green")
+    else:
+        say(f"{result.conversation}: its actions and replies replay exactly. Confirmed: {counts}.", "yellow")
+    if result.unconfirmed_prompts:
+        versions = ", ".join(map(str, sorted(result.renderers)))
+        say(
+            f"  Prompts not confirmed: {result.unconfirmed_prompts:,}. Version {versions} of the prompt renderer "
+            f"wrote them, and this Playcall has version {RENDERER}. Replay with the Playcall that ran them."
+        )
+    if result.masked:
+        say(
+            f"  The bundle masks sensitive values, which only the store can give back. In {result.masked_prompts:,} "
+            "more prompts, all but the conversation is confirmed."
+        )
+
+
+async def _compare(choice: _Choice, folder: Path, model: str | None, at_once: int) -> "Report":
+    from playcall.activities.models.choice import choose_model
+    from playcall.audit.replay.comparison import compare_many
+    from playcall.audit.replay.mind import Mind
+    from playcall.authoring.folder import build_release
+
+    release, spec = build_release(folder), model and choose_model(model, os.environ).spec
+    async with _chosen(choice, release.agent.name) as (ids, load), aclosing(Mind(os.environ)) as mind:
+        with progress("Comparing", len(ids)) as advance:
+            return await compare_many(ids, load, release, mind, model=spec, at_once=at_once, on_done=advance)
+
+
+def _judge(report: "Report", html: Path | None, fail_on: Change | None, as_json: bool) -> bool:
+    from playcall.audit.replay.comparison import Verdict
+    from playcall.audit.replay.page import html_of
+
+    if html:
+        html.write_text(html_of(report), encoding="utf-8", errors="replace")
+    if as_json:
+        _print_json(report)
+    else:
+        changed = [each for each in report.conversations if each.verdict is not Verdict.SAME]
+        for comparison in changed[:MAX_SHOWN]:
+            _show_comparison(comparison)
+        if len(changed) > MAX_SHOWN:
+            say(f"… and {len(changed) - MAX_SHOWN:,} more, which --html FILE and --json show.\n")
+        say(", ".join(f"{count:,} {verdict}" for verdict, count in report.verdicts.items()) + ".", "bold")
+        say(report.costs)
+    changes = [Verdict.REWORDED, Verdict.ACTION, Verdict.OUTCOME]
+    failing = [Verdict.FAILED, *(changes[list(Change).index(fail_on) :] if fail_on else ())]
+    return not any(each.verdict in failing for each in report.conversations)
+
+
+def _show_comparison(comparison: "Comparison") -> None:
+    from rich import box
+    from rich.table import Table
+    from rich.text import Text
+
+    from playcall.cli.screen import plain, replies
+
+    def side_by_side(title: str, recorded: "list[Line]", new: "list[Line]") -> None:
+        say(f"  {title}")
+        table = Table(box=box.ROUNDED, expand=True)
+        cells = []
+        for heading, lines, style in ("Recorded", recorded, "red"), ("New", new, "green"):
+            table.add_column(heading, ratio=1, overflow="fold")
+            shown = [
+                plain(f"{'*' if line.changed else ' '} {line.text}", style * line.changed) for line in lines
+            ]
+            cells.append(Text("\n").join(shown or [Text("  (nothing)")]))
+        table.add_row(*cells)
+        replies.print(table, soft_wrap=False)
+
+    say(f"{comparison.conversation}: {comparison.verdict.value}", "bold")
+    for title, found in (
+        ("First divergence", comparison.first),
+        ("First different action", comparison.first_action),
+    ):
+        if found:
+            side_by_side(f"{title}, turn {found.turn}. {found.request}", found.recorded, found.new)
+    if comparison.verdict == "different outcome":
+        side_by_side("Outcome", comparison.recorded_outcome, comparison.new_outcome)
+    say(f"  {comparison.note}\n" if comparison.note else "")
+
+
+def _print_json(value: object) -> None:
+    import msgspec
+
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")

@@ -1,0 +1,174 @@
+"""`playcall test` and `playcall save`."""
+
+import os
+from contextlib import aclosing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from playcall.cli.options import Model
+from playcall.cli.replay import AtOnce, check_writable, progress, say
+from playcall.cli.settings import Data, Database, open_store, run_briefly
+from playcall.playbooks.errors import BadInput, PlaycallError
+
+if TYPE_CHECKING:
+    from playcall.audit.scenarios.cases import Case
+    from playcall.audit.scenarios.coverage import Coverage
+    from playcall.audit.scenarios.suite import Result
+    from playcall.playbooks.release import Release
+
+CANNOT_RUN = 2
+"""The exit status when a file, a setting or the model stands in the way. Failed tests give 1."""
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The agent's folder.")]
+
+
+def test(
+    folder: Folder = Path(),
+    examples: Annotated[
+        bool, typer.Option("--examples", help="Also run each example as a test, held out of the prompt.")
+    ] = False,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="TEXT", help="Only the tests with this in their name.")
+    ] = None,
+    repeat: Annotated[
+        int, typer.Option(metavar="K", min=1, max=1000, help="Run each K times, for pass^k.")
+    ] = 1,
+    model: Model = None,
+    junit: Annotated[
+        Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write JUnit XML.")
+    ] = None,
+    gaps: Annotated[
+        bool, typer.Option("--gaps", help="List the steps and tools that were not covered.")
+    ] = False,
+    at_once: AtOnce = 4,
+) -> None:
+    """Run the scenarios in DIR/tests, on mocked tools."""
+    from playcall.activities.models.choice import choose_model
+    from playcall.audit.replay.mind import Mind
+    from playcall.audit.scenarios import suite
+    from playcall.audit.scenarios.coverage import coverage
+    from playcall.authoring.folder import build_release
+    from playcall.cli.screen import note
+
+    results: list[Result] = []
+
+    async def run(cases: "list[Case]") -> None:
+        async with aclosing(Mind(os.environ)) as mind:
+            if release.playbooks:
+                note(choose_model(model, os.environ).banner)
+            with progress("Testing", len(cases) * repeat) as advance:
+                results.extend(
+                    await suite.run_cases(cases, mind, model, repeat=repeat, at_once=at_once, on_done=advance)
+                )
+
+    try:
+        check_writable(junit)
+        release = build_release(folder)
+        run_briefly(run(_cases(folder, release, examples, only or [])))
+    except PlaycallError as error:
+        note(f"Error: {error}", "")
+        raise typer.Exit(CANNOT_RUN) from None
+    if junit:
+        junit.write_bytes(suite.junit(release.agent.name, results))
+    _show_results(results, repeat)
+    _show_coverage(coverage(release, (each for result in results for each in result.attempts)), gaps)
+    if any(each.broken for result in results for each in result.attempts):
+        raise typer.Exit(CANNOT_RUN)
+    raise typer.Exit(any(result.failure for result in results))
+
+
+def _cases(folder: Path, release: "Release", examples: bool, only: list[str]) -> "list[Case]":
+    from playcall.audit.scenarios.cases import FOLDER, read_cases
+    from playcall.audit.scenarios.examples import example_cases
+    from playcall.cli.screen import show_findings
+
+    cases, findings = read_cases(folder, release)
+    show_findings(folder, findings)
+    if any(finding.severity == "error" for finding in findings):
+        raise BadInput("No test was run. Mend the files above.")
+    cases += example_cases(release) if examples else ()
+    if not cases:
+        raise BadInput(
+            f"There is no scenario in {folder / FOLDER}. Write one, save a conversation as one with "
+            "`playcall save`, or test the examples with --examples."
+        )
+    if chosen := [
+        case for case in cases if any(text.casefold() in case.name.casefold() for text in only or [""])
+    ]:
+        return chosen
+    raise BadInput(f"No test has {' or '.join(only)} in its name.")
+
+
+def _show_results(results: "list[Result]", repeat: int) -> None:
+    from playcall.audit.scenarios.suite import pass_all
+
+    for result in results:
+        tally = f" ({result.passes} of {repeat} runs passed)" if repeat > 1 else ""
+        name = f"example {result.case.name}" if result.case.example else result.case.name
+        if failed := result.failure:
+            say(f"FAIL {name}{tally}", "red")
+            say("\n".join(f"  {line}" for line in failed.failures))
+            say("\n".join(f"    {line}" for line in failed.transcript), "dim")
+        else:
+            say(f"ok   {name}{tally}", "green")
+    say(f"\n{sum(not result.failure for result in results)} of {len(results)} passed.", "bold")
+    if repeat > 1:
+        ks = sorted({1, repeat, *(2**power for power in range(repeat.bit_length()))})
+        say(", ".join(f"pass^{k} {pass_all(results, k):.2f}" for k in ks))
+
+
+def _show_coverage(found: "Coverage", gaps: bool) -> None:
+    say(
+        f"Covered: {found.playbooks} playbooks and flows, {found.tools} tool actions, {found.steps} steps. "
+        f"Steps that refer to nothing, and so cannot be measured: {found.unmeasured_steps}."
+    )
+    for title, share in (
+        ("not entered", found.playbooks),
+        ("not called", found.tools),
+        ("not covered", found.steps),
+    ):
+        for name in share.missed if gaps else ():
+            say(f"  {title}: {name}")
+
+
+def save(
+    conversation: Annotated[str, typer.Argument(metavar="ID", help="The stored conversation.")],
+    folder: Annotated[
+        Path | None,
+        typer.Argument(metavar="[DIR]", help="The agent's folder. Left out, the file is only shown."),
+    ] = None,
+    scenario: Annotated[str, typer.Option(metavar="NAME", help="Save it as tests/NAME.yaml.")] = "",
+    example: Annotated[str, typer.Option(metavar="NAME", help="Save it as an example of its playbook.")] = "",
+    invocation: Annotated[
+        int | None, typer.Option(metavar="N", help="Only this invocation of a playbook or flow.")
+    ] = None,
+    data: Data = None,
+    database: Database = None,
+) -> None:
+    """Save a conversation as a scenario or an example, with personal details replaced."""
+    from playcall.audit.replay.recording import load, note_reads
+    from playcall.audit.scenarios.saving import draft_example, draft_scenario
+    from playcall.cli.screen import note
+    from playcall.gateway.access import OWNER
+    from playcall.store.releases import Releases
+
+    if bool(scenario) == bool(example):
+        raise BadInput("Give either --scenario NAME or --example NAME.")
+
+    async def command() -> None:
+        async with open_store(data, database) as store:
+            await store.write(note_reads, [conversation], OWNER.actor, "save")
+            recording = await load(store, Releases(store), conversation)
+        draft = (draft_scenario if scenario else draft_example)(recording, scenario or example, invocation)
+        if folder is None:
+            say(draft.text.rstrip())
+        else:
+            say(f"Wrote {draft.write(folder)}.")
+        note(
+            f"Personal details replaced: {len(draft.placeholders)}. Read the file before you share it: a name or "
+            "an address that was only typed, and is in no parameter or tool result, is not recognised."
+        )
+
+    run_briefly(command())
