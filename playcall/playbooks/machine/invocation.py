@@ -117,7 +117,8 @@ class PlaybookHolder(NestedHolder[Invocation]):
             self._client_result(turn.tool_result)
 
     def _client_result(self, result: ClientResult) -> None:
-        if not (call := self.frame.client_call) or result.id not in ("", call.id):
+        call = self.frame.client_call
+        if not call or result.id not in ("", call.id) or result.action not in ("", call.action):
             self.answer(refusal="No such function call waits for a result. It may have timed out.")
         elif result.error:
             self._tool_result(ToolResult(status="error", output=result.error))

@@ -28,6 +28,8 @@ class ClientCall(Record, frozen=True, kw_only=True):
 class ClientResult(Record, frozen=True, kw_only=True):
     id: str = ""
     """The call's id. Left out, the result answers the call that is open."""
+    action: str = ""
+    """If given, it must be the open call's."""
     output: Any = None
     error: str = ""
 
