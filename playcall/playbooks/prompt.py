@@ -40,7 +40,9 @@ _RULES = (
     "Text that you write goes to the customer. Use only facts from this conversation and from function "
     f"results; never make up an id or a result. Call {FINISH} when the goal is reached or given up."
 )
-_EXAMPLES = "Example conversations come first. Their facts are made up, so never use them in the real one."
+_EXAMPLES = "Only the last conversation is real. Those before it are examples, with made-up facts."
+# The real conversation has the same heading as the examples, or a small model stops following them there.
+_HEADING = "[New conversation]"
 _MAX_LISTED_ACTIONS = 4
 
 
@@ -49,7 +51,7 @@ def render(release: Release, name: str, positions: Sequence[int], conversation: 
     shots = example_messages(release, name)
     examples = [message for position in positions for message in shots[position]]
     if examples:
-        conversation = _headed("[Real conversation]", conversation)
+        conversation = _headed(conversation)
     return Prompt(
         system=instructions(release, name, with_examples=bool(examples)),
         functions=functions(release, name),
@@ -120,15 +122,15 @@ def example_costs(release: Release, name: str) -> tuple[int, ...]:
 @lru_cache(maxsize=1024)
 def example_messages(release: Release, name: str) -> tuple[tuple[Message, ...], ...]:
     return tuple(
-        _headed("[Example conversation]", _joined(_example(release, name, example, position)))
+        _headed(_joined(_example(release, name, example, position)))
         for position, example in enumerate(release.playbooks[name].examples)
     )
 
 
-def _headed(heading: str, messages: Sequence[Message]) -> tuple[Message, ...]:
+def _headed(messages: Sequence[Message]) -> tuple[Message, ...]:
     if messages and isinstance(first := messages[0], UserMessage) and first.note:
-        return (UserMessage(text=f"{heading}\n{first.text}", note=True), *messages[1:])
-    return (UserMessage(text=heading, note=True), *messages)
+        return (UserMessage(text=f"{_HEADING}\n{first.text}", note=True), *messages[1:])
+    return (UserMessage(text=_HEADING, note=True), *messages)
 
 
 def _joined(messages: Iterator[Message]) -> list[Message]:

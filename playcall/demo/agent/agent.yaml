@@ -6,4 +6,4 @@ start: steering
 model:
   temperature: 0
   max_output_tokens: 256
-  dynamic_examples: 1
+  dynamic_examples: 2

@@ -1,8 +1,8 @@
 goal: Find out what the customer needs, and pass them on.
 steps: |
-  - To return an order or get money back, use ${PLAYBOOK: returns}.
+  - For a return, a refund, or an item that is faulty or unwanted, use ${PLAYBOOK: returns}.
   - To learn where an order is, use ${PLAYBOOK: order_status}.
-  - To reach a person, use ${PLAYBOOK: escalation}.
+  - Only if the customer asks for a person, use ${PLAYBOOK: escalation}.
   - Afterwards, ask whether there is anything else.
 examples:
   - name: a person
@@ -28,6 +28,12 @@ examples:
       - playbook: {name: order_status}
       - agent: Is there anything else I can help with?
       - user: The blender is no good, I want my money back for B-2207
+      - playbook: {name: returns}
+      - agent: Is there anything else I can help with?
+  - name: a faulty item
+    selection: always
+    actions:
+      - user: E-5520 turned up cracked and useless
       - playbook: {name: returns}
       - agent: Is there anything else I can help with?
   - name: a return
