@@ -4,7 +4,22 @@ import sys
 
 import typer
 
-from playcall.cli import author, chat, conversations, demo, deploy, dev, importing, keys, serve, worker
+from playcall.cli import (
+    audit,
+    author,
+    chat,
+    conversations,
+    demo,
+    deploy,
+    dev,
+    importing,
+    keys,
+    privacy,
+    replay,
+    scenarios,
+    serve,
+    worker,
+)
 from playcall.playbooks.errors import PlaycallError
 
 app = typer.Typer(
@@ -20,6 +35,9 @@ for command in (
     author.check,
     dev.dev,
     chat.chat,
+    scenarios.test,
+    replay.replay,
+    scenarios.save,
     worker.worker,
     serve.serve,
     deploy.deploy,
@@ -27,6 +45,8 @@ for command in (
 ):
     app.command()(command)
 app.command("import")(importing.import_export)
+app.add_typer(audit.app, name="audit")
+app.add_typer(privacy.app, name="privacy")
 app.add_typer(keys.app, name="keys")
 app.add_typer(conversations.app, name="conversations")
 

@@ -8,22 +8,27 @@ import msgspec
 from sqlalchemy import bindparam, delete, select
 
 from playcall.playbooks.machine.requests import Command
+from playcall.store import vault
 from playcall.store.live import LiveEvent
 from playcall.store.store import Transaction
 from playcall.store.tables import holds
 
-_FIND = select(holds.c.command).where(holds.c.conversation == bindparam("conversation")).limit(1)
+_FIND = select(holds.c.id, holds.c.command).where(holds.c.conversation == bindparam("conversation")).limit(1)
 
 
 def place(tx: Transaction, conversation: str, command: Command) -> None:
-    values = {"conversation": conversation, "id": command.id, "command": msgspec.json.encode(command)}
+    if vault.is_erased(tx, conversation):
+        return
+    sealed = tx.keys.seal(msgspec.json.encode(command), holds.name, conversation, command.id)
+    values = {"conversation": conversation, "id": command.id, "command": sealed}
     tx.execute(tx.insert(holds).on_conflict_do_nothing(), values)
     tx.events.append((conversation, LiveEvent(type="hold")))
 
 
 def find(tx: Transaction, conversation: str) -> Command | None:
-    encoded = tx.scalar(_FIND, {"conversation": conversation})
-    return msgspec.json.decode(encoded, type=Command) if encoded else None
+    if (row := tx.execute(_FIND, {"conversation": conversation}).first()) is None:
+        return None
+    return msgspec.json.decode(tx.keys.open(row.command, holds.name, conversation, row.id), type=Command)
 
 
 def lift(tx: Transaction, conversation: str, command: str) -> None:

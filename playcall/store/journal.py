@@ -4,44 +4,53 @@ The chain is built here and not in the workflow, so salts never enter a workflow
 outside the workflow (a suggestion, an export, an erasure) join the same chain.
 """
 
-import os
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
-from sqlalchemy import Row, bindparam, insert, select, update
+from sqlalchemy import Row, Text, bindparam, cast, insert, literal, select, update
 
-from playcall.playbooks.chain import Envelope, body_digest
+from playcall.playbooks.chain import ABOUT_THE_RECORD, Envelope
 from playcall.playbooks.errors import NotFound, PlaycallError
 from playcall.playbooks.facts import Fact, Kind, Unstored
 from playcall.playbooks.machine.requests import Reply
 from playcall.playbooks.machine.step import Start
-from playcall.store import projections
+from playcall.playbooks.masking import Masker
+from playcall.store import projections, tables, vault
 from playcall.store.live import LiveEvent
+from playcall.store.sealing import Sealed, seal
 from playcall.store.store import Transaction, record_of
 from playcall.store.tables import bodies, conversations, journal
 
 T = TypeVar("T")
 
-SALT_BYTES = 16
-
 # The statements of every turn are built once, which saves SQLAlchemy most of its work.
-_WITH_BODIES = journal.outerjoin(
-    bodies, (bodies.c.conversation == journal.c.conversation) & (bodies.c.sequence == journal.c.sequence)
+_HAS_BODY = (bodies.c.conversation == journal.c.conversation) & (bodies.c.sequence == journal.c.sequence)
+_HAS_ORIGINAL = (tables.vault.c.conversation == journal.c.conversation) & (
+    tables.vault.c.name == literal(vault.BODY) + cast(journal.c.sequence, Text)
 )
+_CONTENT = (bodies.c.salt, bodies.c.body, tables.vault.c.value.label("vaulted"))
 _THIS = conversations.c.id == bindparam("conversation")
 _LOCK = select(conversations).where(_THIS).with_for_update()
 _ADVANCE = update(conversations).where(_THIS)
 _ADD_ENTRIES = insert(journal)
 _ADD_BODIES = insert(bodies)
-_REPLY = (
-    select(bodies.c.body)
-    .select_from(_WITH_BODIES)
-    .where(journal.c.conversation == conversations.c.id, journal.c.key == bindparam("request"))
-    .scalar_subquery()
+_IS_REPLY = (journal.c.conversation == conversations.c.id) & (journal.c.key == bindparam("request"))
+_LOOK_UP = (
+    select(*conversations.c["facts", "owner", "release"], *journal.c["conversation", "sequence"], *_CONTENT)
+    .select_from(conversations)
+    .outerjoin(journal, _IS_REPLY)
+    .outerjoin(bodies, _HAS_BODY)
+    .outerjoin(tables.vault, _HAS_ORIGINAL)
+    .where(_THIS)
 )
-_LOOK_UP = select(conversations.c.facts, conversations.c.owner, conversations.c.release, _REPLY).where(_THIS)
+_ENTRIES = (
+    select(journal, *_CONTENT)
+    .select_from(journal)
+    .outerjoin(bodies, _HAS_BODY)
+    .outerjoin(tables.vault, _HAS_ORIGINAL)
+)
 
 
 class Disagreement(PlaycallError):
@@ -51,10 +60,13 @@ class Disagreement(PlaycallError):
 class Entry(NamedTuple):
     envelope: Envelope
     salt: bytes | None
+    """With `body` it gives the envelope's digest. None if this is not the body that was hashed."""
     body: bytes | None
     """None once erased."""
     fact: int | None
     """Its number among the facts of the conversation's workflows; None if it came from elsewhere."""
+    masked: bool = False
+    """The body has tokens in place of sensitive values."""
 
     def read(self, kind: type[T]) -> T:
         if self.body is None:
@@ -85,10 +97,16 @@ def append(tx: Transaction, conversation: str, unstored: Unstored) -> None:
     _extend(tx, row, unstored.facts[len(repeated) :], numbered=True)
 
 
-def annotate(tx: Transaction, conversation: str, fact: Fact, *, numbered: bool = False) -> int:
-    """Add a fact that no workflow holds, once if it has a key in `answers`. Gives the count of numbered facts."""
+def lock(tx: Transaction, conversation: str) -> Row[Any]:
+    """The conversation's row. Nobody else adds to its journal until this transaction ends."""
     if (row := tx.execute(_LOCK, {"conversation": conversation}).first()) is None:
         raise NotFound(f"There is no conversation {conversation}.")
+    return row
+
+
+def annotate(tx: Transaction, conversation: str, fact: Fact, *, numbered: bool = False) -> int:
+    """Add a fact that no workflow holds, once if it has a key in `answers`. Gives the count of numbered facts."""
+    row = lock(tx, conversation)
     same = select(journal.c.sequence).where(
         journal.c.conversation == conversation, journal.c.key == fact.answers
     )
@@ -108,8 +126,9 @@ def abandon(tx: Transaction, conversation: str) -> None:
 def look_up(tx: Transaction, conversation: str, request: str) -> Known | None:
     if (row := tx.execute(_LOOK_UP, {"conversation": conversation, "request": request}).first()) is None:
         return None
-    facts, owner, release, body = row
-    return Known(facts, owner, release, msgspec.json.decode(body, type=Reply) if body else None)
+    sealed = content_of(tx, row)
+    reply = msgspec.json.decode(sealed.original, type=Reply) if sealed else None
+    return Known(row.facts, row.owner, row.release, reply)
 
 
 def entries(
@@ -120,16 +139,60 @@ def entries(
     kinds: Collection[str] = (),
     limit: int | None = None,
     newest_first: bool = False,
+    masked: bool = False,
 ) -> list[Entry]:
+    """With the bodies as they were given, or else `masked` for someone who has no part in the conversation."""
     query = (
-        select(journal, bodies.c.salt, bodies.c.body)
-        .select_from(_WITH_BODIES)
-        .where(journal.c.conversation == conversation, journal.c.sequence > after)
+        _ENTRIES.where(journal.c.conversation == conversation, journal.c.sequence > after)
         .order_by(journal.c.sequence.desc() if newest_first else journal.c.sequence)
         .limit(limit)
     )
-    rows = tx.execute(query.where(journal.c.kind.in_(kinds)) if kinds else query)
-    return [Entry(record_of(row, Envelope), row.salt, row.body, row.fact) for row in rows]
+    found = tx.execute(query.where(journal.c.kind.in_(kinds)) if kinds else query).all()
+    if masked:
+        return list(mask(tx, found, vault.masker(tx, conversation), hide_hashes=True))
+    return [_entry(row, sealed := content_of(tx, row), sealed.original if sealed else None) for row in found]
+
+
+def rows(tx: Transaction, conversation: str) -> Sequence[Row[Any]]:
+    """The whole journal as stored, for checking it."""
+    return tx.execute(
+        _ENTRIES.where(journal.c.conversation == conversation).order_by(journal.c.sequence)
+    ).all()
+
+
+def content_of(tx: Transaction, row: Row[Any]) -> Sealed | None:
+    if row.body is None:
+        return None
+    body = tx.keys.open(row.body, bodies.name, row.conversation, row.sequence)
+    if row.vaulted is None:
+        return Sealed(row.salt, body)
+    name = f"{vault.BODY}{row.sequence}"
+    return Sealed(row.salt, body, tx.keys.open(row.vaulted, tables.vault.name, row.conversation, name))
+
+
+def mask(
+    tx: Transaction, found: Iterable[Row[Any]], masker: Masker, *, hide_hashes: bool = False
+) -> Iterator[Entry]:
+    """Masks afresh, since a value may have been stored before it was known to be sensitive.
+
+    The hashes of prompts are hidden from the first masked value on.
+    """
+    for row in found:
+        sealed = content_of(tx, row)
+        if sealed is None or not (masker.names or masker.values):
+            yield _entry(row, sealed, sealed.body if sealed else None)
+            continue
+        value = msgspec.json.decode(sealed.original)
+        hide_hashes = (
+            hide_hashes or sealed.vaulted is not None or masker.body(value, hide_hash=False) != value
+        )
+        shown = masker.body(value, hide_hash=hide_hashes)
+        yield _entry(row, sealed, sealed.body if shown == value else msgspec.json.encode(shown))
+
+
+def _entry(row: Row[Any], sealed: Sealed | None, body: bytes | None) -> Entry:
+    salt = sealed.salt if sealed and body == sealed.body else None
+    return Entry(record_of(row, Envelope), salt, body, row.fact, bool(sealed and body != sealed.original))
 
 
 def _create(tx: Transaction, conversation: str, first: Fact) -> Row[Any]:
@@ -165,9 +228,15 @@ def _check_same(tx: Transaction, conversation: str, number: int, fact: Fact) -> 
 def _extend(tx: Transaction, row: Row[Any], facts: Sequence[Fact], *, numbered: bool) -> None:
     if not facts:
         return
-    head, sealed, kept = row.head, [], []
-    for count, fact in enumerate(facts, 1):
-        salt, body = os.urandom(SALT_BYTES), msgspec.json.encode(fact.body)
+    changes: dict[str, Any] = {}
+    if row.erased_at is None or all(fact.kind in ABOUT_THE_RECORD for fact in facts):
+        sealed, changes["masking"] = seal(tx, row, facts)
+        _keep(tx, row.id, dict(enumerate(sealed, row.entries + 1)))
+        digests = [each.digest for each in sealed]
+    else:  # What comes late must not bring content back.
+        digests = [""] * len(facts)
+    head, envelopes = row.head, []
+    for count, (fact, digest) in enumerate(zip(facts, digests, strict=True), 1):
         envelope = Envelope(
             conversation=row.id,
             sequence=row.entries + count,
@@ -175,16 +244,31 @@ def _extend(tx: Transaction, row: Row[Any], facts: Sequence[Fact], *, numbered: 
             kind=str(fact.kind),
             actor=fact.actor,
             time=round(fact.at * 1000),
-            digest=body_digest(salt, body),
+            digest=digest,
         )
         head = envelope.hash
         number = row.facts + count if numbered else None
-        sealed.append(msgspec.structs.asdict(envelope) | {"fact": number, "key": fact.answers or None})
-        kept.append({"conversation": row.id, "sequence": envelope.sequence, "salt": salt, "body": body})
-    tx.execute(_ADD_ENTRIES, sealed)
-    tx.execute(_ADD_BODIES, kept)
-    changes = projections.apply(tx, row, facts) | {"entries": row.entries + len(facts), "head": head}
+        envelopes.append(msgspec.structs.asdict(envelope) | {"fact": number, "key": fact.answers or None})
+    tx.execute(_ADD_ENTRIES, envelopes)
+    if row.erased_at is None:
+        changes |= projections.apply(tx, row, facts)
+    changes |= {"entries": row.entries + len(facts), "head": head}
     if numbered:
         changes |= {"facts": row.facts + len(facts), "updated_at": facts[-1].at}
     tx.execute(_ADVANCE, {"conversation": row.id, **changes})
     tx.events.append((row.id, LiveEvent(type="journal")))
+
+
+def _keep(tx: Transaction, conversation: str, sealed: dict[int, Sealed]) -> None:
+    kept = [
+        {
+            "conversation": conversation,
+            "sequence": sequence,
+            "salt": each.salt,
+            "body": tx.keys.seal(each.body, bodies.name, conversation, sequence),
+        }
+        for sequence, each in sealed.items()
+    ]
+    tx.execute(_ADD_BODIES, kept)
+    originals = {f"{vault.BODY}{sequence}": each.vaulted for sequence, each in sealed.items() if each.vaulted}
+    vault.put(tx, conversation, originals)

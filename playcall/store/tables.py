@@ -2,6 +2,7 @@
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Double,
     Index,
@@ -10,6 +11,8 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
+    text,
 )
 
 metadata = MetaData()
@@ -49,6 +52,10 @@ blobs = Table(
     Column("content", LargeBinary, nullable=False),
 )
 
+TO_ANCHOR = text("anchored < entries")
+TO_ERASE = text("owner = 'nobody' AND erased_at IS NULL")
+
+# `masking` says that the vault has a masker. `anchored` counts the entries that a signed head covers.
 conversations = Table(
     "conversations",
     metadata,
@@ -62,7 +69,13 @@ conversations = Table(
     Column("facts", Integer, nullable=False),
     Column("entries", Integer, nullable=False),
     Column("head", Text, nullable=False),
+    Column("masking", Boolean, nullable=False, server_default=false()),
+    Column("legal_hold", Boolean, nullable=False, server_default=false()),
+    Column("erased_at", Double),
+    Column("anchored", Integer, nullable=False, server_default="0"),
     Index("conversations_by_update", "updated_at"),
+    Index("conversations_to_anchor", "id", sqlite_where=TO_ANCHOR, postgresql_where=TO_ANCHOR),
+    Index("conversations_to_erase", "agent", "updated_at", sqlite_where=TO_ERASE, postgresql_where=TO_ERASE),
 )
 
 # `fact` numbers the entries that came from the conversation's workflows. `key` makes an entry unique:
@@ -119,4 +132,15 @@ writes = Table(
     Column("result", LargeBinary),
     Column("at", Double, nullable=False),
     Index("writes_by_conversation", "conversation"),
+)
+
+# The ids of the keys that stored content may be encrypted with.
+encryption_keys = Table("encryption_keys", metadata, Column("id", Text, primary_key=True))
+
+# Erased conversations of which Temporal or the database's own files may still have something.
+unfinished_erasures = Table(
+    "unfinished_erasures",
+    metadata,
+    Column("conversation", Text, primary_key=True),
+    Column("at", Double, nullable=False),
 )

@@ -1,18 +1,42 @@
-"""Values of a conversation that must stay out of its histories and its journal."""
+"""Values of a conversation that must stay out of its journal: its secrets, and whatever is masked."""
 
 from collections.abc import Mapping
 
-from sqlalchemy import delete, select
+import msgspec
+from sqlalchemy import bindparam, delete, select
 
+from playcall.playbooks.masking import Masker
 from playcall.store.store import Transaction
-from playcall.store.tables import vault
+from playcall.store.tables import conversations, vault
+
+BODY = "body:"
+"""With an entry's sequence number, the name of its body as it was before masking."""
+BLOB = "blob:"
+MASKER = "masker"
+_SECRET = "secret:"
+
+_GET = select(vault.c.value).where(
+    vault.c.conversation == bindparam("conversation"), vault.c.name == bindparam("name")
+)
+_ERASED = select(conversations.c.erased_at).where(conversations.c.id == bindparam("id")).with_for_update()
 
 
-def put_secrets(tx: Transaction, conversation: str, secrets: Mapping[str, str]) -> None:
+def is_erased(tx: Transaction, conversation: str) -> bool:
+    """Ask before storing content. The lock keeps an erasure from passing between the answer and the commit."""
+    return tx.scalar(_ERASED, {"id": conversation}) is not None
+
+
+def put(tx: Transaction, conversation: str, values: Mapping[str, bytes]) -> None:
+    if not values:
+        return
     statement = tx.insert(vault)
     rows = [
-        {"conversation": conversation, "name": f"secret:{name}", "value": value.encode()}
-        for name, value in secrets.items()
+        {
+            "conversation": conversation,
+            "name": name,
+            "value": tx.keys.seal(value, vault.name, conversation, name),
+        }
+        for name, value in values.items()
     ]
     tx.execute(
         statement.on_conflict_do_update(
@@ -22,12 +46,26 @@ def put_secrets(tx: Transaction, conversation: str, secrets: Mapping[str, str]) 
     )
 
 
+def get(tx: Transaction, conversation: str, name: str) -> bytes | None:
+    value = tx.scalar(_GET, {"conversation": conversation, "name": name})
+    return None if value is None else tx.keys.open(value, vault.name, conversation, name)
+
+
+def masker(tx: Transaction, conversation: str) -> Masker:
+    """It knows every sensitive value that the conversation has had so far."""
+    stored = get(tx, conversation, MASKER)
+    return Masker() if stored is None else msgspec.json.decode(stored, type=Masker)
+
+
+def put_secrets(tx: Transaction, conversation: str, secrets: Mapping[str, str]) -> None:
+    if not is_erased(tx, conversation):
+        put(tx, conversation, {_SECRET + name: value.encode() for name, value in secrets.items()})
+
+
 def forget_secrets(tx: Transaction, conversation: str) -> None:
-    tx.execute(delete(vault).where(vault.c.conversation == conversation, vault.c.name.startswith("secret:")))
+    tx.execute(delete(vault).where(vault.c.conversation == conversation, vault.c.name.startswith(_SECRET)))
 
 
 def secret(tx: Transaction, conversation: str, name: str) -> str | None:
-    value: bytes | None = tx.scalar(
-        select(vault.c.value).where(vault.c.conversation == conversation, vault.c.name == f"secret:{name}")
-    )
+    value = get(tx, conversation, _SECRET + name)
     return None if value is None else value.decode()

@@ -1,14 +1,28 @@
 """Connects gateways and workers to Temporal."""
 
-from temporalio.client import Client
+import os
+from collections.abc import Mapping
+
+from temporalio.client import Client, TLSConfig
 
 from playcall.playbooks.errors import SetupError
-from playcall.workflows.converter import CONVERTER
+from playcall.store.keyring import Keyring
+from playcall.workflows.converter import converter_for
 
 
-async def connect_temporal(address: str, *, namespace: str = "default") -> Client:
+async def connect_temporal(
+    address: str,
+    *,
+    namespace: str = "default",
+    tls: bool | TLSConfig | None = None,
+    api_key: str | None = None,
+    environ: Mapping[str, str] = os.environ,
+) -> Client:
+    converter = converter_for(Keyring.from_environ(environ))
     try:
-        return await Client.connect(address, namespace=namespace, data_converter=CONVERTER)
+        return await Client.connect(
+            address, namespace=namespace, data_converter=converter, tls=tls, api_key=api_key
+        )
     except (RuntimeError, ValueError) as error:
         raise SetupError(
             f"Cannot reach Temporal at {address}. Is it running, and is that its HOST:PORT?"

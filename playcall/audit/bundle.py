@@ -1,0 +1,195 @@
+"""The audit bundle: one conversation in one file of JSON lines, whose last line signs every byte before it.
+
+Bundles outlive releases of Playcall. A change to this format needs a new `VERSION`, and a reader for the old.
+"""
+
+import time
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from playcall.audit.dossier import Dossier
+from playcall.audit.integrity import Fault, Head, Link, Report, entry_fault, first_fault
+from playcall.audit.signing import Signer, is_signed
+from playcall.playbooks.chain import ERASED, Envelope, body_digest
+from playcall.playbooks.errors import BadInput
+from playcall.playbooks.release import Release, release_id
+from playcall.playbooks.thinking import digest
+from playcall.store.journal import Entry
+
+VERSION = 1
+_NO_BODY = msgspec.Raw(b"")
+
+
+class _Line(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    pass
+
+
+class _Header(_Line, frozen=True, kw_only=True, tag="playcall-audit-bundle"):
+    version: int
+    conversation: str
+    entries: int
+    head: str
+    time: int
+    signer: str
+
+
+class _Entry(_Line, frozen=True, kw_only=True, tag="entry"):
+    envelope: Envelope
+    fact: int | None = None
+    masked: bool = False
+    salt: bytes | None = None
+    """Left out where the body was masked on export, and so is not the one that was hashed."""
+    body: msgspec.Raw = _NO_BODY
+
+
+class _Blob(_Line, frozen=True, kw_only=True, tag="blob"):
+    name: str
+    content: bytes
+
+
+class _Release(_Line, frozen=True, kw_only=True, tag="release"):
+    id: str
+    manifest: msgspec.Raw
+    files: dict[str, bytes]
+
+
+class _Signature(_Line, frozen=True, kw_only=True, tag="signature"):
+    ed25519: str
+
+
+_DECODER = msgspec.json.Decoder(_Header | _Entry | _Blob | _Release | _Signature)
+
+
+class _Contents(NamedTuple):
+    header: _Header
+    entries: list[Entry]
+    blobs: dict[str, bytes]
+    releases: list[_Release]
+    unreadable: list[int]
+    """Numbers of lines."""
+
+
+def write_bundle(dossier: Dossier, signer: Signer) -> bytes:
+    last = dossier.entries[-1].envelope
+    header = _Header(
+        version=VERSION,
+        conversation=dossier.conversation,
+        entries=last.sequence,
+        head=last.hash,
+        time=round(time.time() * 1000),
+        signer=signer.public,
+    )
+    lines: list[_Line] = [header]
+    for each in dossier.entries:
+        body = msgspec.Raw(each.body) if each.body else _NO_BODY
+        lines.append(
+            _Entry(envelope=each.envelope, fact=each.fact, masked=each.masked, salt=each.salt, body=body)
+        )
+    lines += [_Blob(name=name, content=content) for name, content in dossier.blobs.items()]
+    for release in dossier.releases.values():
+        manifest = msgspec.Raw(release.model_dump_json(exclude_unset=True, by_alias=True))
+        lines.append(_Release(id=release.id, manifest=manifest, files=release.files))
+    signed = msgspec.json.Encoder().encode_lines(lines)
+    return signed + _last_line(signer.sign(signed))
+
+
+def verify_bundle(data: bytes, keys: Collection[str] = ()) -> Report:
+    """Needs no store and no network. `keys` are the only signers to accept."""
+    contents = _parse(data)
+    header, entries = contents.header, contents.entries
+    fault = next(_faults(data, contents), None)
+    if not fault and keys and header.signer not in keys:
+        fault = Fault(
+            header.conversation, 0, "unsigned", f"It was signed by {header.signer}, not by a given key."
+        )
+    return Report(
+        intact=not fault,
+        faults=[fault] if fault else [],
+        conversations=1,
+        entries=len(entries),
+        erased=int(any(entry.envelope.kind == ERASED for entry in entries)),
+        masked_later=sum(entry.body is not None and entry.salt is None for entry in entries),
+        signers=[header.signer],
+        pinned=header.signer in keys,
+    )
+
+
+def open_bundle(data: bytes) -> Dossier:
+    """Raises `BadInput` unless the bundle is as its signer wrote it."""
+    contents = _parse(data)
+    if fault := next(_faults(data, contents), None):
+        raise BadInput(f"The bundle does not verify. {fault.message}")
+    releases = {
+        each.id: Release.model_validate_json(bytes(each.manifest)).model_copy(update={"files": each.files})
+        for each in contents.releases
+    }
+    return Dossier(contents.header.conversation, contents.entries, releases, contents.blobs)
+
+
+def _last_line(signature: str) -> bytes:
+    return msgspec.json.encode(_Signature(ed25519=signature)) + b"\n"
+
+
+def _decode(line: bytes) -> _Line | None:
+    try:
+        decoded: _Line = _DECODER.decode(line)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return None
+    return decoded
+
+
+def _parse(data: bytes) -> _Contents:
+    header, *lines = map(_decode, data.removesuffix(b"\n").split(b"\n"))
+    if not isinstance(header, _Header):
+        raise BadInput(
+            "This is not an audit bundle as `playcall audit export` wrote it: its first line is no header."
+        )
+    if header.version != VERSION:
+        raise BadInput(
+            f"The bundle has format {header.version}; this Playcall reads {VERSION}. Upgrade Playcall."
+        )
+    entries = (line for line in lines if isinstance(line, _Entry))
+    return _Contents(
+        header,
+        [
+            Entry(each.envelope, each.salt, bytes(each.body) or None, each.fact, each.masked)
+            for each in entries
+        ],
+        {line.name: line.content for line in lines if isinstance(line, _Blob)},
+        [line for line in lines if isinstance(line, _Release)],
+        [number for number, line in enumerate(lines, 2) if line is None],
+    )
+
+
+def _faults(data: bytes, contents: _Contents) -> Iterator[Fault]:
+    """The signature catches every change. The checks before it say where."""
+    header = contents.header
+    name = header.conversation
+    if fault := first_fault(name, list(map(_link, contents.entries)), Head(header.entries, header.head)):
+        unreadable = fault.sequence + 1 in contents.unreadable and data.endswith(b"\n")
+        yield entry_fault(name, fault.sequence, "changed", "its line cannot be read") if unreadable else fault
+    for blob, content in contents.blobs.items():
+        if digest(content) != blob and not blob.startswith("⟦"):
+            yield Fault(name, 0, "changed", f"Blob {blob} does not match its hash.")
+    for release in contents.releases:
+        if release_id(release.files) != release.id:
+            yield Fault(name, 0, "changed", f"The files of release {release.id} do not match its id.")
+    end = data.rfind(b"\n", 0, -1) + 1
+    if not isinstance(last := _decode(data[end:]), _Signature):
+        yield Fault(name, 0, "unsigned", "Its last line is no signature: it was cut short, or added to.")
+    elif data[end:] != _last_line(last.ed25519) or not is_signed(data[:end], last.ed25519, header.signer):
+        hint = " Its line ends were converted; get a byte-for-byte copy." if data.endswith(b"\r\n") else ""
+        yield Fault(
+            name, 0, "changed", f"The signature does not match: the file was changed after export.{hint}"
+        )
+
+
+def _link(entry: Entry) -> Link:
+    if entry.body is None:
+        return Link(entry.envelope, False)
+    if entry.salt is None:
+        return Link(entry.envelope, True, "" if entry.masked else "its salt is gone")
+    intact = body_digest(entry.salt, entry.body) == entry.envelope.digest
+    return Link(entry.envelope, True, "" if intact else "its body does not match its digest")

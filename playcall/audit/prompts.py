@@ -1,0 +1,65 @@
+"""The exact prompt of a recorded model call."""
+
+from typing import Any
+
+import msgspec
+
+from playcall.audit.dossier import releases_of
+from playcall.playbooks.errors import NotFound
+from playcall.playbooks.facts import Kind
+from playcall.playbooks.thinking import digest
+from playcall.store import blobs, journal, vault
+from playcall.store.store import Transaction
+
+
+class SeenPrompt(msgspec.Struct, frozen=True, kw_only=True):
+    """What the model was given, masked. A part is None unless it was found with the recorded hash."""
+
+    conversation: str
+    sequence: int
+    model: str
+    functions: Any
+    instructions: Any
+    examples: Any
+    messages: Any
+
+
+def prompt_of(tx: Transaction, conversation: str, sequence: int) -> SeenPrompt:
+    found = journal.entries(tx, conversation, after=sequence - 1, limit=1) if 0 < sequence < 2**31 else []
+    body = found[0].read(object) if found else None
+    calls = body.values() if isinstance(body, dict) else ()
+    call = next(
+        (each for each in calls if isinstance(each, dict) and {"model", "prompt"} <= each.keys()), None
+    )
+    if call is None:
+        raise NotFound(f"Entry {sequence} of conversation {conversation} is not a model call.")
+    names = call["prompt"]["blocks"]
+    blocks = [blobs.get(tx, blobs.SHARED, name) or blobs.get(tx, conversation, name) for name in names]
+    if blocks[-1] is None and found[0].envelope.kind == Kind.MODEL:
+        blocks[-1] = _derived(tx, conversation, sequence, names[-1])
+    *authored, messages = (
+        msgspec.json.decode(block) if block and digest(block) == name else None
+        for block, name in zip(blocks, names, strict=True)
+    )
+    masker = vault.masker(tx, conversation)
+    functions, instructions, examples = masker.body(authored)
+    return SeenPrompt(
+        conversation=conversation,
+        sequence=sequence,
+        model=call["model"],
+        functions=functions,
+        instructions=instructions,
+        examples=examples,
+        messages=masker.body(messages),
+    )
+
+
+def _derived(tx: Transaction, conversation: str, sequence: int, name: str) -> bytes | None:
+    """The journal has the messages once, and not again for each call, so replay puts them together."""
+    from playcall.audit.replay.exact import prompt_at
+    from playcall.audit.replay.recording import recording_of
+
+    entries = journal.entries(tx, conversation)
+    messages = prompt_at(recording_of(entries, releases_of(tx, entries)), sequence).messages
+    endings = (msgspec.json.encode(messages[start:]) for start in range(len(messages) + 1))
+    return next((ending for ending in endings if digest(ending) == name), None)

@@ -1,0 +1,144 @@
+"""Checks the journals in the store: each against itself, and against the signed heads."""
+
+import asyncio
+from collections.abc import Callable, Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from sqlalchemy import Row, select, union
+
+from playcall.audit.anchors import anchors_file, read_anchors
+from playcall.audit.dossier import release_named
+from playcall.audit.integrity import Fault, Head, Link, Report, entry_fault, first_fault
+from playcall.audit.signing import Signer, key_file
+from playcall.playbooks.chain import ERASED, Envelope
+from playcall.playbooks.errors import NotFound, SetupError
+from playcall.playbooks.facts import Kind
+from playcall.playbooks.release import release_id
+from playcall.playbooks.thinking import digest
+from playcall.store import blobs, journal, releases, tables
+from playcall.store.keyring import Damaged
+from playcall.store.store import Store, Transaction, record_of
+
+_BATCH = 50
+
+
+async def verify_store(
+    store: Store,
+    conversation: str | None = None,
+    *,
+    keys: Collection[str] = (),
+    anchors: Sequence[Path] = (),
+    on_progress: Callable[[int, int], object] = lambda done, total: None,
+) -> Report:
+    """One conversation or all. `keys` are the only signers to accept, and `anchors` replace the usual file."""
+    usual = [file] if (file := anchors_file(store)) and file.exists() else []
+    # Before the journals, which can then only be ahead of them.
+    signed = await asyncio.to_thread(read_anchors, list(anchors) or usual, conversation)
+    names = [conversation] if conversation else sorted({*await store.read(_all_names), *signed.heads})
+    report = Report(signers=sorted(signed.signers))
+    report.add(*signed.faults)
+    known = set(keys) or ({Signer.of(store).public} if key_file(store).exists() else set())
+    report.pinned = bool(signed.signers) and signed.signers <= known
+    for signer in sorted(signed.signers - known) if keys else ():
+        report.add(Fault("", 0, "unsigned", f"Heads were signed by {signer}, which is not a given key."))
+    sound: set[tuple[str, str]] = set()
+
+    def check(tx: Transaction, batch: list[str]) -> None:
+        for name in batch:
+            _check(tx, name, signed.heads.get(name, []), report, sound)
+
+    for start in range(0, len(names), _BATCH):
+        await store.read(check, names[start : start + _BATCH])
+        on_progress(report.conversations, len(names))
+    return report
+
+
+def _check(
+    tx: Transaction, conversation: str, anchors: list[Head], report: Report, sound: set[tuple[str, str]]
+) -> None:
+    """Adds to the report. `sound` remembers the shared content that has passed."""
+    table = tables.conversations
+    head = tx.execute(select(*table.c["entries", "head"]).where(table.c.id == conversation)).first()
+    rows = journal.rows(tx, conversation)
+    if head is None and not rows and not anchors:
+        raise NotFound(f"There is no conversation {conversation}.")
+    report.conversations += 1
+    if head is None:
+        evidence = "its journal is" if rows else f"a signed head of {max(anchors).entries} entries is"
+        report.add(Fault(conversation, 1, "deleted", f"It was deleted, but {evidence} still there."))
+        return
+    # Where each statement sees the latest commit, the journal may have grown since its head was read.
+    latest = tx.scalar(select(table.c.entries).where(table.c.id == conversation))
+    rows = [row for row in rows if latest == head.entries or row.sequence <= head.entries]
+    read = [_link(tx, row) for row in rows]
+    fault = first_fault(conversation, [link for link, _ in read], Head(*head), anchors)
+    report.add(fault or next(_faults_of_references(tx, read, sound), None))
+    report.entries += len(rows)
+    report.erased += any(row.kind == ERASED for row in rows)
+    report.anchored += min(max(anchors).entries, len(rows)) if anchors else 0
+
+
+def _all_names(tx: Transaction) -> Sequence[str]:
+    return (
+        tx.execute(union(select(tables.conversations.c.id), select(tables.journal.c.conversation)))
+        .scalars()
+        .all()
+    )
+
+
+def _link(tx: Transaction, row: Row[Any]) -> tuple[Link, bytes | None]:
+    try:
+        envelope = record_of(row, Envelope)
+    except msgspec.ValidationError:  # SQLite lets any column hold any type.
+        blank = Envelope(conversation="", sequence=0, previous="", kind="", actor="", time=0, digest="")
+        return Link(blank, True), None
+    if not all(isinstance(value, bytes | None) for value in (row.salt, row.body, row.vaulted)):
+        return Link(envelope, True, "its body was written by hand, as text"), None
+    try:
+        sealed = journal.content_of(tx, row)
+    except (Damaged, SetupError):  # The store opens only with every key that it has used.
+        return Link(envelope, True, "its body cannot be decrypted"), None
+    if sealed is None:
+        return Link(envelope, False), None
+    if sealed.digest != envelope.digest:
+        return Link(envelope, True, "its body does not match its digest"), None
+    if not sealed.vault_is_intact:
+        return Link(envelope, True, "its masked values in the vault are not the recorded ones"), None
+    return Link(envelope, True), sealed.original
+
+
+def _faults_of_references(
+    tx: Transaction, read: list[tuple[Link, bytes | None]], sound: set[tuple[str, str]]
+) -> Iterator[Fault]:
+    for link, body in read:
+        envelope = link.envelope
+        for reference in _references(envelope.kind, body) if body else ():
+            if reference in sound:
+                continue
+            what, name = reference
+            if not _is_sound(tx, envelope.conversation, what, name):
+                detail = f"the {what} {name} that it refers to is missing or altered"
+                yield entry_fault(envelope.conversation, envelope.sequence, "changed", detail)
+            elif what != "result":
+                sound.add(reference)
+
+
+def _references(kind: str, body: bytes) -> Iterator[tuple[str, str]]:
+    if release := release_named(kind, body):
+        yield "release", release
+    elif kind == Kind.MODEL and "examples" in (prompt := msgspec.json.decode(body)["call"]["prompt"]):
+        yield from (("prompt block", name) for name in prompt["blocks"][:-1])
+    elif kind == Kind.TOOL_ANSWERED and (whole := msgspec.json.decode(body)["result"].get("whole")):
+        yield "result", whole
+
+
+def _is_sound(tx: Transaction, conversation: str, what: str, name: str) -> bool:
+    try:
+        if what == "release":
+            return release_id(releases.load(tx, name).files) == name
+        content = blobs.get(tx, conversation if what == "result" else blobs.SHARED, name)
+        return content is not None and digest(content) == name
+    except (NotFound, Damaged, ValueError, TypeError, AttributeError):
+        return False

@@ -1,0 +1,119 @@
+"""`playcall privacy`."""
+
+import asyncio
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from playcall.cli import data_folder, settings
+from playcall.cli.audit import Id, local_actor
+from playcall.cli.settings import open_store, run_briefly
+
+app = typer.Typer(
+    help="Erase conversations, place legal holds, and manage encryption keys.", no_args_is_help=True
+)
+
+Reason = Annotated[
+    str,
+    typer.Option(metavar="TEXT", help="Stays in the journal, so give a case number and nothing personal."),
+]
+_PATIENCE = 120
+
+
+@app.command()
+def erase(
+    conversation: Id, reason: Reason = "", data: settings.Data = None, database: settings.Database = None
+) -> None:
+    """Erase the content of a conversation that has ended, for good. Its chain stays, and shows the erasure."""
+    from playcall.store import erasure
+
+    folder = data or data_folder.DEFAULT_DATA
+
+    async def work() -> None:
+        async with open_store(data, database) as store:
+            await store.write(erasure.erase, conversation, local_actor(), reason)
+            if not await store.scrub():
+                typer.echo("A long read keeps the old bytes in the database's log for now.", err=True)
+        typer.echo(f"Erased {conversation} from the store.")
+        if (
+            not database
+            and (folder / data_folder.TEMPORAL).exists()
+            and not data_folder.running_temporal(folder)
+        ):
+            await _erase_from_stopped_stack(folder, conversation)
+        else:
+            typer.echo("A worker's next sweep deletes its Temporal histories.")
+
+    run_briefly(work())
+
+
+@app.command()
+def hold(
+    conversation: Id,
+    lift: Annotated[bool, typer.Option("--lift", help="Lift the hold.")] = False,
+    reason: Reason = "",
+    data: settings.Data = None,
+    database: settings.Database = None,
+) -> None:
+    """Place a legal hold, under which neither a request nor retention erases a conversation."""
+    from playcall.store import erasure
+
+    async def work() -> None:
+        async with open_store(data, database) as store:
+            await store.write(erasure.set_legal_hold, conversation, not lift, local_actor(), reason)
+        typer.echo(f"Conversation {conversation} is {'not ' if lift else ''}under a legal hold.")
+
+    run_briefly(work())
+
+
+@app.command()
+def key() -> None:
+    """Make an encryption key for PLAYCALL_ENCRYPTION_KEYS. Content cannot be read once its key is lost."""
+    from playcall.store.keyring import generate_key
+
+    typer.echo(generate_key())
+
+
+@app.command()
+def rotate(data: settings.Data = None, database: settings.Database = None) -> None:
+    """Encrypt all stored content under the first key of PLAYCALL_ENCRYPTION_KEYS."""
+    from playcall.cli.screen import aside
+    from playcall.store import rotation
+
+    async def work() -> None:
+        async with open_store(data, database) as store:
+            with aside.status("Encrypting") as status:
+                count = await rotation.rotate(
+                    store, lambda count: status.update(f"Encrypted {count:,} values")
+                )
+        typer.echo(f"Encrypted {count:,} values. The store now needs only key {store.keys.ids[0]}.")
+        if len(store.keys.ids) > 1:
+            typer.echo("Keep the older keys until the conversations that are open now have ended.")
+
+    run_briefly(work())
+
+
+async def _erase_from_stopped_stack(folder: Path, conversation: str) -> None:
+    """No worker will sweep this folder until somebody starts it again, which may be never."""
+    from playcall.audit.erasing import delete_histories
+    from playcall.cli.temporal import temporal_server
+    from playcall.playbooks.errors import Unavailable
+    from playcall.workflows.connection import connect_temporal
+
+    file = folder / data_folder.TEMPORAL
+    with data_folder.claimed(folder):
+        async with temporal_server(file) as address:
+            temporal = await connect_temporal(address)
+            for _ in range(_PATIENCE):
+                left = await delete_histories(temporal, conversation)
+                await asyncio.sleep(1)  # A run leaves the list a moment before its history goes.
+                if not left:
+                    break
+            else:
+                raise Unavailable("Temporal has not yet deleted its histories. Run this again.")
+        with closing(sqlite3.connect(file)) as histories:
+            histories.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+    typer.echo("Deleted its Temporal histories.")
