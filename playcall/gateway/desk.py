@@ -15,7 +15,7 @@ from playcall.gateway.service import check_id, new_id
 from playcall.gateway.staff import Staff, vet_names
 from playcall.gateway.vetting import MAX_EVENT_BYTES, MAX_TEXT, vet_json
 from playcall.playbooks.desk.rules import DeskRules
-from playcall.playbooks.desk.ticket import Order, conversation_of
+from playcall.playbooks.desk.ticket import TRANSITIONS, Order, conversation_of
 from playcall.playbooks.errors import BadInput, Conflict, Forbidden, TooLarge, Unavailable
 from playcall.playbooks.machine.requests import Command
 from playcall.playbooks.machine.rules import rules_of
@@ -186,6 +186,8 @@ class Desk(Staff):
     async def _order(self, ticket: Filed, name: str, id: str | None, order: Order) -> Case:
         supervising = self.principal.may(Permission.SUPERVISE)
         order = replace(order, ticket=ticket.id, seen_in=ticket.queue, supervising=supervising)
+        if TRANSITIONS[name].ending and ticket.state != "closed":
+            order = replace(order, deeds=await self._store.read(cases.deeds, ticket))
         command = self._as_command(ticket.id, name, id, order)
         try:
             await self._command(ticket.conversation, name, command.id, **command.arguments)

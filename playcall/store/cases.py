@@ -7,8 +7,10 @@ import msgspec
 from msgspec.structs import asdict, replace
 from sqlalchemy import func, select, tuple_
 
+from playcall.playbooks.companion.records import CompanionKind, ToolUse
 from playcall.playbooks.desk.kinds import Happened
 from playcall.playbooks.desk.records import Brief, Change, Level, Pending
+from playcall.playbooks.desk.ticket import Deed
 from playcall.playbooks.facts import Kind
 from playcall.playbooks.machine.moves import UseTool
 from playcall.playbooks.machine.requests import Event
@@ -23,6 +25,7 @@ from playcall.store.tickets import IN_TURN, Filed, among, filed, tickets
 
 Which = Literal["open", "waiting", "held", "closed"]
 
+MAX_DEEDS = 16
 _LOGGED = [kind for kind in Happened if kind not in (Happened.MESSAGE, Happened.REPLIED)]
 
 
@@ -131,6 +134,21 @@ def case(tx: Transaction, ticket_id: str) -> Case:
             for envelope, change in changes
         ),
     )
+
+
+def deeds(tx: Transaction, ticket: Filed) -> tuple[Deed, ...]:
+    """The latest writes that people made, or may have made, through the companion during this ticket."""
+    entries = journal.entries(tx, ticket.conversation, after=ticket.first_entry, kinds=[CompanionKind.CALL])
+    calls = {call.id: call for call in (entry.read(ToolUse) for entry in entries)}
+    return tuple(
+        Deed(
+            key=call.id,
+            use=UseTool(tool=call.tool, action=call.action, arguments=call.arguments, write=True),
+            certain=call.state == "ok",
+        )
+        for call in calls.values()
+        if call.write and call.state in ("ok", "running", "unknown")
+    )[-MAX_DEEDS:]
 
 
 def _brief(tx: Transaction, ticket: Filed) -> Brief | None:

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from playcall.playbooks.desk.ticket import Deed
 from playcall.playbooks.messages import Record
 from playcall.playbooks.results import clip
 
@@ -16,7 +17,15 @@ class Account(Record, frozen=True, kw_only=True):
     left_out: int = 0
 
     def add(self, who: str, text: str) -> "Account":
-        lines = (*self.lines, f"{who}: {quoted(text)}")
+        return self._with(f"{who}: {quoted(text)}")
+
+    def did(self, deed: Deed) -> "Account":
+        arguments = clip(msgspec.json.encode(deed.use.arguments).decode(), MAX_LINE_BYTES)
+        result = "it succeeded" if deed.certain else "nobody knows whether it happened"
+        return self._with(f"The colleague called {deed.use.action} with {arguments}, and {result}.")
+
+    def _with(self, line: str) -> "Account":
+        lines = (*self.lines, line)
         while len(lines) > 1 and len("".join(lines).encode()) > MAX_BYTES:
             lines = lines[1:]
         return Account(lines=lines, left_out=self.left_out + len(self.lines) + 1 - len(lines))

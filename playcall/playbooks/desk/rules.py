@@ -1,15 +1,15 @@
 """The queues as the state machine knows them, and the choice of a queue for a new ticket."""
 
 import math
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
 
 from msgspec import field
 
 from playcall.playbooks.definitions.agent import Agent
 from playcall.playbooks.definitions.queue import Cause, Queue
+from playcall.playbooks.desk.conditions import Condition
 from playcall.playbooks.desk.hours import Hours, parse_days, parse_spans
-from playcall.playbooks.expressions.language import Scope, Undecided, holds
 from playcall.playbooks.messages import Record
 from playcall.playbooks.release import Release
 
@@ -21,7 +21,7 @@ class Route(Record, frozen=True, kw_only=True):
     playbooks: tuple[str, ...] = ()
     languages: tuple[str, ...] = ()
     causes: tuple[Cause, ...] = ()
-    when: str = ""
+    when: Condition | None = None
     priority: int = 0
     skills: tuple[str, ...] = ()
 
@@ -37,8 +37,7 @@ class QueueRules(Record, frozen=True, kw_only=True):
     skills: tuple[str, ...] = ()
     hours: Hours = Hours()
     when_closed: tuple[str, ...] = ()
-    closed_message: dict[str, str] = {}
-    """By language, or under an empty key for all."""
+    closed_message: str | dict[str, str] = ""
     sla: tuple[Step, ...] = ()
     quiet_after: float | None = None
 
@@ -49,14 +48,15 @@ class Matter(NamedTuple):
     cause: Cause
     playbooks: Collection[str]
     language: str
-    scope: Scope
+    names: Mapping[str, Any]
+    session: Mapping[str, Any]
+    now: float
 
 
 class DeskRules(Record, frozen=True, kw_only=True):
     queues: dict[str, QueueRules] = field(default_factory=lambda: {DEFAULT: QueueRules()})
     routes: tuple[Route, ...] = ()
     """In the order in which they are tried."""
-    zone: str = "UTC"
 
     def route(self, matter: Matter, wanted: str = "") -> Route:
         """A queue that is `wanted` gets the ticket even if none of its routes fits."""
@@ -81,15 +81,12 @@ class DeskRules(Record, frozen=True, kw_only=True):
 
 def _fits(route: Route, matter: Matter) -> bool:
     language = f"{matter.language.lower()}-"
-    try:
-        return (
-            (not route.causes or matter.cause in route.causes)
-            and (not route.playbooks or any(name in matter.playbooks for name in route.playbooks))
-            and (not route.languages or any(language.startswith(f"{tag}-") for tag in route.languages))
-            and (not route.when or holds(route.when, matter.scope))
-        )
-    except Undecided:
-        return False
+    return (
+        (not route.causes or matter.cause in route.causes)
+        and (not route.playbooks or any(name in matter.playbooks for name in route.playbooks))
+        and (not route.languages or any(language.startswith(f"{tag}-") for tag in route.languages))
+        and (not route.when or route.when.holds(matter.names, matter.session, matter.now))
+    )
 
 
 def queues_of(release: Release) -> dict[str, Queue]:
@@ -104,7 +101,7 @@ def desk_rules(release: Release) -> DeskRules:
             playbooks=tuple(route.playbooks),
             languages=tuple(map(_tag, route.languages)),
             causes=tuple(route.causes),
-            when=route.when,
+            when=Condition.of(route.when) if route.when else None,
             priority=queue.priority if route.priority is None else route.priority,
             skills=tuple(route.skills),
         )
@@ -114,7 +111,6 @@ def desk_rules(release: Release) -> DeskRules:
     return DeskRules(
         queues={name: _queue_rules(queue, release.agent) for name, queue in queues.items()},
         routes=tuple(sorted(routes, key=_precedence)),
-        zone=release.agent.time_zone,
     )
 
 
@@ -139,15 +135,12 @@ def hours_of(queue: Queue, agent: Agent) -> Hours:
 
 
 def _queue_rules(queue: Queue, agent: Agent) -> QueueRules:
-    message = queue.closed_message or {}
     return QueueRules(
         priority=queue.priority,
         skills=tuple(queue.skills),
         hours=hours_of(queue, agent),
         when_closed=tuple(queue.when_closed),
-        closed_message={"": message}
-        if isinstance(message, str)
-        else {_tag(k): v for k, v in message.items()},
+        closed_message=queue.closed_message or "",
         sla=tuple(Step(after=s.after, priority=s.priority, overflow=s.overflow) for s in queue.sla),
         quiet_after=queue.quiet_after,
     )

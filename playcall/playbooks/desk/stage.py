@@ -1,8 +1,6 @@
 """The human stage: the root holds the floor, and is the one arbiter of who owns the conversation."""
 
-from datetime import datetime
 from typing import Any
-from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
@@ -15,7 +13,6 @@ from playcall.playbooks.desk.records import Change, brief_of, pending
 from playcall.playbooks.desk.rules import Matter
 from playcall.playbooks.desk.ticket import TRANSITIONS, Order, Ticket
 from playcall.playbooks.errors import Conflict
-from playcall.playbooks.expressions.language import Scope
 from playcall.playbooks.facts import Kind
 from playcall.playbooks.machine.context import ENGINE, MAX_UNKNOWN_WRITES
 from playcall.playbooks.machine.holder import Holder
@@ -23,12 +20,14 @@ from playcall.playbooks.machine.moves import Entry, UseTool
 from playcall.playbooks.machine.requests import Command, Event, Owner, Said, Turn
 from playcall.playbooks.machine.state import Child, Errand, Invocation, Mutable, Outcome, Write
 from playcall.playbooks.messages import UserMessage
+from playcall.playbooks.wording import in_language
 
+_MAX_HELD = 8
 _ENDINGS = {
     "resolved": "resolved the matter",
     "handed_back": "handed it back to you",
-    "approved": "approved your call",
-    "rejected": "rejected your call, so it was not made",
+    "approved": "approved the call",
+    "rejected": "rejected the call, so it was not made",
 }
 
 
@@ -63,21 +62,19 @@ class StageHolder(Holder[Stage]):
             self.flush()
 
     def _closed_message(self, ticket: Ticket) -> str:
-        queue, language = self.baton.rules.desk.queues[ticket.queue], self.baton.session.language.lower()
-        tags = () if queue.hours.is_open(self.now) else (language, language.partition("-")[0], "")
-        return next((queue.closed_message[tag] for tag in tags if tag in queue.closed_message), "")
+        queue = self.baton.rules.desk.queues[ticket.queue]
+        return (
+            ""
+            if queue.hours.is_open(self.now)
+            else in_language(queue.closed_message, self.baton.session.language)
+        )
 
     def _open_ticket(self, cause: Cause, outcome: Outcome, actor: str) -> Ticket:
         root, session, desk = self.frame, self.baton.session, self.baton.rules.desk
         brief = brief_of(outcome, self.baton)
-        scope = Scope(
-            values={"session": {"params": session.parameters}},
-            names=_OrMissing((outcome.approval.arguments if outcome.approval else {}) | brief.parameters),
-            strict=True,
-            now=datetime.fromtimestamp(self.now, ZoneInfo(desk.zone)),
-            seed=self.baton.nonce,
-        )
-        matter = Matter(cause, [level.name for level in brief.stack], session.language, scope)
+        names = brief.parameters | (outcome.approval.arguments if outcome.approval else {})
+        playbooks = [level.name for level in brief.stack]
+        matter = Matter(cause, playbooks, session.language, names, session.parameters, self.now)
         root.tickets, root.account = root.tickets + 1, Account()
         route = desk.route(matter, outcome.queue)
         ticket = tickets.opened(session.conversation, root.tickets, cause, route, desk, self.now)
@@ -141,7 +138,7 @@ class StageHolder(Holder[Stage]):
         if isinstance(deepest, Invocation) and deepest.client_call:
             use = deepest.agenda[0].move
             if isinstance(use, UseTool) and use.write:
-                baton.unknown = (*baton.unknown, Write(key=deepest.key, use=use))[-MAX_UNKNOWN_WRITES:]
+                self._doubt(Write(key=deepest.key, use=use))
         reason = order.text or f"{actor} took the conversation over."
         outcome = Outcome(state=State.PENDING, reason=reason, suspended=root.suspended)
         ticket = self._open_ticket("takeover", outcome, actor)
@@ -154,6 +151,9 @@ class StageHolder(Holder[Stage]):
                 return replace(ticket, unanswered=True)
         return ticket
 
+    def _doubt(self, write: Write) -> None:
+        self.baton.unknown = (*self.baton.unknown, write)[-MAX_UNKNOWN_WRITES:]
+
     def _give_back(self, ticket: Ticket, actor: str, order: Order) -> None:
         """Close the ticket. The bot goes on, or sleeps until a kept wait ends, or the conversation is over."""
         root, baton = self.frame, self.baton
@@ -161,6 +161,10 @@ class StageHolder(Holder[Stage]):
         called_off = [] if decided else self._keep(order.keep, actor)
         baton.errands = tuple(replace(errand, reported=False) for errand in baton.errands)
         self._change(Happened.CLOSED, ticket, actor, text=order.text)
+        for deed in order.deeds:
+            root.account = root.account.did(deed)
+            if not deed.certain:
+                self._doubt(Write(key=deed.key, use=deed.use))
         meanwhile = root.account.told(
             f"The colleague {_ENDINGS[str(ticket.ending)]}.",
             f"They tell you: {quoted(order.text)}" if order.text else "",
@@ -172,14 +176,18 @@ class StageHolder(Holder[Stage]):
         if ticket.ending == "resolved" and not baton.errands:
             self._close(State.OK, order.text, actor)
             return self.settle(result=ticket.id)
-        # Whichever playbook an errand wakes must know, and only the deepest one is told by `resume`.
+        # An errand may start its playbook afresh, which then has only its entry to go by.
         baton.errands = tuple(replace(e, entry=briefed(e.entry, meanwhile)) for e in baton.errands)
         self.settle(result=ticket.id)
         speak = ticket.ending == "handed_back" and (ticket.unanswered if order.speak is None else order.speak)
         if speak or decided:
             self.start_unasked_turn()
         if suspended:
-            return self.resume(_told(suspended, meanwhile), meanwhile, approved=ticket.ending == "approved")
+            # `resume` tells the deepest playbook, unless that has an approved call to make first. Its callers
+            # must know as well, or one of them might do it all again.
+            approved = ticket.ending == "approved"
+            told = [_told(frame, meanwhile) for frame in (suspended if approved else suspended[:-1])]
+            return self.resume((*told, *suspended[len(told) :]), meanwhile, approved=approved)
         root.briefing = meanwhile
         return None
 
@@ -217,20 +225,15 @@ class StageHolder(Holder[Stage]):
             self.answer()
 
 
-class _OrMissing(dict[str, Any]):
-    """So that a route can ask whether a parameter is null."""
-
-    def __contains__(self, name: object) -> bool:
-        return True
-
-
 def briefed(entry: Entry, meanwhile: str) -> Entry:
     before = f"\nBefore that: {quoted(entry.summary)}" if entry.summary else ""
     return replace(entry, summary=meanwhile + before) if meanwhile else entry
 
 
-def _told(suspended: tuple[Child, ...], meanwhile: str) -> tuple[Child, ...]:
-    """The callers learn of it too, once their child returns, or one of them might do it all again."""
+def _told(frame: Child, meanwhile: str) -> Child:
+    if not isinstance(frame, Invocation):
+        return frame
     note = UserMessage(text=meanwhile, note=True)
-    callers = (replace(f, held=(*f.held, note)) if isinstance(f, Invocation) else f for f in suspended[:-1])
-    return (*callers, suspended[-1])
+    if frame.agenda:
+        return replace(frame, held=(*frame.held, note)[-_MAX_HELD:])
+    return replace(frame, transcript=(*frame.transcript, note))

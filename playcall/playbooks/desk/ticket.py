@@ -10,6 +10,7 @@ from playcall.playbooks.definitions.queue import Cause
 from playcall.playbooks.desk.kinds import Happened
 from playcall.playbooks.desk.rules import DEFAULT, DeskRules, Route
 from playcall.playbooks.errors import Conflict
+from playcall.playbooks.machine.moves import UseTool
 from playcall.playbooks.machine.requests import Owner
 from playcall.playbooks.messages import Record
 
@@ -43,6 +44,14 @@ class Ticket(Record, frozen=True, kw_only=True):
     """Its conversation's workflows are gone, so the customer has to be reached in some other way."""
 
 
+class Deed(Record, frozen=True, kw_only=True):
+    """A write that a person made through the companion."""
+
+    key: str
+    use: UseTool
+    certain: bool = True
+
+
 class Order(Record, frozen=True, kw_only=True):
     """The arguments of a desk command."""
 
@@ -56,6 +65,7 @@ class Order(Record, frozen=True, kw_only=True):
     person: str = ""
     keep: tuple[str, ...] = ()
     speak: bool | None = None
+    deeds: tuple[Deed, ...] = ()
 
 
 class Transition(NamedTuple):
