@@ -12,8 +12,11 @@ from playcall.authoring.layout import FOLDERS
 from playcall.playbooks.checks.shape import Shape
 from playcall.playbooks.definitions.agent import Agent
 from playcall.playbooks.definitions.example import Example
+from playcall.playbooks.definitions.scenario import Scenario
 
 SCHEMA_FOLDER = ".schemas"
+MODELS: dict[str, Any] = {"agent": Agent, "examples": Example, "tests": Scenario, **FOLDERS}
+"""Each kind of file, by the name of its schema."""
 
 
 class _WithShorthands(GenerateJsonSchema):
@@ -61,7 +64,7 @@ def shape_of(model: Any) -> Shape:
 def editor_schemas() -> dict[str, str]:
     """The text of each schema, by its path in an agent folder."""
     texts = {}
-    for name, model in {"agent": Agent, "examples": Example, **FOLDERS}.items():
+    for name, model in MODELS.items():
         schema = {"$schema": _ForEditors.schema_dialect} | adapter(model).json_schema(
             schema_generator=_ForEditors
         )

@@ -22,8 +22,12 @@ _TOKEN = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9ff
 Words = TypeVar("Words")
 
 
-def in_language(default: Words, translations: Mapping[str, Words], language: str) -> list[Words]:
-    return [translations[tag] for tag in sorted(languages_for(language, set(translations)))] or [default]
+def in_language(
+    release: Release, default: Words, translations: Mapping[str, Words], language: str
+) -> list[Words]:
+    """The default words count as the agent's language, so that `en-GB` does not take their place for `en`."""
+    written = {release.agent.language: default, **translations}
+    return [written[tag] for tag in sorted(languages_for(language, set(written)))] or [default]
 
 
 def _key(token: str) -> str:
@@ -86,7 +90,7 @@ def finder_of(release: Release, entity: str, language: str) -> Finder | None:
     """None for an entity that may be any text."""
     if (own := release.entities.get(entity)) is None:
         return FINDERS.get(entity)
-    written: list[EntityWords] = in_language(own, own.languages, language)
+    written: list[EntityWords] = in_language(release, own, own.languages, language)
     return _Vocabulary(written, fuzzy=own.fuzzy).find
 
 

@@ -47,7 +47,7 @@ class _Phrases:
         self.cues: defaultdict[str, defaultdict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
         self.negated: set[str] = set()
         for name, intent in release.intents.items():
-            written: list[IntentWords] = in_language(intent, intent.languages, language)
+            written: list[IntentWords] = in_language(release, intent, intent.languages, language)
             first = len(self.texts)
             for phrase in (phrase for words in written for phrase in words.phrases):
                 self._add(name, phrase)

@@ -79,7 +79,7 @@ def _flow(subject: Subject, name: str) -> Problems:
             yield from _known((*at, "playbook"), fulfillment.playbook, "playbook", subject.names("playbooks"))
         if isinstance(fulfillment, Route):
             yield from _known((*at, "intent"), fulfillment.intent, "intent", subject.names("intents"))
-            yield from _condition((*at, "when"), fulfillment.when)
+            yield from check_condition((*at, "when"), fulfillment.when)
             yield from _repeats(subject, at, fulfillment)
     for page_name in flow.pages:
         at = page_address(name, page_name)
@@ -144,24 +144,24 @@ def _fulfillment(subject: Subject, at: Keys, fulfillment: Fulfillment) -> Proble
 def _response(subject: Subject, at: Keys, response: Response) -> Problems:
     for target, value in response.set.items():
         yield from _writable(subject, (*at, "set", target), target)
-        yield from _templates((*at, "set", target), value)
+        yield from check_templates((*at, "set", target), value)
     yield from _messages((*at, "say"), response.say)
 
 
 def _messages(at: Keys, messages: Sequence[Message]) -> Problems:
     for index, message in enumerate(messages):
-        yield from _templates((*at, index), [message.text, message.payload])
+        yield from check_templates((*at, index), [message.text, message.payload])
         for number, case in enumerate(message.cases):
-            yield from _condition((*at, index, "cases", number, "when"), case.when)
+            yield from check_condition((*at, index, "cases", number, "when"), case.when)
             yield from _messages((*at, index, "cases", number, "say"), case.say)
 
 
 def _handler(subject: Subject, at: Keys, handler: Handler) -> Problems:
     yield from _response(subject, at, handler)
-    yield from _condition((*at, "when"), handler.when)
+    yield from check_condition((*at, "when"), handler.when)
     if (then := handler.then) is None:
         return
-    yield from _templates((*at, "then"), [then.parameters, then.summary])
+    yield from check_templates((*at, "then"), [then.parameters, then.summary])
     if then.tool:
         yield from _tool(subject, (*at, "then", "tool"), then.tool)
     named = {"TOOL": then.tool.name if then.tool else "", "PLAYBOOK": then.playbook, "FLOW": then.flow}
@@ -173,7 +173,7 @@ def _handler(subject: Subject, at: Keys, handler: Handler) -> Problems:
 
 def _tool(subject: Subject, at: Keys, call: ToolCall) -> Problems:
     yield from _known((*at, "name"), call.name, "tool", subject.names("tools"))
-    yield from _templates((*at, "input"), call.input)
+    yield from check_templates((*at, "input"), call.input)
     if not (actions := subject.release.actions.get(call.name)):
         return
     if (action := actions.get(action_name(subject.release, call.name, call.action))) is None:
@@ -224,7 +224,7 @@ def _webhooks(subject: Subject) -> Problems:
             mend = "Write `url: https://HOST/PATH`, or `url: {env: NAME}`."
             yield Problem("error", (*at, "url"), "This is not an http or https URL.", mend)
         if flexible := webhook.flexible:
-            yield from _templates((*at, "flexible"), [*flexible.path.split("?", 1), flexible.body])
+            yield from check_templates((*at, "flexible"), [*flexible.path.split("?", 1), flexible.body])
             for target, path in flexible.set.items():
                 yield from _writable(subject, (*at, "flexible", "set", target), target)
                 yield from _compiles((*at, "flexible", "set", target), json_path, path)
@@ -251,7 +251,7 @@ def _compiles(at: Keys, compiler: Any, source: str) -> Problems:
         yield Problem("error", at, f"{error}.")
 
 
-def _condition(at: Keys, source: str) -> Problems:
+def check_condition(at: Keys, source: str) -> Problems:
     try:
         root = parse(source).root
     except ExpressionError as error:
@@ -277,7 +277,7 @@ def _bare_subjects(node: Constant | Lookup | Operation) -> Iterator[str]:
             yield from _bare_subjects(node.operands[0])
 
 
-def _templates(at: Keys, value: Any) -> Problems:
+def check_templates(at: Keys, value: Any) -> Problems:
     if isinstance(value, str):
         try:
             parts_of(value)
@@ -285,4 +285,4 @@ def _templates(at: Keys, value: Any) -> Problems:
             yield Problem.of(error, "error", at)
     elif isinstance(value, list | Mapping):
         for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _templates(at, item)
+            yield from check_templates(at, item)

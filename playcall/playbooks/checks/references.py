@@ -12,7 +12,7 @@ from playcall.playbooks.release import Release
 
 _FOLDER_OF = {"TOOL": "tools", "PLAYBOOK": "playbooks", "FLOW": "flows"}
 _KIND = "(?:TOOL|PLAYBOOK|AGENT|FLOW)"
-_MALFORMED = re.compile(
+MALFORMED = re.compile(
     rf"""\$\ ?[{{(\[]+\ *(?P<a>(?i:{_KIND}))[sS]?\b\W{{0,3}}(?P<x>[\w-]*)[}})\]]*
        | \$(?P<b>(?i:{_KIND}))\ ?[{{(\[:]\W{{0,2}}(?P<y>[\w-]+)[}})\]]?
        | [{{\[]\ *\$?(?P<c>{_KIND})\ *:\ *(?P<z>[\w -]{{1,80}}(?=[}}\]])|[\w-]+)[}}\]]*""",
@@ -81,14 +81,14 @@ def _fault(subject: Subject, caller: str, reference: Reference) -> tuple[str, st
 
 def _malformed(at: Keys, text: str) -> Iterator[Problem]:
     rest = REFERENCE.sub(lambda found: " " * len(found[0]), text)
-    for found in _MALFORMED.finditer(rest):
+    for found in MALFORMED.finditer(rest):
         kind, name = found["a"] or found["b"] or found["c"], found["x"] or found["y"] or found["z"]
         mend = f"Write `${{{kind.upper()}: {name or 'name'}}}`."
         message = f"`{found[0].strip()}` is not a well-formed reference."
         # Without its `$` it may be meant as text, and agents from Dialogflow run with such slips.
         severity: Severity = "error" if "$" in found[0] else "warning"
         yield Problem(severity, at, message, mend, line_around(text, found.start()))
-    for found in _UNKNOWN_KIND.finditer(_MALFORMED.sub(" ", rest)):
+    for found in _UNKNOWN_KIND.finditer(MALFORMED.sub(" ", rest)):
         meant = nearest(found[1], _FOLDER_OF)
         mend = (
             f"Did you mean `${{{meant}: {found[2]}}}`?" if meant else "The kinds are TOOL, PLAYBOOK and FLOW."

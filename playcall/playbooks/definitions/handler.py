@@ -14,12 +14,12 @@ def _as_text(value: object) -> object:
     return str(value) if isinstance(value, int | float) else value
 
 
-def _as_list(value: object) -> object:
+def as_list(value: object) -> object:
     return value if isinstance(value, list) else [value]
 
 
 Text = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | float | bool)]
-Texts = Annotated[list[Text], BeforeValidator(_as_list, json_schema_input_type=Text | list[Text])]
+Texts = Annotated[list[Text], BeforeValidator(as_list, json_schema_input_type=Text | list[Text])]
 
 
 def at_most_one(model: Definition, *keys: str) -> list[str]:
@@ -55,7 +55,7 @@ class Message(Definition):
 
 
 Messages = Annotated[
-    list[Message], BeforeValidator(_as_list, json_schema_input_type=Text | Message | list[Text | Message])
+    list[Message], BeforeValidator(as_list, json_schema_input_type=Text | Message | list[Text | Message])
 ]
 
 

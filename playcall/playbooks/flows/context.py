@@ -109,7 +109,7 @@ class Session:
 
     def _words(self, messages: Sequence[Message], default: str) -> Iterator[Said]:
         written = {message.language or default for message in messages}
-        fitting = languages_for(self.context.language, written) or languages_for(default, written) or written
+        fitting = languages_for(self.context.language, written) or languages_for(default, written)
         for message in messages:
             language = message.language or default
             if language not in fitting and (message.language or not message.cases):

@@ -321,15 +321,17 @@ class _Run:
             response = webhooks.WebhookResponse.of(result.output)
         except msgspec.ValidationError as error:
             return self.fail(["webhook.error"], f"{problem}: its answer is no WebhookResponse: {error}")
-        target = response.transition
+        target = response.transition(self.release.agent.dialogflow_ids, self.position.flow)
         if target and (
             target.page not in ("", *SPECIAL_PAGES, *self.flow.pages)
             or target.flow not in ("", *self.release.flows)
         ):
             return self.fail(["webhook.error"], f"{problem}: `{target.page or target.flow}` does not exist")
-        return self.obey(response, fulfillment)
+        return self.obey(response, fulfillment, target)
 
-    def obey(self, response: webhooks.WebhookResponse, fulfillment: Fulfillment) -> Need | None:
+    def obey(
+        self, response: webhooks.WebhookResponse, fulfillment: Fulfillment, target: Transition | None
+    ) -> Need | None:
         for name, value in response.changes.items():
             self.session.put(name, value)
         self.look_around()
@@ -338,7 +340,7 @@ class _Run:
         self.session.said += (said := response.said(self.session))
         if response.hands_off or fulfillment.handoff is not None:
             return self.hand_off(fulfillment.handoff or "", bool(fulfillment.say or said))
-        if target := response.transition:
+        if target:
             self.agenda = [_ASK]
             return self.go(target, self.here)
         if response.invalid:

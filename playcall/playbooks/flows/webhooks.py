@@ -1,6 +1,7 @@
 """Webhook requests and responses. To the engine, a webhook is a tool with one action."""
 
 import re
+from collections.abc import Mapping
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -189,9 +190,11 @@ class WebhookResponse(_Part):
             if (texts := list(filter(None, message.text.text)) if message.text else []) or message.payload
         ]
 
-    @property
-    def transition(self) -> Transition | None:
+    def transition(self, ids: Mapping[str, str], current_flow: str) -> Transition | None:
+        """A webhook that was written for Dialogflow names its target by id."""
         page, flow = self.target_page.rpartition("/pages/")[2], self.target_flow.rpartition("/flows/")[2]
+        page = ids.get(page, page).removeprefix(f"flows/{current_flow}/pages/")
+        flow = (ids.get(f"flows/{flow}") or ids.get(flow, flow)).removeprefix("flows/")
         if page == "END_SESSION":
             return Transition(end_session=True)
         if page in _ENDS:

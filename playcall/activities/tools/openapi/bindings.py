@@ -107,10 +107,10 @@ def fill(target: Any, path: Path, value: Any, declared: set[str]) -> Any:
         return node
     # Some servers ignore case and punctuation in names, so an undeclared look-alike could win.
     others = {
-        name: item for name, item in node.items() if name in declared or _skeleton(name) != _skeleton(key)
+        name: item for name, item in node.items() if name in declared or skeleton(name) != skeleton(key)
     }
     return others | {key: fill(node.get(key), rest, value, declared)}
 
 
-def _skeleton(name: str) -> str:
+def skeleton(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()

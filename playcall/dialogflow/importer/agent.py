@@ -1,0 +1,111 @@
+"""The agent's settings, and the order in which its parts are converted."""
+
+from functools import partial
+from zoneinfo import available_timezones
+
+from playcall.dialogflow.importer.flows import Flows
+from playcall.dialogflow.importer.job import Draft, Job, Json, Resource
+from playcall.dialogflow.importer.names import Names, function_name, slug
+from playcall.dialogflow.importer.parameters import fit_types_to_examples
+from playcall.dialogflow.importer.parts import Part
+from playcall.dialogflow.importer.playbooks import Playbooks
+from playcall.dialogflow.importer.report import Topic
+from playcall.dialogflow.importer.scenarios import Scenarios
+from playcall.dialogflow.importer.tools import Tools
+from playcall.dialogflow.importer.understanding import Understanding
+from playcall.dialogflow.importer.webhooks import convert_webhook
+from playcall.playbooks.errors import BadInput
+
+_OWN_FOLDER = "[^/]+/[^/]+"
+_FILE_OR_FOLDER = "([^/]+/)?[^/]+"
+_BUDGETS = {"SHORT": 8192, "MEDIUM": 32_000, "LONG": 100_000}
+_DEFAULT_ID = "00000000-0000-0000-0000-000000000000"
+
+
+def convert_agent(job: Job) -> None:
+    agent = job.read("agent.json")
+    if "language" in agent and "defaultLanguageCode" not in agent:
+        raise BadInput(
+            "This is an export of Dialogflow ES. Migrate the agent to Dialogflow CX, and export that."
+        )
+    job.language = agent.text("defaultLanguageCode").lower() or "en"
+    # Everything is named before anything is converted, since references lead in all directions.
+    playbooks = job.resources("playbooks", _OWN_FOLDER, job.playbooks)
+    flows = job.resources("flows", _OWN_FOLDER, job.flows)
+    tools = job.resources("tools", _OWN_FOLDER, job.tools)
+    intents = job.resources("intents", _OWN_FOLDER, job.intents)
+    entities = job.resources("entityTypes", _OWN_FOLDER, job.entities)
+    webhooks = job.resources("webhooks", _FILE_OR_FOLDER, job.webhooks)
+    groups = job.resources("agentTransitionRouteGroups", _FILE_OR_FOLDER, job.route_groups)
+    cases = job.resources("testCases", _FILE_OR_FOLDER, Names("test", slug))
+    settings = _settings(job, agent, playbooks + flows)
+
+    job.keep_ids("playbooks", playbooks)
+    job.keep_ids("flows", flows)
+    job.keep_ids("tools", [tool for tool in tools if "functionSpec" in tool.part])
+
+    toolbox, understanding = Tools(job), Understanding(job)
+    pages = Flows(job, toolbox, understanding)
+    job.convert("tools", tools, toolbox.convert)
+    job.convert("webhooks", webhooks, partial(convert_webhook, job))
+    job.convert("entities", entities, understanding.entity)
+    job.convert("intents", intents, understanding.intent)
+    job.convert("playbooks", playbooks, Playbooks(job, toolbox, playbooks, settings["start"]).convert)
+    job.convert("flows", flows, pages.convert)
+    job.convert("route_groups", groups, pages.shared_group)
+    job.convert("tests", cases, Scenarios(job, toolbox, pages.pages).convert)
+    toolbox.settle_trust()
+    fit_types_to_examples(job)
+    job.drafts["agent.yaml"] = Draft(settings | {"parameters": job.session, "dialogflow_ids": job.ids}, None)
+    job.account_for_the_rest()
+
+
+def _settings(job: Job, agent: Part, runnable: list[Resource]) -> Json:
+    agent.take("name")
+    zone = agent.text("timeZone") or "UTC"
+    if zone not in available_timezones():
+        job.note(Topic.FAULT, f"No time zone is named `{zone}`, so UTC is used")
+        zone = "UTC"
+    return {
+        "name": function_name(agent.text("displayName")) or function_name(job.package.name) or "agent",
+        "start": _start(job, agent, runnable),
+        "description": agent.text("description").strip(),
+        "language": job.language,
+        "languages": list(filter(None, map(job.other_language, agent.texts("supportedLanguageCodes")))),
+        "time_zone": zone,
+        "model": _model(job),
+    }
+
+
+def _start(job: Job, agent: Part, runnable: list[Resource]) -> str:
+    if not runnable:
+        raise BadInput("The export has no playbook and no flow. Name the whole export, or export it again.")
+    playbook = job.find(job.playbooks, agent.text("startPlaybook"), "conversations cannot begin there")
+    flow = job.find(job.flows, agent.text("startFlow"), "conversations cannot begin there")
+    start = (
+        playbook or flow or job.playbooks.find(_DEFAULT_ID) or job.flows.find(_DEFAULT_ID) or runnable[0].name
+    )
+    if bool(playbook) == bool(flow):
+        job.note(Topic.FAULT, f"The export does not name one start, so conversations begin in `{start}`")
+    return start
+
+
+def _model(job: Job) -> Json:
+    """The default language's settings hold for all."""
+    fields: Json = {}
+    for language, settings in job.by_language("generativeSettings"):
+        for key in "languageCode", "name":
+            settings.take(key)
+        if job.other_language(language):
+            continue
+        model = settings.part("llmModelSettings")
+        parameters = model.part("parameters")
+        if name := model.text("model"):
+            job.report.add(Topic.SUPPLY, f"Choose a model with `--model`. The agent ran on {name}")
+        if (temperature := parameters.take("temperature", int | float)) is not None:
+            fields["temperature"] = round(temperature, 3)
+        if budget := parameters.choice("inputTokenLimit", _BUDGETS):
+            fields["token_budget"] = budget
+        # The default allows as much as the longest of these, and a model's thinking counts towards it.
+        parameters.take("outputTokenLimit")
+    return fields

@@ -1,0 +1,125 @@
+"""Examples, and the actions that test cases and handlers share with them."""
+
+import json
+import re
+from http import HTTPStatus
+from typing import Any
+
+from playcall.activities.tools.openapi.bindings import skeleton
+from playcall.dialogflow.importer.job import Job, Json, Resource, last_step
+from playcall.dialogflow.importer.parameters import renamed
+from playcall.dialogflow.importer.parts import UNSET, Part, inner_json
+from playcall.dialogflow.importer.report import Topic
+from playcall.dialogflow.importer.tools import Offered, Tools
+from playcall.playbooks.definitions.base import State
+
+STATES = {state.value: state.value for state in State}
+_SELECTIONS = {"DEFAULT": "dynamic", "STATIC": "always", "NEVER": "never"}
+_INPUT_WRAPPER = re.compile(r"requestBody|functionParameter|(.* )?input|request")
+_OUTPUT_WRAPPER = re.compile(r"[1-5](\d\d|XX)|default|functionParameter|(.* )?output|response")
+
+
+def convert_example(job: Job, tools: Tools, example: Resource) -> Json:
+    part = example.part
+    language = part.text("languageCode")
+    actions = [convert_action(job, tools, action) for action in part.parts("actions")]
+    exchange = _exchange(part, "conversationState")
+    return exchange | {
+        "name": example.display_name.strip(),
+        "description": part.text("description").strip(),
+        "selection": part.choice("retrievalStrategy", _SELECTIONS, "dynamic"),
+        "language": "any" if language in ("", "undetected") else job.other_language(language),
+        "actions": [action for action in actions if action],
+        "state": exchange.get("state", "PENDING"),
+    }
+
+
+def convert_action(job: Job, tools: Tools, action: Part) -> Json | None:
+    for key, speaker in ("userUtterance", "user"), ("agentUtterance", "agent"):
+        if key in action:
+            return {speaker: re.sub(r"[ \t]+\n", "\n", action.part(key).text("text").strip())}
+    if "toolUse" in action:
+        return {"tool": _tool_use(job, tools, action.part("toolUse"))}
+    for key in "playbookInvocation", "playbookTransition":
+        if key in action:
+            use = action.part(key)
+            fields = _exchange(use, "playbookState")
+            fields["inputs"] |= renamed("inputs", _values(use, "input"))
+            return {"playbook": {"name": _name(job, "playbook", use)} | fields}
+    for key in "flowInvocation", "flowTransition":
+        if key in action:
+            use = action.part(key)
+            values = {f"{side}s": _values(use, side) for side in ("input", "output")}
+            state = use.choice("flowState", STATES, "OK")
+            return {"flow": {"name": _name(job, "flow", use), "state": state} | values}
+    if "event" in action:
+        event = action.part("event")
+        return {"event": {"name": event.text("event"), "data": event.text("text") or None}}
+    job.note(Topic.UNSUPPORTED, f"An action of the kind `{', '.join(action.data) or 'none'}` is left out")
+    action.data.clear()
+    return None
+
+
+def _name(job: Job, kind: str, use: Part) -> str:
+    reference, display_name = use.text(kind), use.text("displayName")
+    names = job.callable[kind]
+    name = names.find(reference) or job.find(names, display_name or reference, "a use of it is stale")
+    return name or display_name or last_step(reference)
+
+
+def _exchange(part: Part, state_key: str) -> Json:
+    """What goes into a playbook and comes out of it."""
+    given, result = part.part("playbookInput"), part.part("playbookOutput")
+    ending = result.choice("state", STATES)
+    state = part.choice(state_key, STATES) or ending
+    return {
+        "input_summary": given.text("precedingConversationSummary").strip(),
+        "inputs": renamed("inputs", given.pairs("parameters", "name") | given.pairs("actionParameters")),
+        "output_summary": result.text("executionSummary").strip(),
+        "outputs": renamed("outputs", result.pairs("parameters", "name") | result.pairs("actionParameters")),
+    } | ({"state": state} if state else {})
+
+
+def _values(use: Part, side: str) -> Json:
+    """Older exports have a list, and some have both."""
+    older, newer = use.pairs(f"{side}Parameters", "name"), use.pairs(f"{side}ActionParameters")
+    return newer or older
+
+
+def _tool_use(job: Job, tools: Tools, use: Part) -> Json:
+    tool, written = _name(job, "tool", use), use.text("action")
+    action = tools.action(tool, written)
+    if not tools.offers(tool, written):
+        job.note(Topic.FAULT, f"The tool `{tool}` no longer has the action `{written}`")
+    given = {
+        key: value
+        for key, value in _input(action, _values(use, "input")).items()
+        if key in action.arguments or skeleton(key) not in action.hidden
+    }
+    return {"name": tool, "action": action.name, "input": given, "output": _output(_values(use, "output"))}
+
+
+def _input(action: Offered, values: Json) -> Json:
+    arguments: Json = {}
+    for key, value in values.items():
+        inner = inner_json(value)
+        if key in action.arguments or not _INPUT_WRAPPER.fullmatch(key):
+            arguments[key] = inner if key == "requestBody" else value
+        elif isinstance(inner, dict) and "requestBody" not in action.arguments:
+            arguments |= inner
+        elif inner not in UNSET:
+            arguments[action.arguments[0] if len(action.arguments) == 1 else "requestBody"] = inner
+    return arguments
+
+
+def _output(values: Json) -> Any:
+    if not all(map(_OUTPUT_WRAPPER.fullmatch, values)):
+        return values
+    # The console keeps an empty box for each response that the description lists.
+    key = next((key for key, value in values.items() if value not in UNSET), next(iter(values), ""))
+    value = inner_json(values.get(key))
+    if not re.fullmatch(r"[45]\d\d", key):
+        return value
+    phrase = next((status.phrase.capitalize() for status in HTTPStatus if status == int(key)), "Error")
+    detail = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return f"{key} {phrase}" + ("" if value in UNSET else f": {detail}")

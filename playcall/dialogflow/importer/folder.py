@@ -1,0 +1,147 @@
+"""Imports an export into a new agent folder: all of it, or nothing."""
+
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from playcall.authoring.folder import read_agent
+from playcall.authoring.schemas import MODELS, SCHEMA_FOLDER, adapter, editor_schemas
+from playcall.authoring.writing import to_yaml
+from playcall.dialogflow.importer.agent import convert_agent
+from playcall.dialogflow.importer.credentials import TAKEN_OUT
+from playcall.dialogflow.importer.job import Job
+from playcall.dialogflow.importer.package import read_package
+from playcall.dialogflow.importer.report import REPORT, Topic
+from playcall.playbooks.errors import BadInput, Conflict, SetupError
+
+_COUNTED = {
+    "playbooks": "playbook",
+    "examples": "example",
+    "tools": "tool",
+    "flows": "flow",
+    "route_groups": "route group",
+    "intents": "intent",
+    "entities": "entity type",
+    "webhooks": "webhook",
+    "tests": "test",
+}
+
+
+class Imported(NamedTuple):
+    report: str
+    """As saved in the folder, but with long lists cut."""
+    runs: bool
+    """Whether the folder passes `check`."""
+
+
+def import_agent(export: Path, folder: Path) -> Imported:
+    _require_room(folder)
+    job = Job(read_package(export))
+    convert_agent(job)
+    texts = _texts(job)
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".importing-", dir=folder) as name:
+            imported = _stage(job, texts, Path(name))
+            _move(Path(name), folder)
+    except BaseException as error:
+        for path in made:
+            if path.is_dir() and not any(path.iterdir()):
+                path.rmdir()
+        if isinstance(error, OSError):
+            raise SetupError(
+                f"{folder} cannot be written: {error.strerror}. Nothing was imported."
+            ) from error
+        raise
+    return imported
+
+
+def _require_room(folder: Path) -> None:
+    """A new git repository counts as empty."""
+    try:
+        taken = folder.exists() and (
+            not folder.is_dir() or any(each.name != ".git" for each in folder.iterdir())
+        )
+    except OSError as error:
+        raise SetupError(f"{folder} cannot be read: {error.strerror}.") from error
+    if taken:
+        raise Conflict(f"{folder} exists and is not an empty folder, so nothing was written. Choose another.")
+
+
+def _kind(path: str) -> str:
+    return "examples" if path.count("/") == 2 else path.removesuffix(".yaml").partition("/")[0]
+
+
+def _texts(job: Job) -> dict[str, str]:
+    def scrubbed(value: Any, path: str) -> Any:
+        if (clean := job.credentials.scrub(value)) != value:
+            job.report.add(Topic.SUPPLY, TAKEN_OUT, path)
+        return clean
+
+    texts = {path: scrubbed(text, path) for path, text in job.texts.items()}
+    for path, (fields, origin) in job.drafts.items():
+        kind = _kind(path)
+        try:
+            definition = adapter(MODELS[kind]).validate_python(scrubbed(fields, path))
+        except ValidationError as error:
+            fault = error.errors()[0]
+            where = (
+                f"{origin.file if origin else path} cannot be imported: {'.'.join(map(str, fault['loc']))}"
+            )
+            raise BadInput(job.credentials.scrub(f"{where}: {fault['msg']}.")) from None
+        was = (
+            origin.display_name
+            if origin and kind != "examples" and origin.display_name != origin.name
+            else ""
+        )
+        texts[path] = to_yaml(
+            definition,
+            schema="../" * path.count("/") + f"{SCHEMA_FOLDER}/{kind}.json",
+            comment=was and job.credentials.scrub(f"In Dialogflow: {was}"),
+        )
+    return texts | editor_schemas()
+
+
+def _stage(job: Job, texts: dict[str, str], stage: Path) -> Imported:
+    for path, text in texts.items():
+        (stage / path).parent.mkdir(parents=True, exist_ok=True)
+        with (stage / path).open("x", encoding="utf-8", newline="\n") as file:
+            file.write(text)
+    checked = read_agent(stage)
+    for error in checked.errors:
+        job.report.add(
+            Topic.ERROR, f"{error.message} {error.mend}".rstrip(". "), f"{error.file}:{error.line}"
+        )
+    counts = Counter(map(_kind, job.drafts))
+    title = f"Import of {job.drafts['agent.yaml'].fields['name']} from Dialogflow CX"
+    opening = ", ".join(_count(counts[kind], word) for kind, word in _COUNTED.items() if counts[kind]) + "."
+    closing = (
+        f"`playcall check` shows {_count(len(checked.warnings), 'warning')}, each with its file and line."
+    )
+    whole, short = (
+        job.credentials.scrub(job.report.text(title, opening, closing, whole=each)) for each in (True, False)
+    )
+    (stage / REPORT).write_text(whole, encoding="utf-8", errors="replace", newline="\n")
+    return Imported(short, not checked.errors)
+
+
+def _count(number: int, word: str) -> str:
+    return f"{number} {word}{'' if number == 1 else 's'}"
+
+
+def _move(stage: Path, folder: Path) -> None:
+    """agent.yaml goes last, so that even a killed import leaves nothing that passes for an agent."""
+    moved: list[Path] = []
+    try:
+        for entry in sorted(stage.iterdir(), key=lambda entry: entry.name == "agent.yaml"):
+            if (folder / entry.name).exists():
+                raise Conflict(f"{folder / entry.name} has appeared meanwhile, so nothing was written.")
+            moved.append(entry.rename(folder / entry.name))
+    except BaseException:
+        for path in moved:
+            path.rename(stage / path.name)
+        raise

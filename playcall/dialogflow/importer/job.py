@@ -1,0 +1,147 @@
+"""One import in progress: the export's files, the names given so far, and what is to be written."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from playcall.dialogflow.importer.credentials import Credentials
+from playcall.dialogflow.importer.names import Names, callable_name, file_name, function_name
+from playcall.dialogflow.importer.package import Package
+from playcall.dialogflow.importer.parts import Part, parse_file, remains
+from playcall.dialogflow.importer.report import Report, Topic
+
+Json = dict[str, Any]
+
+
+@dataclass
+class Resource:
+    name: str
+    """In the agent folder."""
+    display_name: str
+    id: str
+    file: str
+    """In the export."""
+    part: Part
+
+    @property
+    def folder(self) -> str:
+        return self.file.rpartition("/")[0]
+
+
+class Draft(NamedTuple):
+    fields: Json
+    origin: Resource | None
+
+
+class Job:
+    def __init__(self, package: Package) -> None:
+        self.package = package
+        self.report = Report()
+        self.credentials = Credentials(self.report)
+        self.drafts: dict[str, Draft] = {}
+        """Definitions, by path in the agent folder."""
+        self.texts: dict[str, str] = {}
+        """The other files."""
+        self.place = "agent.yaml"
+        """What is being converted, for the report."""
+        self.language = "en"
+        self.session: dict[str, Json] = {}
+        """The session parameters to declare."""
+        self.written: set[str] = set()
+        """In lower case, the session parameters that the agent itself sets."""
+        self.ids: dict[str, str] = {}
+        """What each id stands for that a client or a webhook may have in its code."""
+        self._unread = set(package.files)
+        self._parts: dict[str, Part] = {}
+        self._folders: dict[str, list[str]] = {}
+        for file in package.files:
+            steps = file.split("/")
+            for depth in range(len(steps)):
+                self._folders.setdefault("/".join(steps[:depth]), []).append(file)
+        runnable: set[str] = set()
+        self.playbooks = Names("playbook", callable_name, runnable)
+        self.flows = Names("flow", callable_name, runnable)
+        self.tools = Names("tool", function_name)
+        self.callable = {"tool": self.tools, "playbook": self.playbooks, "flow": self.flows}
+        self.webhooks = Names("webhook", function_name)
+        self.intents = Names("intent", file_name)
+        self.entities = Names("entity type", file_name)
+        self.route_groups = Names("route group", callable_name)
+
+    def files(self, folder: str, pattern: str) -> list[str]:
+        """The files under a folder that are not yet read, and whose path from there fits."""
+        inside = (file for file in self._folders.get(folder, ()) if file in self._unread)
+        return [file for file in inside if re.fullmatch(pattern, file.removeprefix(f"{folder}/"))]
+
+    def content(self, file: str) -> bytes:
+        self._unread.discard(file)
+        return self.package.files[file]
+
+    def read(self, file: str) -> Part:
+        part = self._parts[file] = parse_file(file, self.content(file))
+        self.credentials.hide_named(part.data)
+        return part
+
+    def resources(self, folder: str, pattern: str, names: Names) -> list[Resource]:
+        found = []
+        for file in self.files(folder, pattern + r"\.json"):
+            part, stem = self.read(file), unquote(file.rpartition("/")[2].removesuffix(".json"))
+            display_name = part.text("displayName") or stem
+            identifier = last_step(part.text("name"))
+            name = names.add(self.credentials.scrub(display_name), identifier)
+            found.append(Resource(name, display_name, identifier, file, part))
+        return found
+
+    def convert(self, folder: str, resources: list[Resource], how: Callable[[Resource], Json]) -> None:
+        outer = self.place
+        for resource in resources:
+            path = self.place = f"{folder}/{resource.name}.yaml"
+            self.drafts[path] = Draft(how(resource), resource)
+        self.place = outer
+
+    def by_language(self, folder: str) -> Iterator[tuple[str, Part]]:
+        for file in self.files(folder, r"[^/]+\.json"):
+            yield file.rpartition("/")[2].removesuffix(".json").lower(), self.read(file)
+
+    def other_language(self, tag: str) -> str:
+        """Empty for the agent's default language."""
+        return "" if tag.lower() == self.language else tag.lower()
+
+    def note(self, topic: Topic, message: str) -> None:
+        self.report.add(topic, message, self.place)
+
+    def find(self, names: Names, reference: str, consequence: str) -> str:
+        """The name that a reference leads to. If there is none, the report says so and this is empty."""
+        if reference and (name := names.find(reference)) is None:
+            self.note(Topic.FAULT, f"The {names.kind} `{last_step(reference)}` is missing, so {consequence}")
+        return (name or "") if reference else ""
+
+    def keep_ids(self, folder: str, resources: list[Resource]) -> None:
+        """The first playbook and the first flow share an id, so the flow's goes under `flows/ID`."""
+        for each in resources:
+            if each.id:
+                self.ids[f"{folder}/{each.id}" if each.id in self.ids else each.id] = f"{folder}/{each.name}"
+
+    def declare(self, name: str, **fields: Any) -> None:
+        self.session[name] = fields | self.session.get(name, {})
+
+    def account_for_the_rest(self) -> None:
+        for file, part in self._parts.items():
+            self.report.add_remains(remains(part.data), _label(file))
+        for file in sorted(self._unread):
+            if file.startswith("generators/"):
+                self.report.add_remains(["generators"], _label("/".join(file.split("/")[:2])))
+            else:
+                self.report.add(Topic.UNSUPPORTED, "Files that were not read", unquote(file))
+
+
+def last_step(reference: str) -> str:
+    return reference.rpartition("/")[2] if reference.startswith("projects/") else reference
+
+
+def _label(file: str) -> str:
+    """A file of the export, without the repeated name: `tools/x/x.json` is `tools/x`."""
+    folder, _, name = file.rpartition("/")
+    return unquote(folder if folder.endswith("/" + name.removesuffix(".json")) else file)

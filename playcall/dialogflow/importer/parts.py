@@ -1,0 +1,148 @@
+"""The export's JSON, read by taking keys out of it. What is left in the end was not imported."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NoReturn
+
+from playcall.playbooks.errors import BadInput, TooLarge
+
+MAX_DEPTH = 40
+UNSET: tuple[Any, ...] = (None, "", [], {}, 0)
+"""What Google's formats leave out. `False` equals 0."""
+JSON_STRING = r'"(?:[^"\\]|\\.)*+"?'
+_STRING_OR_LAST_COMMA = re.compile(rf"{JSON_STRING}|,(?=\s*[}}\]])")
+
+
+class Part:
+    """An object of the export. A value of an unexpected type is not taken, so it shows in the report."""
+
+    def __init__(self, data: dict[str, Any]) -> None:
+        self.data = data
+
+    def __contains__(self, key: str) -> bool:
+        return self._key(key) in self.data
+
+    def _key(self, key: str) -> str:
+        return key if key in self.data else _snake_case(key)
+
+    def take(self, key: str, kind: Any = object, default: Any = None) -> Any:
+        key = self._key(key)
+        return self.data.pop(key) if key in self.data and isinstance(self.data[key], kind) else default
+
+    def text(self, key: str) -> str:
+        return str(self.take(key, str, "")).replace("\r\n", "\n")
+
+    def flag(self, key: str) -> bool:
+        return bool(self.take(key, bool))
+
+    def choice(self, key: str, meanings: dict[str, Any], default: Any = None) -> Any:
+        """What an enum's value means, with or without its prefix."""
+        given = str(self.data.get(self._key(key))).upper()
+        for name, meaning in (meanings | {"UNSPECIFIED": default}).items():
+            if f"_{given}".endswith(f"_{name}"):
+                self.take(key)
+                return meaning
+        return default
+
+    def texts(self, key: str) -> list[str]:
+        value = self.data.get(self._key(key))
+        if isinstance(value, list) and all(isinstance(item, str) for item in value):
+            return [item.replace("\r\n", "\n") for item in self.take(key)]
+        return [self.text(key)] if isinstance(value, str) else []
+
+    def part(self, *keys: str) -> "Part":
+        value = self.data.get(self._key(keys[0]))
+        inner = Part(value if isinstance(value, dict) else {})
+        return inner.part(*keys[1:]) if keys[1:] else inner
+
+    def parts(self, key: str) -> list["Part"]:
+        value = self.data.get(self._key(key))
+        return [Part(item) for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+    def pairs(self, key: str, name: str = "key") -> dict[str, Any]:
+        """A map, which exports write as an object or as a list of pairs."""
+        listed = {each.text(name): each.take("value") for each in self.parts(key)}
+        return listed | dict(self.take(key, dict, {}))
+
+    def seconds(self, key: str) -> float:
+        """A duration, or 0."""
+        if found := re.fullmatch(r"(\d{1,9}(\.\d+)?)s", str(self.data.get(key))):
+            self.take(key)
+            return float(found[1])
+        whole = str(self.part(key).take("seconds", int | str, 0))
+        return (int(whole) if whole.isdecimal() else 0) + int(self.part(key).take("nanos", int, 0)) / 1e9
+
+
+@cache
+def _snake_case(key: str) -> str:
+    return re.sub("[A-Z]", lambda found: f"_{found[0].lower()}", key)
+
+
+def remains(value: Any, path: str = "") -> Iterator[str]:
+    """The dotted path of each value that says something."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from remains(item, f"{path}.{key}" if path else key)
+    elif isinstance(value, list):
+        for item in value:
+            yield from remains(item, path)
+    elif value not in UNSET:
+        yield path
+
+
+def parse_file(file: str, content: bytes) -> Part:
+    try:
+        data = parse_json(content)
+    except RecursionError:
+        raise TooLarge(f"{file!r} is nested more than {MAX_DEPTH} levels deep.") from None
+    except UnicodeError:
+        raise BadInput(f"{file!r} is not UTF-8 text. Save it as UTF-8, or export the agent again.") from None
+    except ValueError as error:
+        raise BadInput(f"{file!r} is not JSON: {error}. Mend it, or export the agent again.") from None
+    if not isinstance(data, dict):
+        raise BadInput(f"{file!r} does not hold a JSON object. Mend it, or export the agent again.")
+    return Part(data)
+
+
+def parse_json(content: bytes | str) -> Any:
+    """Raises `ValueError` or `RecursionError` for all that an agent's file could not hold."""
+    data = json.loads(content, object_pairs_hook=_object, parse_constant=_no_number)
+    _vet(data, 0)
+    return data
+
+
+def inner_json(value: Any) -> Any:
+    """The console keeps what was typed into a box, so objects also come as text, perhaps with a last comma."""
+    if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+        try:
+            return parse_json(_STRING_OR_LAST_COMMA.sub(lambda found: found[0].strip(","), value))
+        except (ValueError, RecursionError):
+            pass
+    return value
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    data: dict[str, Any] = {}
+    for key, value in pairs:
+        if data.setdefault(key, value) != value:
+            raise ValueError(f"the key {key[:60]!r} is given twice")
+    return data
+
+
+def _no_number(text: str) -> NoReturn:
+    raise ValueError(f"{text} is not a number")
+
+
+def _vet(value: Any, depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise RecursionError
+    if isinstance(value, dict | list):
+        for item in (*value, *value.values()) if isinstance(value, dict) else value:
+            _vet(item, depth + 1)
+    elif isinstance(value, str):
+        value.encode()
+    elif isinstance(value, float) and not math.isfinite(value):
+        _no_number(str(value))

@@ -1,0 +1,170 @@
+"""Playbooks: their steps, references and handlers."""
+
+import re
+from collections.abc import Iterator
+
+from playcall.dialogflow.importer.examples import STATES, convert_action, convert_example
+from playcall.dialogflow.importer.job import Job, Json, Resource, last_step
+from playcall.dialogflow.importer.names import Names, slug
+from playcall.dialogflow.importer.parameters import RENAMED, renamed, signature
+from playcall.dialogflow.importer.parts import Part
+from playcall.dialogflow.importer.report import Topic
+from playcall.dialogflow.importer.responses import condition, response
+from playcall.dialogflow.importer.tools import Tools
+from playcall.playbooks.checks.references import MALFORMED
+from playcall.playbooks.definitions.playbook import REFERENCE, Reference
+
+_CODE_INTERPRETER = re.compile("(df-)?code-interpreter(-tool)?")
+_STAGES = {
+    "playbook-start": "start",
+    "pre-action-selection": "before_model",
+    "pre-action-execution": "before_action",
+}
+_ANY_REFERENCE = re.compile(f"(?i:{REFERENCE.pattern})|{MALFORMED.pattern}", re.VERBOSE)
+
+
+class Playbooks:
+    def __init__(self, job: Job, tools: Tools, playbooks: list[Resource], start: str) -> None:
+        self._job, self._tools, self._start = job, tools, start
+        self._names = {kind.upper(): names for kind, names in job.callable.items()}
+        types = {"TASK": "task", "ROUTINE": "routine"}
+        self._types = {each.name: each.part.choice("playbookType", types, "task") for each in playbooks}
+
+    def convert(self, playbook: Resource) -> Json:
+        job, part = self._job, playbook.part
+        listed = [
+            Reference(kind, name)
+            for kind in self._names
+            for reference in part.texts(f"referenced{kind.title()}s")
+            if (name := self._find(kind, reference))
+        ]
+        mentioned: list[Reference] = []
+        goal, steps = (
+            _ANY_REFERENCE.sub(lambda found: self._reference(playbook.name, found, listed, mentioned), text)
+            for text in (_tidy(part.text("goal")), self._instructions(part))
+        )
+        handlers = [each for handler in part.parts("handlers") if (each := self._handler(handler))]
+        for target in dict.fromkeys(_targets(handlers)):
+            if target.kind == "TOOL":
+                listed.append(target)
+            elif target not in mentioned:
+                steps += f"\n- A rule of this playbook may run ${{{target.kind}: {target.name}}}."
+                mentioned.append(target)
+        unmentioned = [each for each in dict.fromkeys(listed) if each not in mentioned]
+        for kind, name in unmentioned:
+            if kind != "TOOL":
+                job.note(Topic.FAULT, f"`{name}` is listed as a reference, but no step runs it")
+        if not goal:
+            job.note(Topic.FAULT, "The playbook has no goal, so its name stands in")
+        fields: Json = {
+            "goal": goal or playbook.display_name,
+            "type": self._types[playbook.name],
+            "steps": steps.strip("\n") + "\n" if steps.strip() else "",
+            "tools": [name for kind, name in unmentioned if kind == "TOOL"],
+            "handlers": handlers,
+        }
+        examples = job.resources(playbook.folder, "examples/[^/]+", Names("example", slug))
+        job.convert(
+            f"playbooks/{playbook.name}", examples, lambda each: convert_example(job, self._tools, each)
+        )
+        return self._with_signature(fields, part)
+
+    def _with_signature(self, fields: Json, part: Part) -> Json:
+        sides = signature(self._job, part)
+        for side, declared in sides.items():
+            fields[side] = renamed(side, declared)
+            for old in sorted(declared.keys() & RENAMED[side].keys()):
+                new = RENAMED[side][old]
+                self._job.note(Topic.CHANGED, f"`{old}` is a reserved name, so the parameter is now `{new}`")
+                for key in ("goal", "steps") if old not in fields["inputs"] else ():
+                    fields[key] = re.sub(rf"\${old}(?![\w-])", f"${new}", fields[key])
+        return fields
+
+    def _instructions(self, part: Part) -> str:
+        instruction = part.part("instruction")
+        steps, older = ("\n".join(_outline(holder, "")) for holder in (instruction, part))
+        if steps and older and steps != older:
+            self._job.note(
+                Topic.FAULT, "The playbook has two different lists of steps. The newer one is used"
+            )
+        return "\n\n".join(filter(None, [_tidy(instruction.text("guidelines")), steps or older]))
+
+    def _find(self, kind: str, reference: str) -> str:
+        names = self._names[kind]
+        if kind == "TOOL" and _CODE_INTERPRETER.fullmatch(last_step(reference)) and not names.find(reference):
+            self._job.note(Topic.UNSUPPORTED, "The code interpreter")
+            return ""
+        return self._job.find(names, reference, "it is not offered")
+
+    def _reference(
+        self, caller: str, found: re.Match[str], listed: list[Reference], mentioned: list[Reference]
+    ) -> str:
+        """A reference as Playcall writes it, or plain words if it leads nowhere."""
+        kind = (found[1] or found["a"] or found["b"] or found["c"]).upper().replace("AGENT", "PLAYBOOK")
+        written = (found[2] or found["x"] or found["y"] or found["z"] or "").strip()
+        meant = self._names[kind].find(written) or written
+        # Without its `$`, it is a reference only if Dialogflow lists it as one.
+        if "$" not in found[0] and Reference(kind, meant) not in listed:
+            return found[0].replace(written, meant)
+        name = self._find(kind, written)
+        returns = self._types[caller] == "task" and caller != self._start
+        if kind == "PLAYBOOK" and returns and self._types.get(name) == "routine":
+            self._job.note(Topic.FAULT, f"A task cannot run the routine `{name}`, so it is not offered")
+        elif name:
+            mentioned.append(Reference(kind, name))
+            return f"${{{kind}: {name}}}"
+        return f'the {kind.lower()} "{last_step(written)}" (not available)'
+
+    def _handler(self, handler: Part) -> Json | None:
+        job = self._job
+        rule = handler.part("eventHandler" if "eventHandler" in handler else "lifecycleHandler")
+        event, stage = rule.text("event"), rule.text("lifecycleStage")
+        trigger = "no_input" if event.startswith("sys.no-input") else _STAGES.get(stage)
+        if not (event or trigger):
+            job.note(Topic.UNSUPPORTED, f"A handler for the stage `{stage}` is left out")
+            handler.data.clear()
+            return None
+        fulfillment = rule.part("fulfillment")
+        fields = response(job, fulfillment) | ({"trigger": trigger} if trigger else {"event": event})
+        ending = {"finish": "ESCALATED"} if fields.pop("handoff", None) else None
+        then = self._next_action(fulfillment.part("nextActionOverride")) or ending
+        return fields | {"when": condition(job, rule.text("condition")), "then": then}
+
+    def _next_action(self, override: Part) -> Json | None:
+        if ending := next(
+            (key for key in override.data if re.search("(?i)complet|playbookOutput", key)), None
+        ):
+            states = (override.part(ending).choice(key, STATES) for key in ("state", "playbookState"))
+            return {"finish": next(filter(None, states), "OK")}
+        action = convert_action(self._job, self._tools, override) if override.data else None
+        for kind, use in (action or {}).items():
+            if kind not in self._job.callable or not self._job.callable[kind].has(use["name"]):
+                self._job.note(Topic.FAULT, "A handler's next action cannot be run, and is left out")
+            elif kind != "tool":
+                return {
+                    kind: use["name"],
+                    "parameters": use["inputs"],
+                    "summary": use.get("input_summary", ""),
+                }
+            elif self._tools.offers(use["name"], use["action"]):
+                return {"tool": {key: use[key] for key in ("name", "action", "input")}}
+        return None
+
+
+def _targets(handlers: list[Json]) -> Iterator[Reference]:
+    for then in (handler["then"] or {} for handler in handlers):
+        for kind in sorted(then.keys() & {"tool", "playbook", "flow"}):
+            yield Reference(kind.upper(), then[kind]["name"] if kind == "tool" else then[kind])
+
+
+def _outline(holder: Part, indent: str) -> Iterator[str]:
+    for step in holder.parts("steps"):
+        first, *rest = _tidy(step.text("text")).split("\n")
+        yield f"{indent}- {first.removeprefix('- ')}".rstrip()
+        yield from (f"{indent}  {line}".rstrip() for line in rest)
+        yield from _outline(step, f"{indent}  ")
+
+
+def _tidy(text: str) -> str:
+    """Without the tabs and trailing spaces that would keep YAML from writing it as a block."""
+    return "\n".join(line.expandtabs(4).replace("\xa0", " ").rstrip() for line in text.strip().splitlines())

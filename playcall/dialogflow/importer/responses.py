@@ -1,0 +1,107 @@
+"""Conditions, messages and presets, which flows and playbook handlers share."""
+
+import re
+from typing import Any
+
+from playcall.dialogflow.importer.job import Job, Json
+from playcall.dialogflow.importer.parts import Part, remains
+from playcall.dialogflow.importer.report import Topic
+from playcall.playbooks.checks.flows import check_condition, check_templates
+from playcall.playbooks.expressions.syntax import ExpressionError, bracketed
+
+NEVER = "false"
+FOUND = "$flow.found"
+"""Holds the result of a flow's search."""
+
+_KNOWLEDGE_ANSWER = re.compile(r"\$request\.knowledge\.answers\[0\]")
+_NO_COUNTERPART = re.compile(r"\$request\.(?!session-id|language|payload|user-utterance)[\w-]+")
+
+
+def condition(job: Job, source: str) -> str:
+    """One that cannot be read never holds."""
+    source = source.strip()
+    if source.lower() in ("", "true"):
+        return "true"
+    try:
+        source = bracketed(source)
+        problem = next((each.message for each in check_condition((), source)), "")
+    except ExpressionError as error:
+        problem = str(error)
+    if problem:
+        job.note(Topic.FAULT, f"The condition `{source[:200]}` is written as `false`: {problem.rstrip('.')}")
+    _note_missing_values(job, source)
+    return NEVER if problem else source
+
+
+def response(job: Job, fulfillment: Part) -> Json:
+    """`set`, `say` and perhaps `handoff`."""
+    presets: Json = {}
+    for preset in fulfillment.parts("setParameterActions"):
+        name, value = preset.text("parameter").removeprefix("$session.params."), preset.take("value")
+        if name in presets:
+            job.note(Topic.FAULT, f"`{name}` is set twice in one fulfillment, and only the last is kept")
+            del presets[name]
+        if "$" in name.removeprefix("$flow.") or not name:
+            job.note(Topic.FAULT, f"`{name}` is no parameter's name, so it is not set")
+        elif _readable(job, value):
+            presets[name] = value
+    job.written.update(map(str.lower, presets))
+    fields: Json = {"set": presets}
+    said = []
+    for message in fulfillment.parts("messages"):
+        if (handoff := message.take("liveAgentHandoff", dict)) is None:
+            said += _message(job, message)
+        else:
+            message.take("languageCode")
+            metadata = Part(handoff).take("metadata", dict)
+            said += (
+                [{"payload": {"liveAgentHandoff": metadata}}] if metadata and "handoff" not in fields else []
+            )
+            fields["handoff"] = "true"
+    cases = [_cases(job, each) for each in fulfillment.parts("conditionalCases")]
+    return fields | {"say": said + [each for each in cases if each["cases"]]}
+
+
+def _message(job: Job, message: Part) -> list[Json]:
+    language = {"language": job.other_language(message.text("languageCode"))}
+    message.take("responseType")
+    if channel := message.text("channel"):
+        job.note(Topic.UNSUPPORTED, f"Messages for the channel `{channel}` alone are left out")
+        message.data.clear()
+    if "text" in message:
+        written = message.part("text").texts("text") or message.texts("text")
+        texts = [_KNOWLEDGE_ANSWER.sub(f"{FOUND}.answer", text) for text in written if text.strip()]
+        if any("<speak>" in text for text in texts):
+            job.note(Topic.CHANGED, "SSML in a message reaches the client as it is written")
+        texts = [text for text in texts if _readable(job, text)]
+        return [language | {"text": texts}] if texts else []
+    if (payload := message.take("payload", dict)) is not None:
+        return [language | {"payload": payload}] if payload and _readable(job, payload) else []
+    if not any(remains(message.data)):
+        # Here an empty object says something by being there.
+        message.data.update(dict.fromkeys(message.data, True))
+    return []
+
+
+def _cases(job: Job, cases: Part) -> Json:
+    language = job.other_language(cases.text("languageCode"))
+    converted = []
+    for case in cases.parts("cases"):
+        said: list[Json] = []
+        for content in case.parts("caseContent"):
+            further = _cases(job, content.part("additionalCases"))
+            said += [*_message(job, content.part("message")), *([further] if further["cases"] else [])]
+        converted.append({"when": condition(job, case.text("condition")), "say": said})
+    return {"cases": converted, "language": language}
+
+
+def _readable(job: Job, template: Any) -> bool:
+    _note_missing_values(job, str(template))
+    if problem := next(check_templates((), template), None):
+        job.note(Topic.FAULT, f"`{str(template)[:200]}` is left out: {problem.message.rstrip('.')}")
+    return problem is None
+
+
+def _note_missing_values(job: Job, text: str) -> None:
+    for reference in _NO_COUNTERPART.findall(text):
+        job.note(Topic.UNSUPPORTED, f"`{reference}` never has a value")
