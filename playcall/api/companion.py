@@ -127,11 +127,19 @@ async def assistant_socket(playcall: Caller, conversation: str, socket: WebSocke
 
 @router.get("/answer-records")
 async def list_answer_records(
-    playcall: Caller, conversation: str | None = None, after: Cursor = 0, limit: int = 100
+    playcall: Caller,
+    conversation: str | None = None,
+    after: Cursor = 0,
+    limit: int = 100,
+    newest_first: bool = False,
 ) -> RecordsOut:
-    """Oldest first. Go on from the last cursor until a page is empty."""
+    """Go on from the last cursor until a page is empty."""
     return RecordsOut.model_validate(
-        {"records": await playcall.companion.records(conversation, after=after, limit=limit)}
+        {
+            "records": await playcall.companion.records(
+                conversation, after=after, limit=limit, newest_first=newest_first
+            )
+        }
     )
 
 

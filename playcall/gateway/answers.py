@@ -18,7 +18,7 @@ from playcall.playbooks.companion.situation import Situation
 from playcall.playbooks.errors import BadInput, Conflict, Forbidden, NotFound, Unavailable
 from playcall.playbooks.machine.effects import CallTool
 from playcall.playbooks.release import Action, Release
-from playcall.store import answer_records, companion_jobs, conversations, journal, situation, tickets
+from playcall.store import answer_records, cases, companion_jobs, conversations, journal, situation, tickets
 from playcall.store.live import LiveEvent
 from playcall.store.store import Transaction
 from playcall.workflows.companion import RUN, signal
@@ -43,9 +43,9 @@ class Answers(Service):
         return found
 
     async def records(
-        self, conversation: str | None = None, *, after: int = 0, limit: int = 100
+        self, conversation: str | None = None, *, after: int = 0, limit: int = 100, newest_first: bool = False
     ) -> list[AnswerRecord]:
-        """Oldest first. Those of all conversations are for supervisors and auditors, and come masked."""
+        """A page of records. Those of all conversations are for supervisors and auditors, and come masked."""
         onlooker = conversation is None or self.principal.may(Permission.AUDIT, conversation)
         if conversation is not None and not onlooker:
             await self.check(conversation)
@@ -53,7 +53,9 @@ class Answers(Service):
             self.principal.require(Permission.SUPERVISE)
         if not 0 < limit <= PAGE:
             raise BadInput(f"The limit must be from 1 to {PAGE}.")
-        return await self._store.read(answer_records.page, conversation, after, limit, masked=onlooker)
+        return await self._store.read(
+            answer_records.page, conversation, after, limit, masked=onlooker, newest_first=newest_first
+        )
 
     async def give_feedback(self, id: str, feedback: Feedback) -> AnswerRecord:
         await self.record(id)
@@ -113,9 +115,9 @@ class Answers(Service):
         await self._backend.dispatcher.settled(conversation)
         if await self._store.read(began_without_bot, conversation):
             return
+        await self._store.read(conversations.get, conversation)
         if not await Desk(self._backend, self.principal).may_work_on(conversation):
             raise Forbidden(f"Conversation {conversation} is neither with this caller nor in their queues.")
-        await self._store.read(conversations.get, conversation)
 
     async def _order(self, conversation: str, use: ToolUse, arguments: dict[str, Any]) -> CallTool:
         vet_json("call", arguments, MAX_TURN_BYTES)
@@ -192,13 +194,23 @@ def _decide(
     use = decided(before, decision, call.use if call else None, actor, situation.deeds(tx, conversation))
     if use == before:
         return use, None
-    if use.state == "running" and use.write and owner in _NOT_HELD:
-        raise Conflict(_NOT_HELD[owner])
+    if use.state == "running" and use.write:
+        _check_may_write(tx, conversation, owner, use)
     cursor = answer_records.put(tx, conversation, actor, use)
     if use.state != "running":
         return use, None
     answer_records.add_step(tx, conversation, Step(record=use.id, order=call))
     return use, companion_jobs.add(tx, Job(conversation=conversation, kind="call", id=use.id, cursor=cursor))
+
+
+def _check_may_write(tx: Transaction, conversation: str, owner: str, use: ToolUse) -> None:
+    if owner in _NOT_HELD:
+        raise Conflict(_NOT_HELD[owner])
+    # Approving the ticket afterwards would make the bot send it a second time.
+    ticket = tickets.latest(tx, conversation)
+    asked = cases.case(tx, ticket.id).approval if ticket else None
+    if asked and (asked.tool, asked.action) == (use.tool, use.action):
+        raise Conflict(f"The bot waits for approval of its own {use.action}. Decide that on the ticket.")
 
 
 def began_without_bot(tx: Transaction, conversation: str) -> bool:

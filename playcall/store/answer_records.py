@@ -1,7 +1,7 @@
 """Answer records. The table only points at the journal entries that hold their content."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -24,7 +24,7 @@ from playcall.playbooks.companion.records import (
 )
 from playcall.playbooks.errors import Conflict, NotFound
 from playcall.playbooks.facts import Fact
-from playcall.store import companion_jobs, journal
+from playcall.store import blobs, companion_jobs, journal
 from playcall.store.store import Transaction
 from playcall.store.tables import metadata
 
@@ -91,7 +91,9 @@ def cancel(tx: Transaction, conversation: str, actor: str) -> Job | None:
     return job
 
 
-def add_step(tx: Transaction, conversation: str, step: Step) -> None:
+def add_step(tx: Transaction, conversation: str, step: Step, prompt: Sequence[bytes] = ()) -> None:
+    """A prompt's blocks are kept as sent, since no replay can derive them."""
+    blobs.put(tx, conversation, prompt)
     note(tx, conversation, CompanionKind.STEP, ACTOR, step)
 
 
@@ -151,9 +153,12 @@ def get(tx: Transaction, id: str) -> AnswerRecord:
 
 
 def page(
-    tx: Transaction, conversation: str | None, after: int, limit: int, *, masked: bool
+    tx: Transaction, conversation: str | None, after: int, limit: int, *, masked: bool, newest_first: bool
 ) -> list[AnswerRecord]:
-    query = select(records).where(records.c.number > after).order_by(records.c.number).limit(limit)
+    number = records.c.number
+    query = select(records).order_by(number.desc() if newest_first else number).limit(limit)
+    if after:
+        query = query.where(number < after if newest_first else number > after)
     if conversation is not None:
         query = query.where(records.c.conversation == conversation)
     return [_record(tx, row, masked) for row in tx.execute(query).all()]

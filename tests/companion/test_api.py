@@ -94,6 +94,11 @@ async def test_a_help_desk_drives_both_sides_over_http(engine):
         "records"
     ] == records[2:]
 
+    newest = await http.get(
+        "/v1/answer-records", params={"newest_first": True, "after": records[2]["cursor"]}
+    )
+    assert newest.json()["records"] == records[1::-1]
+
     await engine.playcall.operations.close(engine.id)
     async with aconnect_sse(http, "GET", f"{here}/companion/stream") as source:
         assert [event.event async for event in source.aiter_sse()] == [

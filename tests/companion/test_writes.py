@@ -122,6 +122,16 @@ async def test_writes_pass_their_guards(engine):
     assert len(engine.shop.refunds) == 1
 
 
+async def test_a_write_that_waits_for_approval_on_the_ticket_is_not_made_beside_it(engine):
+    guarded = {"tools/orders.yaml": {"actions": {"createRefund": {"guards": {"approve": True}}}}}
+    await engine.deploy(companion(trigger="never") | guarded)
+    engine.model.answers(call("createRefund", order_id="A-1"))
+    await engine.send("Refund A-1")
+    await engine.playcall.desk.take_next()
+    with pytest.raises(Conflict, match="on the ticket"):
+        await engine.playcall.companion.decide((await proposed(engine, order_id="A-1")).id, "confirm")
+
+
 async def test_a_read_can_be_made_to_wait_and_runs_when_revised(engine):
     helper = await begin(engine, companion(tools=["policy", {"name": "orders", "confirm": True}]))
     engine.model.companion = lambda asked: call("getOrder", id="A-1")

@@ -79,17 +79,16 @@ class Inquiry:
         except ModelUnavailable as error:
             retry_if_worthwhile(str(error), error.retry_after)
             raise
+        sent = blocks(prompt, prompt.messages)
         call = ModelCall(
             model=self._model.name,
-            prompt=PromptRecord(
-                renderer=prompts.RENDERER, blocks=tuple(map(digest, blocks(prompt, prompt.messages)))
-            ),
+            prompt=PromptRecord(renderer=prompts.RENDERER, blocks=tuple(map(digest, sent))),
             answer=answer,
             milliseconds=milliseconds_since(started),
             attempts=activity.info().attempt,
         )
         await self._store.write(
-            answer_records.add_step, self.job.conversation, Step(record=self.job.record, model=call)
+            answer_records.add_step, self.job.conversation, Step(record=self.job.record, model=call), sent
         )
         return answer.message
 

@@ -1,0 +1,3 @@
+description: Search the shop's policies.
+documents: ../knowledge
+snippets: 2
