@@ -1,7 +1,7 @@
 """Listing, searching and inspecting conversations. It needs only the store."""
 
 from collections.abc import Awaitable, Callable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
@@ -20,10 +20,18 @@ MAX_TERMS = 64
 _END = 2**62
 
 
-def _ago(value: object) -> object:
-    if isinstance(value, str) and value.strip()[-1:] in tuple("smhdw"):
-        return datetime.now(UTC).timestamp() - TypeAdapter(Duration).validate_python(value)
-    return value
+def _moment(value: object) -> object:
+    """Text is a date or a span before now. Read as a number, `2027` would be a moment in 1970."""
+    if not isinstance(value, str):
+        return value
+    try:
+        if value.strip().endswith(tuple("smhdw")):
+            return datetime.now(UTC) - timedelta(seconds=TypeAdapter[float](Duration).validate_python(value))
+        return datetime.fromisoformat(value.strip())
+    except (ValueError, OverflowError):
+        raise ValueError(
+            "write a time such as 2027-01-31 or 2027-01-31T09:30Z, or 12h for 12 hours ago"
+        ) from None
 
 
 def _zoned(moment: datetime) -> datetime:
@@ -34,7 +42,7 @@ def _cased(change: Callable[[str], str]) -> BeforeValidator:
     return BeforeValidator(lambda value: change(value) if isinstance(value, str) else value)
 
 
-Moment = Annotated[datetime, BeforeValidator(_ago), AfterValidator(_zoned)]
+Moment = Annotated[datetime, BeforeValidator(_moment), AfterValidator(_zoned)]
 Value = str | bool | int | float
 
 

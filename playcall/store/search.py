@@ -59,6 +59,8 @@ terms = Table(
     sqlite_with_rowid=False,
 )
 
+if "indexed" not in conversations.c:
+    conversations.append_column(Column("indexed", Integer, nullable=False, server_default="0"))
 _THIS = conversations.c.id == bindparam("conversation")
 _LOCK = select(conversations).where(_THIS).with_for_update()
 _ADVANCE = update(conversations).where(_THIS)
@@ -118,7 +120,7 @@ def make_key(tx: Transaction) -> bytes:
     return key
 
 
-def behind(tx: Transaction, changed_before: float, limit: int) -> Sequence[Row[Any]]:
+def behind(tx: Transaction, changed_before: float, limit: int) -> Sequence[Any]:
     """The conversations with entries that the index has not read."""
     columns = conversations.c
     query = (
@@ -131,18 +133,21 @@ def behind(tx: Transaction, changed_before: float, limit: int) -> Sequence[Row[A
     ).all()
 
 
-def add(tx: Transaction, batch: Iterable[Progress]) -> None:
-    rows = []
+def add(tx: Transaction, batch: Iterable[Progress]) -> bool:
+    """False if some was out of date: another process was quicker, or the content has been erased since."""
+    rows, whole = [], True
     for progress in sorted(batch, key=lambda progress: progress.conversation):
         row = tx.execute(_LOCK, {"conversation": progress.conversation}).one()
-        # Otherwise another process was quicker, or the content has been erased since it was read.
-        if row.indexed == progress.since:
+        if row.indexed != progress.since:
+            whole = False
+        else:
             position = _advance(tx, row, progress.until, progress.masks)
             if progress.afresh:
                 tx.execute(_CLEAR, {"position": position})
             rows += [{"term": term, "position": position} for term in progress.terms]
     if rows:
         tx.execute(tx.insert(terms).on_conflict_do_nothing(), rows)
+    return whole
 
 
 def forget(tx: Transaction, conversation: str) -> None:

@@ -84,12 +84,4 @@ ROUTES = {
     "PATCH /v1/answer-records/{record}/feedback": P.SUGGEST,
     "POST /v1/answer-records/{record}/decision": P.SUGGEST,
     "POST /v1/tools/{tool}/trials": P.AUTHOR,
-    f"GET {C}/audit": P.AUDIT,
-    f"GET {C}/audit/prompts/{{sequence}}": P.AUDIT,
-    f"GET {C}/audit/bundle": P.AUDIT,
-    "GET /v1/audit/verification": P.AUDIT,
-    "GET /v1/audit/key": P.AUDIT,
-    f"POST {C}/erase": P.ADMINISTER,
-    f"PUT {C}/legal-hold": P.ADMINISTER,
-    f"DELETE {C}/legal-hold": P.ADMINISTER,
 }

@@ -6,9 +6,10 @@ from websockets.exceptions import InvalidStatus
 
 from playcall.api.app import create_app
 from playcall.gateway.access import GRANTS, Permission, Role
-from tests.access.callers import holding
+from tests.access.callers import customer, holding
 from tests.access.expectations import ROUTES
 from tests.access.walk import faults
+from tests.support.model import finish
 
 
 def routes_of(app):
@@ -33,13 +34,16 @@ def smallest(schema, spec):
     return {"array": [], "boolean": False, "integer": 1, "number": 1}.get(schema.get("type"), "x")
 
 
-async def walk(engine, http, expectations):
+def calling(engine, http, ticket="1"):
+    """The routes, and a function that calls one and gives its status."""
     app = create_app(engine.playcall)
     routes, spec = routes_of(app), app.openapi()
 
     async def attempt(name, credential, conversation, body):
         method, template = name.split()[0], routes[name]
-        path = re.sub(r"{\w+}", "1", template.replace("{conversation}", conversation))
+        path = re.sub(
+            r"{\w+}", "1", template.replace("{conversation}", conversation).replace("{ticket}", ticket)
+        )
         if method == "WS":
             offered = ["playcall", *([f"bearer.{credential}"] if credential else [])]
             try:
@@ -62,11 +66,38 @@ async def walk(engine, http, expectations):
         async with http.stream(method, path, json=body, params=query, headers=headers) as response:
             return response.status_code
 
+    return routes, attempt
+
+
+async def walk(engine, http, expectations):
+    routes, attempt = calling(engine, http)
     return await faults(engine, routes, expectations, attempt)
 
 
 async def test_every_route_follows_the_table_for_every_caller(engine, http):
     assert not (found := await walk(engine, http, ROUTES)), "\n".join(found)
+
+
+async def test_a_ticket_is_open_only_to_its_queue_and_its_notes_not_to_the_customer(engine, http):
+    engine.model.answers(finish("ESCALATED", "Seems upset"))
+    await engine.send("A person, please")
+    desk, keys = engine.playcall.desk, engine.playcall.keys
+    (ticket,) = [listed.id for listed in await desk.tickets()]
+    await desk.note(ticket, "Seems dishonest", id="n1")
+    routes, attempt = calling(engine, http, ticket)
+    insider, outsider = [
+        await keys.create(name, roles=["agent"], queues=[name]) for name in ("default", "other")
+    ]
+
+    assert await attempt("GET /v1/tickets/{ticket}", insider.secret, engine.id, None) == 200
+    for name in (name for name in routes if "{conversation}" in name or "{ticket}" in name):
+        assert await attempt(name, outsider.secret, engine.id, None) in (403, 404), name
+
+    path, headers = f"/v1/conversations/{engine.id}", await customer(engine)
+    seen = [await http.get(path + rest, headers=headers) for rest in ("", "/messages")]
+    seen.append(await http.post(f"{path}/turns", json={"id": "n1", "text": "Well?"}, headers=headers))
+    assert "A person, please" in seen[1].text
+    assert all("Seems" not in answer.text for answer in seen)
 
 
 async def test_the_walk_notices_a_missing_or_wrong_expectation(engine, http):

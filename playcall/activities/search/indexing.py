@@ -9,42 +9,47 @@ from playcall.store import journal, search, vault
 from playcall.store.search import Progress
 from playcall.store.store import Store, Transaction
 
-PAUSE_SECONDS = 5
-QUIET_SECONDS = 30
-"""The background waits for a lull in a conversation, so that it indexes many turns with one write."""
+PAUSE_SECONDS = 1
+QUIET_SECONDS = 3
+"""The background waits for a lull in a conversation, and so keeps out of the way of its turns."""
 _CONVERSATIONS = 16
 _ENTRIES = 400
 """These bound a transaction, which on SQLite a turn's facts may have to wait for."""
-_CLOCK_SKEW = 60
+_CLOCK_SKEW = 5
 
 
 async def index_key(store: Store) -> bytes:
     return await store.read(search.key_of) or await store.write(search.make_key)
 
 
-async def catch_up(store: Store, key: bytes, *, quiet: float = -_CLOCK_SKEW) -> None:
-    """Index the conversations that have not changed for `quiet` seconds: by default, all."""
-    changed_before, more = time.time() - quiet, True
+async def catch_up(store: Store, key: bytes, *, background: bool = False) -> None:
+    """In the background it takes one quiet conversation at a time, and leaves the store free half the time."""
+    changed_before = time.time() + (-QUIET_SECONDS if background else _CLOCK_SKEW)
+    more = True
     while more:
-        batch, more = await store.read(_read, key, changed_before)
-        if batch:
-            await store.write(search.add, batch)
+        started = time.monotonic()
+        batch, more = await store.read(_read, key, changed_before, 1 if background else _CONVERSATIONS)
+        if batch and not await store.write(search.add, batch):
+            more = True
+        if background:
+            await asyncio.sleep(time.monotonic() - started)
 
 
 async def keep_indexed(store: Store) -> None:
     while True:
         await asyncio.sleep(PAUSE_SECONDS)
         try:
-            await catch_up(store, await index_key(store), quiet=QUIET_SECONDS)
+            if await store.read(search.behind, time.time() - QUIET_SECONDS, 1):
+                await catch_up(store, await index_key(store), background=True)
         except Exception:
             log.exception("search index not updated")
 
 
-def _read(tx: Transaction, key: bytes, changed_before: float) -> tuple[list[Progress], bool]:
+def _read(tx: Transaction, key: bytes, changed_before: float, limit: int) -> tuple[list[Progress], bool]:
     """A batch, and whether there may be more."""
     batch: list[Progress] = []
     room = _ENTRIES
-    for row in search.behind(tx, changed_before, _CONVERSATIONS):
+    for row in search.behind(tx, changed_before, limit):
         masks = len(vault.masker(tx, row.id).values) if row.masking else 0
         # A value may have been typed, and indexed, before it was known to be sensitive.
         afresh = row.masks not in (None, masks)
@@ -59,4 +64,4 @@ def _read(tx: Transaction, key: bytes, changed_before: float) -> tuple[list[Prog
         batch.append(Progress(row.id, row.indexed, until, search.hashed(key, found), masks, afresh))
         if not room:
             break
-    return batch, not room or len(batch) == _CONVERSATIONS
+    return batch, not room or len(batch) == limit
