@@ -1,7 +1,6 @@
 """`playcall replay`."""
 
 import os
-import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager
@@ -13,7 +12,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from playcall.cli.audit import local_actor
 from playcall.cli.settings import AsJson, Data, Database, open_store, run_briefly
+from playcall.cli.tables import print_json
 from playcall.playbooks.errors import BadInput, NotFound
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 MAX_SHOWN = 20
 """Changed conversations that the terminal shows. The JSON and HTML reports have them all."""
+_QUIET_SECONDS = 15
+"""Between lines of progress, where there is no terminal to show a bar."""
 
 Load = Callable[[str], Awaitable["Recording"]]
 AtOnce = Annotated[
@@ -107,18 +110,28 @@ def check_writable(path: Path | None) -> None:
 def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
     from rich.progress import MofNCompleteColumn, Progress
 
-    from playcall.cli.screen import aside
+    from playcall.cli.screen import aside, note
 
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=aside, transient=True, disable=not aside.is_terminal) as bar:
-        task = bar.add_task(title, total=total)
-        yield lambda: bar.advance(task)
+        task, told = bar.add_task(title, total=total), time.monotonic()
+
+        def advance() -> None:
+            nonlocal told
+            bar.advance(task)
+            if bar.disable and time.monotonic() - told > _QUIET_SECONDS:
+                told = time.monotonic()
+                note(f"{title}: {bar.tasks[0].completed:,.0f} of {total:,}")
+
+        yield advance
 
 
 def say(text: str, style: str = "") -> None:
-    from playcall.cli.screen import plain, replies
+    from rich import get_console
 
-    replies.print(plain(text, style))
+    from playcall.cli.screen import plain
+
+    get_console().print(plain(text, style), soft_wrap=True)
 
 
 def _moment(since: str | None) -> float | None:
@@ -139,7 +152,6 @@ def _moment(since: str | None) -> float | None:
 @asynccontextmanager
 async def _chosen(choice: _Choice, agent: str | None = None) -> AsyncIterator[tuple[list[str], Load]]:
     from playcall.audit.replay import recording
-    from playcall.gateway.access import OWNER
     from playcall.store.releases import Releases
 
     if choice.bundle:
@@ -159,7 +171,7 @@ async def _chosen(choice: _Choice, agent: str | None = None) -> AsyncIterator[tu
         if not ids:
             whose = f" of the agent {agent}" if agent else ""
             raise NotFound(f"The store has no conversation{whose}{' since then' if choice.since else ''}.")
-        await store.write(recording.note_reads, ids, OWNER.actor, "replay")
+        await store.write(recording.note_reads, ids, local_actor(), "replay")
         releases = Releases(store)
         yield ids, lambda conversation: recording.load(store, releases, conversation)
 
@@ -179,7 +191,7 @@ async def _confirm(choice: _Choice, as_json: bool) -> bool:
                 advance()
     confirmed = sum(result.confirmed for result in results)
     if as_json:
-        _print_json({"format": 1, "confirmed": confirmed, "erased": erased, "conversations": results})
+        print_json({"format": 1, "confirmed": confirmed, "erased": erased, "conversations": results})
     else:
         for result in results:
             if len(ids) == 1 or choice.ids or not result.confirmed:
@@ -250,7 +262,7 @@ def _judge(report: "Report", html: Path | None, fail_on: Change | None, as_json:
     if html:
         html.write_text(html_of(report), encoding="utf-8", errors="replace")
     if as_json:
-        _print_json(report)
+        print_json(report)
     else:
         changed = [each for each in report.conversations if each.verdict is not Verdict.SAME]
         for comparison in changed[:MAX_SHOWN]:
@@ -265,11 +277,11 @@ def _judge(report: "Report", html: Path | None, fail_on: Change | None, as_json:
 
 
 def _show_comparison(comparison: "Comparison") -> None:
-    from rich import box
+    from rich import box, get_console
     from rich.table import Table
     from rich.text import Text
 
-    from playcall.cli.screen import plain, replies
+    from playcall.cli.screen import plain
 
     def side_by_side(title: str, recorded: "list[Line]", new: "list[Line]") -> None:
         say(f"  {title}")
@@ -282,7 +294,7 @@ def _show_comparison(comparison: "Comparison") -> None:
             ]
             cells.append(Text("\n").join(shown or [Text("  (nothing)")]))
         table.add_row(*cells)
-        replies.print(table, soft_wrap=False)
+        get_console().print(table)
 
     say(f"{comparison.conversation}: {comparison.verdict.value}", "bold")
     for title, found in (
@@ -294,9 +306,3 @@ def _show_comparison(comparison: "Comparison") -> None:
     if comparison.verdict == "different outcome":
         side_by_side("Outcome", comparison.recorded_outcome, comparison.new_outcome)
     say(f"  {comparison.note}\n" if comparison.note else "")
-
-
-def _print_json(value: object) -> None:
-    import msgspec
-
-    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from playcall.cli.audit import local_actor
 from playcall.cli.options import Model
 from playcall.cli.replay import AtOnce, check_writable, progress, say
 from playcall.cli.settings import Data, Database, open_store, run_briefly
@@ -151,7 +152,6 @@ def save(
     from playcall.audit.replay.recording import load, note_reads
     from playcall.audit.scenarios.saving import draft_example, draft_scenario
     from playcall.cli.screen import note
-    from playcall.gateway.access import OWNER
     from playcall.store.releases import Releases
 
     if bool(scenario) == bool(example):
@@ -159,7 +159,7 @@ def save(
 
     async def command() -> None:
         async with open_store(data, database) as store:
-            await store.write(note_reads, [conversation], OWNER.actor, "save")
+            await store.write(note_reads, [conversation], local_actor(), "save")
             recording = await load(store, Releases(store), conversation)
         draft = (draft_scenario if scenario else draft_example)(recording, scenario or example, invocation)
         if folder is None:

@@ -115,7 +115,7 @@ class _Replay:
                 self._step(self._facts[result.facts])
         except _Parted as parted:
             self._part(*parted.args)
-        except (LookupError, TypeError, msgspec.ValidationError):
+        except (LookupError, TypeError, AttributeError, ValueError, msgspec.ValidationError):
             self._part("This entry does not fit the conversation so far, or its release.")
         return result
 
@@ -202,7 +202,7 @@ class _Replay:
         return self._recording.releases[self._run.baton.session.release]
 
     def _thought(self, think: Think, call: ModelCall) -> Input:
-        result, recorded = self._result, call.prompt
+        result, recorded, unconfirmed = self._result, call.prompt, self._result.unconfirmed_prompts
         prompt, derived = prompt_for(self._release, think, recorded.examples or Selection())
         if derived.blocks == recorded.blocks:
             result.prompts += 1
@@ -216,6 +216,10 @@ class _Replay:
             block, before, after = next(_differences(*hashes))
             raise _Parted(f"The prompt differs in its {block}, by hash.", before, after)
         if self._recording.sequences[result.facts] == self._until:
+            if result.unconfirmed_prompts > unconfirmed:
+                raise NotFound(
+                    f"Version {recorded.renderer} of the prompt renderer wrote entry {self._until}."
+                )
             self.prompt = prompt
         return interpret(self._release, think, call)
 

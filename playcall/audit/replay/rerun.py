@@ -13,7 +13,8 @@ from playcall.activities.models.seam import Model
 from playcall.audit.replay.guarding import refusal
 from playcall.audit.replay.mind import Mind
 from playcall.audit.replay.recording import Recording
-from playcall.audit.replay.trace import Exchange, exchanges, tool_deed
+from playcall.audit.replay.results import RecordedResults
+from playcall.audit.replay.trace import Exchange, exchanges
 from playcall.playbooks.errors import PlaycallError
 from playcall.playbooks.facts import Kind
 from playcall.playbooks.flows.effects import React
@@ -68,13 +69,7 @@ class Rerun:
         start = replace(recording.start, release=release.id, rules=rules_of(release))
         self.run = Run(start, recording.facts[0].at)
         self._then = recording.releases[recording.start.release]
-        self._calls = [
-            (index, deed)
-            for index, exchange in enumerate(self.recorded)
-            for deed in exchange.deeds
-            if deed.kind == "tool"
-        ]
-        self._used: set[int] = set()
+        self._results = RecordedResults(self.recorded)
         self._index = self._answered = self._first_fact = 0
         self._answers: list[ModelCall | Condensed] = []
         self._seizure: Command | None = None
@@ -112,14 +107,16 @@ class Rerun:
                 raise _Stop(f"The request is refused: {error}") from None
             run.arrive(request)
             await run.wait(run.now, self)
+            if (use := run.client_use) and not self._results.has(use):
+                raise _unrecorded(use)
 
     def _with_result(self, request: Request) -> Request:
         """A client's result answers the call that it was recorded for, and no other."""
-        call = getattr(self.run.position.frame, "client_call", None)
+        use = self.run.client_use
         taken = any(fact.kind == Kind.TOOL_ANSWERED for fact in self.recorded[self._index].facts)
-        if not (call and taken and isinstance(request, Turn) and request.tool_result):
+        if not (use and taken and isinstance(request, Turn) and request.tool_result):
             return request
-        result = self._result(UseTool(tool=call.tool, action=call.action, arguments=call.input))
+        result = self._result(use)
         given = (
             ClientResult(output=result.output) if result.status == "ok" else ClientResult(error=result.output)
         )
@@ -148,18 +145,13 @@ class Rerun:
         self.run.now = max([self.run.now, *times[: self._answered]])
 
     def _call(self, call: CallTool) -> ToolResult:
-        """Guards that are as they were have had their say in the recorded result."""
-        wanted = tool_deed(call.use)
-        unchanged = any(deed == wanted and deed.guards == wanted.guards for _, deed in self._calls)
-        if not unchanged and (refused := refusal(call, self.run.facts)):
-            return refused
-        if not call.use.client:
-            return self._result(call.use)
+        use = call.use
+        if not self._results.was_guarded_alike(use, self._index):
+            refused = refusal(call, self.run.facts)
+        else:
+            refused = self._results.refusal(use, self._index) if use.client else None
         # A client's call comes here only to be cleared.
-        refusals = (deed.result for index, deed in self._calls if index == self._index and deed == wanted)
-        return next(
-            (result for result in refusals if unchanged and result and _is_refusal(result)), ToolResult()
-        )
+        return refused or (ToolResult() if use.client else self._result(use))
 
     def _interruption(self) -> Broke | Seized | None:
         """An outage or a takeover cut the recorded turn short. It comes again, after as many steps."""
@@ -179,20 +171,8 @@ class Rerun:
         return None
 
     def _result(self, use: UseTool) -> ToolResult:
-        """The result recorded nearest to this turn. A read's may serve again; a write's serves once."""
-        wanted = tool_deed(use)
-        fitting = [
-            (abs(index - self._index), index > self._index, position in self._used, position, deed.result)
-            for position, (index, deed) in enumerate(self._calls)
-            if deed == wanted
-            and deed.result
-            and not ((deed.write or use.write) and position in self._used)
-            and (use.client or deed.guards == wanted.guards or not _is_refusal(deed.result))
-        ]
-        if not fitting:
-            raise _Stop(f"The recording has no result for this call of {use.tool}.{use.action}.")
-        *_, position, result = min(fitting, key=lambda found: found[:4])
-        self._used.add(position)
+        if (result := self._results.take(use, self._index)) is None:
+            raise _unrecorded(use)
         return result
 
     def _reusable(self, exchange: Exchange) -> list[ModelCall | Condensed]:
@@ -267,9 +247,8 @@ def is_move(request: Request) -> bool:
     return isinstance(request, Command) and request.name == "move"
 
 
-def _is_refusal(result: ToolResult) -> bool:
-    """By a guard, so it says nothing of what the tool would have answered."""
-    return result.status == "error" and str(result.output).startswith("Refused: ")
+def _unrecorded(use: UseTool) -> _Stop:
+    return _Stop(f"The recording has no result for this call of {use.tool}.{use.action}.")
 
 
 def _until_lost(recorded: list[Exchange]) -> list[Exchange]:

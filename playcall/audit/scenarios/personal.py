@@ -18,7 +18,8 @@ _KEYS = {
         "phone": r"(.*_)?(phone|mobile|telephone|tel|fax)(_number|_no)?",
         "given": r"(.*_)?(first|given|middle|fore|nick)_?name",
         "family": r"(.*_)?(last|family|sur|maiden)_?name",
-        "name": rf"(full|display|legal|billing|shipping)_?name|(.*_)?({_PERSON})(_?name)?|name_on_card|ship_to",
+        "name": rf"(full|display|legal|billing|shipping)_?name|(.*_)?({_PERSON})_?name|({_PERSON})s?"
+        r"|name_on_card|ship_to",
         "birthday": r"dob|birth_?(day|date)|date_of_birth",
         "postcode": r"(.*_)?(zip(_?code)?|post(al)?_?code)",
         "city": r"city|town|(billing|shipping|home)_city",
@@ -44,10 +45,10 @@ _PLACEHOLDERS = {
     "given": "Firstname{n}",
     "family": "Lastname{n}",
     "birthday": "19{n:02}-01-01",
-    "postcode": "{n:05}",
+    "postcode": "99{n:03}",
     "city": "Exampletown{n}",
     "address": "{n} Example Street",
-    "id": "id-{n:04}",
+    "id": "id-9{n:04}",
 }
 _ALSO_WORDS = frozenset(
     [
@@ -122,10 +123,12 @@ class Placeholders:
             }
         if data is None or isinstance(data, bool) or data == "":
             return data
-        if kind and not str(data).startswith("⟦"):
+        if kind and _may_be(kind, str(data)):
             placeholder = self._value(str(data).strip(), kind)
+            if not isinstance(data, str):  # A number stays one, in texts too.
+                placeholder = self._known[_key(str(data))] = re.sub(r"\D", "", placeholder).lstrip("0")
             self.replaced.update([placeholder] * replacing)
-            return placeholder if isinstance(data, str) else int(re.sub(r"\D", "", placeholder) or 0)
+            return placeholder if isinstance(data, str) else int(placeholder)
         return self._text(data, replacing) if isinstance(data, str) else data
 
     def _kind(self, key: str, parent: str, siblings: Collection[str], inherited: str | None) -> str | None:
@@ -178,6 +181,12 @@ class Placeholders:
                 self._value(value, kind)
                 self._in_texts[value], self._finder = _pattern(value), None
         return text
+
+
+def _may_be(kind: str, value: str) -> bool:
+    """Not the `yes` of `send_email`, the `2` of `passengers`, or what the journal has masked."""
+    needed = {"email": "@", "phone": r"\d", "name": r"\D|\d{3}"}.get(kind, "")
+    return bool(re.search(needed, value)) and not value.startswith("⟦")
 
 
 def _key(value: str) -> str:

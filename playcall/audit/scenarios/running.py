@@ -36,7 +36,7 @@ from playcall.playbooks.machine.memory import Run, Work
 from playcall.playbooks.machine.moves import Entry, Finish, UseTool
 from playcall.playbooks.machine.requests import ClientResult, Event, Turn
 from playcall.playbooks.machine.rules import rules_of
-from playcall.playbooks.machine.state import FlowRun, Invocation
+from playcall.playbooks.machine.state import FlowRun
 from playcall.playbooks.machine.step import Start
 from playcall.playbooks.messages import Answer, Call, ModelMessage
 
@@ -126,10 +126,10 @@ class _Player:
 
     async def _serve_client(self) -> None:
         run = self._run
-        while isinstance(frame := run.position.frame, Invocation) and (call := frame.client_call):
-            result = self._tool(UseTool(tool=call.tool, action=call.action, arguments=call.input))
+        while use := run.client_use:
+            result = self._tool(use)
             if result.status == "unknown":
-                await run.wait(call.deadline, self)
+                await run.wait(run.now + run.baton.rules.client_tool_timeout, self)
             else:
                 given = ClientResult(
                     output=result.output, error="" if result.status == "ok" else result.output
@@ -193,7 +193,8 @@ class _Player:
         mock = self._pick(fitting)
         if mock.unknown:
             return ToolResult(
-                status="unknown" if use.write else "error", output=mock.error or "No answer came."
+                status="unknown" if use.write or use.client else "error",
+                output=mock.error or "No answer came.",
             )
         return ToolResult(status="error", output=mock.error) if mock.error else ToolResult(output=mock.output)
 

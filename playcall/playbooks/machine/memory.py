@@ -24,8 +24,9 @@ from playcall.playbooks.machine.effects import (
     Wake,
 )
 from playcall.playbooks.machine.holder import seizing
+from playcall.playbooks.machine.moves import UseTool
 from playcall.playbooks.machine.requests import Request
-from playcall.playbooks.machine.state import Baton
+from playcall.playbooks.machine.state import Baton, Invocation
 from playcall.playbooks.machine.step import Position, Start, admit, after_loss, start, step
 
 Work = Think | Advance | React | CallTool
@@ -57,6 +58,13 @@ class Run:
     @property
     def ended(self) -> bool:
         return isinstance(self.waiting, Return) and not self.callers
+
+    @property
+    def client_use(self) -> UseTool | None:
+        """The function call that waits for the client's result."""
+        frame = self.position.frame
+        call = frame.client_call if isinstance(frame, Invocation) else None
+        return call and UseTool(tool=call.tool, action=call.action, arguments=call.input, client=True)
 
     async def send(self, request: Request, world: World) -> None:
         """Take a request, and run until nothing is left to do now. A refusal is raised as a gateway's is."""

@@ -1,0 +1,62 @@
+import asyncio
+import os
+import sys
+from contextlib import aclosing
+
+import pytest
+
+from playcall.audit.replay.comparison import compare
+from playcall.audit.replay.mind import Mind
+from playcall.audit.replay.recording import load
+from playcall.authoring.folder import build_release
+from playcall.store.releases import Releases
+from tests.support.engine import write_agent
+
+
+@pytest.fixture
+def recorded(engine):
+    async def recorded(conversation=None):
+        await engine.entries(conversation=conversation)
+        return await load(engine.store, Releases(engine.store), conversation or engine.id)
+
+    return recorded
+
+
+@pytest.fixture
+async def mind(engine):
+    async with aclosing(Mind(engine.environ)) as mind:
+        yield mind
+
+
+@pytest.fixture
+def against(engine, recorded, mind):
+    """Compare the test's conversation with an edit, and see that the shop hears nothing of it."""
+
+    async def against(changes=None, *answers, model=None):
+        recording, calls = await recorded(), (len(engine.shop.reads), len(engine.shop.refunds))
+        engine.model.answers(*answers)
+        edited = build_release(write_agent(engine.folder / "edited", changes))
+        comparison = await compare(recording, edited, mind, model)
+        assert (len(engine.shop.reads), len(engine.shop.refunds)) == calls
+        return comparison
+
+    return against
+
+
+@pytest.fixture
+def command(engine):
+    """Run `playcall` as a process, on the engine's store and model. Gives its status and its output."""
+
+    async def command(*arguments):
+        environ = os.environ | engine.environ | {"PLAYCALL_DATA": str(engine.folder), "COLUMNS": "160"}
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-m", "playcall", *map(str, arguments)),
+            env=environ,
+            cwd=engine.folder,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.STDOUT,
+        )
+        output, _ = await process.communicate()
+        return process.returncode, output.decode()
+
+    return command
