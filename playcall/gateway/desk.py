@@ -90,6 +90,8 @@ class Desk(Staff):
     async def claim(self, ticket: str, *, id: str | None = None) -> Case:
         """Claiming a ticket that one holds shows that one has not gone quiet."""
         found, seat = await self._find(ticket), self._seat()
+        if found.state == "held" and found.holder != seat.name:
+            raise Conflict(f"{found.holder} has this ticket.")
         if found.state != "waiting":
             return await self._order(found, "claim", id, Order())
         if lacking := seat.lacks(found.skills):

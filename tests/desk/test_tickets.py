@@ -1,12 +1,15 @@
 """From escalation to a person, and back."""
 
 import asyncio
+import time
 
 import pytest
 from starlette.responses import Response
 
+from playcall.playbooks.companion.records import CompanionKind, ToolUse
 from playcall.playbooks.errors import BadInput, Conflict, Forbidden, NotFound, TooLarge
-from playcall.playbooks.facts import Kind
+from playcall.playbooks.facts import Fact, Kind
+from playcall.store import journal
 from tests.desk.staff import ESCALATE, TO_REFUND, escalated, held, person, supervisor
 from tests.support.engine import eventually, said
 from tests.support.model import Says, call, finish
@@ -238,3 +241,48 @@ async def test_a_conversation_whose_workflow_is_gone_still_comes_to_people(engin
 
 async def _gone(engine):
     return (await engine.temporal.get_workflow_handle(f"playcall/{engine.id}/1").describe()).close_time
+
+
+async def test_the_bot_learns_of_the_persons_writes_and_never_repeats_one_in_doubt(engine):
+    await engine.deploy()
+    ana, ticket = await held(engine)
+    for order, state in (("A-1", "ok"), ("A-2", "unknown"), ("A-3", "rejected")):
+        use = ToolUse(
+            id=order,
+            tool="orders",
+            action="createRefund",
+            arguments={"order_id": order},
+            write=True,
+            state=state,
+        )
+        fact = Fact(kind=CompanionKind.CALL, actor="ana", at=time.time(), body=use)
+        await engine.store.write(journal.annotate, engine.id, fact)
+    await ana.hand_back(ticket)
+    engine.model.answers(call("createRefund", order_id="A-2"))
+    assert ((await engine.send("and?")).state, engine.shop.refunds) == ("ESCALATED", [])
+    assert ["A-1" in engine.model.asked[-1], "A-3" in engine.model.asked[-1]] == [True, False]
+
+
+async def test_a_flow_is_handed_back_too(engine):
+    flow = {
+        "routes": [
+            {"when": '$last-user-utterance = "help"', "handoff": "Asked for help."},
+            {"when": "true", "say": "Hi."},
+        ]
+    }
+    await engine.deploy(base={"agent.yaml": {"name": "shop", "start": "main"}, "flows/main.yaml": flow})
+    assert (await engine.send("help")).owner == "queue"
+    await engine.send("anyone?")
+    ticket = await engine.playcall.desk.ticket_of(engine.id)
+    assert ticket.reason.endswith("Asked for help.")
+    await engine.playcall.desk.hand_back(ticket.id)
+    reply = await engine.send("hello")
+    assert (reply.owner, reply.playbooks) == ("bot", ("main",))
+
+
+async def test_an_order_that_breaks_the_engine_is_refused_and_the_ticket_lives_on(engine):
+    await engine.deploy()
+    ana, ticket = await held(engine)
+    with pytest.raises(Conflict, match="engine broke"):
+        await ana._command(engine.id, "reply", text=5)
+    assert (await ana.resolve(ticket)).ending == "resolved"

@@ -5,6 +5,8 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from playcall.playbooks.checks.problem import Keys, Problem, nearest, suggest
 from playcall.playbooks.checks.subject import Subject
+from playcall.playbooks.definitions.flow import Flow
+from playcall.playbooks.definitions.playbook import Playbook
 from playcall.playbooks.definitions.queue import Queue, QueueRoute
 from playcall.playbooks.desk.conditions import Condition
 from playcall.playbooks.desk.hours import DAYS, parse_days
@@ -47,7 +49,7 @@ def _route(subject: Subject, route: QueueRoute, at: Keys) -> Iterator[Problem]:
 
 
 def _parameters(release: Release) -> set[str]:
-    callees = (*release.playbooks.values(), *release.flows.values())
+    callees: list[Playbook | Flow] = [*release.playbooks.values(), *release.flows.values()]
     actions = (action for actions in release.actions.values() for action in actions.values())
     return {
         *release.agent.parameters,

@@ -74,7 +74,8 @@ class DeskRules(Record, frozen=True, kw_only=True):
         """When another queue will next serve this one's tickets."""
         if others := [self.queues[name].hours for name in self.queues[queue].when_closed]:
             for closes, opens in self.queues[queue].hours.closures(now):
-                if (moment := min(hours.opening(closes) for hours in others)) < opens:
+                moment = min(hours.opening(closes) for hours in others)
+                if moment < opens or moment == math.inf:
                     return moment
         return math.inf
 

@@ -9,11 +9,12 @@ from playcall.playbooks.definitions.base import State
 from playcall.playbooks.definitions.queue import Cause
 from playcall.playbooks.desk.kinds import Happened
 from playcall.playbooks.desk.stage import Stage, StageHolder, briefed
-from playcall.playbooks.desk.ticket import TRANSITIONS, Order, rehomed
+from playcall.playbooks.desk.ticket import TRANSITIONS, Order, Ticket, rehomed
 from playcall.playbooks.errors import Conflict
 from playcall.playbooks.facts import Kind
 from playcall.playbooks.machine.context import ENGINE
 from playcall.playbooks.machine.effects import Begin, Broke, Input, Return, Returned
+from playcall.playbooks.machine.holder import seizing
 from playcall.playbooks.machine.requests import Command, Event, Said
 from playcall.playbooks.machine.state import Errand, Outcome
 
@@ -130,7 +131,7 @@ class RootHolder(StageHolder):
     def _escalate(self, outcome: Outcome) -> None:
         root = self.frame
         if root.ticket:
-            return self._stumble(outcome.reason)
+            return self._stumble(root.ticket, outcome.reason)
         root.state = outcome.state
         body = {
             "state": outcome.state,
@@ -152,9 +153,11 @@ class RootHolder(StageHolder):
             self.answer()
         return self.flush()
 
-    def _stumble(self, reason: str) -> None:
-        """The engine broke during the human stage, which needs no second ticket."""
-        if self.baton.turn:
-            self.answer()
-        if self.baton.command:
-            self.settle(refusal=reason)
+    def _stumble(self, ticket: Ticket, reason: str) -> None:
+        """The engine broke in the human stage. What broke it must go, or it would do so for ever."""
+        baton = self.baton
+        if request := seizing(baton) or next(iter(baton.inbox), None):
+            baton.inbox = tuple(other for other in baton.inbox if other is not request)
+            self.reply(request.id, refusal=reason)
+        else:
+            self.frame.ticket = replace(ticket, due=None)
