@@ -1,5 +1,6 @@
 """`playcall serve`."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from playcall.cli import settings
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from playcall.store.store import Store
 
 _OIDC = "OpenID Connect"
+_GRPC = "gRPC"
 
 
 def serve(
@@ -37,6 +39,13 @@ def serve(
     roles_claim: Annotated[str, setting("oidc-roles-claim", "CLAIM", "Lists roles.", _OIDC)] = "roles",
     queues_claim: Annotated[str, setting("oidc-queues-claim", "CLAIM", "Lists queues.", _OIDC)] = "queues",
     skills_claim: Annotated[str, setting("oidc-skills-claim", "CLAIM", "Lists skills.", _OIDC)] = "skills",
+    grpc_port: Annotated[
+        int | None, setting("grpc-port", "PORT", "Serve Google's gRPC APIs too.", _GRPC, min=0, max=65535)
+    ] = None,
+    grpc_certificate: Annotated[
+        Path | None, setting("grpc-certificate", "FILE", "Speak TLS, with this PEM chain.", _GRPC)
+    ] = None,
+    grpc_key: Annotated[Path | None, setting("grpc-key", "FILE", "The certificate's PEM key.", _GRPC)] = None,
     data: settings.Data = None,
     database: settings.Database = None,
     temporal: settings.Temporal = None,
@@ -50,16 +59,21 @@ def serve(
 ) -> None:
     """Serve the API, to callers with a credential only. Start as many as you need."""
     import asyncio
+    from contextlib import AsyncExitStack
 
     from playcall.api.app import create_app
     from playcall.api.guard import hosts_for, origin_of
     from playcall.cli.running import run
     from playcall.cli.serving import address_of, listen, serving
+    from playcall.dialogflow.rest import google_routes
     from playcall.gateway.authentication import Authenticator
     from playcall.gateway.client import Playcall
     from playcall.gateway.dispatch import Tuning
     from playcall.logs import configure_logging, log
 
+    grpc_tls = (grpc_certificate, grpc_key) if grpc_certificate and grpc_key else None
+    if (grpc_certificate or grpc_key) and (grpc_tls is None or grpc_port is None):
+        raise SetupError("TLS for gRPC needs all of --grpc-port, --grpc-certificate and --grpc-key.")
     provider = None
     if issuer or audience or roles:
         from playcall.gateway.oidc import OidcSettings, Provider
@@ -85,8 +99,16 @@ def serve(
             authenticate = Authenticator(store, provider)
             async with Playcall.over(await server.connect(), store, tuning) as playcall:
                 app = create_app(playcall, authenticate=authenticate, hosts=names, origins=sites)
-                async with serving(app, listener, grace):
-                    log.info("gateway started", url=f"http://{address_of(listener)}", task_queue=task_queue)
+                app.router.routes += google_routes(playcall, authenticate)
+                async with serving(app, listener, grace), AsyncExitStack() as more:
+                    addresses = {"url": f"http://{address_of(listener)}"}
+                    if grpc_port is not None:
+                        from playcall.dialogflow.grpc_server import serving_grpc
+
+                        addresses["grpc"] = await more.enter_async_context(
+                            serving_grpc(playcall, authenticate, host, grpc_port, grpc_tls, grace)
+                        )
+                    log.info("gateway started", **addresses, task_queue=task_queue)
                     try:
                         await asyncio.Event().wait()
                     finally:

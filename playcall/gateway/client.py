@@ -20,9 +20,11 @@ from playcall.gateway.desk import Desk
 from playcall.gateway.dispatch import Dispatcher, Tuning
 from playcall.gateway.keys import Keys
 from playcall.gateway.operations import Operations
+from playcall.gateway.participants import Participants
 from playcall.gateway.privacy import Privacy
 from playcall.gateway.search import Search
 from playcall.gateway.service import Backend
+from playcall.gateway.sessions import Sessions
 from playcall.gateway.tokens import Tokens
 from playcall.playbooks.errors import NotFound, Unavailable
 from playcall.store.releases import Releases
@@ -70,6 +72,14 @@ class Playcall(Chat):
     @property
     def companion(self) -> Companion:
         return Companion(self._backend, self.principal)
+
+    @property
+    def sessions(self) -> Sessions:
+        return Sessions(self._backend, self.principal)
+
+    @property
+    def participants(self) -> Participants:
+        return Participants(self._backend, self.principal)
 
     @property
     def audit(self) -> Audit:

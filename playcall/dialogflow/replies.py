@@ -1,0 +1,41 @@
+"""What the bot says and does, in the terms that all versions of Google's API share."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from playcall.dialogflow.wire import Json, struct
+from playcall.playbooks.machine.requests import Said
+from playcall.playbooks.release import Release
+from playcall.store.conversations import Line
+
+
+class Resources(NamedTuple):
+    """Names an agent's parts as the client knows them: by their ids in Dialogflow, if they came from there."""
+
+    agent: str
+    release: Release
+
+    def name(self, collection: str, name: str) -> str:
+        ids = (id for id, part in self.release.agent.dialogflow_ids.items() if part == f"{collection}/{name}")
+        return f"{self.agent}/{collection}/{next(ids, name)}"
+
+    def callee(self, name: str) -> tuple[str, Json]:
+        """Whether it is a `flow` or a `playbook`, and the fields that name it."""
+        kind = "flow" if name in self.release.flows else "playbook"
+        return kind, {kind: self.name(f"{kind}s", name), "display_name": name}
+
+
+def response_messages(
+    said: Iterable[Said | Line], *, handoff: Json | None = None, ended: bool = False
+) -> list[Json]:
+    messages: list[Json] = []
+    for message in said:
+        if message.text:
+            messages.append({"text": {"text": [message.text]}})
+        if message.payload is not None:
+            messages.append({"payload": struct(message.payload)})
+    if handoff is not None:
+        messages.append({"live_agent_handoff": {"metadata": handoff}})
+    if ended:
+        messages.append({"end_interaction": {}})
+    return messages

@@ -1,0 +1,136 @@
+"""Conversations as a contact centre's own software sees them: named parties, each of whom says things."""
+
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from playcall.gateway.access import Permission
+from playcall.gateway.chat import Chat, TurnOptions
+from playcall.gateway.companion import Companion
+from playcall.gateway.desk import Desk
+from playcall.gateway.service import Service, check_id, new_id
+from playcall.gateway.sessions import Sessions, sort_parameters
+from playcall.playbooks.companion.records import record_id
+from playcall.playbooks.errors import NotFound
+from playcall.playbooks.facts import Kind
+from playcall.playbooks.machine.requests import Reply
+from playcall.store import conversations, journal, participants, situation, tickets
+from playcall.store.conversations import Conversation, Line
+from playcall.store.participants import Participant, Party
+from playcall.store.store import Transaction
+
+_RECENT = 100
+
+
+class Overview(NamedTuple):
+    conversation: Conversation
+    profile: str
+
+
+class Participants(Service):
+    async def start(self, agent: str, conversation: str, profile: str) -> bool:
+        """Start a conversation with no bot. False if the id is taken. `agent` is as for a session."""
+        self.principal.require(Permission.VOUCH, check_id("conversation id", conversation))
+        with suppress(NotFound):
+            await self._admit(conversation)
+            return False
+        name = await Sessions(self._backend, self.principal).agent(agent)
+        await self._companion.start(conversation, profile=profile, agent=name)
+        return True
+
+    async def overview(self, conversation: str) -> Overview:
+        found = await self._admit(conversation)
+        release = await self._backend.releases.get(found.release)
+        return Overview(found, await self._store.read(situation.profile, conversation, release))
+
+    async def complete(self, conversation: str) -> None:
+        """End a conversation, as its client application or an operator. One that has ended stays as it is."""
+        if not self.principal.may(Permission.OPERATE, conversation):
+            self.principal.require(Permission.VOUCH, conversation)
+        if (await self._admit(conversation)).owner != "nobody":
+            await self._command(conversation, "close", "complete", reason="Completed by the client.")
+
+    async def add(self, conversation: str, role: Party) -> Participant:
+        if not self.principal.may(Permission.VOUCH, conversation):
+            await self._companion.check(conversation)
+        await self._admit(conversation)
+        participant = Participant(conversation=conversation, id=new_id()[:16], role=role, at=time.time())
+        await self._store.write(participants.add, participant)
+        return participant
+
+    async def of(self, conversation: str) -> list[Participant]:
+        await self._admit(conversation)
+        return await self._store.read(participants.of, conversation)
+
+    async def get(self, conversation: str, id: str) -> Participant:
+        if found := next((one for one in await self.of(conversation) if one.id == id), None):
+            return found
+        raise NotFound(f"Conversation {conversation} has no participant {id}.")
+
+    async def transcript(self, conversation: str) -> list[tuple[Line, str]]:
+        """Every message, with the id of its participant where that is known."""
+        parties, principal = await self.of(conversation), self.principal
+        masked = principal.may(Permission.READ, conversation) and not principal.may(
+            Permission.CHAT, conversation
+        )
+        lines = await self._store.read(conversations.transcript, conversation, masked=masked)
+        ids = {
+            role: [one.id for one in parties if one.role == role] for role in ("customer", "person", "bot")
+        }
+
+        def author(line: Line) -> str:
+            among, named = ids.get(line.by, ids["bot"]), line.turn.partition(".")[0]
+            return named if named in among else among[0] if len(among) == 1 else ""
+
+        return [(line, author(line)) for line in lines]
+
+    async def send(
+        self,
+        customer: Participant,
+        text: str,
+        parameters: dict[str, object],
+        options: TurnOptions,
+        request: str,
+    ) -> Reply:
+        """A customer's turn. Sending a `request` id again gives the same reply."""
+        conversation = customer.conversation
+        self.principal.require(Permission.CHAT, conversation)
+        release = await self._backend.releases.get((await self._admit(conversation)).release)
+        options = (
+            options | sort_parameters(release, parameters) | TurnOptions(id=_message_id(customer, request))
+        )
+        return await Chat(self._backend, self.principal).send(conversation, text, **options)
+
+    async def reply(self, person: Participant, text: str, request: str) -> str:
+        """A person's message, and its id. Where a ticket waits, answering claims it."""
+        conversation, id = person.conversation, _message_id(person, request)
+        await self._companion.check(conversation)
+        if (ticket := await self._store.read(tickets.latest, conversation)) is None:
+            return await self._companion.reply(conversation, text, id=id)
+        desk = Desk(self._backend, self.principal)
+        if ticket.state == "waiting" and text.strip():
+            await desk.claim(ticket.id)
+        await desk.reply(ticket.id, text, id=id)
+        return await self._store.read(_reply_with, conversation, text) or id
+
+    @property
+    def _companion(self) -> Companion:
+        return Companion(self._backend, self.principal)
+
+    async def _admit(self, conversation: str) -> Conversation:
+        """For whoever may read the conversation, or works on it."""
+        if not self.principal.may(Permission.READ, check_id("conversation id", conversation)):
+            await self._companion.check(conversation)
+        await self._backend.dispatcher.settled(conversation)
+        return await self._store.read(conversations.get, conversation)
+
+
+def _message_id(sender: Participant, request: str) -> str:
+    """It begins with the sender's, so the transcript tells who sent each message."""
+    return f"{sender.id}.{record_id(sender.id, request) if request else new_id()}"
+
+
+def _reply_with(tx: Transaction, conversation: str, text: str) -> str | None:
+    recent = journal.entries(tx, conversation, kinds=[Kind.REPLY], limit=_RECENT, newest_first=True)
+    replies = (entry.read(Reply) for entry in recent)
+    return next((reply.id for reply in replies if any(said.text == text for said in reply.messages)), None)

@@ -1,0 +1,186 @@
+"""Turns for clients that, like Dialogflow's, have a session id and nothing else.
+
+They send no turn ids, hold no cursor, reuse the id after a conversation has ended, and put all parameters in one bag.
+"""
+
+import asyncio
+import hashlib
+import re
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from pydantic import BaseModel
+
+from playcall.gateway.access import Permission
+from playcall.gateway.chat import Chat, TurnOptions
+from playcall.gateway.service import Service, new_id
+from playcall.playbooks.definitions.auth import FromConversation
+from playcall.playbooks.errors import BadInput, Ended, NotFound, PlaycallError, Unavailable
+from playcall.playbooks.machine.requests import Reply
+from playcall.playbooks.release import Release
+from playcall.store import sessions
+from playcall.store.journal import Entry
+from playcall.store.live import LiveEvent
+from playcall.store.sessions import Attempt, News, Seat
+from playcall.store.store import Transaction
+
+MAX_WAIT = 60
+CONTEXT = ("payload", "end_user_metadata")
+"""Parameters that hold what the client sends beside the session's own. They are always trusted."""
+_PLAIN = re.compile(r"[A-Za-z0-9_+@-][A-Za-z0-9_.:+@-]{0,99}")
+
+
+@dataclass(frozen=True)
+class Delivery:
+    conversation: str
+    release: Release
+    news: News
+    reply: Reply | None = None
+
+
+class Sessions(Service):
+    async def agent(self, name: str) -> str:
+        """The agent with this name or Dialogflow id. While only one is deployed, any name means that one."""
+        deployed = await self._store.read(sessions.agents)
+        if name in deployed or len(deployed) == 1:
+            return name if name in deployed else deployed[0]
+        for agent in deployed:
+            if (await self._backend.releases.current(agent)).agent.dialogflow_ids.get(name) == "agent":
+                return agent
+        raise NotFound(
+            f"No deployed agent is named {name}. Use one's name, or add `dialogflow_ids: {{{name}: agent}}` "
+            "to its agent.yaml."
+        )
+
+    async def stream(
+        self, agent: str, session: str, text: str, parameters: Mapping[str, Any], options: TurnOptions
+    ) -> AsyncIterator[LiveEvent | Delivery]:
+        """As `Chat.stream`. A request that repeats one which has had no answer is the same turn."""
+        name, owner = await self._admit(agent, session)
+        digest = hashlib.sha256(msgspec.json.encode((text, parameters, options), order="sorted")).digest()
+        ended = ""
+        while True:
+            seat, attempt, release = await self._store.write(_enter, name, owner, digest, ended)
+            turn = options | TurnOptions(id=attempt.turn, agent=owner, follows=seat.follows)
+            try:
+                async for event in self._send(
+                    seat, attempt, await self._release(release, owner), text, parameters, turn
+                ):
+                    yield event
+                return
+            except Unavailable:
+                raise
+            except PlaycallError as error:
+                await self._store.write(sessions.refused, seat.conversation, attempt.turn)
+                if not isinstance(error, Ended) or owner is None or options.get("tool_result"):
+                    raise
+                ended = seat.conversation
+
+    async def listen(self, agent: str, session: str, *, wait: float, after: int | None = None) -> Delivery:
+        """Wait up to `wait` seconds for messages that no turn asked for. It is no turn, and starts nothing."""
+        name, owner = await self._admit(agent, session)
+        if not 0 <= wait <= MAX_WAIT:
+            raise BadInput(f"The wait must be from 0 to {MAX_WAIT} seconds.")
+        seat = await self._store.read(sessions.latest, name, owner) if owner else Seat(name)
+        if seat is None:
+            raise NotFound(f"Session {session} has had no turn.")
+        chat = Chat(self._backend, self.principal)
+        release = await self._backend.releases.get((await chat.conversation(seat.conversation)).release)
+        news = await self._store.write(sessions.take_news, seat, None, after)
+        if wait and not (news.lines or news.handed_over or news.owner == "nobody"):
+            with suppress(TimeoutError):
+                async with (
+                    asyncio.timeout(wait),
+                    aclosing(chat.follow(seat.conversation, after=news.cursor)) as pages,
+                ):  # type: ignore[type-var]
+                    async for lines in pages:
+                        if any(map(sessions.is_news, lines)):
+                            break
+            news = await self._store.write(sessions.take_news, seat, None, after)
+        return Delivery(seat.conversation, release, news)
+
+    async def trace(self, delivery: Delivery) -> list[Entry]:
+        """The journal from the reply before the delivery's own up to that one. Empty for a customer."""
+        conversation = delivery.conversation
+        if delivery.reply is None or not self.principal.may(Permission.TRACE, conversation):
+            return []
+        await self._backend.dispatcher.settled(conversation)
+        return await self._store.read(sessions.entries_of_turn, conversation, delivery.reply.id)
+
+    async def _admit(self, agent: str, session: str) -> tuple[str, str | None]:
+        """The session's name and its agent. A caller that is confined to one conversation has no choice of either."""
+        if self.principal.conversation is not None:
+            self.principal.require(Permission.CHAT, session)
+            return session, None
+        self.principal.require(Permission.CHAT)
+        # `=` parts a session's name from a conversation's number, so a plain name has none.
+        name = (
+            session
+            if _PLAIN.fullmatch(session)
+            else f"session={hashlib.sha256(session.encode()).hexdigest()[:32]}"
+        )
+        return name, await self.agent(agent)
+
+    async def _release(self, release: str | None, agent: str | None) -> Release:
+        releases = self._backend.releases
+        return await (releases.get(release) if release else releases.current(agent or self.principal.agent))
+
+    async def _send(
+        self,
+        seat: Seat,
+        attempt: Attempt,
+        release: Release,
+        text: str,
+        parameters: Mapping[str, Any],
+        turn: TurnOptions,
+    ) -> AsyncIterator[LiveEvent | Delivery]:
+        def deliver(tx: Transaction, reply: Reply) -> News:
+            sessions.answered(tx, seat.conversation, attempt)
+            return sessions.take_news(tx, seat, reply.owner)
+
+        turn = turn | sort_parameters(release, parameters)
+        if playbook := turn.get("playbook"):
+            turn["playbook"] = release.agent.dialogflow_ids.get(playbook, playbook).removeprefix("playbooks/")
+        async for event in Chat(self._backend, self.principal).stream(seat.conversation, text, **turn):
+            if isinstance(event, Reply):
+                yield Delivery(seat.conversation, release, await self._store.write(deliver, event), event)
+            else:
+                yield event
+
+
+def sort_parameters(release: Release, given: Mapping[str, Any]) -> TurnOptions:
+    """Each value travels as the agent needs it: as a secret, as trusted, or as an ordinary parameter."""
+    secrets = {name: given[name] for name in _secret_names(release) if given.get(name) is not None}
+    if wrong := sorted(name for name, value in secrets.items() if not isinstance(value, str)):
+        raise BadInput(f"A tool takes {', '.join(wrong)} as a secret, which must be a string.")
+    vouched = {*CONTEXT, *(name for name, declared in release.agent.parameters.items() if declared.trusted)}
+    rest = {name: value for name, value in given.items() if name not in _secret_names(release)}
+    return TurnOptions(
+        secrets=secrets,
+        trusted={name: value for name, value in rest.items() if name in vouched},
+        parameters={name: value for name, value in rest.items() if name not in vouched},
+    )
+
+
+@lru_cache(maxsize=256)
+def _secret_names(release: Release) -> frozenset[str]:
+    def within(value: object) -> Iterator[str]:
+        if isinstance(value, FromConversation):
+            yield value.secret
+        elif isinstance(value, BaseModel | dict):
+            for inner in dict(value).values():
+                yield from within(inner)
+
+    return frozenset((*within(release.tools), *within(release.webhooks)))
+
+
+def _enter(
+    tx: Transaction, session: str, agent: str | None, digest: bytes, ended: str
+) -> tuple[Seat, Attempt, str | None]:
+    seat = sessions.seat(tx, session, agent, ended) if agent else Seat(session)
+    attempt = sessions.attempt(tx, seat.conversation, digest, new_id())
+    return seat, attempt, sessions.release_of(tx, seat.conversation)
