@@ -13,7 +13,7 @@ from playcall.gateway.service import Service, check_id, new_id, start_of
 from playcall.gateway.vetting import MAX_EVENT_BYTES, vet_json, vet_parameters, vet_shape
 from playcall.logs import log
 from playcall.playbooks.errors import BadInput, Conflict
-from playcall.playbooks.machine.requests import ClientResult, Event, Reply, Turn
+from playcall.playbooks.machine.requests import CUSTOMERS_OWN, ClientResult, Event, Reply, Turn
 from playcall.playbooks.machine.step import Start
 from playcall.store import conversations, vault
 from playcall.store.conversations import Conversation, Line
@@ -78,15 +78,22 @@ class Chat(Service):
             raise Conflict(reply.refusal)
         if self.principal.may(Permission.TRACE, conversation):
             return reply
-        return replace(reply, playbooks=(), parameters={}, tool_call=None, result=None)
+        return replace(
+            reply,
+            id=reply.id.removeprefix(CUSTOMERS_OWN),
+            playbooks=(),
+            parameters={},
+            tool_call=None,
+            result=None,
+        )
 
     async def stream(
         self, conversation: str, text: str = "", **options: Unpack[TurnOptions]
     ) -> AsyncIterator[LiveEvent | Reply]:
         """Like `send`, but gives tokens and progress first. Only the reply, which comes last, is the record."""
-        turn = options["id"] = options.get("id") or new_id()
+        options["id"] = options.get("id") or new_id()
+        turn = self._turn(conversation, text, options).id
         traces = self.principal.may(Permission.TRACE, conversation)
-        self._turn(conversation, text, options)
         with self._store.live.subscribe(conversation) as events:
             sending = asyncio.create_task(self.send(conversation, text, **options))
             sending.add_done_callback(lambda _: events.put_nowait(LiveEvent(type="sent")))
@@ -128,7 +135,10 @@ class Chat(Service):
 
     async def _page(self, conversation: str, after: int) -> list[Line]:
         masked = self._masks(conversation)
-        return await self._store.read(conversations.transcript, conversation, after, PAGE, masked=masked)
+        lines = await self._store.read(conversations.transcript, conversation, after, PAGE, masked=masked)
+        if self.principal.may(Permission.TRACE, conversation):
+            return lines
+        return [replace(line, turn=line.turn.removeprefix(CUSTOMERS_OWN)) for line in lines]
 
     def _masks(self, conversation: str) -> bool:
         """Onlookers see tokens in place of sensitive values."""
@@ -142,8 +152,9 @@ class Chat(Service):
         self.principal.require(Permission.CHAT, check_id("conversation id", conversation))
         if any(map(options.get, _VOUCHED)):
             self.principal.require(Permission.VOUCH, conversation)
+        space = "" if self.principal.may(Permission.VOUCH, conversation) else CUSTOMERS_OWN
         turn = Turn(
-            id=check_id("turn id", options.get("id") or new_id()),
+            id=space + check_id("turn id", options.get("id") or new_id()),
             actor="customer" if text else self.principal.actor,
             text=text,
             event=options.get("event"),

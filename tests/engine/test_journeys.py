@@ -2,6 +2,7 @@
 
 import pytest
 
+from playcall.gateway.access import Principal, Role
 from playcall.playbooks.errors import Conflict
 from playcall.playbooks.facts import Kind
 from playcall.playbooks.machine.requests import Event
@@ -127,3 +128,14 @@ async def test_a_journey_survives_a_restart_and_a_new_release_without_polling(en
     assert await unasked(engine) == ["Refunded."]
     assert engine.model.asked[-1].goal == "returns"
     assert await engine.facts(Kind.TIMER) == [{"errand": "parcel"}]
+
+
+async def test_a_customer_cannot_use_up_the_id_of_an_event(engine):
+    await engine.deploy(journey())
+    engine.model.answers(*WAIT, "Refunded.")
+    who = Principal(name="c-1", roles=frozenset({Role.CUSTOMER}), conversation=engine.id)
+    customer = engine.playcall.acting_as(who)
+    assert (await customer.send(engine.id, "return A-1", id="carrier-77")).id == "carrier-77"
+    assert {line.turn for line in await customer.messages(engine.id)} == {"carrier-77"}
+    await engine.send(event=ARRIVED, id="carrier-77")
+    assert await unasked(engine) == ["Refunded."]

@@ -9,6 +9,10 @@ Owner = Literal["bot", "queue", "person", "nobody"]
 """Who has the conversation. Nobody has a closed one."""
 
 
+CUSTOMERS_OWN = "customer/"
+"""Starts the id of each turn sent with a customer's token, so that a customer cannot use up an event's id."""
+
+
 class Event(Record, frozen=True, kw_only=True):
     name: str
     data: Any = None
