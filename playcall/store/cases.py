@@ -137,18 +137,25 @@ def case(tx: Transaction, ticket_id: str) -> Case:
 
 
 def deeds(tx: Transaction, ticket: Filed) -> tuple[Deed, ...]:
-    """The latest writes that people made, or may have made, through the companion during this ticket."""
-    entries = journal.entries(tx, ticket.conversation, after=ticket.first_entry, kinds=[CompanionKind.CALL])
-    calls = {call.id: call for call in (entry.read(ToolUse) for entry in entries)}
-    return tuple(
-        Deed(
-            key=call.id,
-            use=UseTool(tool=call.tool, action=call.action, arguments=call.arguments, write=True),
-            certain=call.state == "ok",
-        )
-        for call in calls.values()
+    """The writes that the workflow knows nothing of: people's during this ticket, and those of a lost playbook."""
+    if (brief := _brief(tx, ticket)) is None:
+        return ()
+    made = (
+        Deed(key=call.id, use=_use_of(call), certain=call.state == "ok")
+        for call in _peoples_calls(tx, ticket.conversation, ticket.first_entry).values()
         if call.write and call.state in ("ok", "running", "unknown")
-    )[-MAX_DEEDS:]
+    )
+    lost = (Deed(key=write.key, use=write.use, certain=False) for write in _unsettled(tx, ticket, brief))
+    return tuple({deed.key: deed for deed in (*made, *lost)}.values())[-MAX_DEEDS:]
+
+
+def _peoples_calls(tx: Transaction, conversation: str, after: int = 0) -> dict[str, ToolUse]:
+    entries = journal.entries(tx, conversation, after=after, kinds=[CompanionKind.CALL])
+    return {call.id: call for call in (entry.read(ToolUse) for entry in entries)}
+
+
+def _use_of(call: ToolUse) -> UseTool:
+    return UseTool(tool=call.tool, action=call.action, arguments=call.arguments, write=True)
 
 
 def _brief(tx: Transaction, ticket: Filed) -> Brief | None:
@@ -173,6 +180,7 @@ def _unsettled(tx: Transaction, ticket: Filed, brief: Brief) -> tuple[Write, ...
         return ()
     calls = (entry.read(dict) for entry in journal.entries(tx, ticket.conversation, kinds=[Kind.TOOL_CALLED]))
     uses = {call["key"]: msgspec.convert(call["use"], UseTool) for call in calls}
+    uses |= {key: _use_of(call) for key, call in _peoples_calls(tx, ticket.conversation).items()}
     return tuple(
         Write(key=key, use=uses.get(key) or UseTool(tool=tool, action=action, write=True))
         for key, tool, action in rows

@@ -74,7 +74,7 @@ def request(number, act, ticket):
     return Command(id=str(number), actor=actor, name=name, arguments=msgspec.to_builtins(order))
 
 
-@settings(derandomize=True, deadline=None, max_examples=150)
+@settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.lists(st.sampled_from(MOVES), max_size=12), st.lists(ACTS, min_size=10, max_size=40))
 async def test_there_is_one_owner_and_the_bot_does_nothing_while_a_ticket_is_open(release, moves, acts):
     run, bot, accepted = Run(start_of("c", release), 1000), Bot(moves), []

@@ -208,17 +208,20 @@ async def test_a_terminated_playbook_leaves_a_ticket_with_the_write_that_was_und
     await engine.deploy()
     done = asyncio.Event()
     engine.shop.on_refund = lambda body: done.wait()
-    engine.model.answers(call("createRefund", order_id="A-1"), "I see that it was refunded.")
+    engine.model.answers(
+        refund := call("createRefund", order_id="A-1"), "I see that it was refunded.", refund
+    )
     sending = asyncio.create_task(engine.send("refund A-1"))
     await eventually(lambda: engine.shop.refunds)
     await engine.temporal.get_workflow_handle(f"playcall/{engine.id}/1").terminate()
     assert (await sending).state == "FAILED"
     ticket = await engine.playcall.desk.ticket_of(engine.id)
-    done.set()
     assert [write.use.arguments for write in ticket.unknown] == [{"order_id": "A-1"}]
     await engine.playcall.desk.hand_back(ticket.id, "It went through.", speak=False)
     assert said(await engine.send("well?")) == ["I see that it was refunded."]
     assert "It went through." in engine.model.asked[-1]
+    done.set()
+    assert ((await engine.send("do it again")).state, len(engine.shop.refunds)) == ("ESCALATED", 1)
 
 
 @pytest.mark.parametrize("had_ticket", [False, True])

@@ -22,7 +22,7 @@ class Account(Record, frozen=True, kw_only=True):
     def did(self, deed: Deed) -> "Account":
         arguments = clip(msgspec.json.encode(deed.use.arguments).decode(), MAX_LINE_BYTES)
         result = "it succeeded" if deed.certain else "nobody knows whether it happened"
-        return self._with(f"The colleague called {deed.use.action} with {arguments}, and {result}.")
+        return self._with(f"{deed.use.action} was called with {arguments}, and {result}.")
 
     def _with(self, line: str) -> "Account":
         lines = (*self.lines, line)

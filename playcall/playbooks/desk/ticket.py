@@ -45,7 +45,7 @@ class Ticket(Record, frozen=True, kw_only=True):
 
 
 class Deed(Record, frozen=True, kw_only=True):
-    """A write that a person made through the companion."""
+    """A write that a person made through the companion, or that was under way when a workflow was lost."""
 
     key: str
     use: UseTool
