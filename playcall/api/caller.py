@@ -3,6 +3,8 @@
 from typing import Annotated
 
 from fastapi import Depends
+from fastapi.openapi.models import HTTPBearer
+from fastapi.security.base import SecurityBase
 from starlette.datastructures import Headers
 from starlette.requests import HTTPConnection
 from starlette.status import WS_1008_POLICY_VIOLATION, WS_1012_SERVICE_RESTART
@@ -82,7 +84,17 @@ class _Answer:
             await self._send({"type": "http.response.body", "body": event.encode()})
 
 
-async def _caller(connection: HTTPConnection) -> Playcall:
+class _Bearer(SecurityBase):
+    """Only tells the OpenAPI description, and so `/docs` and generated clients, that a credential is needed."""
+
+    model = HTTPBearer(description="An API key, a customer's token, or a JWT of the OIDC provider.")
+    scheme_name = "bearer"
+
+    async def __call__(self) -> None:
+        pass
+
+
+async def _caller(connection: HTTPConnection, _: Annotated[None, Depends(_Bearer())]) -> Playcall:
     if (principal := connection.scope[_PRINCIPAL]) is None:
         raise Unauthenticated("Send a credential, as `Authorization: Bearer CREDENTIAL`.")
     playcall: Playcall = connection.app.state.playcall

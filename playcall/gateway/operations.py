@@ -1,7 +1,7 @@
 """What authors and operators do: deploy releases, and close or move conversations."""
 
 from playcall.gateway.access import Permission
-from playcall.gateway.service import Service
+from playcall.gateway.service import Service, check_id
 from playcall.gateway.vetting import MAX_TURN_BYTES, vet_json
 from playcall.playbooks.errors import Conflict, TooLarge
 from playcall.playbooks.machine.rules import rules_of
@@ -28,10 +28,10 @@ class Operations(Service):
     async def move(self, conversation: str, release: str | None = None) -> None:
         """Carry a conversation on with another release: by default, its agent's latest."""
         self.principal.require(Permission.OPERATE, conversation)
-        await self._backend.dispatcher.settled(conversation)
+        await self._backend.dispatcher.settled(check_id("conversation id", conversation))
         agent = (await self._store.read(conversations.get, conversation)).agent
         cache = self._backend.releases
-        target = await (cache.get(release) if release else cache.current(agent))
+        target = await (cache.current(agent) if release is None else cache.get(check_id("release", release)))
         if target.agent.name != agent:
             raise Conflict(f"Release {target.id} is of the agent {target.agent.name}, not of {agent}.")
         names = [*target.playbooks, *target.flows]

@@ -119,6 +119,8 @@ class Search:
             )
 
         await self._admit()
+        if not conversation.isprintable():
+            raise BadInput("That is not the id of a conversation.")
         return await self._store.read(read)
 
     async def _admit(self) -> None:

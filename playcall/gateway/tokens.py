@@ -38,6 +38,7 @@ class Tokens(Service):
         if not 0 < expires_in <= LONGEST_LIFE:
             raise BadInput(f"A token's life must be above 0 and at most {LONGEST_LIFE} seconds.")
         vet_json("set of trusted parameters", values, MAX_EVENT_BYTES)
+        vet_json("agent's name", agent, MAX_EVENT_BYTES)
         await self._backend.dispatcher.settled(conversation)
         known = await self._store.read(journal.look_up, conversation, "")
         release = await (releases.get(known.release) if known else releases.current(agent))

@@ -108,6 +108,13 @@ async def test_the_walk_notices_a_missing_or_wrong_expectation(engine, http):
     assert any(fault.startswith("GET /healthz as nobody") for fault in found)
 
 
+async def test_the_openapi_description_says_which_routes_need_a_credential(http):
+    paths = (await http.get("/openapi.json")).json()["paths"]
+
+    assert paths["/v1/me"]["get"]["security"] == [{"bearer": []}]
+    assert "security" not in paths["/healthz"]["get"]
+
+
 def test_the_manual_shows_the_table(pytestconfig):
     manual = (pytestconfig.rootpath / "docs/access.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `(\w+)` \|[^|]+\| ([a-z, ]+) \|$", manual, re.MULTILINE)
