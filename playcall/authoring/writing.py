@@ -26,7 +26,11 @@ _UNSAFE = re.compile(r"(^|[-: ])\xa0|[\x85\u2028\u2029]", re.MULTILINE)
 def to_yaml(definition: BaseModel, *, schema: str = "", comment: str = "") -> str:
     """Text that reads back as the same definition. `schema` is the path of an editor's JSON Schema."""
     remarks = [schema and f"yaml-language-server: $schema={schema}", comment]
-    head = "".join(f"# {''.join(filter(str.isprintable, each))}\n" for each in remarks if each)
+    head = "".join(
+        f"# {''.join(letter if letter.isprintable() else ' ' for letter in each)}\n"
+        for each in remarks
+        if each
+    )
     fields = _fields(definition)
     return head + yaml.dump(_Block(fields), Dumper=_Dumper, allow_unicode=True, width=sys.maxsize)
 

@@ -8,7 +8,7 @@ from playcall.authoring.folder import read_agent
 from playcall.dialogflow.importer.folder import import_agent
 
 ZERO = "00000000-0000-0000-0000-000000000000"
-AGENT = "projects/p/locations/global/agents/a"
+AGENT = "projects/p/locations/global/agents/11111111-2222-3333-4444-555555555555"
 DESK, REFUND = "playbooks/Front Desk/Front Desk.json", "playbooks/refund/refund.json"
 EXAMPLE = "playbooks/Front Desk/examples/late%3a parcel.json"
 ORDERS, SCHEMA = "tools/Orders API/Orders API.json", "tools/Orders API/schema.yaml"

@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from tests.importer.exports import (
+    AGENT,
     DESK,
     EXAMPLE,
     FLOW,
@@ -64,6 +65,7 @@ def test_settings_and_ids(plain):
     assert (agent.model.temperature, agent.model.token_budget, agent.languages) == (0.9, 100_000, ["en-gb"])
     assert agent.parameters["size"].sensitive
     assert agent.dialogflow_ids[ZERO] == "playbooks/front_desk"
+    assert agent.dialogflow_ids[AGENT.rpartition("/")[2]] == "agent"
     assert plain.release.webhooks["claims"].timeout == 9
     assert "Not supported" not in plain.report
 

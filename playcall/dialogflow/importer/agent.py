@@ -1,5 +1,6 @@
 """The agent's settings, and the order in which its parts are converted."""
 
+import re
 from functools import partial
 from zoneinfo import available_timezones
 
@@ -19,6 +20,7 @@ from playcall.playbooks.errors import BadInput
 _OWN_FOLDER = "[^/]+/[^/]+"
 _FILE_OR_FOLDER = "([^/]+/)?[^/]+"
 _BUDGETS = {"SHORT": 8192, "MEDIUM": 32_000, "LONG": 100_000}
+_AGENT_ID = re.compile(rb"/agents/([0-9a-f-]{36})/")
 _DEFAULT_ID = "00000000-0000-0000-0000-000000000000"
 
 
@@ -40,6 +42,7 @@ def convert_agent(job: Job) -> None:
     cases = job.resources("testCases", _FILE_OR_FOLDER, Names("test", slug))
     settings = _settings(job, agent, playbooks + flows)
 
+    _keep_agent_id(job)
     job.keep_ids("playbooks", playbooks)
     job.keep_ids("flows", flows)
     job.keep_ids("tools", [tool for tool in tools if "functionSpec" in tool.part])
@@ -58,6 +61,18 @@ def convert_agent(job: Job) -> None:
     fit_types_to_examples(job)
     job.drafts["agent.yaml"] = Draft(settings | {"parameters": job.session, "dialogflow_ids": job.ids}, None)
     job.account_for_the_rest()
+
+
+def _keep_agent_id(job: Job) -> None:
+    """An export does not say which agent it is of, but resource paths inside it often do."""
+    found = {each.decode() for content in job.package.files.values() for each in _AGENT_ID.findall(content)}
+    if len(found) == 1:
+        job.ids[found.pop()] = "agent"
+    else:
+        job.note(
+            Topic.SUPPLY,
+            "If you deploy several agents, add this one's id to `dialogflow_ids`, as `ID: agent`",
+        )
 
 
 def _settings(job: Job, agent: Part, runnable: list[Resource]) -> Json:

@@ -25,7 +25,7 @@ def convert_example(job: Job, tools: Tools, example: Resource) -> Json:
     actions = [convert_action(job, tools, action) for action in part.parts("actions")]
     exchange = _exchange(part, "conversationState")
     return exchange | {
-        "name": example.display_name.strip(),
+        "name": example.display_name,
         "description": part.text("description").strip(),
         "selection": part.choice("retrievalStrategy", _SELECTIONS, "dynamic"),
         "language": "any" if language in ("", "undetected") else job.other_language(language),

@@ -52,6 +52,8 @@ def import_agent(export: Path, folder: Path) -> Imported:
         for path in made:
             if path.is_dir() and not any(path.iterdir()):
                 path.rmdir()
+        if isinstance(error, UnicodeEncodeError):
+            raise SetupError("The locale cannot spell this agent's file names. Set PYTHONUTF8=1.") from error
         if isinstance(error, OSError):
             raise SetupError(
                 f"{folder} cannot be written: {error.strerror}. Nothing was imported."

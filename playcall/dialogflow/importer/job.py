@@ -1,6 +1,7 @@
 """One import in progress: the export's files, the names given so far, and what is to be written."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -80,7 +81,7 @@ class Job:
         return self.package.files[file]
 
     def read(self, file: str) -> Part:
-        part = self._parts[file] = parse_file(file, self.content(file))
+        part = self._parts[file] = parse_file(unquote(file), self.content(file))
         self.credentials.hide_named(part.data)
         return part
 
@@ -88,7 +89,7 @@ class Job:
         found = []
         for file in self.files(folder, pattern + r"\.json"):
             part, stem = self.read(file), unquote(file.rpartition("/")[2].removesuffix(".json"))
-            display_name = part.text("displayName") or stem
+            display_name = unicodedata.normalize("NFC", part.text("displayName").strip() or stem)
             identifier = last_step(part.text("name"))
             name = names.add(self.credentials.scrub(display_name), identifier)
             found.append(Resource(name, display_name, identifier, file, part))
