@@ -8,7 +8,7 @@ import time
 from collections.abc import AsyncIterator, Coroutine
 from typing import Any
 
-from playcall.dialogflow import suggestions
+from playcall.dialogflow import names, suggestions
 from playcall.dialogflow.conversations import participant_named
 from playcall.dialogflow.names import Name
 from playcall.dialogflow.status import Code, Status, status_of
@@ -27,8 +27,8 @@ async def converse(playcall: Playcall, requests: AsyncIterator[Message]) -> Asyn
     """Ends once the client has closed its side, and all that it asked for has been answered."""
     if (first := await anext(requests, None)) is None:
         return
+    await playcall.companion.check(names.parse(names.PARTICIPANT, first.participant).conversation)
     name, participant = await participant_named(playcall, first.participant)
-    await playcall.companion.check(name.conversation)
     if participant.role != "person":
         raise BadInput("The participant must be a human agent.")
     stream = _Stream(playcall, name)

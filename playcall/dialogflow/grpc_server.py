@@ -65,9 +65,10 @@ async def serving_grpc(
 
 def _credentials(certificate: Path, key: Path) -> Any:
     try:
+        pair = key.read_bytes(), certificate.read_bytes()
         # gRPC would only say that it cannot listen.
         ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(certificate, key, password="")
-        return grpc.ssl_server_credentials([(key.read_bytes(), certificate.read_bytes())])
+        return grpc.ssl_server_credentials([pair])
     except OSError as error:
         raise SetupError(
             f"{certificate} and {key} must be a PEM certificate and its key, with no password: {error}"

@@ -8,32 +8,38 @@ import pytest
 from google.api_core import exceptions
 
 from playcall.dialogflow.methods import METHODS
+from playcall.dialogflow.names import PARTICIPANT
 from playcall.dialogflow.wire import fill, message_class
-from playcall.gateway.access import Role
+from playcall.gateway.access import Permission as P
 from playcall.gateway.authentication import Authenticator
-from tests.companion.desk import answered
-from tests.dialogflow.clients import AGENT, DIRECT, PROJECT, Assistant, google_apis, kinds, texts
+from tests.access.walk import faults
+from tests.dialogflow.clients import DIRECT, PROJECT, Assistant, google_apis, kinds, texts
 from tests.support.model import call
 
-READERS = {"customer", "client", "agent", "supervisor", "auditor"}
-HELPED = {"agent", "supervisor"}
-# Who may call each method, beside the administrator, on a conversation with no bot, which is the customer's own.
-ALLOWED = {
-    "DetectIntent": {"customer", "client"},
-    "ServerStreamingDetectIntent": {"customer", "client"},
-    "CreateConversation": {"client"},
-    "GetConversation": READERS,
-    "ListConversations": {"supervisor", "auditor"},
-    "CompleteConversation": {"client", "supervisor"},
-    "ListMessages": READERS,
-    "CreateParticipant": {"client"} | HELPED,
-    "GetParticipant": READERS,
-    "ListParticipants": READERS,
-    "AnalyzeContent": {"customer", "client"},
-    "StreamingReactiveCompanionSuggestions": HELPED,
-    "GetAnswerRecord": HELPED,
-    "ListAnswerRecords": {"auditor"} | HELPED,
-    "UpdateAnswerRecord": HELPED,
+READING = (P.READ, P.SUGGEST)
+NEEDS = {
+    "DetectIntent": (P.CHAT,),
+    "ServerStreamingDetectIntent": (P.CHAT,),
+    "CreateConversation": (P.VOUCH,),
+    "GetConversation": READING,
+    "ListConversations": (P.SEARCH,),
+    "ListMessages": READING,
+    "CreateParticipant": (P.VOUCH, P.SUGGEST),
+    "GetParticipant": READING,
+    "ListParticipants": READING,
+    "AnalyzeContent": READING,  # To look the participant up. What it may send depends on its role.
+    "StreamingReactiveCompanionSuggestions": (P.SUGGEST,),
+    "GetAnswerRecord": (P.SUGGEST,),
+    "ListAnswerRecords": (P.SUGGEST, P.AUDIT),
+    "UpdateAnswerRecord": (P.SUGGEST,),
+    "CompleteConversation": (P.VOUCH, P.OPERATE),
+}
+STATUSES = {
+    "UNAUTHENTICATED": 401,
+    "PERMISSION_DENIED": 403,
+    "INTERNAL": 500,
+    "UNKNOWN": 500,
+    "UNIMPLEMENTED": 500,
 }
 
 
@@ -48,49 +54,27 @@ async def key_for(engine, *roles):
     return await engine.playcall.keys.create("-".join(("some", *roles)), roles=roles)
 
 
-async def requests_for(engine):
-    """The resource that each method is called on, and the rest of its request."""
-    playcall, conversation = engine.playcall, f"{PROJECT}/conversations/{engine.id}"
-    await playcall.companion.start(engine.id)
-    customer, agent = [
-        f"{conversation}/participants/{(await playcall.participants.add(engine.id, role)).id}"
-        for role in ("customer", "person")
-    ]
-    engine.model.companion = lambda asked: "Yes."
-    record = f"{PROJECT}/answerRecords/{(await answered(engine)).id}"
-    turn = f"{AGENT}/sessions/{engine.id}", {"query_input": {"text": {"text": "hi"}}}
-    profile = {"conversation_profile": f"{PROJECT}/conversationProfiles/default"}
-    return {
-        "DetectIntent": turn,
-        "ServerStreamingDetectIntent": turn,
-        "CreateConversation": (PROJECT, {"conversation": profile, "conversation_id": engine.id}),
-        "GetConversation": (conversation, {}),
-        "ListConversations": (PROJECT, {}),
-        "ListMessages": (conversation, {}),
-        "CreateParticipant": (conversation, {"participant": {"role": "HUMAN_AGENT"}}),
-        "GetParticipant": (agent, {}),
-        "ListParticipants": (conversation, {}),
-        "AnalyzeContent": (customer, {"text_input": {}}),
-        "StreamingReactiveCompanionSuggestions": (agent, {}),
-        "GetAnswerRecord": (record, {}),
-        "ListAnswerRecords": (PROJECT, {"filter": f"conversation_id={engine.id}"}),
-        "UpdateAnswerRecord": (record, {}),
-        "CompleteConversation": (conversation, {}),
+def request_for(method, conversation):
+    """The name that the method is called on, and the rest of its request. None of it starts anything."""
+    ids = {"conversations": conversation, "sessions": conversation}
+    template = (method.rest.name if method.rest else PARTICIPANT).replace("[", "").replace("]", "")
+    name = "/".join(f"{kind}/{ids.get(kind, 'x')}" for kind in template.split("/")[::2])
+    fields = {
+        "CreateConversation": {
+            "conversation": {"conversation_profile": f"{PROJECT}/conversationProfiles/nope"}
+        },
+        "CreateParticipant": {"participant": {"role": "HUMAN_AGENT"}},
+        "ListAnswerRecords": {"filter": f"conversation_id={conversation}"},
     }
+    return name, fields.get(method.name, {})
 
 
 async def over_grpc(channel, method, version, name, fields, headers):
     field = method.rest.field if method.rest else "participant"
     named = {"answer_record": {"name": name}} if "." in field else {field: name}
-    request = fill((await message_class(version, method.request))(), fields | named)
-    call = channel.stream_stream(method.path(version))(
-        [request.SerializeToString()], metadata=list(headers.items())
-    )
-    try:
-        [_ async for _ in call]
-    except grpc.aio.AioRpcError as error:
-        return error.code().name
-    return "OK"
+    request = fill((await message_class(version, method.request))(), fields | named).SerializeToString()
+    call = channel.unary_unary(method.path(version))(request, metadata=list(headers.items()))
+    return STATUSES.get((await call.code()).name, 200)
 
 
 async def over_rest(http, method, version, name, fields, headers):
@@ -98,43 +82,61 @@ async def over_rest(http, method, version, name, fields, headers):
     body = fields if binding.body == "*" else fields.get(binding.body)
     query = {key: value for key, value in fields.items() if isinstance(value, str)}
     url = f"/{version}/{name}{binding.suffix}"
-    response = await http.request(binding.verb, url, params=query, json=body, headers=headers)
-    if response.status_code == 401:
-        return "UNAUTHENTICATED"
-    return "OK" if response.is_success else response.json()["error"]["status"]
+    status = (await http.request(binding.verb, url, params=query, json=body, headers=headers)).status_code
+    return min(status, 500)
 
 
 async def test_every_method_refuses_whoever_lacks_its_permission(engine, google):
-    requests, methods = await requests_for(engine), {method.name: method for method in METHODS}
-    assert requests.keys() == ALLOWED.keys() == methods.keys()
-    callers = {
-        role.value: (await key_for(engine, role.value)).secret for role in Role if role != Role.CUSTOMER
-    }
-    callers |= {
-        "customer": (await engine.playcall.tokens.mint(engine.id)).token,
-        "another customer": (await engine.playcall.tokens.mint("other")).token,
-    }
-    callers = {who: {"authorization": f"Bearer {secret}"} for who, secret in callers.items()}
-    strangers = {"nobody": {}, "forger": {"authorization": "Bearer forged"}}
     async with (
         grpc.aio.insecure_channel(google.address, DIRECT) as channel,
-        httpx.AsyncClient(base_url=google.url, trust_env=False, verify=False) as http,
+        httpx.AsyncClient(base_url=google.url, trust_env=False, verify=False, timeout=60) as http,
     ):
-        for name, request in requests.items():
-            method = methods[name]
-            ways = [(over_grpc, channel), *([(over_rest, http)] if method.rest else [])]
-            for version, (send, by) in [(version, way) for version in method.versions for way in ways]:
-                got = {
-                    who: await send(by, method, version, *request, h)
-                    for who, h in (callers | strangers).items()
-                }
-                assert {who for who in got if got[who] == "UNAUTHENTICATED"} == set(strangers), (name, got)
-                let_in = {who for who in callers if got[who] != "PERMISSION_DENIED"}
-                assert let_in == ALLOWED[name] | {"admin"}, (name, version, send.__name__, got)
-                assert {got[who] for who in let_in} <= {"OK", "ALREADY_EXISTS", "INVALID_ARGUMENT"}, (
-                    name,
-                    got,
-                )
+        ways = {
+            f"{method.name} {version} {send.__name__}": (send, client, method, version)
+            for method in METHODS
+            for version in method.versions
+            for send, client in [(over_grpc, channel), (over_rest, http)][: 2 if method.rest else 1]
+        }
+
+        async def attempt(way, credential, conversation, body):
+            send, client, method, version = ways[way]
+            headers = {"authorization": f"Bearer {credential}"} if credential else {}
+            return await send(client, method, version, *request_for(method, conversation), headers)
+
+        expectations = {way: NEEDS[way.split()[0]] for way in ways}
+        assert await faults(engine, ways, expectations, attempt) == []
+
+
+async def test_each_party_speaks_only_with_its_own_permission(engine, google):
+    centres = {
+        role: google.centre(credential=(await key_for(engine, role)).secret)
+        for role in ("client", "agent", "auditor")
+    }
+    await centres["client"].create(engine.id)
+    customer, agent = [await centres["client"].join(engine.id, role) for role in ("END_USER", "HUMAN_AGENT")]
+    for role, participant in [
+        ("client", agent),
+        ("agent", customer),
+        ("auditor", agent),
+        ("auditor", customer),
+    ]:
+        with pytest.raises(exceptions.PermissionDenied):
+            await centres[role].say(participant, "Not mine to say")
+    assert not (
+        await centres["client"].say(customer, "Card 4111 1111 1111 1111")
+    ).human_agent_suggestion_results
+    await centres["agent"].say(agent, "Hello")
+    assert [by for by, _ in await engine.texts()] == ["customer", "person"]
+    page = await centres["auditor"].conversations.list_messages(
+        {"parent": f"{PROJECT}/conversations/{engine.id}"}
+    )
+    assert page.messages[1].content == "Card ⟦card 1⟧"
+
+    await engine.playcall.send(f"{engine.id}-bot", "hi")
+    with pytest.raises(exceptions.PermissionDenied):
+        await centres["agent"].conversations.list_messages(
+            {"parent": f"{PROJECT}/conversations/{engine.id}-bot"}
+        )
 
 
 async def test_a_customer_sees_no_trace_and_vouches_for_nothing(engine, google):
