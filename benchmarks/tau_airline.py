@@ -9,6 +9,7 @@ OpenAI-compatible API and the recorded tool results by a mock of the airline's A
 import argparse
 import asyncio
 import json
+import statistics
 import sys
 import tempfile
 import time
@@ -238,19 +239,20 @@ async def replay_all(folder, ids):
     """Each round opens the store and reads the release and the journals anew."""
     rounds = []
     for _ in range(ROUNDS):
-        started = time.perf_counter()
+        started, used = time.perf_counter(), time.process_time()
         async with Store.open(folder / STORE) as store:
             releases = Releases(store)
             results = [replay(await load(store, releases, conversation)) for conversation in ids]
-        rounds.append(time.perf_counter() - started)
+        rounds.append((time.perf_counter() - started, time.process_time() - used))
     for result in results:
         if not result.confirmed:
             print(result)
     turns, exact = sum(result.turns for result in results), sum(result.confirmed for result in results)
+    wall, processor = (turns / statistics.median(seconds) for seconds in zip(*rounds, strict=True))
     print(
         f"Replay without Temporal: {exact} of {len(ids)} exact ({turns} turns, "
-        f"{sum(result.prompts for result in results)} prompts); turns a second in each round: "
-        f"{', '.join(f'{turns / seconds:,.0f}' for seconds in rounds)}."
+        f"{sum(result.prompts for result in results)} prompts); {wall:,.0f} turns a second, "
+        f"{processor:,.0f} a second of CPU time (medians of {ROUNDS} rounds)."
     )
     return exact == len(ids)
 

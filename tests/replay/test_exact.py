@@ -13,6 +13,7 @@ from playcall.authoring.folder import build_release
 from playcall.playbooks.errors import Conflict, NotFound
 from playcall.playbooks.facts import Kind
 from playcall.playbooks.machine.requests import ClientResult, Event
+from playcall.store import journal
 from tests.desk.staff import supervisor
 from tests.replay.stories import FLOWS, LOCATE, a_return, journey
 from tests.support.engine import eventually, write_agent
@@ -106,6 +107,10 @@ async def test_a_difference_shows_no_sensitive_value(engine, recorded, confirmed
     await confirmed(changes=changes)
     changed, _ = edited(await recorded(), Kind.REPLY, lambda body: body["messages"][0].update(text="Hi"))
     assert replay(changed).difference.derived == "You said: card ⟦card 1⟧, pin ⟦pin 1⟧"
+
+    masked = await engine.store.read(journal.entries, engine.id, masked=True)
+    result = replay(recording_of(masked, {engine.release.id: engine.release}))
+    assert (result.difference, result.masked, result.prompts, result.masked_prompts) == (None, True, 0, 1)
 
 
 async def test_client_tools_summaries_and_a_failed_model(engine, confirmed):

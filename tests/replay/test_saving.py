@@ -15,7 +15,7 @@ from playcall.audit.scenarios.suite import run_cases
 from playcall.authoring.folder import build_release
 from playcall.playbooks.errors import BadInput, Conflict, NotFound
 from playcall.playbooks.machine.requests import Event
-from tests.replay.stories import RETURN, a_return, journey
+from tests.replay.stories import FLOWS, RETURN, a_return, journey
 from tests.support.engine import eventually
 from tests.support.model import call, finish
 
@@ -117,6 +117,16 @@ async def test_a_journey_is_saved_with_its_events_and_its_time(engine, recorded,
     ]
 
 
+async def test_a_conversation_with_flows_is_saved_with_its_pages_and_its_date(engine, recorded, passes):
+    await engine.deploy(FLOWS)
+    engine.model.answers(call("run_claim"), "More?")
+    await engine.send("my parcel is damaged")
+    await engine.send("twenty")
+    draft = draft_scenario(await recorded(), "claim")
+    assert all(text in draft.text for text in ("now: ", "page: START_PAGE"))
+    assert await passes(draft, call("run_claim"), "More?")
+
+
 async def test_no_personal_detail_is_saved(engine, recorded):
     await engine.deploy(
         {"agent.yaml": {"parameters": {"pin": {"sensitive": True}, "who": {"trusted": True}}}}
@@ -165,7 +175,7 @@ def test_what_is_not_personal_stays():
         "price": 30,
         "text": "A-1001 of 2026-03-01 06:00:00, $1,200.50, 112-3456789-1234567",
     }
-    data |= {"notify_customer": "yes", "send_email": "yes", "passengers": 2}
+    data["trip"] = {"notify_customer": "yes", "send_email": "yes", "passengers": 2}
     assert cleaned(data) == data
 
 

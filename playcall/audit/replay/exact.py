@@ -140,8 +140,8 @@ class _Replay:
                 raise _Parted(f"Replay gives {derived.kind} instead.", recorded.body, derived.body)
             if (before := _compared(recorded)) != (after := _compared(derived)):
                 shown = _differences(self._recording.hide(before), self._recording.hide(after))
-                path, before, after = next(shown, ("a masked value", None, None))
-                raise _Parted(f"It differs in {path}.", before, after)
+                path, *values = next(shown, ("a masked value", None, None))
+                raise _Parted(f"It differs in {path}.", *values)
             result.facts += 1
             result.turns += derived.kind == Kind.TURN
             result.replies += derived.kind == Kind.REPLY
@@ -155,7 +155,7 @@ class _Replay:
         if fact.kind == Kind.LOST:
             workflow = fact.body["workflow"]
             run.lose(int(workflow.rpartition("/")[2]), workflow)
-        elif isinstance(waiting, Invoke | Return) and not run.ended:
+        elif isinstance(waiting, Invoke) or (isinstance(waiting, Return) and run.callers):
             run.hand_over()
         elif fact.kind == Kind.BROKE:
             run.give(msgspec.convert(fact.body, Broke))
@@ -212,8 +212,8 @@ class _Replay:
             result.unconfirmed_prompts += 1
             result.renderers.add(recorded.renderer)
         else:
-            hashes = (dict(zip(_BLOCKS, record.blocks, strict=False)) for record in (recorded, derived))
-            block, before, after = next(_differences(*hashes))
+            then, now = (dict(zip(_BLOCKS, record.blocks, strict=False)) for record in (recorded, derived))
+            block, before, after = next(_differences(then, now))
             raise _Parted(f"The prompt differs in its {block}, by hash.", before, after)
         if self._recording.sequences[result.facts] == self._until:
             if result.unconfirmed_prompts > unconfirmed:

@@ -83,7 +83,7 @@ def draft_scenario(recording: Recording, name: str, invocation: int | None = Non
                 clock = due[errand]
         elif fact.kind == Kind.REPLY and turns:
             turns[-1]["expect"]["state"] = fact.body.get("state", "PENDING")
-        for deed in deeds:
+        for deed in deeds if turns else ():
             _expect(source, deed, fields)
     if not fields["turns"]:
         raise BadInput("The bot had no turn in this conversation.")
@@ -94,7 +94,7 @@ def draft_scenario(recording: Recording, name: str, invocation: int | None = Non
 def _expect(source: "_Source", deed: Deed, fields: dict[str, Any]) -> None:
     expect, values = fields["turns"][-1]["expect"], source.clean(deed.values)
     if deed.kind == "tool":
-        call = {"name": deed.name, "action": deed.detail}
+        call: dict[str, Any] = {"name": deed.name, "action": deed.detail}
         call |= {"input": firm_input(source.release, deed.name, deed.detail, values)}
         expect["actions"].append({"tool": call})
         status, output = (
