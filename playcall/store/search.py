@@ -59,8 +59,6 @@ terms = Table(
     sqlite_with_rowid=False,
 )
 
-if "indexed" not in conversations.c:
-    conversations.append_column(Column("indexed", Integer, nullable=False, server_default="0"))
 _THIS = conversations.c.id == bindparam("conversation")
 _LOCK = select(conversations).where(_THIS).with_for_update()
 _ADVANCE = update(conversations).where(_THIS)
