@@ -76,10 +76,10 @@ def _without_cards(_logger: object, _method: str, event: EventDict) -> EventDict
     return {key: mask_cards(value) if isinstance(value, str) else value for key, value in event.items()}
 
 
-def _without_messages(info: ExcInfo) -> str:
+def _without_messages(exc_info: ExcInfo) -> str:
     """The traceback of an error and of those behind it, oldest first."""
     errors: list[BaseException] = []
-    waiting: list[BaseException | None] = [info[1]]
+    waiting: list[BaseException | None] = [exc_info[1]]
     while waiting:
         if (error := waiting.pop()) is not None and error not in errors:
             errors.insert(0, error)

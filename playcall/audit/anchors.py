@@ -122,7 +122,7 @@ def _append(file: Path, store: Store, heads: dict[str, Head]) -> None:
     from filelock import FileLock
 
     signer = Signer.of(store)
-    with FileLock(f"{file}.lock", timeout=30), file.open("a+b") as lines:
+    with FileLock(f"{file}-lock", timeout=30), file.open("a+b") as lines:
         last = b""
         if size := file.stat().st_size:
             with mmap.mmap(lines.fileno(), 0, access=mmap.ACCESS_READ) as view:

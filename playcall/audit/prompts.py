@@ -33,16 +33,20 @@ def prompt_of(tx: Transaction, conversation: str, sequence: int) -> SeenPrompt:
     )
     if call is None:
         raise NotFound(f"Entry {sequence} of conversation {conversation} is not a model call.")
-    names = call["prompt"]["blocks"]
-    blocks = [blobs.get(tx, blobs.SHARED, name) or blobs.get(tx, conversation, name) for name in names]
-    if blocks[-1] is None and found[0].envelope.kind == Kind.MODEL:
-        blocks[-1] = _derived(tx, conversation, sequence, names[-1])
-    *authored, messages = (
-        msgspec.json.decode(block) if block and digest(block) == name else None
-        for block, name in zip(blocks, names, strict=True)
-    )
-    masker = vault.masker(tx, conversation)
-    functions, instructions, examples = masker.body(authored)
+    names, masker = call["prompt"]["blocks"], vault.masker(tx, conversation)
+
+    def part(name: str) -> Any:
+        shared = blobs.get(tx, blobs.SHARED, name)
+        block = shared or blobs.get(tx, conversation, name)
+        if block is None and name == names[-1] and found[0].envelope.kind == Kind.MODEL:
+            block = _derived(tx, conversation, sequence, name)
+        if block is None or digest(block) != name:
+            return None
+        value = msgspec.json.decode(block)
+        # A token in what the author wrote would only give away the value that it stands for.
+        return value if shared or name == names[0] else masker.body(value)
+
+    functions, instructions, examples, messages = map(part, names)
     return SeenPrompt(
         conversation=conversation,
         sequence=sequence,
@@ -50,7 +54,7 @@ def prompt_of(tx: Transaction, conversation: str, sequence: int) -> SeenPrompt:
         functions=functions,
         instructions=instructions,
         examples=examples,
-        messages=masker.body(messages),
+        messages=messages,
     )
 
 

@@ -153,7 +153,7 @@ class _Teller:
 def _turn(body: Any) -> Told:
     title = "Event" if "event" in body else "Result from the client" if "tool_result" in body else "Customer"
     return title + (f": {body['text']}" if "text" in body else ""), _without(
-        body, "type", "id", "actor", "text"
+        body, "type", "id", "actor", "text", "sent_at"
     )
 
 

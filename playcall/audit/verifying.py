@@ -46,6 +46,7 @@ async def verify_store(
     sound: set[tuple[str, str]] = set()
 
     def check(tx: Transaction, batch: list[str]) -> None:
+        tx.hold_still()
         for name in batch:
             _check(tx, name, signed.heads.get(name, []), report, sound)
 
@@ -69,9 +70,6 @@ def _check(
         evidence = "its journal is" if rows else f"a signed head of {max(anchors).entries} entries is"
         report.add(Fault(conversation, 1, "deleted", f"It was deleted, but {evidence} still there."))
         return
-    # Where each statement sees the latest commit, the journal may have grown since its head was read.
-    latest = tx.scalar(select(table.c.entries).where(table.c.id == conversation))
-    rows = [row for row in rows if latest == head.entries or row.sequence <= head.entries]
     read = [_link(tx, row) for row in rows]
     fault = first_fault(conversation, [link for link, _ in read], Head(*head), anchors)
     report.add(fault or next(_faults_of_references(tx, read, sound), None))

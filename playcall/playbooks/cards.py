@@ -19,6 +19,7 @@ _ISSUED = re.compile(
 )
 _DOUBLED = (0, 2, 4, 6, 8, 1, 3, 5, 7, 9)
 _SHORTEST, _LONGEST = 14, 19
+_MAX_SMALL_GROUPS = 40
 
 
 def may_hold_card(json: bytes) -> bool:
@@ -31,6 +32,8 @@ def find_cards(text: str) -> Iterator[tuple[int, int, str]]:
     for run in _RUN.finditer(text):
         groups = list(_GROUP.finditer(text, run.start(), run.end()))
         for first, opening in enumerate(groups):
+            if len(groups) > _MAX_SMALL_GROUPS and len(opening[0]) < 4:  # A list of numbers, not a card.
+                continue
             digits = ""
             for group in groups[first : first + _LONGEST]:
                 if len(digits) + len(group[0]) > _LONGEST:

@@ -4,6 +4,7 @@ Masking is one way. The store keeps the original of whatever it changes in the v
 parsed back out of a token, and text that merely looks like one is harmless.
 """
 
+import json
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -20,6 +21,7 @@ MAX_VALUES = 256
 
 _CARD = "card"
 _MAX_CARDS = 32
+_MAX_DEPTH = 100
 _SHORTEST_IN_TEXT = 3
 _SHORTEST_INSIDE_WORDS = 8
 _LONGEST_LOOSE = 64
@@ -29,6 +31,7 @@ _DATA = frozenset(
     {"parameters", "trusted", "inputs", "outputs", "arguments", "input", "output"}
     | {"data", "changes", "local", "mentions", "payload"}
 )
+_FIELD = re.compile(r'"([\w.-]+)" ?: ?')
 _IDENTIFIERS = frozenset({"id", "call_id", "turn", "key", "nonce", "release", "conversation", "signature"})
 
 
@@ -40,18 +43,15 @@ class Masker(msgspec.Struct, omit_defaults=True):
     values: tuple[tuple[str, str], ...] = ()
     """Name and text of each value seen so far. A token's number is its place among those of its name."""
 
-    def is_needed(self, json: bytes) -> bool:
-        return bool(self.names or self.values) or (self.cards and may_hold_card(json))
+    def is_needed(self, content: bytes) -> bool:
+        return bool(self.names or self.values) or (self.cards and may_hold_card(content))
 
     def learn(self, body: Any) -> None:
         """Note the sensitive values in a fact's body."""
         for name, text in self._found(body, inside=False):
-            self.remember(name, text)
-
-    def remember(self, name: str, text: str) -> None:
-        room = _MAX_CARDS if name == _CARD and name not in self.names else MAX_VALUES
-        if text.strip() and len(self.values) < room and all(text != known for _, known in self.values):
-            self.values += ((name, text),)
+            room = MAX_VALUES if name in self.names else _MAX_CARDS
+            if text.strip() and len(self.values) < room and all(text != known for _, known in self.values):
+                self.values += ((name, text),)
 
     def body(self, value: Any, *, hide_hash: bool = True) -> Any:
         """Mask a fact's body, leaving the engine's own names, numbers and ids as they are."""
@@ -73,18 +73,20 @@ class Masker(msgspec.Struct, omit_defaults=True):
                 masked[key] = self.body(item, hide_hash=hide_hash)
         return masked
 
-    def data(self, value: Any, name: str = "") -> Any:
+    def data(self, value: Any, name: str = "", depth: int = 0) -> Any:
         """Mask any JSON. `name` is the sensitive parameter that it is, or is part of."""
+        if depth > _MAX_DEPTH:
+            return "⟦nested too deeply⟧"
         if isinstance(value, dict):
             masked: dict[str, Any] = {}
             for key, item in value.items():
                 shown = self.text(key)
                 while shown in masked:  # Two spellings of a value have one token.
                     shown += "'"
-                masked[shown] = self.data(item, name or (key if key in self.names else ""))
+                masked[shown] = self.data(item, name or (key if key in self.names else ""), depth + 1)
             return masked
         if isinstance(value, list):
-            return [self.data(item, name) for item in value]
+            return [self.data(item, name, depth + 1) for item in value]
         if value is None or value == "":
             return value
         text = _spelling(value)
@@ -107,6 +109,8 @@ class Masker(msgspec.Struct, omit_defaults=True):
                 spans += [(*found.span(), token) for found in _pattern(known).finditer(text)]
         if self.cards:
             spans += [(start, end, tokens.get(card, f"⟦{_CARD}⟧")) for start, end, card in find_cards(text)]
+        for start, end, name, value in self._fields_in(text):
+            spans.append((start, end, '"' + tokens.get(value, f"⟦{name}⟧") + '"'))
         pieces, done = [], 0
         for start, end, token in sorted(spans, key=lambda span: (span[0], -span[1])):
             if end > done:
@@ -125,21 +129,37 @@ class Masker(msgspec.Struct, omit_defaults=True):
             return content if (shown := self.text(text)) == text else shown.encode()
         return content if (masked := self.data(value)) == value else msgspec.json.encode(masked)
 
-    def _found(self, value: Any, *, inside: bool, name: str = "") -> Iterator[tuple[str, str]]:
+    def _found(
+        self, value: Any, *, inside: bool, name: str = "", depth: int = 0
+    ) -> Iterator[tuple[str, str]]:
+        if depth > _MAX_DEPTH or value is None or isinstance(value, bool):
+            return
         if isinstance(value, dict):
             for key, item in value.items():
                 if name or key != "rules":
                     named = name or (key if inside and key in self.names else "")
-                    yield from self._found(item, inside=inside or key in _DATA, name=named)
+                    yield from self._found(item, inside=inside or key in _DATA, name=named, depth=depth + 1)
         elif isinstance(value, list):
             for item in value:
-                yield from self._found(item, inside=inside, name=name)
-        elif value is None or isinstance(value, bool):
-            return
+                yield from self._found(item, inside=inside, name=name, depth=depth + 1)
         elif name:
             yield name, _spelling(value)
-        elif self.cards and not isinstance(value, float):
-            yield from ((_CARD, card) for _, _, card in find_cards(str(value)))
+        elif not isinstance(value, float):
+            yield from ((field, content) for _, _, field, content in self._fields_in(str(value)))
+            if self.cards:
+                yield from ((_CARD, card) for _, _, card in find_cards(str(value)))
+
+    def _fields_in(self, text: str) -> Iterator[tuple[int, int, str, str]]:
+        """Sensitive fields of JSON that has become text, as a result that was cut short has."""
+        end = 0
+        for field in _FIELD.finditer(text) if self.names and '"' in text else ():
+            if field[1] in self.names and field.start() >= end:
+                try:
+                    value, end = json.JSONDecoder().raw_decode(text, field.end())
+                except (ValueError, RecursionError):
+                    value, end = None, len(text)
+                known = _spelling(value) if type(value) in (str, int, float) else ""
+                yield field.end(), end, field[1], known.encode(errors="replace").decode()
 
 
 def mask_cards(text: str) -> str:

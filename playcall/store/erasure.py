@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from sqlalchemy import Column, Row, delete, insert, select, update
+from sqlalchemy import Column, Row, delete, exists, insert, select, update
 
 from playcall.playbooks import chain
 from playcall.playbooks.errors import BadInput, Conflict
 from playcall.playbooks.facts import Fact
-from playcall.store import journal, search, tables
+from playcall.store import journal, search, tables, tickets
 from playcall.store.store import Transaction
 from playcall.store.tables import conversations, unfinished_erasures, writes
 
@@ -34,6 +34,7 @@ ERASERS: tuple[Eraser, ...] = (
     _rows(tables.holds.c.conversation),
     _results_of_writes,
     search.forget,
+    tickets.forget,
 )
 """One for every table that holds anything of a customer's."""
 
@@ -65,11 +66,14 @@ def erase(tx: Transaction, conversation: str, actor: str, reason: str) -> None:
 
 
 def erase_expired(tx: Transaction, agent: str, ended_before: float, limit: int) -> list[str]:
+    """A ticket that outlived its conversation's workflows keeps the content until somebody has dealt with it."""
+    ticket = tickets.tickets.c
     query = select(conversations.c.id).where(
         tables.TO_ERASE,
         conversations.c.agent == agent,
         conversations.c.updated_at < ended_before,
         ~conversations.c.legal_hold,
+        ~exists().where(ticket.conversation == conversations.c.id, ticket.state != "closed"),
     )
     expired = list(tx.execute(query.limit(limit).with_for_update(skip_locked=True)).scalars())
     for conversation in expired:

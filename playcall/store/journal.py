@@ -160,7 +160,7 @@ def rows(tx: Transaction, conversation: str) -> Sequence[Row[Any]]:
     ).all()
 
 
-def content_of(tx: Transaction, row: Row[Any]) -> Sealed | None:
+def content_of(tx: Transaction, row: Row[*tuple[Any, ...]]) -> Sealed | None:
     if row.body is None:
         return None
     body = tx.keys.open(row.body, bodies.name, row.conversation, row.sequence)

@@ -42,6 +42,11 @@ class Transaction:
         """An INSERT that can say what happens on a conflict."""
         return sqlite.insert(table) if self.connection.dialect.name == "sqlite" else postgresql.insert(table)
 
+    def hold_still(self) -> None:
+        """Call it first, to have every statement see the same instant. On SQLite they always do."""
+        if self.connection.dialect.name == "postgresql":
+            self.connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+
 
 def record_of(row: Row[Any], kind: type[T]) -> T:
     """A record made of the row's columns of the same names."""
@@ -128,15 +133,18 @@ def _prepare(tx: Transaction) -> None:
 
 
 def _engine(database: Path | str) -> Engine:
-    try:
-        url = make_url(database) if "://" in str(database) else URL.create("sqlite", database=str(database))  # type: ignore[arg-type]
-    except ArgumentError as error:
-        raise SetupError("The database is a SQLite file or a URL such as postgresql://host/name.") from error
     # Errors must not quote what customers wrote.
     options: dict[str, Any] = {"hide_parameters": True, "pool_size": _READERS + _POSTGRES_WRITERS}
-    if url.get_backend_name() != "sqlite":
-        return create_engine(url, **options)
-    engine = create_engine(url, connect_args={"timeout": 30, "isolation_level": None}, **options)
+    try:
+        name = str(database)
+        url = make_url(name) if "://" in name else URL.create("sqlite", database=name)
+        if url.get_backend_name() != "sqlite":
+            return create_engine(url, **options)
+        engine = create_engine(url, connect_args={"timeout": 30, "isolation_level": None}, **options)
+    except (ArgumentError, ValueError):  # These may quote the password.
+        raise SetupError("The database is a SQLite file or a URL such as postgresql://host/name.") from None
+    except ImportError as error:
+        raise SetupError(f"The database's driver, {error.name}, is not installed.") from error
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _record: object) -> None:

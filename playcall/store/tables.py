@@ -52,10 +52,12 @@ blobs = Table(
     Column("content", LargeBinary, nullable=False),
 )
 
+_TO_INDEX = text("indexed < entries")
 TO_ANCHOR = text("anchored < entries")
 TO_ERASE = text("owner = 'nobody' AND erased_at IS NULL")
 
-# `masking` says that the vault has a masker. `anchored` counts the entries that a signed head covers.
+# `masking` says that the vault has a masker. `anchored` counts the entries that a signed head covers,
+# and `indexed` those that the search index has read.
 conversations = Table(
     "conversations",
     metadata,
@@ -73,7 +75,9 @@ conversations = Table(
     Column("legal_hold", Boolean, nullable=False, server_default=false()),
     Column("erased_at", Double),
     Column("anchored", Integer, nullable=False, server_default="0"),
+    Column("indexed", Integer, nullable=False, server_default="0"),
     Index("conversations_by_update", "updated_at"),
+    Index("conversations_behind", "updated_at", sqlite_where=_TO_INDEX, postgresql_where=_TO_INDEX),
     Index("conversations_to_anchor", "id", sqlite_where=TO_ANCHOR, postgresql_where=TO_ANCHOR),
     Index("conversations_to_erase", "agent", "updated_at", sqlite_where=TO_ERASE, postgresql_where=TO_ERASE),
 )
