@@ -9,7 +9,7 @@ from sqlalchemy import Column, Row, delete, exists, insert, select, update
 from playcall.playbooks import chain
 from playcall.playbooks.errors import BadInput, Conflict
 from playcall.playbooks.facts import Fact
-from playcall.store import journal, search, tables, tickets
+from playcall.store import journal, search, sessions, tables, tickets
 from playcall.store.store import Transaction
 from playcall.store.tables import conversations, unfinished_erasures, writes
 
@@ -32,6 +32,8 @@ ERASERS: tuple[Eraser, ...] = (
     _rows(tables.blobs.c.scope),
     _rows(tables.vault.c.conversation),
     _rows(tables.holds.c.conversation),
+    _rows(sessions.unanswered.c.conversation),
+    _rows(sessions.unanswered.c.conversation),
     _results_of_writes,
     search.forget,
     tickets.forget,
