@@ -33,7 +33,6 @@ ERASERS: tuple[Eraser, ...] = (
     _rows(tables.vault.c.conversation),
     _rows(tables.holds.c.conversation),
     _rows(sessions.unanswered.c.conversation),
-    _rows(sessions.unanswered.c.conversation),
     _results_of_writes,
     search.forget,
     tickets.forget,
