@@ -62,6 +62,9 @@ async def play(playcall, shop, conversation, scenario):
             result.fault = f"the reply to turn {number} does not match {pattern!r}"
         if result.fault:
             break
+    # After an escalation the companion would go on using the model.
+    if reply.owner != "nobody":
+        await playcall.operations.close(conversation)
     return result
 
 

@@ -4,20 +4,21 @@ from pathlib import Path
 
 from playcall.cli.author import Folder
 from playcall.cli.data_folder import DEFAULT_DATA
-from playcall.cli.options import Data, Model, Port, StackOptions, Temporal
+from playcall.cli.options import Data, GrpcPort, Model, Port, StackOptions, Temporal
 
 
 def dev(
     directory: Folder = Path(),
     model: Model = None,
     port: Port = 8000,
+    grpc_port: GrpcPort = None,
     data: Data = DEFAULT_DATA,
     temporal: Temporal = None,
 ) -> None:
     """Serve an agent over HTTP on this machine, and reload it on every edit."""
     from playcall.cli.running import run
 
-    run(_serve(directory, StackOptions(model, port, data, temporal)))
+    run(_serve(directory, StackOptions(model, port, data, temporal, grpc_port)))
 
 
 async def _serve(directory: Path, options: StackOptions) -> None:
@@ -27,6 +28,8 @@ async def _serve(directory: Path, options: StackOptions) -> None:
     from playcall.cli.screen import note
 
     async with reloading_stack(directory, options, log_to_file=False) as (stack, release):
+        if stack.grpc:
+            note(f"Google's gRPC APIs: {stack.grpc}", style="")
         note(
             f"Temporal: {stack.temporal}, task queue {stack.task_queue}. Data: {options.data}\n"
             f"Serving {release.agent.name} at {stack.url} (API reference: {stack.url}/docs). Ctrl-C stops it.\n"

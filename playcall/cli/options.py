@@ -19,6 +19,12 @@ Port = Annotated[
     int,
     typer.Option("--port", metavar="PORT", min=0, max=65535, help="The HTTP API's port; 0 takes a free one."),
 ]
+GrpcPort = Annotated[
+    int | None,
+    typer.Option(
+        "--grpc-port", metavar="PORT", min=0, max=65535, help="Serve Google's gRPC APIs too, on this port."
+    ),
+]
 Data = Annotated[
     Path,
     typer.Option("--data", metavar="DIR", envvar="PLAYCALL_DATA", help="Where conversations are kept."),
@@ -35,3 +41,4 @@ class StackOptions:
     port: int
     data: Path
     temporal: str | None
+    grpc_port: int | None = None

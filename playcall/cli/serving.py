@@ -17,7 +17,7 @@ LOOPBACK = "127.0.0.1"
 GRACE_SECONDS = 1
 
 
-def listen(port: int = 0, host: str = LOOPBACK) -> socket.socket:
+def listen(port: int = 0, host: str = LOOPBACK, option: str = "--port") -> socket.socket:
     """Take the port, or any free one for 0. Connections queue until the socket is served."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
@@ -26,7 +26,7 @@ def listen(port: int = 0, host: str = LOOPBACK) -> socket.socket:
         if error.errno not in (errno.EADDRINUSE, errno.EACCES):
             raise SetupError(f"{host} is no address of this machine. Choose another with --host.") from error
         cause = "is taken by another program" if error.errno == errno.EADDRINUSE else "needs privileges"
-        raise SetupError(f"Port {port} {cause}. Choose another with --port.") from error
+        raise SetupError(f"Port {port} {cause}. Choose another with {option}.") from error
 
 
 def address_of(listener: socket.socket) -> str:

@@ -14,8 +14,9 @@ from playcall.api.app import create_app
 from playcall.cli import data_folder
 from playcall.cli.options import StackOptions
 from playcall.cli.screen import note
-from playcall.cli.serving import address_of, listen, serving
+from playcall.cli.serving import LOOPBACK, address_of, listen, serving
 from playcall.cli.temporal import temporal_server
+from playcall.dialogflow.rest import google_routes
 from playcall.gateway.client import Playcall
 from playcall.gateway.dispatch import Tuning
 from playcall.logs import configure_logging
@@ -41,6 +42,7 @@ class Stack:
     temporal: str
     """HOST:PORT."""
     task_queue: str
+    grpc: str | None
 
 
 @asynccontextmanager
@@ -51,6 +53,8 @@ async def running_stack(
     choice, data = choose_model(options.model, environ), options.data
     async with AsyncExitStack() as parts:
         listener = parts.enter_context(listen(options.port))
+        if options.grpc_port:
+            listen(options.grpc_port, option="--grpc-port").close()
         parts.enter_context(data_folder.claimed(data))
         configure_logging(data / data_folder.LOG if log_to_file else None)
         note(choice.banner, style="")
@@ -83,10 +87,16 @@ async def running_stack(
             grace=GRACE_SECONDS,
         )
         await parts.enter_async_context(worker)
-        await parts.enter_async_context(serving(create_app(playcall), listener))
+        app, grpc = create_app(playcall), None
+        app.router.routes += google_routes(playcall, None)
+        await parts.enter_async_context(serving(app, listener))
+        if options.grpc_port is not None:
+            from playcall.dialogflow.grpc_server import serving_grpc
+
+            grpc = await parts.enter_async_context(serving_grpc(playcall, None, LOOPBACK, options.grpc_port))
         await _until_ready(playcall)
         data_folder.publish_temporal(data, address, tuning.task_queue)
-        yield Stack(playcall, store, f"http://{address_of(listener)}", address, tuning.task_queue)
+        yield Stack(playcall, store, f"http://{address_of(listener)}", address, tuning.task_queue, grpc)
 
 
 async def _close_model(opening: asyncio.Task[Model]) -> None:

@@ -14,6 +14,7 @@ from playcall.cli.serving import LOOPBACK, listen
 from playcall.playbooks.errors import SetupError
 
 START_SECONDS = 60
+ATTEMPTS = 3
 PACKAGE = "temporalio-cli"
 
 DYNAMIC_SETTINGS = {
@@ -22,6 +23,8 @@ DYNAMIC_SETTINGS = {
     "system.enableActivityEagerExecution": "true",
     # One Update over this limit discards the running workflow task, and its model call repeats.
     "history.maxInFlightUpdates": "1000",
+    # A closed workflow is deleted only once its close is acknowledged, by default after up to 30 s.
+    "history.transferProcessorUpdateAckInterval": '"1s"',
 }
 
 
@@ -33,40 +36,55 @@ async def temporal_server(database: Path | None) -> AsyncIterator[str]:
     shutdown would take seconds.
     """
     program = shutil.which("temporal") or await _cached_program()
-    with listen() as probe:
-        port = probe.getsockname()[1]
+    with ExitStack() as scratch:
+        if database is None:
+            log = Path(scratch.enter_context(tempfile.TemporaryDirectory(prefix="playcall-")), "temporal.log")
+        else:
+            log = database.with_suffix(".log")
+        # Another program may take one of the server's ports between the choice and the use of it.
+        for _ in range(ATTEMPTS):
+            with listen() as probe:
+                port = probe.getsockname()[1]
+            address, creating = f"{LOOPBACK}:{port}", database and _begin_creating(database)
+            async with _tethered(_command(program, port, database), log) as server:
+                if await _comes_up(address, server):
+                    if creating:
+                        creating.unlink(missing_ok=True)
+                    yield address
+                    return
+        lines = log.read_text(errors="replace").splitlines()
+        cause = [line for line in lines if line.startswith("panic:")] or lines[-5:]
+        raise SetupError("\n".join([f"The Temporal server ({program}) did not start:", *cause]))
+
+
+def _command(program: str, port: int, database: Path | None) -> list[str]:
     command = [program, "server", "start-dev", "--headless", "--ip", LOOPBACK, "--port", str(port)]
     command += ["--disable-config-file", "--disable-config-env"]
     for name, value in DYNAMIC_SETTINGS.items():
         command += ["--dynamic-config-value", f"{name}={value}"]
+    if database:
+        command += ["--db-filename", str(database.absolute())]
+        command += ["--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "secure_delete=ON"]
+    return command
 
-    creating = database and _begin_creating(database)
-    with ExitStack() as files:
-        if database is None:
-            log = Path(files.enter_context(tempfile.TemporaryDirectory(prefix="playcall-")), "temporal.log")
-        else:
-            log = database.with_suffix(".log")
-            command += ["--db-filename", str(database.absolute()), "--sqlite-pragma", "journal_mode=WAL"]
-        # In a session of its own the server misses Ctrl-C, and so outlasts the worker's orderly shutdown.
+
+@asynccontextmanager
+async def _tethered(command: list[str], log: Path) -> AsyncIterator[asyncio.subprocess.Process]:
+    """In a session of its own the server misses Ctrl-C, and so outlasts the worker's orderly shutdown."""
+    with log.open("wb") as output:
         tether = await asyncio.create_subprocess_exec(
             *(sys.executable, "-I", "-S", str(Path(__file__).with_name("tether.py")), *command),
             stdin=asyncio.subprocess.PIPE,
-            stdout=files.enter_context(log.open("wb")),
+            stdout=output,
             stderr=asyncio.subprocess.STDOUT,
             start_new_session=True,
         )
-        assert tether.stdin is not None
-        try:
-            address = f"{LOOPBACK}:{port}"
-            if not await _comes_up(address, tether):
-                last_words = "\n".join(log.read_text(errors="replace").splitlines()[-5:])
-                raise SetupError(f"The Temporal server ({program}) did not start:\n{last_words}")
-            if creating:
-                creating.unlink(missing_ok=True)
-            yield address
-        finally:
-            tether.stdin.close()
-            await tether.wait()
+    assert tether.stdin is not None
+    try:
+        yield tether
+    finally:
+        tether.stdin.close()
+        await tether.wait()
 
 
 def _begin_creating(database: Path) -> Path:

@@ -63,7 +63,8 @@ async def test_a_kill_leaves_no_server_and_loses_no_conversation(cli):
 
 
 async def test_stacks_that_share_a_temporal_server_have_task_queues_of_their_own(cli, temporal_address):
-    dev, temporal, url = await start_dev(cli, "--temporal", temporal_address)
+    dev, temporal, url = await start_dev(cli, "--temporal", temporal_address, "--grpc-port", "0")
+    assert not is_closed((await dev.shows(r"gRPC APIs: (\S+)"))[1])
     assert temporal == temporal_address
     assert "task queue playcall-" in dev.err
     assert await say(url, cli.folder.name, "hi") == "You said: hi"
