@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import TypeVar
 
 from playcall.activities.flows.system_entities import FINDERS, Finder, Found, Reading, as_typed
-from playcall.activities.ranking.lexical import words_of
+from playcall.activities.ranking.words import words_of
 from playcall.playbooks.definitions.intent import EntityWords
 from playcall.playbooks.expressions.functions import pattern
 from playcall.playbooks.flows.records import Mention, Slot

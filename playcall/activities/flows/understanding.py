@@ -13,7 +13,7 @@ from playcall.activities.flows.entities import fill, finder_of, in_language, rea
 from playcall.activities.flows.system_entities import Reading
 from playcall.activities.ranking.embedder import Embedder
 from playcall.activities.ranking.index import MAX_QUERY_CHARACTERS, Index
-from playcall.activities.ranking.lexical import words_of
+from playcall.activities.ranking.words import words_of
 from playcall.playbooks.definitions.intent import MARK, IntentWords
 from playcall.playbooks.expressions.functions import pattern
 from playcall.playbooks.flows.records import Heard, Mention, Slot, Understand

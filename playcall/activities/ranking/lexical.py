@@ -5,8 +5,6 @@ which keeps the index small and quick to build.
 """
 
 import math
-import re
-import unicodedata
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -14,6 +12,8 @@ from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
+
+from playcall.activities.ranking.words import RUN, words_of
 
 SATURATION = 0.8
 LENGTH_PENALTY = 0.75
@@ -30,29 +30,10 @@ MISSING_WEIGHT = 0.4
 MAX_POSTINGS = 1_500_000
 """A query reads its rarest terms first and stops here. What is left is too common to change the order."""
 
-# Accents, and the optional vowel signs of Hebrew and Arabic.
-_MARKS = re.compile("[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670\u00ad\u200c\u200d]")
-# In Thai, Lao, Myanmar, Khmer, kana, Han and Hangul, pairs of characters stand in for words.
-_UNSPACED = (
-    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
-)
-_RUN = re.compile(f"[{_UNSPACED}]+")
-# Python counts the vowel signs of Indic scripts as no part of a word.
-_WORD = re.compile("[\\w\u0900-\u0963\u0966-\u0dff]+")
-
-
-def words_of(text: str) -> list[str]:
-    pairs: list[str] = []
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", _MARKS.sub("", unicodedata.normalize("NFKD", text)))
-        pairs = [run[at : at + 2] for run in _RUN.findall(text) for at in range(len(run))]
-        text = _RUN.sub(" ", text)
-    return _WORD.findall(text.casefold().replace("_", " ")) + pairs
-
 
 def _terms(word: str) -> Iterator[tuple[str, float]]:
     """The word itself and its parts, each with its weight."""
-    if _RUN.match(word):
+    if RUN.match(word):
         yield word[0], 1
         if len(word) > 1:
             yield word, 1

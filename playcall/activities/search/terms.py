@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Any
 
-from playcall.activities.ranking.lexical import words_of
+from playcall.activities.ranking.words import words_of
 from playcall.playbooks.facts import Kind
 
 KINDS = (Kind.TURN, Kind.REPLY, Kind.INVOKED, Kind.RETURNED)
