@@ -1,0 +1,1 @@
+"""The web console: pages for authors, human agents, supervisors and auditors."""

@@ -1,0 +1,35 @@
+"""Adds the console to the HTTP application, whose guards and authentication it shares."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from fastapi import FastAPI
+
+from playcall.console.cookie import CookieAsBearer
+from playcall.console.pages import home
+from playcall.console.web import Setup
+from playcall.gateway.client import Playcall
+from playcall.gateway.sign_ins import SignIns
+
+ROUTERS = [
+    home.root,
+    home.pages,
+    home.calls,
+]
+
+
+def add_console(
+    app: FastAPI,
+    playcall: Playcall,
+    *,
+    sign_ins: SignIns | None = None,
+    folder: Path | None = None,
+    origins: Collection[str] = (),
+) -> FastAPI:
+    """`folder` is the agent that authors edit, and `origins` are the sites that may embed the chat page."""
+    app.state.console = Setup(playcall, sign_ins, folder, tuple(origins))
+    if sign_ins:
+        app.add_middleware(CookieAsBearer, sign_ins=sign_ins)
+    for router in ROUTERS:
+        app.include_router(router, include_in_schema=False)
+    return app

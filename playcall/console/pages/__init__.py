@@ -1,0 +1,1 @@
+"""One module for each page, with the calls that its script makes."""
