@@ -49,7 +49,7 @@ async def complete_conversation(playcall: Playcall, request: Message) -> Json:
 
 
 async def list_conversations(playcall: Playcall, request: Message) -> Json:
-    project, (size, cursor) = names.parse(names.PROJECT, request.parent), page_of(request, most=500)
+    project, (size, cursor) = names.parse(names.PROJECT, request.parent), page_of(request, most=500, bits=63)
     if request.filter and not _LIFECYCLE.fullmatch(request.filter):
         raise BadInput('The filter is `lifecycle_state = "IN_PROGRESS"` or `lifecycle_state = "COMPLETED"`.')
     query = Query(owner="nobody" if "COMPLETED" in request.filter else None, limit=size)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from playcall.dialogflow.names import last_id
 from playcall.dialogflow.wire import Json, struct
 from playcall.playbooks.machine.requests import Said
 from playcall.playbooks.release import Release
@@ -16,8 +17,11 @@ class Resources(NamedTuple):
     release: Release
 
     def name(self, collection: str, name: str) -> str:
+        return f"{self.agent}/{collection}/{self.id(collection, name)}"
+
+    def id(self, collection: str, name: str) -> str:
         ids = (id for id, part in self.release.agent.dialogflow_ids.items() if part == f"{collection}/{name}")
-        return f"{self.agent}/{collection}/{next(ids, name)}"
+        return last_id(next(ids, name))
 
     def callee(self, name: str) -> tuple[str, Json]:
         """Whether it is a `flow` or a `playbook`, and the fields that name it."""

@@ -186,10 +186,11 @@ class Trace:
         self._place()
         if self._stack and (position := self._stack[-1].position):
             flow, page = self._resources.name("flows", position["flow"]), position.get("page", "")
+            page_id = self._resources.id(f"flows/{position['flow']}/pages", page or "START_PAGE")
             self.standing = {
                 "current_flow": {"name": flow, "display_name": position["flow"]},
                 "current_page": {
-                    "name": f"{flow}/pages/{page or 'START_PAGE'}",
+                    "name": f"{flow}/pages/{page_id}",
                     "display_name": page or "Start Page",
                 },
             }

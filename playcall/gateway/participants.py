@@ -4,6 +4,8 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from playcall.gateway.access import Permission
 from playcall.gateway.chat import Chat, TurnOptions
 from playcall.gateway.companion import Companion
@@ -13,7 +15,7 @@ from playcall.gateway.sessions import Sessions, sort_parameters
 from playcall.playbooks.companion.records import record_id
 from playcall.playbooks.errors import NotFound
 from playcall.playbooks.facts import Kind
-from playcall.playbooks.machine.requests import Reply
+from playcall.playbooks.machine.requests import CUSTOMERS_OWN, Reply
 from playcall.store import conversations, journal, participants, situation, tickets
 from playcall.store.conversations import Conversation, Line
 from playcall.store.participants import Participant, Party
@@ -74,6 +76,7 @@ class Participants(Service):
             Permission.CHAT, conversation
         )
         lines = await self._store.read(conversations.transcript, conversation, masked=masked)
+        lines = [replace(line, turn=line.turn.removeprefix(CUSTOMERS_OWN)) for line in lines]
         ids = {
             role: [one.id for one in parties if one.role == role] for role in ("customer", "person", "bot")
         }

@@ -144,7 +144,9 @@ class Sessions(Service):
 
         turn = turn | sort_parameters(release, parameters)
         if playbook := turn.get("playbook"):
-            turn["playbook"] = release.agent.dialogflow_ids.get(playbook, playbook).removeprefix("playbooks/")
+            ids = release.agent.dialogflow_ids
+            part = ids.get(f"playbooks/{playbook}") or ids.get(playbook, playbook)
+            turn["playbook"] = part.removeprefix("playbooks/")
         async for event in Chat(self._backend, self.principal).stream(seat.conversation, text, **turn):
             if isinstance(event, Reply):
                 yield Delivery(seat.conversation, release, await self._store.write(deliver, event), event)

@@ -154,6 +154,8 @@ async def test_a_customer_sees_no_trace_and_vouches_for_nothing(engine, google):
     assert kinds(await session.listen(wait=0)) == []
 
     centre = google.centre(credential=token)
+    page = await centre.conversations.list_messages({"parent": f"{PROJECT}/conversations/{engine.id}"})
+    assert [one.name.count("/") for one in page.messages] == [7, 7]
     agent = await google.centre(credential=(await key_for(engine, "client")).secret).join(
         engine.id, "HUMAN_AGENT"
     )

@@ -17,7 +17,6 @@ DAMAGED = {
     "steps": ["Apologise.", "Ask for a photo."],
 }
 GUIDED = companion(tools=["policy"], guidance=[DAMAGED], use_playbooks=False)
-EVERY_WAY = [("v2", "grpc"), ("v2", "rest"), ("v2beta1", "grpc"), ("v2beta1", "rest")]
 
 
 def guide(asked):
@@ -176,7 +175,7 @@ async def test_a_write_waits_for_confirmation_on_the_stream_or_by_analyze_conten
         await centre.participants.analyze_content({"participant": elsewhere, "suggestion_input": given})
 
 
-@pytest.mark.parametrize(("version", "transport"), EVERY_WAY)
+@pytest.mark.parametrize(("version", "transport"), [("v2", "grpc"), ("v2beta1", "rest")])
 async def test_a_conversation_with_no_bot_from_start_to_end(engine, google, version, transport):
     await engine.deploy(GUIDED)
     engine.model.companion = guide

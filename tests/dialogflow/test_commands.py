@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import sys
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -15,7 +16,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from playcall.playbooks.facts import Kind
 from tests.cli.conftest import PLAYCALL, cli  # noqa: F401
-from tests.dialogflow.clients import AGENT, texts
+from tests.dialogflow.clients import AGENT, Google, texts
 from tests.support.engine import eventually
 
 CLIENT = """
@@ -114,10 +115,13 @@ async def test_over_tls_a_gateway_killed_mid_turn_is_retried_without_a_second_tu
     assert (len(await engine.facts(Kind.TURN)), len(engine.model.asked)) == (1, 1)
 
 
-async def test_dev_serves_both_transports(cli, google):  # noqa: F811
+async def test_dev_serves_both_transports(cli):  # noqa: F811
     command = await cli.start("dev", "--port", "0", "--grpc-port", "0")
-    url = (await command.shows(r"at (http://\S+)"))[1]
-    google.url, google.address = url, (await command.shows(r"gRPC APIs: (\S+)"))[1]
-    for transport in ("grpc", "rest"):
-        assert texts(await google.session("s1", "v3", transport).say(transport)) == [f"You said: {transport}"]
+    url, address = [
+        (await command.shows(pattern))[1] for pattern in (r"at (http://\S+)", r"gRPC APIs: (\S+)")
+    ]
+    with ExitStack() as clients:
+        for transport in ("grpc", "rest"):
+            session = Google(url, address, clients).session("s1", "v3", transport)
+            assert texts(await session.say(transport)) == [f"You said: {transport}"]
     await command.ended(signal.SIGINT)

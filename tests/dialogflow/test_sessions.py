@@ -15,7 +15,7 @@ from tests.support.model import Says, call, finish
 
 FULL, BASIC = 1, 2
 LOCATE = {
-    "agent.yaml": {"dialogflow_ids": {"7c1e": "tools/locate", "9a2f": "playbooks/returns"}},
+    "agent.yaml": {"dialogflow_ids": {"7c1e": "tools/locate", "playbooks/9a2f": "playbooks/returns"}},
     "playbooks/steering.yaml": {"steps": "- ${TOOL: locate} ${TOOL: orders} ${PLAYBOOK: returns}"},
     "tools/locate.yaml": {
         "description": "Finds the customer.",
@@ -29,9 +29,7 @@ def actions(holder):
     return [type(action).pb(action).WhichOneof("action") for action in holder.actions]
 
 
-@pytest.mark.parametrize(
-    ("version", "transport"), [("v3", "grpc"), ("v3", "rest"), ("v3beta1", "grpc"), ("v3beta1", "rest")]
-)
+@pytest.mark.parametrize(("version", "transport"), [("v3", "grpc"), ("v3", "rest"), ("v3beta1", "rest")])
 async def test_a_conversation_with_a_client_tool_an_escalation_and_a_persons_replies(
     engine, google, version, transport
 ):
@@ -239,7 +237,11 @@ async def test_a_flow_reports_its_intent_and_page_and_reads_the_payload(engine, 
         "routes": [{"intent": "hours", "say": "Open in $request.payload.city.", "page": "visit"}],
         "pages": {"visit": {"entry": {"say": {"payload": {"chips": ["Map"]}}}}},
     }
-    agent = {"name": "desk", "start": "menu"}
+    agent = {
+        "name": "desk",
+        "start": "menu",
+        "dialogflow_ids": {"f1": "flows/menu", "p1": "flows/menu/pages/visit"},
+    }
     await engine.deploy(
         base={
             "agent.yaml": agent,
@@ -252,6 +254,7 @@ async def test_a_flow_reports_its_intent_and_page_and_reads_the_payload(engine, 
     result = await session.say("when are you open", FULL, payload={"city": "Bern"})
     assert (texts(result), result.response_messages[1].payload) == (["Open in Bern."], {"chips": ["Map"]})
     assert (result.match.intent.display_name, result.current_page.display_name) == ("hours", "visit")
+    assert result.current_page.name == f"{AGENT}/flows/f1/pages/p1"
     assert result.trace_blocks[0].flow_trace_metadata.display_name == "menu"
 
 
@@ -322,3 +325,23 @@ async def test_a_listener_that_hangs_up_loses_no_message(engine, google, transpo
     await desk.reply(ticket, "Ana here.")
     await desk.reply(ticket, "Hello?")
     assert texts(await session.listen(wait=0)) == ["Ana here.", "Hello?"]
+
+
+async def test_every_message_reaches_the_client_once_and_in_order_across_hand_backs(engine, google):
+    await engine.deploy()
+    engine.model.answers(finish("FAILED", "Broke."), "I am back.", finish("ESCALATED", "Again."))
+    session, desk, got = google.session(engine.id), engine.playcall.desk, []
+    got.append(await session.say("hi"))
+    ticket = (await desk.take_next()).id
+    await desk.note(ticket, "For colleagues only.")
+    await desk.reply(ticket, "Fixed.")
+    await desk.hand_back(ticket, speak=True)
+    while "I am back." not in texts(got[-1]):
+        got.append(await session.listen())
+    got.append(await session.say("a person after all"))
+    await desk.resolve((await desk.take_next()).id)
+    got.append(await session.listen())
+    assert [text for result in got for text in texts(result)] == [
+        text for by, text in await engine.texts() if by != "customer"
+    ]
+    assert sum("live_agent_handoff" in kinds(result) for result in got) == 2

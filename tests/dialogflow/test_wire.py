@@ -68,8 +68,8 @@ async def test_bad_requests_get_a_clear_error_and_start_nothing(engine, google, 
     for query in ("pageToken=x", "pageSize=-1", "pageSize=many", "filter=x"):
         for collection in ("conversations", "answerRecords", f"conversations/{engine.id}/messages"):
             assert (await http.get(f"/v2/{PROJECT}/{collection}?{query}")).status_code == 400
-    for collection in ("conversations", "answerRecords"):
-        assert (await http.get(f"/v2/{PROJECT}/{collection}?pageToken={2**63 - 1}")).json() == {}
+    for collection, bits in [("conversations", 63), ("answerRecords", 31)]:
+        assert (await http.get(f"/v2/{PROJECT}/{collection}?pageToken={2**bits - 1}")).json() == {}
     assert (await http.post(url, content=b" " * 2_000_000)).status_code == 413
     assert (await http.post(url, json=HI, headers={"Origin": "https://elsewhere.example"})).status_code == 403
     assert (await http.post(url, json=HI, headers={"Host": "elsewhere.example"})).status_code == 403
