@@ -12,14 +12,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from playcall.api.errors import Problem, problem
 from playcall.gateway.access import Principal
-from playcall.gateway.authentication import Authenticator, bearer
+from playcall.gateway.authentication import PRINCIPAL, Authenticator, bearer
 from playcall.gateway.client import Playcall
 from playcall.playbooks.errors import PlaycallError, Unauthenticated, Unavailable
 
 SUBPROTOCOL = "playcall"
 _BEARER = "bearer."
 """Browsers can set no other header on a WebSocket, and a URL would reach the logs of proxies."""
-_PRINCIPAL = "playcall.principal"
 
 
 class Admission:
@@ -35,12 +34,12 @@ class Admission:
         offered = [name for name in scope.get("subprotocols", ()) if name.startswith(_BEARER)]
         header = Headers(scope=scope).get("authorization")
         if self._authenticate is None or not (offered or header):
-            scope[_PRINCIPAL] = None if self._authenticate else self._default
+            scope[PRINCIPAL] = None if self._authenticate else self._default
             return await self._app(scope, receive, answer.send)
         try:
             credential = offered[0].removeprefix(_BEARER) if offered else bearer(header or "")
             async with self._authenticate.while_valid(credential, streaming=answer.is_open) as principal:
-                scope[_PRINCIPAL] = principal
+                scope[PRINCIPAL] = principal
                 await self._app(scope, receive, answer.send)
         except (Unauthenticated, Unavailable) as error:
             await answer.cut_short(error)
@@ -95,7 +94,7 @@ class _Bearer(SecurityBase):
 
 
 async def _caller(connection: HTTPConnection, _: Annotated[None, Depends(_Bearer())]) -> Playcall:
-    if (principal := connection.scope[_PRINCIPAL]) is None:
+    if (principal := connection.scope[PRINCIPAL]) is None:
         raise Unauthenticated("Send a credential, as `Authorization: Bearer CREDENTIAL`.")
     playcall: Playcall = connection.app.state.playcall
     return playcall.acting_as(principal)

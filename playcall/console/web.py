@@ -15,6 +15,7 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict
 
 from playcall.gateway.access import Permission, Principal
+from playcall.gateway.authentication import PRINCIPAL
 from playcall.gateway.client import Playcall
 from playcall.gateway.sign_ins import SignIns
 from playcall.playbooks.errors import BadInput, PlaycallError, Unauthenticated
@@ -70,7 +71,7 @@ def setup_of(request: Request) -> Setup:
 
 
 def principal_of(request: Request) -> Principal | None:
-    principal: Principal | None = request.scope["playcall.principal"]
+    principal: Principal | None = request.scope[PRINCIPAL]
     return principal
 
 

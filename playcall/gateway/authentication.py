@@ -21,6 +21,8 @@ FRESH_SECONDS = 1
 """How old a gateway's list of revoked keys may be."""
 WATCH_SECONDS = 0.5
 MAX_CREDENTIAL = 16_000
+PRINCIPAL = "playcall.principal"
+"""Where the scope of a web request holds its caller, or None for nobody."""
 _REMEMBERED = 20_000
 
 
@@ -111,7 +113,7 @@ class Authenticator:
         if credential.startswith(TOKEN_PREFIX):
             if (sealed := await self._store.read(credentials.find_token, digest)) is None:
                 raise Unauthenticated("The token is unknown, or has expired.")
-            return unseal(credential, sealed)
+            return unseal(credential, sealed, Principal)
         if (key := await self._store.read(credentials.find_key, digest)) is None:
             raise Unauthenticated("The API key is unknown.")
         return Principal(

@@ -6,14 +6,14 @@ Both are 256 random bits, so a plain hash protects them, and neither needs a sec
 import hashlib
 import hmac
 import secrets
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
-from playcall.gateway.access import Principal
-
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+T = TypeVar("T")
 
 KEY_PREFIX = "pck_"
 TOKEN_PREFIX = "pct_"
@@ -29,13 +29,13 @@ def digest_of(credential: str) -> str:
     return hashlib.sha256(credential.encode()).hexdigest()
 
 
-def seal(token: str, customer: Principal) -> bytes:
-    """The database has only the token's digest, and the customer has only the token: neither can read this."""
-    return _cipher(token).encrypt(_NONCE, msgspec.json.encode(customer), None)
+def seal(token: str, value: object) -> bytes:
+    """The database has only the token's digest, and its holder has only the token: neither can read this."""
+    return _cipher(token).encrypt(_NONCE, msgspec.json.encode(value), None)
 
 
-def unseal(token: str, sealed: bytes) -> Principal:
-    return msgspec.json.decode(_cipher(token).decrypt(_NONCE, sealed, None), type=Principal)
+def unseal(token: str, sealed: bytes, kind: type[T]) -> T:
+    return msgspec.json.decode(_cipher(token).decrypt(_NONCE, sealed, None), type=kind)
 
 
 def _cipher(token: str) -> "AESGCM":

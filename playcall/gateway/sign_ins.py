@@ -6,7 +6,7 @@ yields no credential, gateways share no secret, and signing out ends the sign-in
 
 import time
 
-from playcall.gateway.access import Principal, Role
+from playcall.gateway.access import Role
 from playcall.gateway.authentication import Authenticator
 from playcall.gateway.bearers import digest_of, new_credential, seal, unseal
 from playcall.playbooks.errors import Forbidden, Unauthenticated
@@ -28,12 +28,7 @@ class SignIns:
             raise Forbidden("A customer's token cannot sign in to the console.")
         value, now = new_credential(_PREFIX), time.time()
         expires_at = min(now + LIFE_SECONDS, principal.expires_at or now + LIFE_SECONDS)
-        await self._store.write(
-            credentials.add_token,
-            digest_of(value),
-            seal(value, Principal(name=credential, roles=frozenset())),
-            expires_at,
-        )
+        await self._store.write(credentials.add_token, digest_of(value), expires_at, seal(value, credential))
         return value
 
     async def credential(self, value: str) -> str | None:
@@ -42,7 +37,7 @@ class SignIns:
             return None
         if (sealed := await self._store.read(credentials.find_token, digest_of(value))) is None:
             return None
-        credential = unseal(value, sealed).name
+        credential = unseal(value, sealed, str)
         try:
             await self._authenticate(credential)
         except Unauthenticated:
@@ -51,9 +46,4 @@ class SignIns:
 
     async def close(self, value: str) -> None:
         if value.startswith(_PREFIX):
-            await self._store.write(_remove, digest_of(value))
-
-
-def _remove(tx, digest):
-    table = credentials.customer_tokens
-    tx.execute(table.delete().where(table.c.digest == digest))
+            await self._store.write(credentials.remove_token, digest_of(value))

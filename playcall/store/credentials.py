@@ -90,3 +90,7 @@ def find_token(tx: Transaction, digest: str) -> bytes | None:
         select(customer_tokens.c.sealed).where(customer_tokens.c.digest == digest)
     )
     return sealed
+
+
+def remove_token(tx: Transaction, digest: str) -> None:
+    tx.execute(delete(customer_tokens).where(customer_tokens.c.digest == digest))
