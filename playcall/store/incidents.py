@@ -1,0 +1,114 @@
+"""What operators do in an incident: a log that only grows, and the switches that are thrown now."""
+
+import time
+from typing import Literal
+
+from sqlalchemy import Column, Double, Integer, Table, Text, bindparam, delete, insert, select
+
+from playcall.playbooks.errors import Conflict, NotFound
+from playcall.playbooks.messages import Record
+from playcall.store import releases
+from playcall.store.live import LiveEvent
+from playcall.store.store import Transaction, record_of
+from playcall.store.tables import conversations, deployments, metadata
+
+SWITCHES = "~switches"
+"""The live topic that tells of each switch."""
+
+Switch = Literal["tool-off", "bot-off"]
+Action = Literal[Switch, "tool-on", "bot-on", "rollback", "move"]
+_UNDOING: dict[Switch, Action] = {"tool-off": "tool-on", "bot-off": "bot-on"}
+
+log = Table(
+    "incident_log",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("at", Double, nullable=False),
+    *(Column(name, Text, nullable=False) for name in ("actor", "action", "target", "reason")),
+)
+
+# `number` is the entry of the log that threw the switch.
+switches = Table(
+    "switches",
+    metadata,
+    Column("action", Text, primary_key=True),
+    Column("target", Text, primary_key=True),
+    Column("number", Integer, nullable=False),
+)
+
+_TOOL_OFF = select(switches.c.number).where(
+    switches.c.action == "tool-off",
+    (switches.c.target == bindparam("tool")) | (switches.c.target == bindparam("call")),
+)
+
+
+class Deed(Record, frozen=True, kw_only=True):
+    number: int
+    at: float
+    actor: str
+    action: Action
+    target: str
+    reason: str
+
+
+def note(tx: Transaction, actor: str, action: Action, target: str, reason: str) -> Deed:
+    values = {"at": time.time(), "actor": actor, "action": action, "target": target, "reason": reason}
+    return record_of(tx.execute(insert(log).values(values).returning(log)).one(), Deed)
+
+
+def history(tx: Transaction, before: int | None, limit: int) -> list[Deed]:
+    query = select(log).order_by(log.c.number.desc()).limit(limit)
+    rows = tx.execute(query if before is None else query.where(log.c.number < before))
+    return [record_of(row, Deed) for row in rows]
+
+
+def in_force(tx: Transaction) -> list[Deed]:
+    query = select(log).join(switches, switches.c.number == log.c.number).order_by(log.c.number)
+    return [record_of(row, Deed) for row in tx.execute(query)]
+
+
+def throw(tx: Transaction, actor: str, switch: Switch, target: str, reason: str) -> Deed:
+    deed = note(tx, actor, switch, target, reason)
+    values = {"action": switch, "target": target, "number": deed.number}
+    tx.execute(tx.insert(switches).on_conflict_do_nothing(), values)
+    tx.events.append((SWITCHES, LiveEvent(type="switched")))
+    return deed
+
+
+def restore(tx: Transaction, actor: str, switch: Switch, target: str, reason: str) -> Deed:
+    this = (switches.c.action == switch, switches.c.target == target)
+    if not tx.execute(delete(switches).where(*this)).rowcount:
+        off = ", ".join(deed.target or "the bot" for deed in in_force(tx)) or "nothing"
+        raise Conflict(f"{target or 'The bot'} is not switched off. What is: {off}.")
+    tx.events.append((SWITCHES, LiveEvent(type="switched")))
+    return note(tx, actor, _UNDOING[switch], target, reason)
+
+
+def tool_is_off(tx: Transaction, tool: str, action: str) -> bool:
+    return tx.scalar(_TOOL_OFF, {"tool": tool, "call": f"{tool}.{action}"}) is not None
+
+
+def roll_back(tx: Transaction, actor: str, release: str | None, reason: str) -> Deed:
+    """By default to the release before the current one, passing over any that was itself rolled back."""
+    current = releases.load(tx, releases.current(tx))
+    if release is None:
+        undone = tx.execute(select(log.c.target).where(log.c.action == "rollback")).scalars()
+        bad = {current.id, *(target.partition(" ")[0] for target in undone)}
+        earlier = select(deployments.c.release).where(
+            deployments.c.agent == current.agent.name, deployments.c.release.not_in(bad)
+        )
+        if (release := tx.scalar(earlier.order_by(deployments.c.id.desc()).limit(1))) is None:
+            raise NotFound(f"The agent {current.agent.name} has no earlier release to go back to.")
+    target = releases.load(tx, release)
+    if (left := releases.current(tx, target.agent.name)) == release:
+        raise Conflict(f"New conversations already begin on release {release}.")
+    releases.deploy(tx, target, actor)
+    return note(tx, actor, "rollback", f"{left} to {release}", reason)
+
+
+def running(tx: Transaction, owner: str | None, release: str | None) -> list[str]:
+    """The ids of open conversations, the most recently active first."""
+    query = select(conversations.c.id).where(conversations.c.owner != "nobody")
+    wanted = {"owner": owner, "release": release}
+    query = query.where(*(conversations.c[name] == value for name, value in wanted.items() if value))
+    return list(tx.execute(query.order_by(conversations.c.updated_at.desc())).scalars())
