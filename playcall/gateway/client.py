@@ -20,6 +20,7 @@ from playcall.gateway.desk import Desk
 from playcall.gateway.dispatch import Dispatcher, Tuning
 from playcall.gateway.keys import Keys
 from playcall.gateway.operations import Operations
+from playcall.gateway.overview import Overview
 from playcall.gateway.participants import Participants
 from playcall.gateway.privacy import Privacy
 from playcall.gateway.search import Search
@@ -96,6 +97,10 @@ class Playcall(Chat):
     @property
     def search(self) -> Search:
         return Search(self._store, self.principal, self._backend.dispatcher.settled)
+
+    @property
+    def overview(self) -> Overview:
+        return Overview(self._backend, self.principal)
 
     @property
     def tokens(self) -> Tokens:
