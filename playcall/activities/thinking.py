@@ -131,11 +131,14 @@ class ThinkActivity:
                 release, think, lambda text: publish("token", text=text, attempt=attempt)
             )
         except ModelError as error:
+            cause = str(error).partition(": ")[
+                0
+            ]  # The provider's own words follow, and may quote the prompt.
             log.warning(
                 "model call failed",
                 conversation=think.session.conversation,
                 turn=think.turn,
-                error=str(error),
+                error=cause,
             )
             if isinstance(error, ModelUnavailable):
                 publish("discard")

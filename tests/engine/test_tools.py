@@ -162,7 +162,8 @@ async def test_a_customers_credential_reaches_the_api_and_nothing_else(engine):
     assert engine.shop.reads[0].headers["authorization"] == f"Bearer {secret}"
     assert secret not in str(await engine.facts())
     assert not any(secret in asked for asked in engine.model.asked)
-    assert not any(secret.encode() in history for history in await engine.histories())
+    kept = b"".join(await engine.payloads())
+    assert (b"my order" in kept, secret.encode() in kept) == (True, False)
 
 
 def client_tool(**settings):

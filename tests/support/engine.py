@@ -9,6 +9,9 @@ from pathlib import Path
 
 import httpx
 import yaml
+from google.protobuf.message import Message
+from starlette.applications import Starlette
+from temporalio.api.common.v1 import Payload
 
 from playcall.activities.http import ssl_context
 from playcall.activities.models.choice import choose_model, open_model
@@ -20,6 +23,7 @@ from playcall.gateway.dispatch import Tuning
 from playcall.store import journal
 from playcall.store.store import Store
 from playcall.worker.worker import running_worker
+from playcall.workflows.converter import json_of
 from tests.support.model import ScriptedModel
 from tests.support.shop import AGENT, MockShop
 
@@ -148,8 +152,31 @@ class Engine:
         """The bytes that Temporal keeps of each run."""
         return [b"".join(event.SerializeToString() for event in run.events) for run in await self.runs()]
 
+    async def payloads(self):
+        """The JSON of every payload in those histories."""
+        return [
+            json_of(payload)
+            for run in await self.runs()
+            for event in run.events
+            for payload in _payloads(event)
+        ]
+
     async def texts(self):
         return [(line.by, line.text) for line in await self.playcall.messages(self.id)]
+
+
+def _payloads(message):
+    if isinstance(message, Payload):
+        yield message
+    elif isinstance(message, Message):
+        for _, value in message.ListFields():
+            yield from _payloads(value)
+    elif hasattr(message, "values"):
+        for value in message.values():
+            yield from _payloads(value)
+    elif hasattr(message, "append"):
+        for value in message:
+            yield from _payloads(value)
 
 
 def said(reply):
@@ -165,8 +192,8 @@ async def running_engine(temporal, folder, *, database=None, **tuning):
         store = await stack.enter_async_context(Store.open(database))
         playcall = await stack.enter_async_context(Playcall.over(temporal, store, tuning))
         engine = Engine(stack, temporal, store, playcall, folder, tuning, database)
-        engine.environ["OPENAI_BASE_URL"] = f"{await engine.serve(engine.model.app)}/v1"
-        engine.environ["SHOP_URL"] = await engine.serve(engine.shop.app)
+        url = await engine.serve(Starlette(routes=[*engine.model.app.routes, *engine.shop.app.routes]))
+        engine.environ |= {"OPENAI_BASE_URL": f"{url}/v1", "SHOP_URL": url}
         try:
             yield engine
         finally:

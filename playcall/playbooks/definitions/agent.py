@@ -73,6 +73,7 @@ class Agent(Definition):
     notify: list[Notify] = []
     """Webhooks that are told of tickets and of messages that nobody asked for."""
     dialogflow_ids: dict[str, str] = {}
-    """Ids that Google's clients use, each with `agent`, `playbooks/NAME`, `flows/NAME` or `tools/NAME`."""
+    """Ids that Google's clients use, each with what it names: `agent`, `playbooks/NAME`, `tools/NAME`,
+    `flows/NAME` or `flows/NAME/pages/PAGE`. A flow that shares its id with a playbook is under `flows/ID`."""
     messages: dict[Occasion, Wording | dict[str, Wording]] = {}
     """What the engine itself says to the customer: one text, or one for each language."""
