@@ -54,7 +54,7 @@ def _trial(metavar: str, text: str, **more: Any) -> Any:
 
 
 def replay(
-    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="By default, all.")] = None,
+    ids: Annotated[list[str] | None, typer.Argument(metavar="ID", help="By default, all.")] = None,
     since: Annotated[
         str | None, typer.Option(metavar="WHEN", help="Only those begun since, as in 7d or 2026-03-01.")
     ] = None,

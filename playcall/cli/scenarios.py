@@ -138,7 +138,7 @@ def save(
     conversation: Annotated[str, typer.Argument(metavar="ID", help="The stored conversation.")],
     folder: Annotated[
         Path | None,
-        typer.Argument(metavar="[DIR]", help="The agent's folder. Left out, the file is only shown."),
+        typer.Argument(metavar="DIR", help="The agent's folder. Left out, the file is only shown."),
     ] = None,
     scenario: Annotated[str, typer.Option(metavar="NAME", help="Save it as tests/NAME.yaml.")] = "",
     example: Annotated[str, typer.Option(metavar="NAME", help="Save it as an example of its playbook.")] = "",

@@ -272,16 +272,17 @@ class _Source:
 
 
 def _steps(facts: list[Fact], trace: Trace) -> Iterator[_Step]:
-    stack, last = [0], 0
+    stack, jumper = [0], 0
     for fact, following in zip(facts, [*facts[1:], facts[-1]], strict=True):
         seen, holder = len(trace.deeds), stack[-1]
         trace.read([fact])
         if fact.kind == Kind.INVOKED:
-            holder = last or holder  # A routine is run by the playbook that has just ended.
+            holder = jumper or holder  # A routine is run by the playbook that has just ended.
             stack.append(fact.body["invocation"])
         elif following.kind == Kind.INVOKED and fact.kind in (Kind.TURN, Kind.TIMER):
             holder = following.body["invocation"]
-        last = stack.pop() if fact.kind == Kind.RETURNED else 0
+        ended = stack.pop() if fact.kind == Kind.RETURNED else 0
+        jumper = ended if ended and fact.body["outcome"].get("jump") else 0
         yield _Step(fact, trace.deeds[seen:], holder)
 
 
@@ -289,7 +290,9 @@ def _part(steps: list[_Step], invocation: int | None) -> tuple[list[_Step], list
     """What came before the invocation or the conversation's first turn, and the bot's steps from there on."""
     first = 0
     if invocation is not None:
-        first = next(at for at, step in enumerate(steps) if step.holder == invocation)
+        first = next((at for at, step in enumerate(steps) if step.holder == invocation), -1)
+        if first < 0:
+            raise BadInput(f"Invocation {invocation} has done nothing yet.")
     chosen = []
     for step, following in zip(steps[first:], [*steps[first + 1 :], None], strict=True):
         fact = step.fact

@@ -63,8 +63,9 @@ class Run:
     def client_use(self) -> UseTool | None:
         """The function call that waits for the client's result."""
         frame = self.position.frame
-        call = frame.client_call if isinstance(frame, Invocation) else None
-        return call and UseTool(tool=call.tool, action=call.action, arguments=call.input, client=True)
+        if not (isinstance(frame, Invocation) and (call := frame.client_call)):
+            return None
+        return UseTool(tool=call.tool, action=call.action, arguments=call.input, client=True)
 
     async def send(self, request: Request, world: World) -> None:
         """Take a request, and run until nothing is left to do now. A refusal is raised as a gateway's is."""
