@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 from msgspec.structs import replace
-from sqlalchemy import Column, Double, Index, Integer, Row, Table, Text, func, insert, select, update
+from sqlalchemy import BigInteger, Column, Double, Index, Integer, Row, Table, Text, func, insert, select, update
 
 from playcall.playbooks.companion.records import (
     ACTOR,
@@ -32,7 +32,7 @@ from playcall.store.tables import metadata
 records = Table(
     "answer_records",
     metadata,
-    Column("number", Integer, primary_key=True),
+    Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
     Column("id", Text, nullable=False, unique=True),
     Column("conversation", Text, nullable=False),
     Column("kind", Text, nullable=False),

@@ -26,6 +26,15 @@ T = TypeVar("T")
 _MESSAGES = 200
 _EVENTS = 1000
 _EARLIER = 8
+_DOINGS = (
+    Kind.TURN,
+    Kind.ESCALATED,
+    Kind.INVOKED,
+    Kind.RETURNED,
+    Kind.TOOL_CALLED,
+    Kind.TOOL_ANSWERED,
+    CompanionKind.CALL,
+)
 
 
 class _Called(Record, frozen=True, kw_only=True):
@@ -107,7 +116,8 @@ def deeds(tx: Transaction, conversation: str) -> tuple[ToolUse, ...]:
 
 
 def _doings(tx: Transaction, conversation: str) -> tuple[tuple[Run, ...], tuple[ToolUse, ...]]:
-    kinds = [Kind.INVOKED, Kind.RETURNED, Kind.TOOL_CALLED, Kind.TOOL_ANSWERED, CompanionKind.CALL]
+    # A playbook that gives up because the customer wants a person is where that person goes on.
+    given_up: list[int] = []
     runs: dict[int, Run] = {}
     uses: dict[str, ToolUse] = {}
     callers: dict[int | str, tuple[int, str]] = {}
@@ -117,8 +127,12 @@ def _doings(tx: Transaction, conversation: str) -> tuple[tuple[Run, ...], tuple[
         if run := runs.get(caller):
             runs[caller] = replace(run, done=(*run.done, reference))
 
-    for entry in _latest(tx, conversation, kinds, _EVENTS):
+    for entry in _latest(tx, conversation, _DOINGS, _EVENTS):
         match entry.envelope.kind:
+            case Kind.TURN:
+                given_up = []
+            case Kind.ESCALATED:
+                runs |= {number: replace(runs[number], finished=False) for number in given_up}
             case Kind.INVOKED:
                 invoked = entry.read(Invoked)
                 name = invoked.entry.name
@@ -127,6 +141,7 @@ def _doings(tx: Transaction, conversation: str) -> tuple[tuple[Run, ...], tuple[
             case Kind.RETURNED if (ended := entry.read(_Returned)).invocation in runs:
                 if ended.outcome.state in ("OK", "CANCELLED"):
                     runs[ended.invocation] = replace(runs[ended.invocation], finished=True)
+                given_up += [ended.invocation] if ended.outcome.state == "CANCELLED" else []
                 if ended.outcome.state == "OK":
                     succeeded(ended.invocation)
             case Kind.TOOL_CALLED:

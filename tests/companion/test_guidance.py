@@ -82,11 +82,12 @@ async def test_guidance_delays_no_message_and_a_newer_one_outdates_it(engine):
     assert len(await helper.records(engine.id)) == 1
 
 
-async def test_after_an_escalation_the_person_goes_on_from_where_the_bot_stopped(engine):
+@pytest.mark.parametrize("first", [(), (finish("CANCELLED"),)], ids=["escalated", "given up, then escalated"])
+async def test_after_an_escalation_the_person_goes_on_from_where_the_bot_stopped(engine, first):
     steps = "- Ask for the id.\n- Look it up with ${TOOL: orders}.\n- If it is in time:\n  - use ${PLAYBOOK: refund}."
     await engine.deploy(FILES | {"playbooks/returns.yaml": {"steps": steps}})
     engine.model.answers(
-        call("run_returns"), call("getOrder", id="A-1"), finish("ESCALATED", "Wants a person.")
+        call("run_returns"), call("getOrder", id="A-1"), *first, finish("ESCALATED", "Wants a person.")
     )
     engine.model.companion = lambda asked: (
         "Hm." if "choose" in asked.functions else call("suggest", step=1, reply="Shall I?")
@@ -101,6 +102,19 @@ async def test_after_an_escalation_the_person_goes_on_from_where_the_bot_stopped
     assert (
         "kettle" in engine.model.companion_asked[-1] and "Wants a person." in engine.model.companion_asked[-1]
     )
+
+
+async def test_a_write_that_the_bot_made_is_not_among_the_next_actions(engine):
+    await engine.deploy(FILES)
+    engine.model.answers(
+        call("run_returns"),
+        call("run_refund", order_id="A-1"),
+        call("createRefund", order_id="A-1"),
+        finish("ESCALATED"),
+    )
+    engine.model.companion = picks("refund", step=1, reply="It has been refunded.")
+    given = await after(engine, "Refund A-1")
+    assert (given.entry.name, given.actions, given.reply) == ("refund", (), "It has been refunded.")
 
 
 async def test_a_takeover_brings_guidance_and_the_bots_own_turns_bring_none(engine):

@@ -85,7 +85,9 @@ class Guide:
 async def _write(inquiry: Inquiry, draft: Suggestion) -> ModelMessage:
     companion, situation, entry = inquiry.companion, inquiry.situation, draft.entry
     tools = tools_of(inquiry.release, companion, "proactive", entry.tools if entry else ())
-    await inquiry.search(tools, "\n".join(situation.said("customer")[-2:]))
+    await inquiry.search(
+        tools, "\n".join(filter(None, [entry.condition if entry else "", *situation.said("customer")[-2:]]))
+    )
     prompt = prompts.guiding(
         companion, situation, tools, entry, draft.step, inquiry.retrieved, inquiry.budget
     )

@@ -15,8 +15,8 @@ SUPPORTED = 0.55
 """The share of a sentence's terms that a source must have, for the engine to cite it unasked."""
 _MIN_TERMS = 3
 
-_MARKER = r"[\[【]+ ?\d{1,3}(?: ?[,;] ?\d{1,3})* ?[\]】]+"
-_MARKERS = re.compile(rf"[^\S\n]*{_MARKER}")
+_MARKER = r"[\[【]{1,2} ?\d{1,3}(?: ?[,;] ?\d{1,3})* ?[\]】]{1,2}"
+_MARKERS = re.compile(rf"[^\S\n]{{0,8}}{_MARKER}")
 _PIECE = re.compile(rf"(?P<gap>(?:\s|{_MARKER})+)|.", re.DOTALL)
 _UNDECIDED = frozenset("[]【】,; 0123456789")
 _CLOSERS = "\"'”’)»」』）*_"

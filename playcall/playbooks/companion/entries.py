@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from playcall.playbooks.companion.records import Cause, Entry
-from playcall.playbooks.companion.setup import companion_of
+from playcall.playbooks.companion.setup import companion_of, profiles_of
 from playcall.playbooks.companion.situation import Situation
 from playcall.playbooks.definitions.playbook import REFERENCE, Playbook, Reference
 from playcall.playbooks.release import Release
@@ -44,13 +44,15 @@ def entries_of(release: Release, profile: str) -> tuple[Entry, ...]:
         )
         for entry in companion.guidance
     ]
-    names, own = {entry.name for entry in written}, {tool.name for tool in companion.tools}
+    names = {entry.name for entry in written}
+    # An author's companion has said which of its tools guidance may use.
+    built_in = profiles_of(release)[profile].companion not in release.companions
     playbooks = [
         Entry(
             name=name,
             condition=_plain(playbook.goal),
             steps=tuple(map(_plain, _steps(playbook))),
-            tools=tuple(tool for kind, tool in playbook.references if kind == "TOOL" and tool in own),
+            tools=tuple(tool for kind, tool in playbook.references if kind == "TOOL" and built_in),
             trigger=companion.trigger,
             playbook=True,
         )
@@ -97,7 +99,8 @@ def why(situation: Situation, entry: Entry | None, step: int) -> str:
     if entry is None:
         return "No guidance entry applies."
     if situation.stopped_in(entry):
-        return f"The bot stopped at step {step} of {entry.name}."
+        place = "after the last step" if step > len(entry.steps) else f"at step {step}"
+        return f"The bot stopped {place} of {entry.name}."
     return entry.condition or "It applies whenever no other entry does."
 
 
@@ -113,7 +116,7 @@ def first_open_step(release: Release, entry: Entry, situation: Situation) -> int
             step = number + 1
             for reference in needed:  # One lookup does not also do a later step that names the same tool.
                 done.remove(reference)
-    return min(step, len(entry.steps))
+    return step
 
 
 def _is_procedure(playbook: Playbook) -> bool:

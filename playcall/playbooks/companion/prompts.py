@@ -3,7 +3,7 @@
 What customers and documents say is quoted in the user message, never in the instructions.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -13,7 +13,15 @@ from playcall.playbooks.companion.records import Entry, Source, ToolUse
 from playcall.playbooks.companion.setup import Tools
 from playcall.playbooks.companion.situation import Situation
 from playcall.playbooks.definitions.companion import Companion
-from playcall.playbooks.messages import Function, Message, ModelMessage, Prompt, UserMessage
+from playcall.playbooks.messages import (
+    Call,
+    Function,
+    Message,
+    ModelMessage,
+    Prompt,
+    ResultMessage,
+    UserMessage,
+)
 from playcall.playbooks.results import clip
 from playcall.playbooks.tokens import estimate_tokens
 
@@ -44,13 +52,37 @@ _OUTCOMES = {
 _MAX_DEEDS = 10
 _TEXT = {"type": "string"}
 
+# Without an example, a small model copies the sources out, or answers in text where it should call.
+_EXAMPLE, _REAL = "[Example with made-up facts]", "[Real case]"
+_ANSWER_EXAMPLE = (
+    UserMessage(
+        text=f"{_EXAMPLE}\nSources:\n[1] Museum: The museum has a cafe. Its doors open at 10.\n"
+        "[2] Parking: The yard opens at 7.\n\nQuestion: When does the museum open?"
+    ),
+    ModelMessage(text="The museum opens at 10 [1]."),
+)
+_CHOICE_EXAMPLE = (
+    "Procedures:\n- parking: The customer needs to park.\n- lost property: The customer has lost something.\n\n"
+    "Conversation:\nCustomer: I left my hat in the museum.",
+    {"procedure": "lost property", "reason": "The customer left a hat behind."},
+)
+_GUIDANCE_EXAMPLE = (
+    "Procedure: lost property.\n1. Ask what the item looks like.\n2. Say where to collect it.\n\n"
+    "Conversation:\nCustomer: I left my hat in the museum. Can I talk to someone?",
+    {
+        "step": 1,
+        "action": "Ask what the hat looks like.",
+        "reply": "I can help with that. What does your hat look like?",
+    },
+)
+
 
 def answering(
     companion: Companion, situation: Situation, tools: Tools, query: str, found: Sequence[Source], budget: int
 ) -> Prompt:
-    earlier: list[Message] = []
+    earlier: list[UserMessage | ModelMessage] = []
     for answer in reversed(situation.answers):
-        pair: list[Message] = [
+        pair: list[UserMessage | ModelMessage] = [
             UserMessage(text=f"Question: {answer.query}"),
             ModelMessage(text=without_markers(answer.text)),
         ]
@@ -63,7 +95,7 @@ def answering(
     return Prompt(
         system=_join(_ROLE, _ANSWERING, _CAUTION, _waiting(tools), companion.assistant_instructions),
         functions=_functions(tools),
-        messages=(*earlier, UserMessage(text=task)),
+        messages=(*_ANSWER_EXAMPLE, *_real([*earlier, UserMessage(text=task)])),
     )
 
 
@@ -71,7 +103,7 @@ def choosing(companion: Companion, situation: Situation, entries: Sequence[Entry
     listed = (
         f"- {entry.name}: {clip(entry.condition, 600) or 'Whenever no other applies.'}"
         + (" (The bot stopped in this one.)" if situation.stopped_in(entry) else "")
-        for entry in entries
+        for entry in reversed(entries)  # A small model leans to the last, so that is the likeliest.
     )
     properties = {
         "procedure": _TEXT | {"enum": [*(entry.name for entry in entries), NONE]},
@@ -81,8 +113,12 @@ def choosing(companion: Companion, situation: Situation, entries: Sequence[Entry
     return Prompt(
         system=_join(_ROLE, _CAUTION, companion.instructions),
         functions=(_function(CHOOSE, "Pick the procedure that applies.", properties, "procedure"),),
-        messages=(
-            UserMessage(text=_join("\n".join(["Procedures:", *listed]), _context(situation, budget), task)),
+        messages=_shown(
+            CHOOSE,
+            _CHOICE_EXAMPLE,
+            properties,
+            _join("\n".join(["Procedures:", *listed]), _context(situation, budget)),
+            task,
         ),
     )
 
@@ -119,10 +155,12 @@ def guiding(
             *_functions(tools),
             _function(SUGGEST, "Show guidance to the agent.", properties, *properties),
         ),
-        messages=(
-            UserMessage(
-                text=_join(procedure, numbered(found, found, budget), _context(situation, budget), task)
-            ),
+        messages=_shown(
+            SUGGEST,
+            _GUIDANCE_EXAMPLE,
+            properties,
+            _join(procedure, numbered(found, found, budget), _context(situation, budget)),
+            task,
         ),
     )
 
@@ -132,6 +170,24 @@ def numbered(sources: Sequence[Source], retrieved: Sequence[Source], budget: int
     limit = max(budget // max(len(sources), 1), 200)
     lines = [f"[{retrieved.index(s) + 1}] {s.title}: {clip(without_markers(s.text), limit)}" for s in sources]
     return "\n".join(["Sources:", *lines]) if lines else ""
+
+
+def _shown(
+    function: str, example: tuple[str, Mapping[str, Any]], properties: Mapping[str, Any], case: str, task: str
+) -> tuple[Message, ...]:
+    """The task done for an example, and then set for the real case."""
+    text, arguments = example
+    call = Call(id="example01", name=function, arguments={name: arguments[name] for name in properties})
+    return (
+        UserMessage(text=_join(f"{_EXAMPLE}\n{text}", task)),
+        ModelMessage(calls=(call,)),
+        ResultMessage(call_id=call.id, name=function, output="Shown."),
+        *_real([UserMessage(text=_join(case, task))]),
+    )
+
+
+def _real(messages: Sequence[UserMessage | ModelMessage]) -> list[Message]:
+    return [UserMessage(text=f"{_REAL}\n{messages[0].text}"), *messages[1:]]
 
 
 def _context(situation: Situation, budget: int) -> str:

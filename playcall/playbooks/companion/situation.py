@@ -16,7 +16,7 @@ class Run(Record, frozen=True, kw_only=True):
 
     name: str
     finished: bool = False
-    """It reached its goal, or gave it up."""
+    """It reached its goal, or gave it up before the turn that was escalated."""
     done: tuple[str, ...] = ()
     """What it has used with success, such as `TOOL:orders` and `PLAYBOOK:refund`."""
 

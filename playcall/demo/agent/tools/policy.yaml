@@ -1,3 +1,3 @@
 description: Search the shop's policies.
 documents: ../knowledge
-snippets: 2
+snippets: 1  # A small model mixes several up.
