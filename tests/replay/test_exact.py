@@ -14,7 +14,7 @@ from playcall.playbooks.errors import Conflict, NotFound
 from playcall.playbooks.facts import Kind
 from playcall.playbooks.machine.requests import ClientResult, Event
 from playcall.store import journal
-from tests.desk.staff import supervisor
+from tests.desk.staff import held, supervisor
 from tests.replay.stories import FLOWS, LOCATE, a_return, journey
 from tests.support.engine import eventually, write_agent
 from tests.support.model import call, finish
@@ -161,6 +161,14 @@ async def test_a_takeover_in_mid_turn_the_desk_and_hand_back(engine, confirmed):
     await desk.hand_back(ticket.id, "Sorted out.", speak=False)
     await engine.send("hello again")
     await confirmed(Kind.COMMAND, "ticket.opened", "ticket.closed")
+
+
+async def test_a_command_that_broke_the_engine(engine, confirmed):
+    desk, ticket = await held(engine)
+    with pytest.raises(Conflict, match="engine broke"):
+        await desk._command(engine.id, "reply", text=5)
+    await desk.resolve(ticket)
+    await confirmed(Kind.BROKE, Kind.ENDED)
 
 
 async def test_a_move_to_another_release(engine, confirmed):

@@ -158,7 +158,7 @@ class _Replay:
         elif isinstance(waiting, Invoke) or (isinstance(waiting, Return) and run.callers):
             run.hand_over()
         elif fact.kind == Kind.BROKE:
-            run.give(msgspec.convert(fact.body, Broke))
+            self._break(msgspec.convert(fact.body, Broke))
         # A root that has closed still answers the requests that were in its inbox.
         elif isinstance(waiting, Idle | Return):
             self._wake(fact)
@@ -173,9 +173,19 @@ class _Replay:
         if len(run.facts) == self._result.facts:
             raise _Parted("Nothing causes this: the conversation is at rest, and no timer is due.", fact.body)
 
+    def _break(self, broke: Broke) -> None:
+        """A request that broke the engine is refused unread, so the journal has only its id."""
+        if (reply := self._following(Kind.REPLY)).get("refusal") == broke.reason:
+            self._run.arrive(Command(id=reply["id"], actor="", name=""))
+        self._run.give(broke)
+
+    def _following(self, kind: Kind) -> dict[str, Any]:
+        """The body of the fact after the next one, if it is of this kind."""
+        after = self._result.facts + 1
+        return next((fact.body for fact in self._facts[after : after + 1] if fact.kind == kind), {})
+
     def _seized(self, fact: Fact) -> Seized:
-        following = self._facts[self._result.facts + 1 : self._result.facts + 2]
-        late = next((each.body.get("late") for each in following if each.kind == Kind.DROPPED), None)
+        late = self._following(Kind.DROPPED).get("late")
         return Seized(
             command=msgspec.convert(fact.body, Command), late=msgspec.convert(late, ModelCall | None)
         )
