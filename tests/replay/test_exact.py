@@ -164,6 +164,7 @@ async def test_a_takeover_in_mid_turn_the_desk_and_hand_back(engine, confirmed):
 
 
 async def test_a_command_that_broke_the_engine(engine, confirmed):
+    await engine.deploy()
     desk, ticket = await held(engine)
     with pytest.raises(Conflict, match="engine broke"):
         await desk._command(engine.id, "reply", text=5)
