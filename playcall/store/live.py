@@ -1,10 +1,10 @@
 """Live events: tokens and progress. They bypass Temporal, may be lost, and are never the record."""
 
 import asyncio
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, Protocol
 
 from playcall.playbooks.messages import Record
 
@@ -21,18 +21,34 @@ class LiveEvent(Record, frozen=True, kw_only=True):
 Listener = Callable[[LiveEvent], object]
 
 
+class Relay(Protocol):
+    """The way to other processes."""
+
+    def pass_on(self, topic: str, event: LiveEvent) -> None: ...
+
+    def want(self, *topics: str) -> None: ...
+
+
 class Live:
-    """Carries events between the parts of one process. A topic is usually a conversation's id."""
+    """A topic is a conversation's id, or starts with a tilde. With no relay, events stay in this process."""
 
     def __init__(self) -> None:
         self._listeners: defaultdict[str, list[Listener]] = defaultdict(list)
+        self.subscribed: Counter[str] = Counter()
+        self.relay: Relay | None = None
 
     def publish(self, topic: str, event: LiveEvent) -> None:
+        if self.relay:
+            self.relay.pass_on(topic, event)
+        self.deliver(topic, event)
+
+    def deliver(self, topic: str, event: LiveEvent) -> None:
         for listener in tuple(self._listeners.get(topic, ())):
             listener(event)
 
     @contextmanager
     def listen(self, topic: str, listener: Listener) -> Iterator[None]:
+        """Of other processes' events about a conversation, a listener is sure to get only the holds."""
         self._listeners[topic].append(listener)
         try:
             yield
@@ -50,5 +66,13 @@ class Live:
             with suppress(asyncio.QueueFull):
                 queue.put_nowait(event)
 
-        with self.listen(topic, put):
-            yield queue
+        self.subscribed[topic] += 1
+        if self.relay:
+            self.relay.want(topic)
+        try:
+            with self.listen(topic, put):
+                yield queue
+        finally:
+            self.subscribed[topic] -= 1
+            if not self.subscribed[topic]:
+                del self.subscribed[topic]

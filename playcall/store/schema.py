@@ -14,6 +14,10 @@ def upgrade(connection: Connection) -> None:
     """Runs inside a write transaction, so processes that start together take turns."""
     if connection.dialect.name == "postgresql":
         connection.execute(text("SELECT pg_advisory_xact_lock(:lock)"), {"lock": _LOCK})
+        if (encoding := connection.scalar(text("SHOW server_encoding"))) != "UTF8":
+            raise SetupError(f"The database's encoding is {encoding}. Create it with ENCODING 'UTF8'.")
+        # Loading the migrations may take longer than a writer is otherwise allowed to idle.
+        connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = '5min'"))
     head = max(path.name[:4] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
     current = ""
     if inspect(connection).has_table("alembic_version"):

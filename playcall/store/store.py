@@ -5,19 +5,20 @@ The other modules of this package are plain functions of a `Transaction`, passed
 
 import asyncio
 import os
+import random
 from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import msgspec
 from sqlalchemy import URL, Connection, Engine, Row, Table, create_engine, event, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError, DatabaseError
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from playcall.playbooks.errors import SetupError
-from playcall.store import schema
+from playcall.playbooks.errors import BadInput, SetupError, Unavailable
+from playcall.store import postgres, schema
 from playcall.store.keyring import Keyring
 from playcall.store.live import Live, LiveEvent
 from playcall.store.tables import encryption_keys
@@ -27,6 +28,9 @@ T = TypeVar("T")
 
 _READERS = 4
 _POSTGRES_WRITERS = 8
+_PATIENCE = 20
+_AWAY = "The database does not answer. Send the same id again later."
+_SCHEMES = ("postgresql", "postgres", "postgresql+psycopg", "sqlite")
 
 
 class Transaction:
@@ -54,14 +58,20 @@ def record_of(row: Row[Any], kind: type[T]) -> T:
 
 
 class Store:
-    def __init__(self, engine: Engine, environ: Mapping[str, str]) -> None:
+    def __init__(self, url: URL, environ: Mapping[str, str]) -> None:
         self.live = Live()
         self.environ = environ
         """The settings that it was opened with."""
         self.keys = Keyring.from_environ(environ)
-        self._engine = engine
-        self._sqlite = engine.dialect.name == "sqlite"
-        self.file = Path(engine.url.database or "").absolute() if self._sqlite else None
+        self.patience: float = 0
+        """Seconds for which a transaction waits for a database that is away."""
+        self._sqlite = url.drivername == "sqlite"
+        self.file = Path(url.database or "").absolute() if self._sqlite else None
+        if self._sqlite:
+            self._engine = self._reading = _sqlite_engine(url)
+        else:
+            self._engine = postgres.engine(url, _POSTGRES_WRITERS, writing=True)
+            self._reading = postgres.engine(url, _READERS, writing=False)
         self._readers = ThreadPoolExecutor(_READERS, "store-read")
         self._writers = ThreadPoolExecutor(1 if self._sqlite else _POSTGRES_WRITERS, "store-write")
 
@@ -70,16 +80,23 @@ class Store:
     async def open(
         cls, database: Path | str, environ: Mapping[str, str] = os.environ
     ) -> AsyncIterator["Store"]:
-        """`database` is a SQLite file or a database URL. The schema is created or migrated as needed."""
-        store = cls(_engine(database), environ)
-        try:
+        """`database` is a SQLite file or a PostgreSQL URL. The schema is created or migrated as needed."""
+        store = cls(url := _url_of(database), environ)
+        async with AsyncExitStack() as stack:
+            stack.push_async_callback(asyncio.to_thread, store._close)
             try:
                 await store.write(_prepare)
-            except DatabaseError as error:
-                raise SetupError(f"Cannot open the database {store._engine.url}: {error.orig}") from error
+            except (DBAPIError, Unavailable) as error:
+                cause = error if isinstance(error, DBAPIError) else error.__cause__
+                words = " ".join(str(getattr(cause, "orig", cause)).split())
+                raise SetupError(f"Cannot open the database {url.database or url.host}: {words}") from None
+            store.patience = _PATIENCE
+            if not store._sqlite:
+                from playcall.store.relay import Relay
+
+                _, settings = store._engine.dialect.create_connect_args(store._engine.url)
+                await stack.enter_async_context(Relay(store.live, store.keys, settings).running())
             yield store
-        finally:
-            await asyncio.to_thread(store._close)
 
     async def read(
         self, query: Callable[Concatenate[Transaction, P], T], *args: P.args, **kwargs: P.kwargs
@@ -105,23 +122,45 @@ class Store:
         return not self._sqlite or await asyncio.get_running_loop().run_in_executor(self._writers, rewrite)
 
     async def _run(self, writing: bool, work: Callable[[Transaction], T]) -> T:
-        def transact() -> tuple[T, Transaction]:
-            with self._engine.begin() as connection:
-                if self._sqlite:  # A writer that takes the lock late fails at once instead of waiting.
-                    connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
-                tx = Transaction(connection, self.keys)
-                return work(tx), tx
-
-        threads = self._writers if writing else self._readers
-        result, tx = await asyncio.get_running_loop().run_in_executor(threads, transact)
+        """A transaction that certainly did not commit is run again, so `work` must have no other effect."""
+        loop, threads = asyncio.get_running_loop(), self._writers if writing else self._readers
+        began, pause = loop.time(), 0.01
+        while True:
+            try:
+                result, tx = await loop.run_in_executor(threads, self._transact, writing, work)
+                break
+            except DBAPIError as error:
+                if self._sqlite or not (trouble := postgres.trouble(error)):
+                    raise
+                if trouble == "unfit":
+                    raise BadInput("A value is too long or too large, or holds a NUL character.") from error
+                if loop.time() - began >= (self.patience if trouble == "away" else _PATIENCE):
+                    raise Unavailable(_AWAY) from error
+            await asyncio.sleep(random.uniform(pause / 2, pause))
+            pause = min(pause * 2, 0.5)
         for topic, live_event in tx.events:
             self.live.publish(topic, live_event)
         return result
+
+    def _transact(self, writing: bool, work: Callable[[Transaction], T]) -> tuple[T, Transaction]:
+        with (self._engine if writing else self._reading).connect() as connection:
+            if self._sqlite:  # A writer that takes the lock late fails at once instead of waiting.
+                connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
+            tx = Transaction(connection, self.keys)
+            result = work(tx)
+            try:
+                connection.commit()
+            except DBAPIError as error:
+                if writing and error.connection_invalidated:  # It may have committed.
+                    raise Unavailable(_AWAY) from error
+                raise
+            return result, tx
 
     def _close(self) -> None:
         self._readers.shutdown()
         self._writers.shutdown()
         self._engine.dispose()
+        self._reading.dispose()
 
 
 def _prepare(tx: Transaction) -> None:
@@ -132,19 +171,26 @@ def _prepare(tx: Transaction) -> None:
         tx.execute(tx.insert(encryption_keys).on_conflict_do_nothing(), {"id": tx.keys.ids[0]})
 
 
-def _engine(database: Path | str) -> Engine:
-    # Errors must not quote what customers wrote.
-    options: dict[str, Any] = {"hide_parameters": True, "pool_size": _READERS + _POSTGRES_WRITERS}
-    try:
-        name = str(database)
-        url = make_url(name) if "://" in name else URL.create("sqlite", database=name)
-        if url.get_backend_name() != "sqlite":
-            return create_engine(url, **options)
-        engine = create_engine(url, connect_args={"timeout": 30, "isolation_level": None}, **options)
-    except (ArgumentError, ValueError):  # These may quote the password.
-        raise SetupError("The database is a SQLite file or a URL such as postgresql://host/name.") from None
-    except ImportError as error:
-        raise SetupError(f"The database's driver, {error.name}, is not installed.") from error
+def _url_of(database: Path | str) -> URL:
+    if "://" not in (name := str(database)):
+        return URL.create("sqlite", database=name)
+    with suppress(ArgumentError, ValueError):  # These may quote the password, as may a misread host's name.
+        url = make_url(name.strip())
+        if url.drivername in _SCHEMES and name.count("@") <= 1:
+            return url
+    raise SetupError(
+        "The database is a SQLite file or a URL such as postgresql://user:password@host:5432/name. "
+        "Write an @ in the user or the password as %40."
+    )
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    engine = create_engine(
+        url,
+        connect_args={"timeout": 30, "isolation_level": None},
+        hide_parameters=True,  # Errors must not quote what customers wrote.
+        pool_size=_READERS + 1,
+    )
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _record: object) -> None:

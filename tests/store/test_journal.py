@@ -20,12 +20,6 @@ from tests.support.engine import write_agent
 
 
 @pytest.fixture
-async def store(tmp_path):
-    async with Store.open(tmp_path / "playcall.db") as store:
-        yield store
-
-
-@pytest.fixture
 def release(tmp_path):
     return build_release(write_agent(tmp_path / "agent"))
 
@@ -79,6 +73,7 @@ async def test_a_release_comes_back_whole(store, release):
 
 async def test_the_migrations_give_the_tables_that_the_code_uses(store):
     import playcall.gateway.client
+    import playcall.store.incidents
     import playcall.worker.worker  # noqa: F401  Between them, they declare every table.
 
     assert (

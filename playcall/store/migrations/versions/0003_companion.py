@@ -1,7 +1,7 @@
 """Answer records, and the companion's outstanding work."""
 
 from alembic import op
-from sqlalchemy import Column, Double, Integer, Text
+from sqlalchemy import BigInteger, Column, Double, Integer, Text
 
 revision = "0003"
 down_revision = "0002"
@@ -10,7 +10,7 @@ down_revision = "0002"
 def upgrade() -> None:
     op.create_table(
         "answer_records",
-        Column("number", Integer, primary_key=True),
+        Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
         Column("id", Text, nullable=False, unique=True),
         Column("conversation", Text, nullable=False),
         Column("kind", Text, nullable=False),
