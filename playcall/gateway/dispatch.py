@@ -25,7 +25,7 @@ from playcall.playbooks.errors import Busy, Conflict, Ended, Forbidden, NotFound
 from playcall.playbooks.facts import Unstored
 from playcall.playbooks.machine.requests import Command, Reply, Request
 from playcall.playbooks.machine.step import Start
-from playcall.store import holds, journal, stranded
+from playcall.store import disagreement, holds, journal, stranded
 from playcall.store.journal import Known
 from playcall.store.store import Store
 from playcall.workflows.contract import ASK, CONVERSATION, REDIRECT, STALE, TASK_QUEUE, Ask, Receipt, root_id
@@ -48,6 +48,10 @@ class Tuning:
     """Seconds until a dead worker's turns move to another."""
     turn_timeout: float = 300
     """Seconds that a caller waits for a reply. The turn itself goes on."""
+
+
+class _Mismatch(Exception):
+    """The workflow does not accept the count of stored facts that it was given."""
 
 
 @dataclass
@@ -132,6 +136,7 @@ class Dispatcher:
 
     async def _ask(self, conversation: str, request: Request, prepare: Prepare) -> Reply:
         root, start, pause, outage, prepared = root_id(conversation), None, 0.0, 0.0, False
+        mismatched = None
         while True:
             await self.settled(conversation)
             known = await self._store.read(journal.look_up, conversation, request.id)
@@ -145,6 +150,12 @@ class Dispatcher:
             ask = Ask(request=request, stored=known.facts if known else 0)
             try:
                 receipt = await self._update(holder, ask, start if holder == root and not known else None)
+            except _Mismatch:
+                # A workflow only learns what the store has committed, so a second look must settle it.
+                if mismatched == ask.stored:
+                    await self._store.write(disagreement.give_up, conversation)
+                mismatched = ask.stored
+                continue
             except RPCError as error:
                 if error.status != RPCStatusCode.NOT_FOUND:
                     outage += 0.5
@@ -242,6 +253,8 @@ def _refusal(error: WorkflowUpdateFailedError, holder: str) -> Receipt:
         return Receipt(redirect=cause.details[0])
     if isinstance(cause, ApplicationError) and kind in _REFUSALS:
         raise _REFUSALS[kind](cause.message) from None
-    if kind in (STALE, "AcceptedUpdateCompletedWorkflow"):
+    if kind == STALE:
+        raise _Mismatch from None
+    if kind == "AcceptedUpdateCompletedWorkflow":
         return Receipt(redirect=holder)
     raise error

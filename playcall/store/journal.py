@@ -4,7 +4,6 @@ The chain is built here and not in the workflow, so salts never enter a workflow
 outside the workflow (a suggestion, an export, an erasure) join the same chain.
 """
 
-import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -114,13 +113,6 @@ def annotate(tx: Transaction, conversation: str, fact: Fact, *, numbered: bool =
         return int(row.facts)
     _extend(tx, row, [fact], numbered=numbered)
     return int(row.facts) + numbered
-
-
-def abandon(tx: Transaction, conversation: str) -> None:
-    """End a conversation whose workflows are gone, unless it has an end."""
-    if tx.execute(_LOCK, {"conversation": conversation}).one().owner != "nobody":
-        body = {"state": "FAILED", "reason": "Its workflow was terminated, or Temporal has lost it."}
-        annotate(tx, conversation, Fact(kind=Kind.ENDED, actor="gateway", at=time.time(), body=body))
 
 
 def look_up(tx: Transaction, conversation: str, request: str) -> Known | None:

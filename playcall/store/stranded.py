@@ -9,22 +9,22 @@ from playcall.playbooks.desk.kinds import Happened
 from playcall.playbooks.desk.records import Brief, Change, Level
 from playcall.playbooks.desk.rules import DEFAULT, DeskRules
 from playcall.playbooks.desk.ticket import TRANSITIONS, Order, Ticket
-from playcall.playbooks.facts import Fact
+from playcall.playbooks.facts import Fact, Kind
 from playcall.playbooks.machine.context import ENGINE
 from playcall.playbooks.machine.requests import Command
 from playcall.store import conversations, journal, tickets
 from playcall.store.store import Transaction
 
-_WHY = "The conversation's workflow was terminated, or Temporal has lost it."
+_GONE = "The conversation's workflow was terminated, or Temporal has lost it."
 
 
-def abandon(tx: Transaction, conversation: str) -> None:
+def abandon(tx: Transaction, conversation: str, why: str = _GONE) -> None:
     """End a conversation whose workflows are gone, and leave it to people, since the customer may be waiting."""
     if journal.lock(tx, conversation).owner == "nobody":
         return
     now, last = time.time(), tickets.latest(tx, conversation)
     if last and last.state != "closed":
-        kind, change = Happened.ANNOTATED, Change(ticket=_stranded(last), text=_WHY)
+        kind, change = Happened.ANNOTATED, Change(ticket=_stranded(last), text=why)
     else:
         known = conversations.get(tx, conversation)
         ticket = Ticket(
@@ -37,10 +37,11 @@ def abandon(tx: Transaction, conversation: str) -> None:
             stranded=True,
         )
         stack = tuple(Level(name=name) for name in known.playbooks)
-        brief = Brief(reason=_WHY, parameters=known.parameters, stack=stack)
+        brief = Brief(reason=why, parameters=known.parameters, stack=stack)
         kind, change = Happened.OPENED, Change(ticket=ticket, brief=brief)
     journal.annotate(tx, conversation, Fact(kind=kind, actor=ENGINE, at=now, body=change))
-    journal.abandon(tx, conversation)
+    ended = {"state": "FAILED", "reason": why}
+    journal.annotate(tx, conversation, Fact(kind=Kind.ENDED, actor=ENGINE, at=now, body=ended))
 
 
 def obey(tx: Transaction, command: Command, order: Order, rules: DeskRules) -> None:

@@ -14,7 +14,7 @@ ASK = "ask"
 REDIRECT = "Redirect"
 """An Update was refused because another workflow, named in the details, has the floor."""
 STALE = "Stale"
-"""An Update was refused because the store has replies that the gateway has not looked through."""
+"""An Update was refused because the gateway missed replies in the store, or saw facts that cannot be there."""
 
 
 def root_id(conversation: str) -> str:

@@ -78,10 +78,11 @@ class Floor:
         """A refusal here writes no history, so a waiting parent's never grows."""
         if self._elsewhere:
             raise ApplicationError("Another workflow has the floor.", self._elsewhere, type=REDIRECT)
-        if is_open(self._baton, ask.request.id) or self._is_answered(ask):
+        journal, known = self._baton.journal, is_open(self._baton, ask.request.id) or self._is_answered(ask)
+        if ask.stored > journal.total or (not known and ask.stored < journal.last_answer):
+            raise ApplicationError("Look in the store again.", type=STALE)
+        if known:
             return
-        if ask.stored < self._baton.journal.last_answer:
-            raise ApplicationError("The store may have the reply by now.", type=STALE)
         try:
             admit(self._position, ask.request)
         except PlaycallError as error:

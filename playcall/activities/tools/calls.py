@@ -9,6 +9,7 @@ import msgspec
 from temporalio import activity
 
 from playcall.activities.attempts import heartbeats, milliseconds_since, retry_if_worthwhile
+from playcall.activities.journal import agreeing
 from playcall.activities.tools.seam import CallContext, NotSent, Throttled, ToolError, Uncertain
 from playcall.activities.tools.toolbox import Toolbox
 from playcall.logs import log
@@ -48,7 +49,8 @@ class ToolActivities:
     async def write(self, order: work.WriteOrder) -> ToolResult | Seized:
         with heartbeats():
             action = await self._action(order.call)
-            permit = await self._store.write(_begin, order)
+            async with agreeing(self._store, order.call.session.conversation):
+                permit = await self._store.write(_begin, order)
             if not isinstance(permit, str):
                 return permit
             started = time.monotonic()
