@@ -53,15 +53,17 @@ async def signal(temporal: Client, task_queue: str, name: str, job: Job) -> None
 class CompanionWorkflow:
     def __init__(self) -> None:
         self._running: dict[str, tuple[Job, asyncio.Task[None]]] = {}
+        self._unfinished: set[asyncio.Task[None]] = set()
+        """Cancelled jobs too, since a run that ended before they did would leave them to fail."""
 
     @workflow.run
     async def run(self) -> None:
         while True:
-            await workflow.wait_condition(lambda: not self._running)
+            await workflow.wait_condition(lambda: not self._unfinished)
             if workflow.info().get_current_history_length() < MAX_HISTORY:
                 with suppress(TimeoutError):
-                    await workflow.wait_condition(lambda: bool(self._running), timeout=IDLE)
-            if not self._running:
+                    await workflow.wait_condition(lambda: bool(self._unfinished), timeout=IDLE)
+            if not self._unfinished:
                 return
 
     @workflow.signal(name=RUN)
@@ -73,7 +75,10 @@ class CompanionWorkflow:
         if workflow.info().get_current_history_length() > 4 * MAX_HISTORY:
             return
         self.cancel(job)
-        self._running[job.id] = job, asyncio.create_task(self._do(job))
+        task = asyncio.create_task(self._do(job))
+        self._running[job.id] = job, task
+        self._unfinished.add(task)
+        task.add_done_callback(self._unfinished.discard)
 
     @workflow.signal(name=CANCEL)
     def cancel(self, job: Job) -> None:
@@ -89,6 +94,7 @@ class CompanionWorkflow:
                 start_to_close_timeout=timedelta(hours=2),
                 heartbeat_timeout=workflow.info().task_timeout,
                 retry_policy=_UNTIL_CLOSED,
+                cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
             )
         if (under_way := self._running.get(job.id)) and under_way[0] is job:
             del self._running[job.id]
