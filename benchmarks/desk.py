@@ -26,7 +26,7 @@ async def racing(engine):
     result = await race(engine, PEOPLE, TICKETS)
     print(f"{PEOPLE} people, {TICKETS} tickets, the worker killed after a third: {result.seconds:.1f} s")
     print(
-        f"taken {result.taken}, distinct {result.distinct}, resolved {result.resolved}, claims {result.claims}"
+        f"taken {result.taken}, distinct {result.distinct}, resolved {result.resolved}, claimants {result.claimants}"
     )
     print(f"take next: p50 {median(result.waits):.2f} s, p95 {quantiles(result.waits, n=20)[-1]:.2f} s")
     assert result[:4] == (TICKETS,) * 4
@@ -74,7 +74,7 @@ async def main(names):
         temporal = await connect_temporal(address)
         for name in names:
             with tempfile.TemporaryDirectory() as folder:
-                async with running_engine(temporal, Path(folder), task_timeout=3) as engine:
+                async with running_engine(temporal, Path(folder), task_timeout=10) as engine:
                     await {"race": racing, "listing": listing}[name](engine)
 
 

@@ -2,10 +2,12 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from typing import NamedTuple
 
 from playcall.gateway.access import Principal, Role
 from playcall.playbooks.desk.kinds import Happened
+from playcall.playbooks.errors import Unavailable
 from tests.desk.staff import ESCALATE
 
 # A fresh worker process has neither the condition's parser nor the time zone loaded.
@@ -17,21 +19,32 @@ class Result(NamedTuple):
     distinct: int
     resolved: int
     """By the person who took them."""
-    claims: int
-    """In the journals."""
+    claimants: int
+    """Summed over the journals. Someone whose claim timed out may claim the same ticket again."""
     seconds: float
     waits: list[float]
     """How long each `take_next` took."""
 
 
+async def spawn(engine):
+    """Temporal's core writes its warnings to standard output, and stands still once that pipe is full."""
+    process = await engine.spawn_worker()
+    return process, asyncio.create_task(process.stdout.read())
+
+
 async def race(engine, people, tickets):
     agent = {"parameters": {"tier": "string"}}
-    await engine.deploy({"agent.yaml": agent, "queues/billing.yaml": QUEUE}, worker=False)
+    files = {
+        "agent.yaml": agent,
+        "queues/billing.yaml": QUEUE,
+        "companions/default.yaml": {"trigger": "never"},
+    }
+    await engine.deploy(files, worker=False)
     engine.environ["PYTHONTZPATH"] = ""  # As in a container with no time zones of its own.
-    workers = [await engine.spawn_worker()]
+    workers = [await spawn(engine)]
     engine.model.script = lambda asked: ESCALATE
     conversations, room = [f"{engine.id}-{number}" for number in range(tickets)], asyncio.Semaphore(8)
-    taken, waits, halfway = [], [], asyncio.Event()
+    taken, done, waits, halfway = [], set(), [], asyncio.Event()
 
     async def escalate(conversation):
         async with room:
@@ -39,19 +52,34 @@ async def race(engine, people, tickets):
 
     async def work(name):
         principal = Principal(name=name, roles=frozenset({Role.AGENT}), queues=frozenset({"billing"}))
-        desk, asked = engine.playcall.acting_as(principal).desk, time.monotonic()
-        while ticket := await desk.take_next():
-            waits.append(time.monotonic() - asked)
-            taken.append((ticket.id, name))
-            if len(taken) >= tickets // 3:
-                halfway.set()
-            await desk.resolve(ticket.id)
+        desk = engine.playcall.acting_as(principal).desk
+        while len(done) < tickets:
             asked = time.monotonic()
+            # As the manual says: after a timeout, look for a ticket of one's own, and send the same id again.
+            with suppress(Unavailable):
+                mine = await desk.tickets("held", holder=name)
+                if ticket := mine[0] if mine else await desk.take_next():
+                    if (ticket.id, name) not in taken:
+                        taken.append((ticket.id, name))
+                        waits.append(time.monotonic() - asked)
+                    if len(taken) >= tickets // 3:
+                        halfway.set()
+                    await resolve(desk, ticket.id)
+                elif await desk.tickets("waiting", limit=1):
+                    await asyncio.sleep(0.5)  # It is reserved, perhaps for a claim that never arrived.
+                elif not await desk.tickets("held", holder=name):
+                    return
+
+    async def resolve(desk, ticket):
+        while ticket not in done:
+            with suppress(Unavailable):
+                await desk.resolve(ticket, id="resolve")
+                done.add(ticket)
 
     async def kill():
         await halfway.wait()
-        workers[0].kill()
-        workers.append(await engine.spawn_worker())
+        workers[0][0].kill()
+        workers.append(await spawn(engine))
 
     await asyncio.gather(*map(escalate, conversations))
     started = time.monotonic()
@@ -63,5 +91,6 @@ async def race(engine, people, tickets):
     seconds = time.monotonic() - started
     closed = await engine.playcall.desk.tickets("closed", limit=500)
     resolved = {(ticket.id, ticket.holder) for ticket in closed if ticket.ending == "resolved"}
-    claims = [len(await engine.entries(Happened.CLAIMED, conversation=each)) for each in conversations]
-    return Result(len(taken), len(dict(taken)), len(resolved & set(taken)), sum(claims), seconds, waits)
+    claims = [await engine.entries(Happened.CLAIMED, conversation=each) for each in conversations]
+    claimants = sum(len({entry.envelope.actor for entry in entries}) for entries in claims)
+    return Result(len(taken), len(dict(taken)), len(resolved & set(taken)), claimants, seconds, waits)

@@ -135,4 +135,4 @@ async def test_a_person_in_another_help_desk_has_no_ticket(engine):
 async def test_people_race_for_tickets_while_a_worker_is_killed(temporal, tmp_path):
     async with running_engine(temporal, tmp_path, task_timeout=2) as engine:
         result = await race(engine, people=5, tickets=15)
-    assert (result.taken, result.distinct, result.resolved, result.claims) == (15, 15, 15, 15)
+    assert (result.taken, result.distinct, result.resolved, result.claimants) == (15, 15, 15, 15)
