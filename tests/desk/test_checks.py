@@ -32,7 +32,7 @@ def test_a_mistake_in_a_queue_is_named(tmp_path, text, severity, words):
 def test_a_queue_as_people_write_it(tmp_path):
     text = "hours:\n  Mon - Fri: 9:00 - 17:30\n  sat, sun: closed\nholidays: [2027-12-25]\nroutes:\n- languages: no\n"
     report = read(tmp_path, {FILE: text})
-    assert report.findings == []
+    assert report.findings == ()
     assert report.release.queues["billing"].routes[0].languages == ["no"]
 
 
