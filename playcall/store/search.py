@@ -122,7 +122,7 @@ def behind(tx: Transaction, changed_before: float, limit: int) -> Sequence[Any]:
     """The conversations with entries that the index has not read."""
     columns = conversations.c
     query = (
-        select(columns.id, columns.indexed, columns.entries, columns.masking, listings.c.masks)
+        select(*columns["id", "agent", "release", "indexed", "entries", "masking"], listings.c.masks)
         .outerjoin(listings, listings.c.id == columns.id)
         .where(columns.indexed < columns.entries)
     )

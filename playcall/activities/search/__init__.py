@@ -1,1 +1,1 @@
-"""The index by which operators find conversations."""
+"""The index by which operators find conversations, and the totals of the overview."""

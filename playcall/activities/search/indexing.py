@@ -1,11 +1,13 @@
-"""Brings the search index up to date with the journal, away from any turn."""
+"""Brings the search index and the overview's totals up to date with the journal, away from any turn."""
 
 import asyncio
 import time
 
-from playcall.activities.search import terms
+from playcall.activities.search import counting, terms
 from playcall.logs import log
-from playcall.store import journal, search, vault
+from playcall.store import journal, overview, search, vault
+from playcall.store.overview import Counted
+from playcall.store.releases import SIMULATION
 from playcall.store.search import Progress
 from playcall.store.store import Store, Transaction
 
@@ -16,6 +18,8 @@ _CONVERSATIONS = 16
 _ENTRIES = 400
 """These bound a transaction, which on SQLite a turn's facts may have to wait for."""
 _CLOCK_SKEW = 5
+
+Batch = list[tuple[Progress, Counted | None]]
 
 
 async def index_key(store: Store) -> bytes:
@@ -29,7 +33,7 @@ async def catch_up(store: Store, key: bytes, *, background: bool = False) -> Non
     while more:
         started = time.monotonic()
         batch, more = await store.read(_read, key, changed_before, 1 if background else _CONVERSATIONS)
-        if batch and not await store.write(search.add, batch):
+        if batch and not await store.write(_add, batch):
             more = True
         if background:
             await asyncio.sleep(time.monotonic() - started)
@@ -45,9 +49,15 @@ async def keep_indexed(store: Store) -> None:
             log.exception("search index not updated")
 
 
-def _read(tx: Transaction, key: bytes, changed_before: float, limit: int) -> tuple[list[Progress], bool]:
+def _add(tx: Transaction, batch: Batch) -> bool:
+    whole = search.add(tx, [progress for progress, _ in batch])
+    overview.add(tx, [counted for _, counted in batch if counted])
+    return whole
+
+
+def _read(tx: Transaction, key: bytes, changed_before: float, limit: int) -> tuple[Batch, bool]:
     """A batch, and whether there may be more."""
-    batch: list[Progress] = []
+    batch: Batch = []
     room = _ENTRIES
     for row in search.behind(tx, changed_before, limit):
         masks = len(vault.masker(tx, row.id).values) if row.masking else 0
@@ -61,7 +71,9 @@ def _read(tx: Transaction, key: bytes, changed_before: float, limit: int) -> tup
                 found |= terms.of_entry(entry.envelope.kind, entry.read(dict))
         room -= len(page)
         until = row.entries if room else page[-1].envelope.sequence
-        batch.append(Progress(row.id, row.indexed, until, search.hashed(key, found), masks, afresh))
+        progress = Progress(row.id, row.indexed, until, search.hashed(key, found), masks, afresh)
+        simulated = row.release.endswith(SIMULATION)
+        batch.append((progress, None if simulated else counting.count(tx, row.id, row.agent, until)))
         if not room:
             break
     return batch, not room or len(batch) == limit
