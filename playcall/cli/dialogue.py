@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -14,8 +15,10 @@ from playcall.gateway.chat import TurnOptions
 from playcall.gateway.service import new_id
 from playcall.playbooks.errors import BadInput, NotFound, PlaycallError
 from playcall.playbooks.facts import Kind
-from playcall.playbooks.machine.requests import ClientResult, Reply
+from playcall.playbooks.machine.requests import ClientResult, Event, Reply
 from playcall.store import journal
+
+_EVENT = re.compile(r"/event\s+(\S+)(?:\s+(.+))?")
 
 
 class Dialogue:
@@ -91,7 +94,9 @@ class Dialogue:
         self._own_turns.add(turn)
         if not self._opened:
             note(f"  conversation {self._id}")
-        if self._open_call:
+        if event := _EVENT.fullmatch(text):
+            options["event"], text = Event(name=event[1], data=event[2] and _json_or_text(event[2])), ""
+        elif self._open_call:
             options["tool_result"], text = ClientResult(id=self._open_call, output=_json_or_text(text)), ""
             self._open_call = ""
         try:
@@ -149,6 +154,7 @@ class Dialogue:
                     from prompt_toolkit.application import in_terminal
 
                     async with in_terminal():
+                        self._after_reply()
                         _show(line.by, line.text, line.payload)
 
 

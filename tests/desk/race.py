@@ -26,12 +26,6 @@ class Result(NamedTuple):
     """How long each `take_next` took."""
 
 
-async def spawn(engine):
-    """Temporal's core writes its warnings to standard output, and stands still once that pipe is full."""
-    process = await engine.spawn_worker()
-    return process, asyncio.create_task(process.stdout.read())
-
-
 async def race(engine, people, tickets):
     agent = {"parameters": {"tier": "string"}}
     files = {
@@ -41,7 +35,7 @@ async def race(engine, people, tickets):
     }
     await engine.deploy(files, worker=False)
     engine.environ["PYTHONTZPATH"] = ""  # As in a container with no time zones of its own.
-    workers = [await spawn(engine)]
+    workers = [await engine.spawn_worker()]
     engine.model.script = lambda asked: ESCALATE
     conversations, room = [f"{engine.id}-{number}" for number in range(tickets)], asyncio.Semaphore(8)
     taken, done, waits, halfway = [], set(), [], asyncio.Event()
@@ -78,8 +72,8 @@ async def race(engine, people, tickets):
 
     async def kill():
         await halfway.wait()
-        workers[0][0].kill()
-        workers.append(await spawn(engine))
+        workers[0].kill()
+        workers.append(await engine.spawn_worker())
 
     await asyncio.gather(*map(escalate, conversations))
     started = time.monotonic()

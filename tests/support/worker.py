@@ -1,16 +1,19 @@
 """A worker in a process of its own, for tests that kill one: ADDRESS DATABASE TASK_QUEUE."""
 
 import asyncio
+import logging
 import os
 import sys
 
 from playcall.activities.models.choice import choose_model, open_model
+from playcall.logs import configure_logging
 from playcall.store.store import Store
 from playcall.worker.worker import running_worker
 from playcall.workflows.connection import connect_temporal
 
 
 async def main(address, database, task_queue):
+    configure_logging(level=logging.WARNING)  # Temporal would fill the pipe of standard output, and block.
     model = await open_model(choose_model("openai:scripted", os.environ), os.environ)
     temporal = await connect_temporal(address)
     async with Store.open(database) as store, running_worker(temporal, store, model, task_queue=task_queue):
