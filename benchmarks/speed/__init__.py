@@ -1,0 +1,1 @@
+"""Playcall beside its peers. The method is in docs/speed.md."""

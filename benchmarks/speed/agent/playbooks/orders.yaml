@@ -1,0 +1,3 @@
+goal: Help the customer with their orders.
+steps: |
+  - Look an order up or refund it with ${TOOL: shop}, then say how it stands.

@@ -1,0 +1,3 @@
+goal: Help the customer with a purchase.
+steps: |
+  - For an order, use ${PLAYBOOK: orders}.

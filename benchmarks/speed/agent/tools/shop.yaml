@@ -1,0 +1,2 @@
+openapi: ../shop.openapi.yaml
+base_url: {env: STUB_URL}
