@@ -102,7 +102,7 @@ class UseOut(Out):
     arguments: dict[str, Any]
 
 
-class UnknownWriteOut(Out):
+class WriteOut(Out):
     key: str
     """The idempotency key that was sent with it."""
     use: UseOut
@@ -137,8 +137,10 @@ class CaseOut(TicketOut):
     """The parameters that the client application vouches for."""
     stack: list[LevelOut]
     """The playbooks and flows that were open, outermost first."""
-    unknown: list[UnknownWriteOut]
+    unknown: list[WriteOut]
     """Writes that may or may not have happened. Check before making one again."""
+    done: list[WriteOut]
+    """The conversation's latest writes that succeeded."""
     approval: UseOut | None
     """The call that `approve` lets the bot make."""
     waits: list[WaitOut]

@@ -64,10 +64,12 @@ def use_of(release: Release, action: Action, arguments: dict[str, Any], session:
 
 def value_at(arguments: Mapping[str, Any], path: str) -> Any:
     """An argument, or a part of one, as in `payment.amount`."""
-    if path in arguments:
-        return arguments[path]
     head, _, rest = path.partition(".")
-    return value_at(inner, rest) if isinstance(inner := arguments.get(head), dict) else None
+    return (
+        value_at(inner, rest)
+        if rest and isinstance(inner := arguments.get(head), dict)
+        else arguments.get(path)
+    )
 
 
 def sources(session: Session, facts: Iterable[tuple[str, Any]]) -> Iterator[tuple[Any, Any]]:

@@ -76,3 +76,5 @@ class Answer(Record, frozen=True, kw_only=True):
     usage: Usage = Usage()
     truncated: bool = False
     """The model ran into `max_output_tokens`."""
+    model: str = ""
+    """The fallback model's name, if that is what answered."""

@@ -53,6 +53,8 @@ class Case(Listed, frozen=True, kw_only=True):
     trusted: tuple[str, ...] = ()
     stack: tuple[Level, ...] = ()
     unknown: tuple[Write, ...] = ()
+    done: tuple[Write, ...] = ()
+    """The conversation's latest writes that succeeded, whoever made them."""
     approval: UseTool | None = None
     waits: tuple[Pending, ...] = ()
     log: tuple[Logged, ...] = ()
@@ -119,6 +121,8 @@ def case(tx: Transaction, ticket_id: str) -> Case:
         trusted=brief.trusted,
         stack=brief.stack,
         unknown=brief.unknown,
+        # For a function that the client runs, the ledger says only that its guards held.
+        done=tuple(write for write in _writes(tx, ticket, "ok") if not write.use.client)[-MAX_DEEDS:],
         approval=brief.approval,
         waits=changes[-1][1].waits,
         log=tuple(
@@ -171,10 +175,13 @@ def _heading(brief: Brief | None) -> dict[str, Any]:
 
 def _unsettled(tx: Transaction, ticket: Filed, brief: Brief) -> tuple[Write, ...]:
     """The writes in doubt that only the ledger knows of."""
+    known = {write.key for write in brief.unknown}
+    return tuple(write for write in _writes(tx, ticket, "sent", "unknown") if write.key not in known)
+
+
+def _writes(tx: Transaction, ticket: Filed, *statuses: str) -> tuple[Write, ...]:
     query = select(writes.c.key, writes.c.tool, writes.c.action).where(
-        writes.c.conversation == ticket.conversation,
-        writes.c.status.in_(("sent", "unknown")),
-        writes.c.key.not_in([write.key for write in brief.unknown]),
+        writes.c.conversation == ticket.conversation, writes.c.status.in_(statuses)
     )
     if not (rows := tx.execute(query.order_by(writes.c.at)).all()):
         return ()

@@ -5,15 +5,21 @@ Activities look before a write starts and after a model answers, and hand the co
 """
 
 import msgspec
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import bindparam, delete, exists, select
 
 from playcall.playbooks.machine.requests import Command
 from playcall.store import vault
 from playcall.store.live import LiveEvent
 from playcall.store.store import Transaction
-from playcall.store.tables import holds
+from playcall.store.tables import holds, journal
 
-_FIND = select(holds.c.id, holds.c.command).where(holds.c.conversation == bindparam("conversation")).limit(1)
+# A command that is sent twice can be placed again after it was carried out and lifted.
+_ANSWERED = exists().where(journal.c.conversation == holds.c.conversation, journal.c.key == holds.c.id)
+_FIND = (
+    select(holds.c.id, holds.c.command)
+    .where(holds.c.conversation == bindparam("conversation"), ~_ANSWERED)
+    .limit(1)
+)
 
 
 def place(tx: Transaction, conversation: str, command: Command) -> None:

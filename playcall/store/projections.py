@@ -11,7 +11,7 @@ from playcall.playbooks.desk.kinds import Happened
 from playcall.playbooks.desk.records import Change
 from playcall.playbooks.desk.ticket import OWNERS
 from playcall.playbooks.facts import Fact, Kind
-from playcall.playbooks.machine.requests import Command, Reply
+from playcall.playbooks.machine.requests import CUSTOMERS_OWN, Command, Reply
 from playcall.store import companion_jobs, holds, outbox, people, tickets, vault
 from playcall.store.store import Transaction
 
@@ -27,7 +27,9 @@ def apply(tx: Transaction, conversation: Row[Any], facts: Sequence[Fact]) -> dic
             case Kind.REPLY:
                 reply = msgspec.convert(fact.body, Reply)
                 changes |= {"owner": reply.owner, "state": reply.state.value}
-                event = UNASKED if reply.unasked and (reply.messages or reply.tool_call) else ""
+                # A customer's token is not shown a function call, so the client application must be told.
+                unseen = reply.tool_call and (reply.unasked or reply.id.startswith(CUSTOMERS_OWN))
+                event = UNASKED if unseen or (reply.unasked and reply.messages) else ""
             case Kind.ESCALATED:
                 changes |= {"owner": "queue", "state": str(fact.body["state"])}
             case Kind.ENDED:

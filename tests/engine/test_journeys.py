@@ -64,7 +64,7 @@ async def test_a_wait_outlives_its_playbook_and_the_conversation_stays_open_for_
     await engine.send(event=ARRIVED)
     assert await unasked(engine) == ["Refunded."]
     assert engine.model.asked[-1].goal == "returns"
-    assert "Returning A-1. Waits for the parcel." in engine.model.asked[-1]
+    assert r"Waits for the parcel.\nBefore that: Returning A-1." in engine.model.asked[-1]
     assert (await engine.send("thanks")).owner == "nobody"
 
 

@@ -79,6 +79,11 @@ class StageHolder(Holder[Stage]):
         route = desk.route(matter, outcome.queue)
         ticket = tickets.opened(session.conversation, root.tickets, cause, route, desk, self.now)
         self._change(Happened.OPENED, ticket, actor, brief=brief)
+        if self.baton.turn and (
+            event := self.baton.turn.event
+        ):  # The bot was acting on it, and has not finished.
+            ticket = replace(ticket, unanswered=True)
+            self._change(Happened.ANNOTATED, ticket, event=event)
         return ticket
 
     def _change(self, happened: Happened, ticket: Ticket, actor: str = ENGINE, **fields: Any) -> None:
@@ -114,6 +119,8 @@ class StageHolder(Holder[Stage]):
             ticket = ticket or self._take_from_bot(order, actor)
         elif ticket is None or ticket.id != order.ticket:
             raise Conflict(f"Ticket {order.ticket} is closed.")
+        if name == "approve" and root.suspended and (use := root.suspended[-1].guarded):
+            _refuse_if_made(use, order)
         after = tickets.obeyed(ticket, name, actor, order, self.baton.rules.desk, self.now)
         if after.state == "closed":
             return self._give_back(after, actor, order)
@@ -133,12 +140,7 @@ class StageHolder(Holder[Stage]):
 
     def _take_from_bot(self, order: Order, actor: str) -> Ticket:
         root, baton = self.frame, self.baton
-        deepest = root.suspended[-1] if root.suspended else None
-        # The client may have made a write whose result the bot will now never read.
-        if isinstance(deepest, Invocation) and deepest.client_call:
-            use = deepest.agenda[0].move
-            if isinstance(use, UseTool) and use.write:
-                self._doubt(Write(key=deepest.key, use=use))
+        self._doubt_client_write()
         reason = order.text or f"{actor} took the conversation over."
         outcome = Outcome(state=State.PENDING, reason=reason, suspended=root.suspended)
         ticket = self._open_ticket("takeover", outcome, actor)
@@ -150,6 +152,16 @@ class StageHolder(Holder[Stage]):
                 root.account = root.account.add("Customer", turn.request.text)
                 return replace(ticket, unanswered=True)
         return ticket
+
+    def _doubt_client_write(self) -> bool:
+        """The client may have made a write whose result the bot will now never read."""
+        deepest = self.frame.suspended[-1] if self.frame.suspended else None
+        if isinstance(deepest, Invocation) and deepest.client_call:
+            use = deepest.agenda[0].move
+            if isinstance(use, UseTool) and use.write:
+                self._doubt(Write(key=deepest.key, use=use))
+                return True
+        return False
 
     def _doubt(self, write: Write) -> None:
         self.baton.unknown = (*self.baton.unknown, write)[-MAX_UNKNOWN_WRITES:]
@@ -223,6 +235,13 @@ class StageHolder(Holder[Stage]):
             if self.frame.owner == "nobody" and turn.request:
                 self.announce("goodbye")
             self.answer()
+
+
+def _refuse_if_made(use: UseTool, order: Order) -> None:
+    if any((deed.use.tool, deed.use.action) == (use.tool, use.action) for deed in order.deeds):
+        raise Conflict(
+            f"{use.action} has already been called on this ticket. Reject the bot's call, or hand back."
+        )
 
 
 def briefed(entry: Entry, meanwhile: str) -> Entry:

@@ -123,7 +123,7 @@ class FlowHolder(NestedHolder[FlowRun]):
         if use.write and any(_purpose(write.use) == _purpose(use) for write in self.baton.unknown):
             self.end(escalation(f"The flow came back to {use.tool}.{use.action}, whose outcome is unknown."))
         else:
-            self.call_tool(use)
+            self.call_tool(self.wary(use))
 
     def send(self, use: UseTool) -> None:
         self.frame.use, self.frame.key = use, self.request_tool(self.frame.id, use)
@@ -165,7 +165,12 @@ class RuledHolder(PlaybookHolder):
         if (request := turn.request) and not turn.heard:
             if not (request.text or request.event or request.tool_result):
                 self._note("no_input")
-        elif (occasion := self._due()) and turn.steps < self.baton.rules.steps_per_turn:
+        elif occasion := self._due():
+            if turn.steps >= (
+                steps := self.baton.rules.steps_per_turn
+            ):  # No action may slip past its handler.
+                self.end(escalation(f"The turn took more than {steps} steps."))
+                return
             self.effects.append(React(moment=_moment(self, turn.steps), frame=frame, occasion=occasion))
             return
         frame.cleared = False

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Mapping
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from playcall.playbooks.definitions.base import State
@@ -32,9 +33,11 @@ from playcall.playbooks.machine.state import (
     Write,
 )
 from playcall.playbooks.messages import Record
+from playcall.playbooks.results import clip
 
 ENGINE = "engine"
 MAX_UNKNOWN_WRITES = 16
+MAX_STORY_BYTES = 4000
 
 
 class Invoked(Record, frozen=True, kw_only=True):
@@ -138,7 +141,8 @@ class Context:
             self.set_parameters(outcome.outputs)
         self.record(Kind.RETURNED, {"invocation": frame.id, "outcome": replace(outcome, suspended=())})
         # An errand may run this playbook again, and should then know how it ended.
-        ended = replace(frame.entry, summary=f"{frame.entry.summary} {outcome.summary}".strip())
+        story = f"This playbook has run before. {outcome.summary}\nBefore that: {frame.entry.summary}"
+        ended = replace(frame.entry, summary=clip(story, MAX_STORY_BYTES))
         baton.errands = tuple(
             replace(errand, entry=ended) if errand.invocation == frame.id else errand
             for errand in baton.errands
@@ -158,6 +162,9 @@ class Context:
         """If nobody knows whether the write happened, gives the outcome that the frame must end with."""
         use = write.use
         self.record(Kind.TOOL_ANSWERED, {"key": write.key, "result": result}, actor=f"tool:{use.tool}")
+        if result.status == "ok" and use.write:
+            done = clip(f"{use.tool}.{use.action} {msgspec.json.encode(use.arguments).decode()}", 300)
+            self.baton.done = (*self.baton.done, done)[-MAX_UNKNOWN_WRITES:]
         if result.status != "unknown":
             return None
         self.baton.unknown = (*self.baton.unknown, write)[-MAX_UNKNOWN_WRITES:]

@@ -56,9 +56,7 @@ class RootHolder(StageHolder):
         elif command.name == "attend":
             self._attend(command.arguments)
         elif command.name == "close":
-            self._close(self.frame.state, command.arguments.get("reason", ""), command.actor)
-            self._drop_turn()
-            self.settle()
+            self._obey_close(command)
         elif command.name in TRANSITIONS:
             try:
                 self._serve(command, msgspec.convert(command.arguments, Order))
@@ -67,17 +65,14 @@ class RootHolder(StageHolder):
         else:
             self.settle(refusal=f"There is no command named {command.name}.")
 
+    def unfinished(self) -> set[str]:
+        return super().unfinished() | {frame.entry.name for frame in self.frame.suspended}
+
     def move(self, command: Command) -> None:
         root = self.frame
-        needed = {item.entry.name for items in (root.suspended, self.baton.errands) for item in items}
-        if missing := needed - set(command.arguments["names"]):
-            return self.settle(
-                refusal=f"That release lacks {', '.join(sorted(missing))}, which is unfinished."
-            )
         super().move(command)
         if root.ticket and (after := rehomed(root.ticket, self.baton.rules.desk, self.now)) != root.ticket:
             self._change(Happened.TRANSFERRED, after, command.actor, text="It moved to another release.")
-        return None
 
     def run_errand(self, errand: Errand) -> None:
         if self.frame.ticket:
@@ -99,6 +94,21 @@ class RootHolder(StageHolder):
 
     def reply(self, request: str, **fields: Any) -> None:
         super().reply(request, state=self.frame.state, owner=self.frame.owner, **fields)
+
+    def _obey_close(self, command: Command) -> None:
+        """Closing must not bury a write whose outcome nobody has looked into."""
+        root, refusal = self.frame, ""
+        if root.ticket is None and self._doubt_client_write():
+            reason = "The conversation was to be closed while the client had a write to make."
+            self._open_ticket(
+                "failed", Outcome(state=State.FAILED, reason=reason, suspended=root.suspended), ENGINE
+            )
+        if root.ticket and root.ticket.state == "waiting" and self.baton.unknown:
+            refusal = f"Nobody knows whether a write happened. Resolve ticket {root.ticket.id} instead."
+        else:
+            self._close(root.state, command.arguments.get("reason", ""), command.actor)
+        self._drop_turn()
+        self.settle(refusal=refusal)
 
     def _attend(self, arguments: dict[str, Any]) -> None:
         """A person in another help desk has the conversation from its start, so there is no bot or ticket."""
@@ -122,7 +132,9 @@ class RootHolder(StageHolder):
 
     def _finish(self, outcome: Outcome) -> None:
         """While a wait or follow-up is open the conversation is too, and a new turn starts the bot afresh."""
-        if self.turn.request and not self.turn.messages:
+        if self.baton.turn is None:  # A hand-back has ended the start flow.
+            self.start_unasked_turn()
+        if (self.turn.request or outcome.state is State.CANCELLED) and not self.turn.messages:
             self.announce("goodbye")
         if not self.baton.errands:
             self._close(outcome.state, outcome.summary, "bot")

@@ -122,6 +122,8 @@ class Broke(Record, frozen=True, kw_only=True, tag="broke"):
     """The effect failed for good."""
 
     reason: str
+    on_purpose: bool = False
+    """An operator has switched the bot off, so the conversation escalates instead of failing."""
 
 
 class Seized(Record, frozen=True, kw_only=True, tag="seized"):

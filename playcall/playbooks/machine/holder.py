@@ -83,6 +83,9 @@ class Holder(Context, ABC, Generic[FrameT]):
         """The errands that this frame can act on."""
         return [errand for errand in self.baton.errands if not errand.reported]
 
+    def may_nudge(self) -> bool:
+        return False
+
     def may_idle_out(self) -> bool:
         return not self.baton.errands and self.deadline() is None
 
@@ -96,11 +99,19 @@ class Holder(Context, ABC, Generic[FrameT]):
         self.reply(command.id, refusal=refusal, result=result)
         self.flush()
 
+    def unfinished(self) -> set[str]:
+        """The playbooks and flows that the conversation still needs."""
+        return {opened.name for opened in self.baton.stack} | {
+            errand.entry.name for errand in self.baton.errands
+        }
+
     def move(self, command: Command) -> None:
         """Change to another release. Frames hold only names, so every open playbook carries on."""
         baton = self.baton
-        if missing := {opened.name for opened in baton.stack} - set(command.arguments["names"]):
-            return self.settle(refusal=f"That release lacks {', '.join(sorted(missing))}, which is open.")
+        if missing := self.unfinished() - set(command.arguments["names"]):
+            return self.settle(
+                refusal=f"That release lacks {', '.join(sorted(missing))}, which is unfinished."
+            )
         baton.rules = msgspec.convert(command.arguments["rules"], Rules)
         baton.session = replace(baton.session, release=command.arguments["release"])
         # What the new release trusts may have been set by the customer or the model until now.
@@ -116,7 +127,10 @@ class Holder(Context, ABC, Generic[FrameT]):
         self.baton.errands = tuple(other for other in self.baton.errands if other.name != errand.name)
         self.baton.active_at, self.baton.nudged = self.now, False
         name = f"{errand.name}.timeout" if errand.awaits_event else errand.name
-        return errand.arrived or Event(name=name, data={"note": errand.note} if errand.note else None)
+        self.turn.event = errand.arrived or Event(
+            name=name, data={"note": errand.note} if errand.note else None
+        )
+        return self.turn.event
 
     def take_event(self, event: Event) -> None:
         """Hand an event to the wait for it, or keep it until there is one."""
@@ -134,7 +148,7 @@ class Holder(Context, ABC, Generic[FrameT]):
         if (deadline := self.deadline()) is not None:
             timers.append((deadline, "deadline"))
         if self.may_idle_out():
-            if rules.nudge_after and not baton.nudged and baton.stack:
+            if rules.nudge_after and not baton.nudged and self.may_nudge():
                 timers.append((baton.active_at + rules.nudge_after, "nudge"))
             if rules.close_after:
                 timers.append((baton.active_at + rules.close_after, "idle"))

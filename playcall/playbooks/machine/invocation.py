@@ -16,7 +16,7 @@ from playcall.playbooks.machine.nested import NestedHolder
 from playcall.playbooks.machine.requests import ClientCall, ClientResult, Event, Said, Turn
 from playcall.playbooks.machine.state import Errand, Invocation, Outcome, Planned, Write
 from playcall.playbooks.messages import Message, ModelMessage, ResultMessage, UserMessage
-from playcall.playbooks.results import CALLED_OFF, SCHEDULED, WAITING, event_note, returned
+from playcall.playbooks.results import CALLED_OFF, SCHEDULED, WAITING, done_note, event_note, heard, returned
 
 MAX_SNAPSHOT_TOKENS = 32_000
 MAX_FIRST_MESSAGE = 1000
@@ -62,6 +62,9 @@ class PlaybookHolder(NestedHolder[Invocation]):
 
     def child_returned(self, outcome: Outcome) -> None:
         result = returned(outcome.state, outcome.summary, outcome.outputs)
+        self.frame.may_rest = outcome.state is not State.PENDING
+        if outcome.state is not State.OK and self.baton.done:
+            result["already_done"] = list(self.baton.done)
         # The caller has to deal with a change of subject, which a summary may leave out.
         if (
             outcome.state is State.CANCELLED
@@ -78,6 +81,8 @@ class PlaybookHolder(NestedHolder[Invocation]):
             self._abandon_agenda("Not run, because an event came first.")
 
     def hear_event(self, event: Event) -> None:
+        if event is self.frame.event and self.baton.done:  # It starts afresh, with no transcript to go by.
+            self._add(done_note(self.baton.done))
         self._add(event_note(event.name, event.data))
 
     def carry_on(self, meanwhile: str) -> None:
@@ -110,7 +115,7 @@ class PlaybookHolder(NestedHolder[Invocation]):
         frame = self.frame
         if turn.text:
             frame.first_message = frame.first_message or turn.text[:MAX_FIRST_MESSAGE]
-            self._add(UserMessage(text=turn.text))
+            self._add(heard(turn.text))
         if turn.event:
             self.hear_event(turn.event)
         if turn.tool_result:
@@ -129,6 +134,7 @@ class PlaybookHolder(NestedHolder[Invocation]):
         frame, turn, message = self.frame, self.turn, thought.call.answer.message
         self.record(Kind.MODEL, {"invocation": frame.id, "call": thought.call}, actor="bot")
         turn.steps += 1
+        may_rest, frame.may_rest = frame.may_rest, False
         text = (message.text if thought.text is None else thought.text).strip()
         if problems := [move.problem for move in thought.moves if isinstance(move, Reject)]:
             frame.transcript += (replace(message, text=""),)
@@ -140,9 +146,13 @@ class PlaybookHolder(NestedHolder[Invocation]):
             frame.agenda, frame.corrections = tuple(map(Planned.of, message.calls, thought.moves)), 0
             if text:
                 self.say(Said(text=text))
+        elif thought.call.answer.truncated:
+            self._add(UserMessage(text="[Your answer was too long, and was not sent. Be brief.]", note=True))
+            self._correct("The answer ran into `model.max_output_tokens`.")
         elif text:
             self._speak(replace(message, text=text))
-        elif turn.messages or turn.request is None:
+        elif (may_rest and turn.request is None) or (turn.messages and (may_rest or frame.corrections)):
+            frame.corrections = 0
             self.answer()
         else:
             self._add(UserMessage(text="[Your answer was empty. Reply, or call a function.]", note=True))
@@ -198,7 +208,7 @@ class PlaybookHolder(NestedHolder[Invocation]):
         elif use.write and _identity(use) in self.turn.written:
             self._result("Not sent again: this same call has just succeeded.", error=True)
         else:
-            self.call_tool(use)
+            self.call_tool(self.wary(use))
 
     def send(self, use: UseTool) -> None:
         self.frame.key = self.request_tool(self.frame.id, use)
@@ -219,7 +229,7 @@ class PlaybookHolder(NestedHolder[Invocation]):
         frame, use = self.frame, self.frame.agenda[0].move
         assert isinstance(use, UseTool), "a result answers the tool call at the head of the agenda"
         if use.client and not frame.client_call and result.status == "ok":  # Its guards have let it through.
-            self.record_result(Write(key=frame.key, use=use), result)
+            self.record(Kind.TOOL_ANSWERED, {"key": frame.key, "result": result})
             self._ask_client(use)
             return
         write, frame.key, frame.client_call = Write(key=frame.key, use=use), "", None

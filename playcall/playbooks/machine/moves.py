@@ -53,8 +53,8 @@ class UseTool(Record, frozen=True, kw_only=True, tag="tool"):
 
     @property
     def needs_store(self) -> bool:
-        """Whether a worker must clear it, even if the client runs it."""
-        return bool(self.grounded or self.once)
+        """Whether a worker must clear it, even if the client runs it. Any write may have been switched off."""
+        return bool(self.write or self.grounded or self.once)
 
 
 class Descend(Record, frozen=True, kw_only=True, tag="descend"):

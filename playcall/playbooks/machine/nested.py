@@ -44,7 +44,7 @@ class NestedHolder(Holder[ChildT]):
     def advance(self) -> None:
         frame, turn = self.frame, self.turn
         request = None if turn.heard else turn.request
-        if request and request.playbook not in ("", frame.entry.name):
+        if request and request.playbook not in ("", frame.entry.name) and not self.open_call():
             self.end(
                 Outcome(
                     state=State.CANCELLED, jump=Entry(name=request.playbook, shares_outputs=True), final=True
@@ -66,6 +66,16 @@ class NestedHolder(Holder[ChildT]):
                 )
         else:
             self.proceed()
+
+    def wary(self, use: UseTool) -> UseTool:
+        """After an unknown outcome, other arguments may still mean the same write, so a person decides."""
+        if any((write.use.tool, write.use.action) == (use.tool, use.action) for write in self.baton.unknown):
+            return replace(use, approval=use.approval or "")
+        return use
+
+    def may_nudge(self) -> bool:
+        """A yes to "Are you still there?" must not confirm a write."""
+        return self.frame.guarded is None
 
     def call_tool(self, use: UseTool) -> None:
         """Get the customer's confirmation and a person's approval, where a guard asks for them."""
@@ -93,7 +103,8 @@ class NestedHolder(Holder[ChildT]):
                 if self.frame.event:
                     self.hear_event(self.frame.event)
             case Broke():
-                self.end(Outcome(state=State.FAILED, reason=incoming.reason))
+                state = State.ESCALATED if incoming.on_purpose else State.FAILED
+                self.end(Outcome(state=state, reason=incoming.reason))
             case Returned():
                 self._returned(incoming.outcome)
             case _:
@@ -101,6 +112,7 @@ class NestedHolder(Holder[ChildT]):
 
     def descend(self, entry: Entry, *, event: Event | None = None) -> None:
         if len(self.baton.stack) >= (depth := self.baton.rules.depth):
+            self.frame.on_errand = False
             self.end(escalation(f"Running {entry.name} would open more than {depth} playbooks at once."))
         else:
             self.invoke(entry, event=event)
@@ -146,6 +158,8 @@ class NestedHolder(Holder[ChildT]):
         woken = not self.baton.command and any(errand.due <= self.now for errand in mine)
         if outcome.final:
             self.end(replace(outcome, outputs={}))
+        elif outcome.jump and self.frame.on_errand:
+            self.descend(outcome.jump)
         elif outcome.state in (State.OK, State.CANCELLED) or (outcome.state is State.PENDING and woken):
             self.child_returned(outcome)
             self.frame.on_errand = False

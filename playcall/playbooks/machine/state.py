@@ -43,6 +43,8 @@ class InFlight(Mutable, kw_only=True):
     steps: int = 0
     written: tuple[str, ...] = ()
     """Fingerprints of the writes that succeeded in this turn."""
+    event: Event | None = None
+    """The errand's event that set it off."""
 
 
 class Errand(Record, frozen=True, kw_only=True):
@@ -90,6 +92,8 @@ class Baton(Mutable, kw_only=True):
     """Events that came before anything waited for them."""
     unknown: tuple[Write, ...] = ()
     """Writes that may or may not have happened, and so are never sent again."""
+    done: tuple[str, ...] = ()
+    """The latest writes that succeeded, in words, for a playbook that did not see them happen."""
     active_at: float = 0
     nudged: bool = False
 
@@ -129,6 +133,8 @@ class Invocation(Nested, kw_only=True, tag="playbook"):
     held: tuple[Message, ...] = ()
     """Messages that wait for the agenda to clear, since results must follow their calls."""
     client_call: ClientCall | None = None
+    may_rest: bool = False
+    """A child has just returned, so the model may have nothing to add."""
     corrections: int = 0
     last_step: str = ""
     repeats: int = 0
