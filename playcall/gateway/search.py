@@ -1,6 +1,6 @@
 """Listing, searching and inspecting conversations. It needs only the store."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
@@ -9,14 +9,16 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from playcall.gateway.access import Permission, Principal
 from playcall.playbooks.definitions.base import Duration, State
 from playcall.playbooks.errors import BadInput, TooLarge
+from playcall.playbooks.facts import Kind
 from playcall.playbooks.machine.requests import Owner
 from playcall.playbooks.messages import Record
-from playcall.store import conversations, search
+from playcall.store import conversations, journal, search
 from playcall.store.conversations import Conversation, Line
 from playcall.store.search import Listed
 from playcall.store.store import Store, Transaction
 
 MAX_TERMS = 64
+_OPENING = 200
 _END = 2**62
 
 
@@ -122,6 +124,17 @@ class Search:
         if not conversation.isprintable():
             raise BadInput("That is not the id of a conversation.")
         return await self._store.read(read)
+
+    async def openings(self, listed: Iterable[Listed]) -> dict[str, str]:
+        """The start of each conversation's first message from the customer, masked."""
+
+        def first(tx: Transaction, conversation: str) -> str:
+            turns = journal.entries(tx, conversation, kinds=[Kind.TURN], limit=2, masked=True)
+            texts = (entry.read(dict).get("text") for entry in turns if entry.body is not None)
+            return str(next(filter(None, texts), ""))[:_OPENING]
+
+        self.principal.require(Permission.SEARCH)
+        return await self._store.read(lambda tx: {each.id: first(tx, each.id) for each in listed})
 
     async def _admit(self) -> None:
         self.principal.require(Permission.SEARCH)

@@ -46,6 +46,7 @@ class Reason(StrEnum):
     UNKNOWN_WRITE = "unknown_write"
     BROKE = "broke"
     LOST = "lost"
+    INCIDENT = "incident"
     APPROVAL = "approval"
     TAKEOVER = "takeover"
 

@@ -85,7 +85,7 @@ class _Counter:
             state.trouble = state.trouble or (Reason.LIMIT if limited else Reason.CHOSEN)
 
     def broke(self, body: Any) -> None:
-        self.state.trouble = Reason.BROKE
+        self.state.trouble = Reason.INCIDENT if body.get("on_purpose") else Reason.BROKE
 
     def lost(self, body: Any) -> None:
         self.state.trouble, self.state.open = Reason.LOST, {}

@@ -12,6 +12,10 @@ export class Failure extends Error {
 /** path`/v1/tickets/${id}` escapes each value. */
 export const path = (parts, ...values) => String.raw({ raw: parts }, ...values.map(encodeURIComponent));
 
+/** Keeps the digits of a whole number that is too long for JavaScript, such as an order's id. */
+export const parseJson = (text) => JSON.parse(text, (_, value, { source } = {}) =>
+  typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(source) ? JSON.rawJSON(source) : value);
+
 async function send(method, url, body, { signal, token, headers = {} } = {}) {
   headers = { ...headers, ...(token ? { Authorization: `Bearer ${token}` } : { "X-Playcall-Console": "1" }) };
   if (body !== undefined) headers["Content-Type"] = "application/json";
@@ -29,8 +33,10 @@ async function send(method, url, body, { signal, token, headers = {} } = {}) {
 /** The JSON answer, or null. Options: `signal`, and `token` for a customer's. */
 export async function call(method, url, body, options) {
   const text = await (await send(method, url, body, options)).text();
-  return text ? JSON.parse(text) : null;
+  return text ? parseJson(text) : null;
 }
+
+export const download = async (url) => (await send("GET", url)).blob();
 
 /** Server-sent events, as {event, data, id}. An `error` event is thrown. */
 export async function* events(method, url, body, options) {
@@ -59,7 +65,7 @@ function parse(block) {
   const lines = block.split("\n");
   const values = (name) => lines.filter((line) => line.startsWith(`${name}: `)).map((line) => line.slice(name.length + 2));
   const data = values("data").join("\n");
-  return data ? { event: values("event")[0] ?? "message", id: values("id")[0], data: JSON.parse(data) } : null;
+  return data ? { event: values("event")[0] ?? "message", id: values("id")[0], data: parseJson(data) } : null;
 }
 
 /**

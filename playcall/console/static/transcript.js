@@ -20,6 +20,11 @@ export class Transcript {
     return element;
   }
 
+  /** Add many, with one layout for all. */
+  addAll(messages) {
+    this.#keepingPlace(() => messages.forEach((message) => this.element.insertBefore(this.#bubble(message), this.streamed)));
+  }
+
   /** Show a turn's `thinking`, `token` or `discard` event. */
   stream({ event, data }) {
     this.#keepingPlace(() => {
