@@ -15,7 +15,7 @@ from benchmarks.speed.contenders import CONTENDERS
 from benchmarks.speed.environment import peers_python, variables
 from benchmarks.speed.processes import child
 from benchmarks.speed.ratios import ratios, table
-from benchmarks.speed.targets import report
+from benchmarks.speed.targets import conclude
 from playcall.cli.temporal import temporal_server
 
 ROWS = {
@@ -68,8 +68,9 @@ async def main(options: argparse.Namespace) -> None:
             for name, measured in (await ROWS[row](running, options)).items():
                 figures[name] |= measured
             print(f"Measured {row} in {time.monotonic() - started:.0f} s", file=sys.stderr)
-        print(table(figures), end="\n\n")
-        report(list(ratios(figures)), options, figures=figures)
+        targets = list(ratios(figures))
+        print(table(figures), "", *targets, sep="\n")
+        conclude(targets, options, figures=figures)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from benchmarks.speed.commands import commands
 from benchmarks.speed.contenders import playcall
 from benchmarks.speed.environment import variables
 from benchmarks.speed.processes import Child, child
-from benchmarks.speed.targets import Target, report
+from benchmarks.speed.targets import Target, conclude
 from benchmarks.speed.work import Customer
 from playcall.activities.http import make_client
 from playcall.cli.temporal import temporal_server
@@ -171,9 +171,11 @@ async def main(options: argparse.Namespace) -> None:
     targets = []
     for part in options.parts:
         started = time.monotonic()
-        targets += await PARTS[part](options)
+        measured = await PARTS[part](options)
+        print(*measured, sep="\n", flush=True)
+        targets += measured
         print(f"Measured {part} in {time.monotonic() - started:.0f} s", file=sys.stderr)
-    report(targets, options)
+    conclude(targets, options)
 
 
 if __name__ == "__main__":

@@ -30,9 +30,9 @@ class Target:
         return f"{line}: target {bound}, {'met' if self.met else 'MISSED'}"
 
 
-def report(targets: list[Target], options: Namespace, **more: Any) -> None:
+def conclude(targets: list[Target], options: Namespace, **more: Any) -> None:
+    """Say what the figures were taken on, and write the JSON if it is wanted."""
     machine = {"cores": os.cpu_count(), "python": platform.python_version(), "load": os.getloadavg()[1]}
-    print(*targets, sep="\n")
     print("{cores} cores, Python {python}, load over five minutes {load:.1f}".format_map(machine))
     if options.json:
         judged = [asdict(target) | {"met": target.met} for target in targets]

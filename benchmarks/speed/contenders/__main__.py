@@ -4,6 +4,7 @@ import asyncio
 import importlib
 import json
 import math
+import os
 import sys
 import time
 from pathlib import Path
@@ -54,7 +55,9 @@ class Commands:
 
 async def main(name: str, address: str, folder: str) -> None:
     contender = CONTENDERS[name]
-    answers, sys.stdout = sys.stdout, sys.stderr
+    # Temporal's core logs to standard output, past Python.
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
     module = importlib.import_module(f"{__package__}.{contender.module}")
     async with module.running(address, Path(folder), **contender.options) as entrant:
         commands = Commands(entrant)
