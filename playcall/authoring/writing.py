@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from playcall.playbooks.definitions.flow import Flow
 from playcall.playbooks.definitions.handler import Response, as_list
+from playcall.playbooks.definitions.parameter import Parameter
 
 _INLINE_WIDTH = 60
 _FIRST: dict[type, tuple[str, ...]] = {
@@ -32,7 +33,7 @@ def to_yaml(definition: BaseModel, *, schema: str = "", comment: str = "") -> st
         if each
     )
     fields = _fields(definition)
-    return head + yaml.dump(_Block(fields), Dumper=_Dumper, allow_unicode=True, width=sys.maxsize)
+    return head + yaml.dump(_Block(fields), Dumper=Dumper, allow_unicode=True, width=sys.maxsize)
 
 
 def _fields(model: BaseModel) -> dict[str, Any]:
@@ -50,6 +51,8 @@ def _fields(model: BaseModel) -> dict[str, Any]:
 def _plain(value: Any) -> Any:
     if isinstance(value, BaseModel):
         fields = _fields(value)
+        if isinstance(value, Parameter) and not fields:
+            return value.type
         # A model that rewrites its input takes a bare text as short for its first field.
         validators = value.__pydantic_decorators__.model_validators.values()
         bare = fields.get(next(iter(type(value).model_fields)))
@@ -68,7 +71,7 @@ class _Block(dict[str, Any]):
     """A mapping that is never written on one line."""
 
 
-class _Dumper(yaml.SafeDumper):
+class Dumper(yaml.SafeDumper):
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, False)
 
@@ -96,7 +99,7 @@ def _is_short(items: list[Any]) -> bool:
     return flat and sum(len(str(item)) + 2 for item in items) <= _INLINE_WIDTH
 
 
-_Dumper.add_representer(str, _Dumper.text)
-_Dumper.add_multi_representer(dict, _Dumper.mapping)
-_Dumper.add_representer(dict, _Dumper.mapping)
-_Dumper.add_representer(list, _Dumper.sequence)
+Dumper.add_representer(str, Dumper.text)
+Dumper.add_multi_representer(dict, Dumper.mapping)
+Dumper.add_representer(dict, Dumper.mapping)
+Dumper.add_representer(list, Dumper.sequence)

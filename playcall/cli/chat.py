@@ -44,7 +44,7 @@ def chat(
         options = StackOptions(model, port, data, temporal)
         async with reloading_stack(directory, options, log_to_file=True) as (stack, release):
             opening = _opening(release, language, param or [])
-            note(f"Talking to {release.agent.name}. HTTP API: {stack.url}/docs")
+            note(f"Talking to {release.agent.name}. Console: {stack.url}/console/")
             await Dialogue(stack, opening=opening).run(conversation)
 
     raise typer.Exit(run(talk()))

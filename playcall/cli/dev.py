@@ -15,7 +15,7 @@ def dev(
     data: Data = DEFAULT_DATA,
     temporal: Temporal = None,
 ) -> None:
-    """Serve an agent over HTTP on this machine, and reload it on every edit."""
+    """Serve an agent and the console on this machine, and reload it on every edit."""
     from playcall.cli.running import run
 
     run(_serve(directory, StackOptions(model, port, data, temporal, grpc_port)))
@@ -32,6 +32,7 @@ async def _serve(directory: Path, options: StackOptions) -> None:
             note(f"Google's gRPC APIs: {stack.grpc}", style="")
         note(
             f"Temporal: {stack.temporal}, task queue {stack.task_queue}. Data: {options.data}\n"
+            f"Console: {stack.url}/console/\n"
             f"Serving {release.agent.name} at {stack.url} (API reference: {stack.url}/docs). Ctrl-C stops it.\n"
             f'  curl {stack.url}/v1/conversations/c1/turns --json \'{{"id": "t1", "text": "hello"}}\'',
             style="",

@@ -27,7 +27,7 @@ async def reloading_stack(
     if report.release is None:
         raise InvalidAgent(str(folder), report.errors)
     show_findings(folder, report.warnings)
-    async with running_stack(report.release, options, log_to_file=log_to_file) as stack:
+    async with running_stack(report.release, options, folder=folder, log_to_file=log_to_file) as stack:
         stop = asyncio.Event()
         watching = asyncio.create_task(_watch(folder, options.data, report, stack.playcall, stop))
         try:

@@ -1,12 +1,14 @@
 """The demo: the shop and its agent on the embedded stack, and what a newcomer is told about them."""
 
 import os
+import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 import playcall.demo
 from playcall.authoring.folder import build_release
+from playcall.cli import data_folder
 from playcall.cli.dialogue import Dialogue
 from playcall.cli.options import StackOptions
 from playcall.cli.screen import note
@@ -14,20 +16,48 @@ from playcall.cli.serving import address_of, listen, serving
 from playcall.cli.stack import Stack, running_stack
 from playcall.demo.api import shop_api
 from playcall.demo.shop import ORDERS, Shop, dollars
+from playcall.playbooks.release import release_id
 
 AGENT = Path(playcall.demo.__file__).with_name("agent")
+COPY = "demo-agent"
 
 
 @asynccontextmanager
-async def running_demo(options: StackOptions, agent: Path = AGENT) -> AsyncIterator[tuple[Stack, Shop, str]]:
+async def running_demo(
+    options: StackOptions, agent: Path | None = None
+) -> AsyncIterator[tuple[Stack, Shop, str]]:
     """Gives the stack, the shop and the shop's URL."""
+    agent = agent or _own_copy(options.data)
+    release = build_release(agent)
     with listen() as listener:
         url = f"http://{address_of(listener)}"
         environ = {**os.environ, "DEMO_SHOP_URL": url}
-        async with running_stack(build_release(agent), options, log_to_file=True, environ=environ) as stack:
+        async with running_stack(release, options, folder=agent, log_to_file=True, environ=environ) as stack:
             with closing(Shop(options.data / "shop.db")) as shop:
                 async with serving(shop_api(shop), listener):
                     yield stack, shop, url
+
+
+def _own_copy(data: Path) -> Path:
+    """The console edits a copy. One that nobody has edited is made again when the bundled agent changes."""
+    copy, stamp = data / COPY, data / COPY / ".copied"
+    with data_folder.claimed(data):
+        if stamp.exists() and stamp.read_text(encoding="utf-8") == _digest(copy) != _digest(AGENT):
+            shutil.rmtree(copy)
+        if not copy.exists():
+            for file in _files(AGENT):  # Not `copytree`, since an installed package may be read-only.
+                (copy / file).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(AGENT / file, copy / file)
+            stamp.write_text(_digest(copy), encoding="utf-8")
+    return copy
+
+
+def _files(folder: Path) -> list[Path]:
+    return [path.relative_to(folder) for path in folder.rglob("[!.]*") if path.is_file()]
+
+
+def _digest(folder: Path) -> str:
+    return release_id({file.as_posix(): (folder / file).read_bytes() for file in _files(folder)})
 
 
 async def show_demo(options: StackOptions, *, reset: bool) -> None:
@@ -41,7 +71,9 @@ async def show_demo(options: StackOptions, *, reset: bool) -> None:
                 shown.append(refund)
                 note("  shop: paid {amount} for {order_id} (refund {refund_id})".format(**refund), "green")
 
-        note(f"Agent: {AGENT}\nHTTP API: {stack.url}/docs\nThe shop's refunds: {url}/refunds")
+        note(f"Agent: {options.data / COPY} (a copy to edit; delete it to start afresh)")
+        note(f"HTTP API: {stack.url}/docs\nThe shop's refunds: {url}/refunds")
+        note(f"Console: {stack.url}/console/", style="")
         note(_welcome(shop), style="")
         try:
             await Dialogue(stack, after_reply=show_new_refunds).run()

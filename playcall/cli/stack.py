@@ -5,6 +5,7 @@ import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import msgspec
 
@@ -16,6 +17,7 @@ from playcall.cli.options import StackOptions
 from playcall.cli.screen import note
 from playcall.cli.serving import LOOPBACK, address_of, listen, serving
 from playcall.cli.temporal import temporal_server
+from playcall.console.app import add_console
 from playcall.dialogflow.rest import google_routes
 from playcall.gateway.client import Playcall
 from playcall.gateway.dispatch import Tuning
@@ -47,7 +49,12 @@ class Stack:
 
 @asynccontextmanager
 async def running_stack(
-    release: Release, options: StackOptions, *, log_to_file: bool, environ: Mapping[str, str] = os.environ
+    release: Release,
+    options: StackOptions,
+    *,
+    folder: Path,
+    log_to_file: bool,
+    environ: Mapping[str, str] = os.environ,
 ) -> AsyncIterator[Stack]:
     """Yields once turns can be served. Whatever can be refused at once is, before anything slow starts."""
     choice, data = choose_model(options.model, environ), options.data
@@ -87,7 +94,7 @@ async def running_stack(
             grace=GRACE_SECONDS,
         )
         await parts.enter_async_context(worker)
-        app, grpc = create_app(playcall), None
+        app, grpc = add_console(create_app(playcall), playcall, folder=folder), None
         app.router.routes += google_routes(playcall, None)
         await parts.enter_async_context(serving(app, listener))
         if options.grpc_port is not None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from fastapi import FastAPI
 
 from playcall.console.cookie import CookieAsBearer
-from playcall.console.pages import home
+from playcall.console.pages import chat, conversations, desk, home, overview, preview, studio
 from playcall.console.web import Setup
 from playcall.gateway.client import Playcall
 from playcall.gateway.sign_ins import SignIns
@@ -15,6 +15,16 @@ ROUTERS = [
     home.root,
     home.pages,
     home.calls,
+    studio.pages,
+    studio.calls,
+    preview.calls,
+    desk.pages,
+    desk.calls,
+    conversations.pages,
+    conversations.calls,
+    conversations.audits,
+    overview.pages,
+    chat.root,
 ]
 
 

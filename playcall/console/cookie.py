@@ -47,7 +47,6 @@ def _counts(connection: HTTPConnection) -> bool:
     if scope["method"] not in ("GET", "HEAD"):
         return False
     # A link from elsewhere may open a page. Nothing else from elsewhere acts as the person.
-    opens_page = headers.get("sec-fetch-dest") == "document" and not scope["path"].startswith(
-        ("/v1", "/console/api")
-    )
+    is_page = scope["path"].startswith("/console/") and not scope["path"].startswith("/console/api/")
+    opens_page = is_page and headers.get("sec-fetch-dest") == "document"
     return opens_page or headers.get("sec-fetch-site", "none") in ("same-origin", "none")

@@ -127,6 +127,11 @@ def example_messages(release: Release, name: str) -> tuple[tuple[Message, ...], 
     )
 
 
+def action_messages(release: Release, name: str, actions: Sequence[ExampleAction]) -> tuple[Message, ...]:
+    """The actions as the transcript of a conversation that is under way."""
+    return tuple(_joined(_example(release, name, Example(actions=list(actions)), 9999)))
+
+
 def _headed(messages: Sequence[Message]) -> tuple[Message, ...]:
     if messages and isinstance(first := messages[0], UserMessage) and first.note:
         return (UserMessage(text=f"{_HEADING}\n{first.text}", note=True), *messages[1:])

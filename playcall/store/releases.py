@@ -15,21 +15,28 @@ from playcall.store.tables import deployments, release_files, releases
 
 DEPLOYMENTS = "~deployments"
 """The live topic that tells of each deployment."""
+SIMULATION = "-simulation"
+"""Ends the id of a release on which authors play both sides. No figure counts its conversations."""
 _CACHED = 64
 
 
-def deploy(tx: Transaction, release: Release, actor: str) -> None:
-    """Store the release, if it is new, and make it the one that its agent's new conversations begin on."""
-    agent = release.agent.name
+def save(tx: Transaction, release: Release) -> None:
+    """Store the release, if it is new, so that workers can load it."""
     values = {
         "id": release.id,
-        "agent": agent,
+        "agent": release.agent.name,
         "manifest": release.model_dump_json(exclude_unset=True, by_alias=True).encode(),
     }
     if tx.scalar(tx.insert(releases).values(values).on_conflict_do_nothing().returning(releases.c.id)):
         digests = blobs.put(tx, blobs.SHARED, list(release.files.values()))
         for path, digest in zip(release.files, digests, strict=True):
             tx.execute(insert(release_files), {"release": release.id, "path": path, "digest": digest})
+
+
+def deploy(tx: Transaction, release: Release, actor: str) -> None:
+    """Make the release the one that its agent's new conversations begin on."""
+    agent = release.agent.name
+    save(tx, release)
     if tx.scalar(select(deployments.c.release).order_by(deployments.c.id.desc()).limit(1)) != release.id:
         tx.execute(
             insert(deployments), {"agent": agent, "release": release.id, "actor": actor, "at": time.time()}

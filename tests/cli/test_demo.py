@@ -24,3 +24,12 @@ async def test_a_return_passes_through_three_playbooks_and_the_shop_keeps_its_on
     assert "it has already been refunded" in again.err
     assert "I want to return my desk lamp" in again.err
     assert "The shop shows 0 refunds." in (await cli.run("demo", "--reset")).err
+
+
+async def test_the_console_edits_a_copy_of_the_agent_which_later_runs_keep(cli):
+    assert "/console/" in (await cli.run("demo")).err
+    (copy,) = cli.folder.rglob("demo-agent/playbooks/steering.yaml")
+    copy.write_text("goal: Sell kettles\n", encoding="utf-8")
+
+    await cli.run("demo", piped=b"Hello\n")
+    assert cli.model.asked[0].goal == "Sell kettles"

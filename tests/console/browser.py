@@ -12,7 +12,7 @@ from playcall.gateway.authentication import Authenticator
 from playcall.gateway.sign_ins import SignIns
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-PATIENCE_MS = 60_000
+PATIENCE_MS = int(os.environ.get("PLAYCALL_BROWSER_PATIENCE", 60)) * 1000
 LAPTOP, NARROW = {"width": 1366, "height": 820}, {"width": 390, "height": 800}
 HOSTILE = "<img src=x onerror=alert(1)></script><b>&amp;</b>{{7*7}}"
 

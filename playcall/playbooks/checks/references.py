@@ -131,7 +131,7 @@ def _loops(release: Release) -> Iterator[Problem]:
 def _unused(subject: Subject) -> Iterator[Problem]:
     release = subject.release
     leads_to = {
-        (folder, name): {(_FOLDER_OF[kind], target) for kind, target in _targets(definition)}
+        (folder, name): {(_FOLDER_OF[kind], target) for kind, target in targets(definition)}
         for folder, definitions in release
         if isinstance(definitions, dict) and folder not in ("actions", "files", "tools")
         for name, definition in definitions.items()
@@ -155,7 +155,7 @@ def _unused(subject: Subject) -> Iterator[Problem]:
             yield Problem("warning", (folder, name), message, mend)
 
 
-def _targets(value: object, key: str = "") -> Iterator[Reference]:
+def targets(value: object, key: str = "") -> Iterator[Reference]:
     """All that any kind of definition refers to: in its text, or under the keys that name such things."""
     kind = key.upper().removesuffix("S")
     if isinstance(value, str):
@@ -164,8 +164,8 @@ def _targets(value: object, key: str = "") -> Iterator[Reference]:
             yield Reference(kind, value)
     elif isinstance(value, list | dict):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _targets(item, key)
+            yield from targets(item, key)
     elif isinstance(value, Definition):
         for field, item in value:
             if field != "examples":
-                yield from _targets(item, key if field == "name" else field)
+                yield from targets(item, key if field == "name" else field)

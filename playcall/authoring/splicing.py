@@ -1,0 +1,209 @@
+"""Carries a change of a definition over to its file, and leaves all other lines as their author wrote them.
+
+A round trip through a YAML library would lay the whole file out afresh, and would leave comments behind
+when the items that they describe move.
+"""
+
+import re
+import sys
+from collections.abc import Hashable, Iterator
+from typing import NamedTuple
+
+import yaml
+
+from playcall.authoring.writing import Dumper
+
+_REMARK = re.compile(r"\s*(#.*)?$|(---|\.\.\.)\s*(#.*)?$|%")
+_ITEM = re.compile(r" *-(?= |$)")
+_KEY = re.compile(r""" *("[^"]*"|'[^']*'|[^\s"'{\[|>&*!#][^#]*?) *:(?= |$)""")
+_COMMENT = re.compile(r"(?:^|(?<=\s))#.*", re.MULTILINE)
+
+
+class _Entry(NamedTuple):
+    """A key with its value, or an item of a list."""
+
+    above: list[str]
+    """The comments and blank lines that lead up to it, and move with it."""
+    lines: list[str]
+
+
+class _Block(NamedTuple):
+    is_list: bool
+    indent: int
+    entries: list[_Entry]
+    below: list[str]
+
+
+def splice(text: str, before: str, after: str) -> str:
+    """`text` is the file. `before` and `after` are its definition and the new one, as `to_yaml` writes them."""
+    old, new = (yaml.compose(each, Loader=yaml.CSafeLoader) for each in (before, after))
+    lines = text.removesuffix("\n").split("\n")
+    merged = _merge(lines, old, new) or [comment for _, comment in _comments(lines)] + _written(new, 0)
+    return "\n".join(merged) + "\n"
+
+
+def _merge(lines: list[str], old: yaml.Node | None, new: yaml.Node) -> list[str] | None:
+    """None unless the lines are a block of the same kind, into which the change can go entry by entry."""
+    if isinstance(new, yaml.ScalarNode) or not new.value or (block := _split(lines)) is None:
+        return None
+    if old is None or type(old) is not type(new) or block.is_list != isinstance(new, yaml.SequenceNode):
+        return None
+    if block.is_list and len(block.entries) != len(old.value):
+        return None
+    entries = (_merge_items if block.is_list else _merge_keys)(block, old, new)
+    return [line for entry in entries for line in entry.above + entry.lines] + block.below
+
+
+def _merge_keys(block: _Block, old: yaml.Node, new: yaml.Node) -> Iterator[_Entry]:
+    was = {key.value: value for key, value in old.value}
+    now = {key.value: (key, value) for key, value in new.value}
+    written = {_key_of(entry): entry for entry in block.entries}
+
+    def rewritten(name: str) -> list[str]:
+        return _written(yaml.MappingNode(new.tag, [now[name]], flow_style=False), block.indent)
+
+    for name in now:  # A new key goes before the first of those that follow it.
+        if name not in written and _value(was.get(name)) != _value(now[name][1]):
+            following = list(now)[list(now).index(name) :]
+            entries = list(written.items())
+            at = next((at for at, (key, _) in enumerate(entries) if key in following), len(entries))
+            above = _take(entries[0][1].above) if at == 0 else []
+            entries.insert(at, (name, _Entry(above, [])))
+            written = dict(entries)
+    for name, entry in written.items():
+        if name not in now:
+            yield _left_by(entry) if name in was else entry
+        elif _value(was.get(name)) == _value(now[name][1]):
+            yield entry
+        elif _opens_block(entry) and (inner := _merge(entry.lines[1:], was.get(name), now[name][1])):
+            yield _Entry(entry.above, [entry.lines[0], *inner])
+        else:
+            yield _replaced(entry, rewritten(name), block.indent)
+
+
+def _merge_items(block: _Block, old: yaml.Node, new: yaml.Node) -> Iterator[_Entry]:
+    sources = _sources(old.value, new.value)
+    yield from (_left_by(entry) for at, entry in enumerate(block.entries[:1]) if at not in sources)
+    for item, source in zip(new.value, sources, strict=True):
+        entry = _Entry([], []) if source is None else block.entries[source]
+        if source is not None and _value(old.value[source]) == _value(item):
+            yield entry
+        elif source is not None and (inner := _merge(_undashed(entry), old.value[source], item)):
+            first = next(at for at, line in enumerate(inner) if not _REMARK.match(line))
+            dashed = f"{' ' * block.indent}-{inner[first][block.indent + 1 :]}"
+            yield _Entry(entry.above + list(filter(str.strip, inner[:first])), [dashed, *inner[first + 1 :]])
+        else:
+            lines = _written(yaml.SequenceNode(new.tag, [item], flow_style=False), block.indent)
+            yield _replaced(entry, lines, block.indent)
+        following = len(old.value) if source is None else source + 1
+        while following < len(old.value) and following not in sources:
+            yield _left_by(block.entries[following])
+            following += 1
+    if 0 not in sources:  # Those after a first item that is gone have had no kept item to follow.
+        kept = min((source for source in sources if source is not None), default=len(old.value))
+        yield from map(_left_by, block.entries[1:kept])
+
+
+def _sources(old: list[yaml.Node], new: list[yaml.Node]) -> list[int | None]:
+    """For each new item, the old one that it is: an equal one, or else the one that is most like it."""
+    was, now = list(map(_value, old)), list(map(_value, new))
+    free = dict(enumerate(was))
+    sources: list[int | None] = []
+    for value in now:
+        sources.append(source := next((at for at, each in free.items() if each == value), None))
+        free.pop(-1 if source is None else source, None)
+    for place, item in enumerate(new):
+        if sources[place] is None and free:
+            sources[place] = source = max(free, key=lambda at: len(_traits(old[at]) & _traits(item)))
+            del free[source]
+    return sources
+
+
+def _traits(node: yaml.Node) -> set[Hashable]:
+    pairs = node.value if isinstance(node, yaml.MappingNode) else ()
+    return {trait for key, value in pairs for trait in (key.value, (key.value, _value(value)))}
+
+
+def _value(node: yaml.Node | None) -> Hashable:
+    if isinstance(node, yaml.MappingNode):
+        return frozenset((key.value, _value(value)) for key, value in node.value)
+    if isinstance(node, yaml.SequenceNode):
+        return node.tag, tuple(map(_value, node.value))
+    return node and (node.tag, node.value)
+
+
+def _split(lines: list[str]) -> _Block | None:
+    first = next((line for line in lines if not _REMARK.match(line)), "")
+    is_list, indent = bool(_ITEM.match(first)), _indent(first)
+    if not (is_list or _KEY.match(first)):
+        return None
+    entries: list[_Entry] = []
+    between: list[str] = []
+    for line in lines:
+        if _REMARK.match(line) and (not entries or not line.strip() or _indent(line) <= indent):
+            between.append(line)
+        elif _indent(line) == indent and (_ITEM.match(line) if is_list else _is_key(line)):
+            entries.append(_Entry(_take(between), [line]))
+        else:
+            entries[-1].lines.extend([*_take(between), line])
+    return _Block(is_list, indent, entries, between)
+
+
+def _is_key(line: str) -> bool:
+    return bool(_KEY.match(line)) and not _ITEM.match(line)
+
+
+def _key_of(entry: _Entry) -> str:
+    found = _KEY.match(entry.lines[0])
+    return found[1].strip("\"'") if found else ""
+
+
+def _opens_block(entry: _Entry) -> bool:
+    return bool(entry.lines) and bool(_REMARK.match(_KEY.sub("", entry.lines[0], count=1)))
+
+
+def _undashed(entry: _Entry) -> list[str]:
+    return [entry.lines[0].replace("-", " ", 1), *entry.lines[1:]]
+
+
+def _left_by(entry: _Entry) -> _Entry:
+    """Comments above something that is removed may speak of more than it, so they stay."""
+    return _Entry(entry.above if any(map(str.strip, entry.above)) else [], [])
+
+
+def _replaced(entry: _Entry, lines: list[str], indent: int) -> _Entry:
+    """A comment on the first line stays there. Those from further in go above."""
+    above = list(entry.above)
+    for line, comment in _comments(entry.lines):
+        if line == 0:
+            lines = [f"{lines[0]}  {comment}", *lines[1:]]
+        else:
+            above.append(" " * indent + comment)
+    return _Entry(above, lines)
+
+
+def _comments(lines: list[str]) -> Iterator[tuple[int, str]]:
+    text = "\n".join(lines) + "\n"
+    outside = list(text)
+    for token in yaml.scan(text):
+        if isinstance(token, yaml.ScalarToken):
+            start, end = token.start_mark.index, token.end_mark.index
+            if token.style in ("|", ">"):
+                start = text.index("\n", start)
+            outside[start:end] = re.sub(r"[^\n]", "x", text[start:end])
+    for found in _COMMENT.finditer("".join(outside)):
+        yield text.count("\n", 0, found.start()), found[0]
+
+
+def _written(node: yaml.Node, indent: int) -> list[str]:
+    text: str = yaml.serialize(node, Dumper=Dumper, allow_unicode=True, width=sys.maxsize)
+    return [line and " " * indent + line for line in text.removesuffix("...\n").split("\n")[:-1]]
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip(" "))
+
+
+def _take(lines: list[str]) -> list[str]:
+    taken, lines[:] = list(lines), []
+    return taken

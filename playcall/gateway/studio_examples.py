@@ -1,0 +1,121 @@
+"""Carries an example on: the model is shown its actions so far, as a conversation, and its next steps are added."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec.structs import replace
+
+from playcall.gateway.service import new_id
+from playcall.gateway.studio import Studio, staged_draft
+from playcall.gateway.studio_worker import on_worker
+from playcall.playbooks.definitions.base import State
+from playcall.playbooks.definitions.example import Example, ExampleAction
+from playcall.playbooks.errors import BadInput, NotFound, Unavailable
+from playcall.playbooks.machine.effects import Broke, CallTool, Think, Thought, ToolResult
+from playcall.playbooks.machine.moves import Descend, Entry, Finish, Move, Promise, Reject, UseTool, Withdraw
+from playcall.playbooks.machine.rules import rules_of
+from playcall.playbooks.machine.state import Invocation, Session
+from playcall.playbooks.prompt import action_messages
+from playcall.playbooks.release import Release
+from playcall.store import releases
+
+MAX_STEPS = 8
+
+
+@dataclass
+class Continuation:
+    actions: list[ExampleAction] = field(default_factory=list)
+    ending: Finish | None = None
+    note: str = ""
+    """What the author has to do before it can go on."""
+
+    def add(self, **action: Any) -> None:
+        self.actions.append(ExampleAction.model_validate(action))
+
+
+class Examples(Studio):
+    async def carry_on(self, playbook: str, example: Example, position: int | None = None) -> Continuation:
+        """Reads really run; a write never does. The saved example at `position` is kept out of the prompt."""
+        draft = await staged_draft(self._backend, self._folder)
+        if playbook not in draft.playbooks:
+            raise NotFound(f"The draft has no playbook named {playbook}.")
+        if not example.actions and not example.input_summary:
+            raise BadInput("Type what the user says, or give the example an input summary.")
+        release, rules = _without(draft, playbook, position), rules_of(draft)
+        await self._store.write(releases.save, release)
+        session = Session(
+            conversation=new_id(),
+            release=draft.id,
+            language=rules.language if example.language in ("", "any") else example.language,
+            parameters=rules.defaults | example.inputs,
+            trusted=rules.trusted,
+        )
+        entry = Entry(name=playbook, summary=example.input_summary, inputs=example.inputs)
+        first = next((action.user for action in example.actions if action.user), "")
+        result = Continuation()
+        for _ in range(MAX_STEPS):
+            transcript = action_messages(release, playbook, [*example.actions, *result.actions])
+            frame = Invocation(entry=entry, transcript=transcript, first_message=first)
+            thought = await self._think(
+                Think(session=replace(session, release=release.id), turn="", frame=frame)
+            )
+            if text := (thought.call.answer.message.text if thought.text is None else thought.text).strip():
+                result.add(agent=text)
+            for move in thought.moves:
+                if not await self._make(move, session, result):
+                    return result
+            if not thought.moves:
+                return result
+        result.note = f"The model was stopped after {MAX_STEPS} steps."
+        return result
+
+    async def _think(self, think: Think) -> Thought:
+        thought = await on_worker(self._backend, self.principal.actor, think)
+        if isinstance(thought, Broke):
+            raise Unavailable(thought.reason)
+        if not isinstance(thought, Thought):
+            raise BadInput("The example is too long for the agent's token budget.")
+        return thought
+
+    async def _make(self, move: Move, session: Session, result: Continuation) -> bool:
+        """False where the model cannot go on by itself."""
+        match move:
+            case UseTool():
+                use = {"name": move.tool, "action": move.action, "input": move.arguments}
+                if move.write or move.client:
+                    result.add(tool=use)
+                    result.note = f"{move.action} was not run. Fill in its output, then generate again."
+                    return False
+                call = CallTool(session=session, turn="", key=new_id(), use=move)
+                answer = await on_worker(self._backend, self.principal.actor, call)
+                assert isinstance(answer, ToolResult), "a read gives nothing else"
+                result.add(tool=use | {"output": answer.output})
+            case Descend(entry=entry):
+                _add_run(result, entry)
+                result.note = f"Fill in what {entry.name} returns, then generate again."
+            case Finish(jump=Entry() as entry):
+                _add_run(result, entry, state=State.PENDING)
+            case Finish():
+                result.ending = move
+            case Promise():
+                result.add(**{"wait" if move.awaits_event else "schedule": move.name})
+            case Withdraw():
+                result.add(cancel=move.name)
+            case Reject():
+                result.note = f"The model's call was refused. {move.problem}"
+        return isinstance(move, UseTool | Promise | Withdraw)
+
+
+def _add_run(result: Continuation, entry: Entry, state: State = State.OK) -> None:
+    summary = {"input_summary": entry.summary} if entry.kind == "playbook" else {}
+    result.add(**{entry.kind: {"name": entry.name, "inputs": entry.inputs, "state": state} | summary})
+
+
+def _without(release: Release, name: str, position: int | None) -> Release:
+    playbook = release.playbooks[name]
+    if position is None or not 0 <= position < len(playbook.examples):
+        return release
+    examples = [*playbook.examples[:position], *playbook.examples[position + 1 :]]
+    playbooks = release.playbooks | {name: playbook.model_copy(update={"examples": examples})}
+    which = f"{list(release.playbooks).index(name)}-{position}"
+    return release.model_copy(update={"id": f"{release.id}-without-{which}", "playbooks": playbooks})

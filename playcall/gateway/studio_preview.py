@@ -1,0 +1,224 @@
+"""Previews: conversations with the draft, which run on the engine's state machine but in memory.
+
+Between requests the caller holds the whole state. So a preview is never stored, reaches no queue, webhook or
+figure, and can go on at any gateway. It stops before each write, until the author has decided on it.
+"""
+
+import asyncio
+import base64
+import time
+import zlib
+from collections.abc import AsyncIterator, Callable
+from typing import Any, Literal
+
+import msgspec
+
+from playcall.audit.replay.exact import prompt_at
+from playcall.audit.replay.guarding import refusal
+from playcall.audit.replay.recording import Recording, plain
+from playcall.audit.scenarios import saving
+from playcall.gateway.service import Backend, check_id, new_id, start_of
+from playcall.gateway.studio import Studio, staged_draft
+from playcall.gateway.studio_worker import on_worker, own_name
+from playcall.gateway.vetting import MAX_TURN_BYTES, vet_json, vet_parameters, vet_shape
+from playcall.playbooks.errors import BadInput, Conflict, NotFound
+from playcall.playbooks.facts import Fact, Kind
+from playcall.playbooks.machine.effects import CallTool, Idle, Input, ModelCall, Return, ToolResult
+from playcall.playbooks.machine.memory import Run, Work
+from playcall.playbooks.machine.requests import Turn
+from playcall.playbooks.machine.step import Position
+from playcall.playbooks.messages import Prompt, Record
+from playcall.playbooks.selection import Verdict
+from playcall.store.live import LiveEvent
+
+MAX_STATE_BYTES = 32 * 2**20
+
+
+class Decision(Record, frozen=True, kw_only=True):
+    """On the write that a preview has stopped at."""
+
+    send: bool = False
+    """Really send it. Otherwise the playbook is told that it gave `output`, or failed with `error`."""
+    output: Any = None
+    error: str = ""
+
+
+Move = Turn | Decision | Literal["wait"]
+"""`wait` lets time pass, up to the next timer."""
+
+
+class _State(Record, frozen=True, kw_only=True):
+    now: float
+    ahead: float = 0
+    """Seconds that have been skipped."""
+    facts: list[Fact]
+    position: Position
+    callers: list[Position]
+    idle: Idle | None = None
+    write: CallTool | None = None
+    end: Return | None = None
+
+
+class _AtWrite(Exception):
+    pass
+
+
+class Previews(Studio):
+    async def play(self, state: str | None, move: Move) -> AsyncIterator[LiveEvent]:
+        """Gives tokens and each new `fact` as they come, and last the new `state`. None starts a preview."""
+        if state is None:
+            run = Run(start_of(new_id(), await staged_draft(self._backend, self._folder)), time.time())
+            ahead, shown = 0.0, 0
+        else:
+            known = _unpacked(state)
+            run, ahead, shown = _Resumed(known), known.ahead, len(known.facts)
+        if isinstance(move, Turn):
+            release = await self._backend.releases.get(run.baton.session.release)
+            vet_shape(move)
+            vet_parameters(move, release)
+            if move.playbook and move.playbook not in release.playbooks:
+                raise BadInput(f"The draft has no playbook named {move.playbook}.")
+        events: asyncio.Queue[LiveEvent] = asyncio.Queue()
+        player = _Player(self._backend, self.principal.actor, run, ahead, shown, events.put_nowait)
+        with self._store.live.listen(own_name(run.baton.session.conversation), events.put_nowait):
+            playing = asyncio.create_task(player.play(move))
+            playing.add_done_callback(lambda _: events.put_nowait(LiveEvent(type="played")))
+            try:
+                while (event := await events.get()).type != "played":
+                    yield event
+                yield playing.result()
+            finally:
+                playing.cancel()
+
+    async def prompt(self, state: str, index: int) -> tuple[Prompt, list[Verdict]]:
+        """The exact prompt of the model call that is the fact `index`, and the fate of each example."""
+        recording = await self._recording(state)
+        if not (0 <= index < len(recording.facts) and recording.facts[index].kind == Kind.MODEL):
+            raise NotFound("That step of the preview is no model call.")
+        body, (release,) = recording.facts[index].body, recording.releases.values()
+        names = {each.invocation: each.entry.name for each in saving.invocations(recording)}
+        selection = msgspec.convert(body["call"], ModelCall).prompt.examples
+        examples = release.playbooks[names[body["invocation"]]].examples
+        prompt = await asyncio.to_thread(prompt_at, recording, index)
+        return prompt, selection.expand(examples) if selection else []
+
+    async def as_file(
+        self, state: str, kind: Literal["example", "test"], name: str, invocation: int | None
+    ) -> saving.Draft:
+        """What saving an invocation, or for a test the whole preview, would write."""
+        draft = saving.draft_example if kind == "example" else saving.draft_scenario
+        return await asyncio.to_thread(draft, await self._recording(state), name, invocation)
+
+    async def _recording(self, state: str) -> Recording:
+        known = _unpacked(state)
+        release = await self._backend.releases.get(check_id("release", known.position.baton.session.release))
+        return Recording(known.facts, list(range(len(known.facts))), {release.id: release})
+
+
+class _Resumed(Run):
+    def __init__(self, state: _State) -> None:
+        self.now, self.facts = state.now, state.facts
+        self.position, self.callers = state.position, state.callers
+        self.waiting = state.write or state.end or state.idle or Idle()
+
+
+class _Player:
+    """The world of one request's run."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        actor: str,
+        run: Run,
+        ahead: float,
+        shown: int,
+        show: Callable[[LiveEvent], None],
+    ) -> None:
+        self._backend, self._actor, self._run = backend, actor, run
+        self._ahead, self._shown, self._show = ahead, shown, show
+
+    async def play(self, move: Move) -> LiveEvent:
+        run, waiting = self._run, self._run.waiting
+        if isinstance(waiting, CallTool) != isinstance(move, Decision):
+            raise Conflict(
+                "No write waits for a decision."
+                if isinstance(move, Decision)
+                else "Decide on the write first."
+            )
+        if move == "wait" and isinstance(waiting, Idle) and waiting.until:
+            self._ahead = max(self._ahead, waiting.until - time.time() + 0.001)
+        try:
+            if isinstance(move, Decision) and isinstance(waiting, CallTool):
+                run.give(await self._decided(waiting, move))
+            await run.wait(self._now(), self)
+            if isinstance(move, Turn):
+                await run.send(move, self)
+        except _AtWrite:
+            pass
+        self._show_facts()
+        return self._standing()
+
+    async def answer(self, effect: Work) -> Input:
+        self._show_facts()
+        if isinstance(effect, CallTool):
+            if refused := refusal(effect, self._run.facts):
+                return refused
+            if effect.use.client:
+                return ToolResult()
+            if effect.use.write:
+                raise _AtWrite
+        return await self._on_worker(effect)
+
+    async def _decided(self, write: CallTool, decision: Decision) -> Input:
+        if decision.send:
+            return await self._on_worker(write)
+        vet_json("output", (decision.output, decision.error), MAX_TURN_BYTES)
+        return (
+            ToolResult(status="error", output=decision.error)
+            if decision.error
+            else ToolResult(output=decision.output)
+        )
+
+    async def _on_worker(self, effect: Work) -> Input:
+        result = await on_worker(self._backend, self._actor, effect)
+        self._run.now = self._now()
+        return result
+
+    def _now(self) -> float:
+        return max(self._run.now, time.time() + self._ahead)
+
+    def _show_facts(self) -> None:
+        for index, fact in enumerate(self._run.facts[self._shown :], self._shown):
+            self._show(LiveEvent(type="fact", data=plain(fact) | {"index": index}))
+        self._shown = len(self._run.facts)
+
+    def _standing(self) -> LiveEvent:
+        run, waiting = self._run, self._run.waiting
+        state = _State(
+            now=run.now,
+            ahead=self._ahead,
+            facts=run.facts,
+            position=run.position,
+            callers=run.callers,
+            idle=waiting if isinstance(waiting, Idle) else None,
+            write=waiting if isinstance(waiting, CallTool) else None,
+            end=waiting if isinstance(waiting, Return) else None,
+        )
+        data = {
+            "state": base64.b64encode(zlib.compress(msgspec.json.encode(state))).decode(),
+            "release": run.baton.session.release,
+            "parameters": run.baton.session.parameters,
+            "write": state.write and state.write.use,
+            "function": run.client_use,
+            "timer_in": state.idle and state.idle.until and state.idle.until - run.now,
+            "ended": run.ended,
+        }
+        return LiveEvent(type="state", data=plain(data))
+
+
+def _unpacked(state: str) -> _State:
+    try:
+        data = zlib.decompressobj().decompress(base64.b64decode(state), MAX_STATE_BYTES)
+        return msgspec.json.decode(data, type=_State)
+    except (ValueError, zlib.error, msgspec.DecodeError):
+        raise BadInput("This preview cannot be carried on. Start a new one.") from None
