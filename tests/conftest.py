@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 
@@ -16,9 +18,24 @@ async def temporal(temporal_address):
     return await connect_temporal(temporal_address)
 
 
+@pytest.fixture(scope="session")
+async def postgres():
+    from tests.support.postgres import postgres_server
+
+    async with postgres_server() as server:
+        yield server
+
+
 @pytest.fixture
-async def engine(temporal, tmp_path):
+def engine_postgres(request):
+    """With PLAYCALL_TEST_POSTGRES=1, every `engine` runs on PostgreSQL."""
+    return request.getfixturevalue("postgres") if os.environ.get("PLAYCALL_TEST_POSTGRES") else None
+
+
+@pytest.fixture
+async def engine(temporal, tmp_path, engine_postgres):
     from tests.support.engine import running_engine
 
-    async with running_engine(temporal, tmp_path) as engine:
+    database = await engine_postgres.database() if engine_postgres else None
+    async with running_engine(temporal, tmp_path, database=database) as engine:
         yield engine

@@ -74,7 +74,10 @@ class Thinker:
                 return condensed
             raise
         call = ModelCall(
-            model=self.model.name, prompt=record, answer=answer, milliseconds=milliseconds_since(started)
+            model=answer.model or self.model.name,
+            prompt=record,
+            answer=answer,
+            milliseconds=milliseconds_since(started),
         )
         return interpret(release, think, call)
 
@@ -88,7 +91,9 @@ class Thinker:
         if not (summary := answer.message.text.strip()):
             raise ModelUnavailable("The model gave an empty summary.")
         summary = clip(summary, summary_tokens(budget) * 4)
-        return Condensed(count=count, summary=summary, model=self.model.name, usage=answer.usage)
+        return Condensed(
+            count=count, summary=summary, model=answer.model or self.model.name, usage=answer.usage
+        )
 
 
 class ThinkActivity:
@@ -119,7 +124,7 @@ class ThinkActivity:
                 result = Seized(command=command, late=result.call if isinstance(result, Thought) else None)
             elif abort.expired():
                 return await self.think(think)
-        if not isinstance(result, Thought) or any(isinstance(move, Reject) for move in result.moves):
+        if not isinstance(result, Thought) or _is_refused(result):
             publish("discard")
         return result
 
@@ -159,3 +164,8 @@ class ThinkActivity:
         if len(self._stored_blocks) > _MAX_KNOWN_BLOCKS:
             self._stored_blocks.clear()
         self._stored_blocks.update(shared)
+
+
+def _is_refused(thought: Thought) -> bool:
+    cut_short = thought.call.answer.truncated and not thought.moves
+    return cut_short or any(isinstance(move, Reject) for move in thought.moves)

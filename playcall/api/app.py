@@ -5,7 +5,17 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from playcall.api import audit, companion, conversations, desk, keys, operations, privacy
+from playcall.api import (
+    audit,
+    companion,
+    conversations,
+    desk,
+    incidents,
+    keys,
+    operations,
+    privacy,
+    reference,
+)
 from playcall.api.caller import Admission
 from playcall.api.errors import Problem, handle_errors
 from playcall.api.guard import LOOPBACK_HOSTS, SameSiteGuard
@@ -22,6 +32,8 @@ ROUTERS = [
     privacy.router,
     keys.router,
     operations.router,
+    incidents.router,
+    reference.router,
 ]
 
 
@@ -38,6 +50,7 @@ def create_app(
         version=version("playcall"),
         max_body_size=MAX_BODY_BYTES,
         responses={"4XX": {"model": Problem}, "5XX": {"model": Problem}},
+        docs_url=None,
         redoc_url=None,
     )
     app.state.playcall = playcall

@@ -26,7 +26,6 @@ class Dossier:
 
 
 def collect(tx: Transaction, conversation: str) -> Dossier:
-    tx.hold_still()  # Or a new entry could hold a value that the masker does not know yet.
     masker, contents = vault.masker(tx, conversation), {}
     for name in blobs.names_in(tx, conversation):
         original = blobs.get(tx, conversation, name) or b""

@@ -46,7 +46,6 @@ async def verify_store(
     sound: set[tuple[str, str]] = set()
 
     def check(tx: Transaction, batch: list[str]) -> None:
-        tx.hold_still()
         for name in batch:
             _check(tx, name, signed.heads.get(name, []), report, sound)
 

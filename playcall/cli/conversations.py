@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from playcall.cli import data_folder, settings
+from playcall.cli import settings
 from playcall.cli.settings import TemporalSettings, open_store, run_briefly
 from playcall.cli.tables import moment, one_line, print_json, print_table
-from playcall.playbooks.errors import BadInput, SetupError
+from playcall.playbooks.errors import BadInput
 
 if TYPE_CHECKING:
     from playcall.gateway.operations import Operations
@@ -176,9 +176,7 @@ def _operate(
 
     async def work() -> None:
         async with open_store(data, database) as store:
-            temporal = await (
-                server if database else _of_folder(data or data_folder.DEFAULT_DATA, server)
-            ).connect()
+            temporal = await server.beside(data, database, settings.DEFAULT_TASK_QUEUE)[0].connect()
             async with Playcall.over(temporal, store) as playcall:
                 await action(playcall.operations)
                 standing = await store.read(conversations.get, conversation, masked=True)
@@ -188,17 +186,6 @@ def _operate(
             _print_standing(standing)
 
     run_briefly(work())
-
-
-def _of_folder(folder: Path, server: TemporalSettings) -> TemporalSettings:
-    """An embedded stack's conversations are in its own Temporal. Any other would report them as lost."""
-    if running := data_folder.running_temporal(folder):
-        return TemporalSettings(running[0], "default", False, None, None, None, None)
-    if not server.address and (folder / data_folder.TEMPORAL).exists():
-        raise SetupError(
-            f"The stack of {folder} is not running. Start it with `playcall dev`, then try again."
-        )
-    return server
 
 
 def _pairs(given: list[str]) -> dict[str, str]:

@@ -13,6 +13,7 @@ from playcall.cli import (
     deploy,
     dev,
     importing,
+    incident,
     keys,
     privacy,
     replay,
@@ -49,6 +50,7 @@ app.add_typer(audit.app, name="audit")
 app.add_typer(privacy.app, name="privacy")
 app.add_typer(keys.app, name="keys")
 app.add_typer(conversations.app, name="conversations")
+app.add_typer(incident.app, name="incident")
 
 
 def main() -> None:

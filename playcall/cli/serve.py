@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _OIDC = "OpenID Connect"
 _GRPC = "gRPC"
+_RATES = "Limits for a minute; 0 is none"
 
 
 def serve(
@@ -29,7 +30,24 @@ def serve(
     task_timeout: Annotated[
         float, setting("task-timeout", "SECONDS", "When a dead worker's turns move on.", min=1, max=120)
     ] = 3,
+    agent: Annotated[
+        Path | None, setting("agent", "DIR", "A draft for authors to edit.", exists=True, file_okay=False)
+    ] = None,
     grace: settings.Grace = 30,
+    drain: Annotated[
+        float, setting("drain", "SECONDS", "How long it serves on at shutdown, while not ready.", min=0)
+    ] = 0,
+    per_credential: Annotated[
+        int, setting("rate-credential", "N", "Requests with one key or JWT.", _RATES, min=0)
+    ] = 60_000,
+    per_conversation: Annotated[
+        int, setting("rate-conversation", "N", "Turns in one conversation.", _RATES, min=0)
+    ] = 600,
+    per_customer: Annotated[
+        int, setting("rate-customer", "N", "Turns with a customer's token.", _RATES, min=0)
+    ] = 30,
+    monitor_port: settings.MonitorPort = None,
+    monitor_host: settings.MonitorHost = "127.0.0.1",
     issuer: Annotated[str, setting("oidc-issuer", "URL", "Accept this provider's JWTs.", _OIDC)] = "",
     audience: Annotated[str, setting("oidc-audience", "AUD", "The audience they must have.", _OIDC)] = "",
     roles: Annotated[
@@ -57,19 +75,24 @@ def serve(
     private_key: settings.PrivateKey = None,
     api_key: settings.ApiKey = None,
 ) -> None:
-    """Serve the API, to callers with a credential only. Start as many as you need."""
+    """Serve the API and the console, to callers with a credential only. Start as many as you need."""
     import asyncio
     from contextlib import AsyncExitStack
 
     from playcall.api.app import create_app
     from playcall.api.guard import hosts_for, origin_of
+    from playcall.cli.monitor import monitoring
     from playcall.cli.running import run
     from playcall.cli.serving import address_of, listen, serving
+    from playcall.console.app import add_console
     from playcall.dialogflow.rest import google_routes
     from playcall.gateway.authentication import Authenticator
     from playcall.gateway.client import Playcall
     from playcall.gateway.dispatch import Tuning
+    from playcall.gateway.oversight import Oversight, Rates
+    from playcall.gateway.sign_ins import SignIns
     from playcall.logs import configure_logging, log
+    from playcall.traces import tracing
 
     grpc_tls = (grpc_certificate, grpc_key) if grpc_certificate and grpc_key else None
     if (grpc_certificate or grpc_key) and (grpc_tls is None or grpc_port is None):
@@ -92,16 +115,23 @@ def serve(
     names, sites = hosts_for(host, listed(hosts)), [origin_of(origin) for origin in listed(origins)]
     server = TemporalSettings(temporal, namespace, tls, authority, certificate, private_key, api_key)
     tuning = Tuning(task_queue=task_queue, task_timeout=task_timeout, turn_timeout=turn_timeout)
+    rates = Rates(credential=per_credential, conversation=per_conversation, customer=per_customer)
 
     async def work() -> None:
         async with open_store(data, database, create=True) as store:
             await _check_callers(store, provider)
-            authenticate = Authenticator(store, provider)
-            async with Playcall.over(await server.connect(), store, tuning) as playcall:
+            authenticate, oversight = Authenticator(store, provider), Oversight(rates, tracer)
+            async with Playcall.over(await server.connect(), store, tuning, oversight) as playcall:
                 app = create_app(playcall, authenticate=authenticate, hosts=names, origins=sites)
+                add_console(app, playcall, sign_ins=SignIns(store, authenticate), folder=agent, origins=sites)
                 app.router.routes += google_routes(playcall, authenticate)
-                async with serving(app, listener, grace), AsyncExitStack() as more:
+                async with (
+                    monitoring(monitor_host, monitor_port, store, playcall.check_ready),
+                    serving(tracer.linking(app) if tracer else app, listener, grace),
+                    AsyncExitStack() as more,
+                ):
                     addresses = {"url": f"http://{address_of(listener)}"}
+                    addresses["console"] = f"{addresses['url']}/console/"
                     if grpc_port is not None:
                         from playcall.dialogflow.grpc_server import serving_grpc
 
@@ -112,11 +142,13 @@ def serve(
                     try:
                         await asyncio.Event().wait()
                     finally:
-                        log.info("gateway stopping", grace=grace)
+                        oversight.stopping = True
+                        log.info("gateway stopping", drain=drain, grace=grace)
+                        await asyncio.sleep(drain)
                         authenticate.end_streams()
 
     configure_logging()
-    with listen(port, host) as listener:
+    with listen(port, host) as listener, tracing("playcall-gateway") as tracer:
         run(work())
 
 

@@ -49,6 +49,11 @@ ApiKey = Annotated[
 ]
 TaskQueue = Annotated[str, setting("task-queue", "NAME", "One for each database.", "Temporal")]
 Grace = Annotated[int, setting("grace", "SECONDS", "How long work under way may take at shutdown.", min=0)]
+MonitorPort = Annotated[
+    int | None,
+    setting("monitor-port", "PORT", "Serve /metrics, /healthz and /livez.", "Monitor", min=0, max=65535),
+]
+MonitorHost = Annotated[str, setting("monitor-host", "ADDRESS", "It asks for no credential.", "Monitor")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -108,6 +113,19 @@ class TemporalSettings:
                 f"Temporal at {address} refuses the namespace {self.namespace}: {error}"
             ) from error
         return client
+
+    def beside(
+        self, data: Path | None, database: str | None, task_queue: str
+    ) -> tuple["TemporalSettings", str]:
+        """An embedded stack's conversations are in its own Temporal. Any other would report them as lost."""
+        folder = data or data_folder.DEFAULT_DATA
+        if not database and (running := data_folder.running_temporal(folder)):
+            return TemporalSettings(running[0], "default", False, None, None, None, None), running[1]
+        if not (database or self.address) and (folder / data_folder.TEMPORAL).exists():
+            raise SetupError(
+                f"The stack of {folder} is not running. Start it with `playcall dev`, then try again."
+            )
+        return self, task_queue
 
     def _tls(self) -> "TLSConfig | bool":
         from temporalio.service import TLSConfig

@@ -5,14 +5,18 @@ from typing import Annotated
 
 from playcall.cli import settings
 from playcall.cli.settings import TemporalSettings, open_store, setting
-from playcall.playbooks.errors import SetupError
+from playcall.playbooks.errors import SetupError, Unavailable
 
 
 def worker(
     model: Annotated[
         str, setting("model", "MODEL", "Required: gemini:NAME, openai:NAME or local[:GGUF].")
     ] = "",
+    fallback: Annotated[str, setting("fallback-model", "MODEL", "Answers while --model cannot.")] = "",
+    cap: Annotated[int, setting("max-model-calls", "N", "Under way with each model at once.", min=1)] = 1000,
     grace: settings.Grace = 30,
+    monitor_port: settings.MonitorPort = None,
+    monitor_host: settings.MonitorHost = "127.0.0.1",
     data: settings.Data = None,
     database: settings.Database = None,
     temporal: settings.Temporal = None,
@@ -34,26 +38,42 @@ def worker(
     import asyncio
     from contextlib import aclosing
 
+    from playcall.activities.models.capped import Capped
     from playcall.activities.models.choice import choose_model, open_model
+    from playcall.activities.models.fallback import WithFallback
+    from playcall.cli.monitor import monitoring
     from playcall.cli.running import run
     from playcall.logs import configure_logging, log
+    from playcall.traces import tracing
     from playcall.worker.worker import running_worker
+    from playcall.workflows.readiness import check_services
 
-    choice = choose_model(model, os.environ)
+    choices = [choose_model(spec, os.environ) for spec in (model, fallback) if spec.strip()]
     server = TemporalSettings(temporal, namespace, tls, authority, certificate, private_key, api_key)
 
     async def work() -> None:
-        client = await server.connect()
+        client, phase = await server.connect(), "starting"
+        first, *second = [Capped(await open_model(choice, os.environ), cap) for choice in choices]
+
+        async def check_ready() -> None:
+            if phase:
+                raise Unavailable(f"This worker is {phase}.")
+            await check_services(client, store, task_queue)
+
         async with (
+            aclosing(WithFallback(first, second[0]) if second else first) as opened,
             open_store(data, database, create=True) as store,
-            aclosing(await open_model(choice, os.environ)) as opened,
-            running_worker(client, store, opened, task_queue=task_queue, grace=grace),
+            monitoring(monitor_host, monitor_port, store, check_ready),
+            running_worker(client, store, opened, task_queue=task_queue, grace=grace, tracer=tracer),
         ):
-            log.info("worker started", model=choice.spec, task_queue=task_queue)
+            phase = ""
+            log.info("worker started", model=choices[0].spec, task_queue=task_queue)
             try:
                 await asyncio.Event().wait()
             finally:
+                phase = "stopping"
                 log.info("worker stopping", grace=grace)
 
     configure_logging()
-    run(work())
+    with tracing("playcall-worker") as tracer:
+        run(work())

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any, TypedDict, Unpack
 
 from msgspec.structs import replace
@@ -67,7 +67,12 @@ class Chat(Service):
                 await self._store.write(vault.put_secrets, conversation, secrets)
             return None if known else start_of(conversation, release, options.get("follows", ""))
 
-        reply = await backend.dispatcher.turn(conversation, turn, prepare)
+        with (
+            backend.oversight.turn(self.principal, conversation, turn.id)
+            if backend.oversight
+            else nullcontext()
+        ):
+            reply = await backend.dispatcher.turn(conversation, turn, prepare)
         seconds = round(time.monotonic() - started, 3)
         log.info(
             "turn answered", conversation=conversation, turn=turn.id, state=reply.state.value, seconds=seconds

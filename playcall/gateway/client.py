@@ -3,14 +3,10 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from datetime import timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
-from temporalio.api.enums.v1 import TaskQueueType
-from temporalio.api.taskqueue.v1 import TaskQueue
-from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client
-from temporalio.service import RPCError
 
 from playcall.gateway.access import OWNER, Principal
 from playcall.gateway.audit import Audit
@@ -18,19 +14,28 @@ from playcall.gateway.chat import Chat
 from playcall.gateway.companion import Companion
 from playcall.gateway.desk import Desk
 from playcall.gateway.dispatch import Dispatcher, Tuning
+from playcall.gateway.incidents import Incidents
 from playcall.gateway.keys import Keys
 from playcall.gateway.operations import Operations
 from playcall.gateway.overview import Overview
 from playcall.gateway.participants import Participants
 from playcall.gateway.privacy import Privacy
+from playcall.gateway.replays import Replays
 from playcall.gateway.search import Search
 from playcall.gateway.service import Backend
 from playcall.gateway.sessions import Sessions
 from playcall.gateway.tokens import Tokens
-from playcall.playbooks.errors import NotFound, Unavailable
 from playcall.store.releases import Releases
 from playcall.store.store import Store
 from playcall.workflows.connection import connect_temporal
+
+if TYPE_CHECKING:
+    from playcall.gateway.oversight import Oversight
+
+if TYPE_CHECKING:
+    from playcall.gateway.studio import Studio
+
+S = TypeVar("S", bound="Studio")
 
 
 class Playcall(Chat):
@@ -49,18 +54,29 @@ class Playcall(Chat):
     @classmethod
     @asynccontextmanager
     async def over(
-        cls, temporal: Client, store: Store, tuning: Tuning | None = None
+        cls,
+        temporal: Client,
+        store: Store,
+        tuning: Tuning | None = None,
+        oversight: "Oversight | None" = None,
     ) -> AsyncIterator["Playcall"]:
         """Share connections with a worker in this process, which also brings its tokens to `stream`."""
         tuning = tuning or Tuning()
         dispatcher = Dispatcher(temporal, store, tuning)
         try:
-            yield cls(Backend(temporal, store, Releases(store), dispatcher, tuning), OWNER)
+            yield cls(Backend(temporal, store, Releases(store), dispatcher, tuning, oversight), OWNER)
         finally:
             await asyncio.shield(dispatcher.aclose())
 
     def acting_as(self, principal: Principal) -> "Playcall":
+        """Front ends call this once for each request, so it is where a caller's rate is limited."""
+        if self._backend.oversight:
+            self._backend.oversight.admit(principal)
         return Playcall(self._backend, principal)
+
+    @property
+    def incidents(self) -> Incidents:
+        return Incidents(self._backend, self.principal)
 
     @property
     def operations(self) -> Operations:
@@ -102,26 +118,18 @@ class Playcall(Chat):
     def overview(self) -> Overview:
         return Overview(self._backend, self.principal)
 
+    def studio(self, part: type[S], folder: Path | None) -> S:
+        """`Studio`, or one of its parts, for the draft in this folder."""
+        return part(self._backend, self.principal, folder)
+
+    @property
+    def replays(self) -> Replays:
+        return Replays(self._backend, self.principal)
+
     @property
     def tokens(self) -> Tokens:
         return Tokens(self._backend, self.principal)
 
     async def check_ready(self) -> None:
         """Raise `Unavailable`, with the cause, unless turns can be served."""
-        backend = self._backend
-        request = DescribeTaskQueueRequest(
-            namespace=backend.temporal.namespace,
-            task_queue=TaskQueue(name=backend.tuning.task_queue),
-            task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
-        )
-        try:
-            await backend.releases.current()
-            queue = await backend.temporal.workflow_service.describe_task_queue(
-                request, timeout=timedelta(seconds=2)
-            )
-        except NotFound as error:
-            raise Unavailable(str(error)) from error
-        except RPCError as error:
-            raise Unavailable("Temporal does not answer.") from error
-        if not queue.pollers:
-            raise Unavailable("No worker is running.")
+        await self._backend.check_ready()

@@ -38,6 +38,8 @@ MAX_WAITING = 16
 """Turns of one conversation that a gateway lines up. It sends them one at a time, in order."""
 _MAX_HOLDERS = 100_000
 _MAX_OUTAGE = 20
+_STILL_THERE = (RPCStatusCode.FAILED_PRECONDITION, RPCStatusCode.RESOURCE_EXHAUSTED, RPCStatusCode.ABORTED)
+"""Temporal answers so while it is busy, or moves a dead worker's task. That is no outage."""
 _REFUSALS = {error.__name__: error for error in (Busy, Conflict, Ended, Forbidden, TooLarge)}
 
 
@@ -150,6 +152,10 @@ class Dispatcher:
             ask = Ask(request=request, stored=known.facts if known else 0)
             try:
                 receipt = await self._update(holder, ask, start if holder == root and not known else None)
+            except WorkflowAlreadyStartedError:  # If this turn's twin ended it, the store has the reply by now.
+                if await self._store.read(journal.look_up, conversation, request.id) is None:
+                    raise Ended("A conversation with this id has ended. Start one with another id.") from None
+                continue
             except _Mismatch:
                 # A workflow only learns what the store has committed, so a second look must settle it.
                 if mismatched == ask.stored:
@@ -158,7 +164,7 @@ class Dispatcher:
                 continue
             except RPCError as error:
                 if error.status != RPCStatusCode.NOT_FOUND:
-                    outage += 0.5
+                    outage += 0 if error.status in _STILL_THERE else 0.5
                     if outage > _MAX_OUTAGE:
                         raise Unavailable(
                             "Temporal does not answer. Send the same id again later."
@@ -189,8 +195,6 @@ class Dispatcher:
                 receipt = await self._temporal.execute_update_with_start_workflow(
                     ASK, ask, start_workflow_operation=self._starting(holder, start), **options
                 )
-        except WorkflowAlreadyStartedError:
-            raise Ended("A conversation with this id has ended. Start one with another id.") from None
         except WorkflowUpdateRPCTimeoutOrCancelledError:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError from None

@@ -3,19 +3,23 @@
 import re
 import uuid
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from temporalio.client import Client
 
 from playcall.gateway.access import Principal
 from playcall.gateway.dispatch import Dispatcher, Tuning
-from playcall.playbooks.errors import BadInput, Conflict
+from playcall.playbooks.errors import BadInput, Conflict, Unavailable
 from playcall.playbooks.machine.requests import Command, Reply
 from playcall.playbooks.machine.rules import rules_of
 from playcall.playbooks.machine.step import Start
 from playcall.playbooks.release import Release
-from playcall.store.releases import Releases
+from playcall.store.releases import Releases, current
 from playcall.store.store import Store
+from playcall.workflows.readiness import check_services
+
+if TYPE_CHECKING:
+    from playcall.gateway.oversight import Oversight
 
 ID_PATTERN = r"^[A-Za-z0-9_+@-][A-Za-z0-9_.:+@=-]{0,127}$"
 _ID = re.compile(ID_PATTERN)
@@ -51,6 +55,12 @@ class Backend:
     releases: Releases
     dispatcher: Dispatcher
     tuning: Tuning
+    oversight: "Oversight | None" = None
+
+    async def check_ready(self) -> None:
+        if self.oversight and self.oversight.stopping:
+            raise Unavailable("This gateway is stopping.")
+        await check_services(self.temporal, self.store, self.tuning.task_queue, current)
 
 
 class Service:

@@ -3,12 +3,14 @@
 import time
 from typing import Literal
 
-from sqlalchemy import Column, Double, Integer, Table, Text, bindparam, delete, insert, select
+from sqlalchemy import Column, Double, Integer, Table, Text, delete, insert, select
 
 from playcall.playbooks.errors import Conflict, NotFound
+from playcall.playbooks.machine.effects import CallTool
 from playcall.playbooks.messages import Record
-from playcall.store import releases
+from playcall.store import cases, releases
 from playcall.store.live import LiveEvent
+from playcall.store.people import Seat
 from playcall.store.store import Transaction, record_of
 from playcall.store.tables import conversations, deployments, metadata
 
@@ -16,8 +18,9 @@ SWITCHES = "~switches"
 """The live topic that tells of each switch."""
 
 Switch = Literal["tool-off", "bot-off"]
-Action = Literal[Switch, "tool-on", "bot-on", "rollback", "move"]
+Action = Literal[Switch, "tool-on", "bot-on", "hand-back", "rollback", "move"]
 _UNDOING: dict[Switch, Action] = {"tool-off": "tool-on", "bot-off": "bot-on"}
+_BOT_OFF = "The bot has been switched off."
 
 log = Table(
     "incident_log",
@@ -36,10 +39,7 @@ switches = Table(
     Column("number", Integer, nullable=False),
 )
 
-_TOOL_OFF = select(switches.c.number).where(
-    switches.c.action == "tool-off",
-    (switches.c.target == bindparam("tool")) | (switches.c.target == bindparam("call")),
-)
+_THROWN = select(switches.c.action, switches.c.target)
 
 
 class Deed(Record, frozen=True, kw_only=True):
@@ -84,8 +84,32 @@ def restore(tx: Transaction, actor: str, switch: Switch, target: str, reason: st
     return note(tx, actor, _UNDOING[switch], target, reason)
 
 
-def tool_is_off(tx: Transaction, tool: str, action: str) -> bool:
-    return tx.scalar(_TOOL_OFF, {"tool": tool, "call": f"{tool}.{action}"}) is not None
+def switch_tool_off(tx: Transaction, actor: str, tool: str, reason: str) -> Deed:
+    """A mistyped name is refused, or the operator would think that the writes had stopped."""
+    newest_first = select(deployments.c.release).order_by(deployments.c.id.desc())
+    known: set[str] = set()
+    for release in dict.fromkeys(tx.execute(newest_first).scalars()):
+        for name, actions in releases.load(tx, release).actions.items():
+            writes = {f"{name}.{action.name}" for action in actions.values() if action.effect == "write"}
+            known |= writes and {name, *writes}
+        if tool in known:
+            return throw(tx, actor, "tool-off", tool, reason)
+    raise NotFound(f"No release has a write named {tool[:100]}. There are: {', '.join(sorted(known))}.")
+
+
+def why_bot_is_off(tx: Transaction) -> str:
+    return next((f"{_BOT_OFF} {deed.reason}" for deed in in_force(tx) if deed.action == "bot-off"), "")
+
+
+def refusal(tx: Transaction, call: CallTool) -> str:
+    """Why a write must not be sent. The model may repeat it to the customer, so it gives no operator's reason."""
+    thrown = {(row.action, row.target) for row in tx.execute(_THROWN)}
+    if thrown & {("tool-off", call.use.tool), ("tool-off", f"{call.use.tool}.{call.use.action}")}:
+        return "This action has been switched off for now. Do not try it again."
+    if ("bot-off", "") in thrown:
+        owner = select(conversations.c.owner).where(conversations.c.id == call.session.conversation)
+        return _BOT_OFF if tx.scalar(owner) == "bot" else ""
+    return ""
 
 
 def roll_back(tx: Transaction, actor: str, release: str | None, reason: str) -> Deed:
@@ -106,9 +130,18 @@ def roll_back(tx: Transaction, actor: str, release: str | None, reason: str) -> 
     return note(tx, actor, "rollback", f"{left} to {release}", reason)
 
 
-def running(tx: Transaction, owner: str | None, release: str | None) -> list[str]:
+def to_move(tx: Transaction, agent: str, source: str | None, target: str) -> list[str]:
     """The ids of open conversations, the most recently active first."""
-    query = select(conversations.c.id).where(conversations.c.owner != "nobody")
-    wanted = {"owner": owner, "release": release}
-    query = query.where(*(conversations.c[name] == value for name, value in wanted.items() if value))
-    return list(tx.execute(query.order_by(conversations.c.updated_at.desc())).scalars())
+    row = conversations.c
+    query = select(row.id).where(row.owner != "nobody", row.agent == agent, row.release != target)
+    query = query.where(row.release == source) if source else query
+    return list(tx.execute(query.order_by(row.updated_at.desc())).scalars())
+
+
+def diverted(tx: Transaction) -> list[str]:
+    """The waiting tickets that were opened only because the bot was off."""
+    everything, found, after = Seat("", None, None), list[str](), ""
+    while page := cases.page(tx, everything, "waiting", "", "", after, 500):
+        found += [ticket.id for ticket in page if ticket.reason.startswith(_BOT_OFF) and not ticket.stranded]
+        after = page[-1].id
+    return found

@@ -249,6 +249,7 @@ def _extend(tx: Transaction, row: Row[Any], facts: Sequence[Fact], *, numbered: 
         changes |= {"facts": row.facts + len(facts), "updated_at": facts[-1].at}
     tx.execute(_ADVANCE, {"conversation": row.id, **changes})
     tx.events.append((row.id, LiveEvent(type="journal")))
+    tx.tallies += facts
 
 
 def _keep(tx: Transaction, conversation: str, sealed: dict[int, Sealed]) -> None:

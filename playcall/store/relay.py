@@ -92,7 +92,8 @@ class Relay:
                 async with await psycopg.AsyncConnection.connect(
                     autocommit=True, **self._settings
                 ) as connection:
-                    return await use(connection)
+                    await use(connection)
+                return
             except psycopg.Error:
                 await asyncio.sleep(0.25)
 

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import msgspec
 from sqlalchemy import URL, Connection, Engine, Row, Table, create_engine, event, make_url, select
@@ -33,6 +33,13 @@ _AWAY = "The database does not answer. Send the same id again later."
 _SCHEMES = ("postgresql", "postgres", "postgresql+psycopg", "sqlite")
 
 
+class Waited(NamedTuple):
+    """A person has taken a ticket."""
+
+    queue: str
+    seconds: float
+
+
 class Transaction:
     def __init__(self, connection: Connection, keys: Keyring) -> None:
         self.connection = connection
@@ -41,15 +48,12 @@ class Transaction:
         self.scalar = connection.scalar
         self.events: list[tuple[str, LiveEvent]] = []
         """Published once the transaction has committed."""
+        self.tallies: list[object] = []
+        """Facts and waits, given to `Store.tally` once the transaction has committed."""
 
     def insert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
         """An INSERT that can say what happens on a conflict."""
         return sqlite.insert(table) if self.connection.dialect.name == "sqlite" else postgresql.insert(table)
-
-    def hold_still(self) -> None:
-        """Call it first, to have every statement see the same instant. On SQLite they always do."""
-        if self.connection.dialect.name == "postgresql":
-            self.connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
 
 
 def record_of(row: Row[Any], kind: type[T]) -> T:
@@ -65,6 +69,7 @@ class Store:
         self.keys = Keyring.from_environ(environ)
         self.patience: float = 0
         """Seconds for which a transaction waits for a database that is away."""
+        self.tally: Callable[[list[object]], None] | None = None
         self._sqlite = url.drivername == "sqlite"
         self.file = Path(url.database or "").absolute() if self._sqlite else None
         if self._sqlite:
@@ -140,6 +145,8 @@ class Store:
             pause = min(pause * 2, 0.5)
         for topic, live_event in tx.events:
             self.live.publish(topic, live_event)
+        if self.tally:
+            self.tally(tx.tallies)
         return result
 
     def _transact(self, writing: bool, work: Callable[[Transaction], T]) -> tuple[T, Transaction]:

@@ -21,7 +21,7 @@ from sqlalchemy import (
 from playcall.playbooks.desk.ticket import Ticket
 from playcall.playbooks.errors import NotFound
 from playcall.store.live import LiveEvent
-from playcall.store.store import Transaction
+from playcall.store.store import Transaction, Waited
 from playcall.store.tables import metadata
 
 DESK = "~desk"
@@ -72,7 +72,12 @@ class Filed(Ticket, frozen=True, kw_only=True):
 def put(tx: Transaction, agent: str, ticket: Ticket, sequence: int, at: float) -> None:
     values = msgspec.structs.asdict(ticket)
     values |= {"skills": skills_text(ticket.skills), "updated_at": at, "last_entry": sequence}
-    left = tx.scalar(select(tickets.c.queue).where(tickets.c.id == ticket.id))
+    before = tx.execute(
+        select(*tickets.c["queue", "state", "since"]).where(tickets.c.id == ticket.id)
+    ).first()
+    left = before.queue if before else None
+    if before and (before.state, ticket.state) == ("waiting", "held"):
+        tx.tallies.append(Waited(before.queue, at - before.since))
     if left is None:
         tx.execute(tickets.insert(), values | {"agent": agent, "first_entry": sequence})
     else:

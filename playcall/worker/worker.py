@@ -20,17 +20,20 @@ from playcall.activities.thinking import ThinkActivity, Thinker
 from playcall.activities.tools.calls import ToolActivities
 from playcall.activities.tools.kinds import Resources
 from playcall.activities.tools.toolbox import Toolbox
+from playcall.store.incidents import SWITCHES
 from playcall.store.releases import Releases
 from playcall.store.store import Store
-from playcall.worker import companion, desk, flows, upkeep
+from playcall.traces import Tracer
+from playcall.worker import companion, console, desk, flows, upkeep
 from playcall.worker.draining import Draining
 from playcall.worker.parts import Activities, Parts
 from playcall.worker.warming import keep_warm
+from playcall.worker.watching import BotSwitch, Intercepting, traced
 from playcall.workflows.contract import TASK_QUEUE
 from playcall.workflows.conversation import ConversationWorkflow
 from playcall.workflows.playbook import PlaybookWorkflow
 
-_AREAS = (flows, desk, companion, upkeep)
+_AREAS = (flows, desk, companion, console, upkeep)
 WORKFLOWS: list[type] = [
     ConversationWorkflow,
     PlaybookWorkflow,
@@ -57,6 +60,7 @@ async def running_worker(
     task_queue: str = TASK_QUEUE,
     environ: Mapping[str, str] = os.environ,
     grace: float = 30,
+    tracer: Tracer | None = None,
 ) -> AsyncIterator[None]:
     """On leaving, calls under way get `grace` seconds to end. What is left carries on in the next worker."""
     async with AsyncExitStack() as stack:
@@ -83,14 +87,16 @@ async def running_worker(
         activities: Activities = [think, tools.read, tools.write, facts.flush, facts.recover]
         for area in _AREAS:
             activities += await area.wire(parts)
-        draining = Draining()
+        draining, switch = Draining(), BotSwitch(store)
+        stack.enter_context(store.live.listen(SWITCHES, switch.forget))
+        arounds = [traced(tracer), switch] if tracer else [switch]
         worker = Worker(
             temporal,
             task_queue=task_queue,
             workflows=WORKFLOWS,
             activities=activities,
             workflow_runner=workflow_runner(),
-            interceptors=[draining],
+            interceptors=[draining, *map(Intercepting, arounds)],
             max_cached_workflows=MAX_TURNS_AT_ONCE,
             max_concurrent_workflow_tasks=MAX_TURNS_AT_ONCE,
             max_concurrent_local_activities=MAX_TURNS_AT_ONCE,

@@ -23,7 +23,7 @@ C = "/v1/conversations/{conversation}"
 ROUTES = {
     "GET /openapi.json": PUBLIC,
     "GET /docs": PUBLIC,
-    "GET /docs/oauth2-redirect": PUBLIC,
+    "GET /docs/{name}": PUBLIC,
     "GET /healthz": PUBLIC,
     "GET /v1/me": ANY_CALLER,
     f"POST {C}/turns": Needs(P.CHAT, {"text": "hello"}),
@@ -32,6 +32,15 @@ ROUTES = {
     f"GET {C}/messages": P.READ,
     f"GET {C}/messages/stream": P.READ,
     f"POST {C}/tokens": P.VOUCH,
+    "GET /v1/incident": P.ADMINISTER,
+    "GET /v1/incident/log": P.AUDIT,
+    **{
+        f"POST /v1/incident/{action}": P.ADMINISTER
+        for action in ("tool-off", "tool-on", "hand-back", "bot-on", "rollback", "move")
+    },
+    "POST /v1/incident/bot-off": Needs(
+        P.ADMINISTER, {"reason": " "}
+    ),  # Refused, or it would stop the walk's bot.
     "POST /v1/keys": P.ADMINISTER,
     "GET /v1/keys": P.ADMINISTER,
     "DELETE /v1/keys/{key}": P.ADMINISTER,

@@ -8,11 +8,3 @@ async def store(request, postgres, tmp_path):
     database = tmp_path / "playcall.db" if request.param == "sqlite" else await postgres.database()
     async with Store.open(database) as store:
         yield store
-
-
-@pytest.fixture(scope="session")
-async def postgres():
-    from tests.support.postgres import postgres_server
-
-    async with postgres_server() as server:
-        yield server

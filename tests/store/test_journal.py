@@ -32,7 +32,10 @@ def facts(release):
 
 def test_the_canonical_envelope_is_fixed():
     envelope = Envelope(conversation="c", sequence=1, previous="", kind="k", actor="é", time=5, digest="d")
-    canonical = '{"actor":"é","conversation":"c","digest":"d","kind":"k","previous":"","sequence":1,"time":5,"version":1}'
+    canonical = (
+        '{"actor":"é","conversation":"c","digest":"d",'
+        '"kind":"k","previous":"","sequence":1,"time":5,"version":1}'
+    )
     assert envelope.hash == hashlib.sha256(canonical.encode()).hexdigest()
 
 
@@ -73,7 +76,6 @@ async def test_a_release_comes_back_whole(store, release):
 
 async def test_the_migrations_give_the_tables_that_the_code_uses(store):
     import playcall.gateway.client
-    import playcall.store.incidents
     import playcall.worker.worker  # noqa: F401  Between them, they declare every table.
 
     assert (

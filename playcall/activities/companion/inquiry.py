@@ -81,7 +81,7 @@ class Inquiry:
             raise
         sent = blocks(prompt, prompt.messages)
         call = ModelCall(
-            model=self._model.name,
+            model=answer.model or self._model.name,
             prompt=PromptRecord(renderer=prompts.RENDERER, blocks=tuple(map(digest, sent))),
             answer=answer,
             milliseconds=milliseconds_since(started),

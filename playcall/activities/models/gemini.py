@@ -15,7 +15,7 @@ from playcall.activities.http import make_client, retry_after, ssl_context
 from playcall.activities.models.attempt import Attempt, Timeouts
 from playcall.activities.models.choice import gemini_key, gemini_service, setting, uses_vertex
 from playcall.activities.models.gemini_contents import config_for, contents_for
-from playcall.activities.models.seam import ModelError
+from playcall.activities.models.seam import Blocked, ModelError
 from playcall.playbooks.messages import Answer, Call, Prompt, Usage
 
 _COMPLETE = {"STOP", "MAX_TOKENS"}
@@ -117,7 +117,7 @@ class _Reader:
     def take(self, chunk: types.GenerateContentResponse) -> None:
         self._attempt.heard()
         if chunk.prompt_feedback and (reason := chunk.prompt_feedback.block_reason):
-            raise ModelError(f"{self._model} blocked the prompt: {reason.value}.")
+            raise Blocked(f"{self._model} blocked the prompt: {reason.value}.")
         if (usage := chunk.usage_metadata) and usage.prompt_token_count:
             self._usage = Usage(
                 input=usage.prompt_token_count,
@@ -152,7 +152,7 @@ class _Reader:
         if self._finish in _WORTH_ANOTHER_TRY:
             raise self._attempt.unavailable(f"gave up on its answer: {self._finish}.")
         if self._finish not in _COMPLETE:
-            raise ModelError(f"{self._model} withheld its answer: {self._finish}.")
+            raise Blocked(f"{self._model} withheld its answer: {self._finish}.")
         truncated = self._finish == "MAX_TOKENS"
         return self._attempt.answer(
             prompt, self._calls, self._usage, truncated=truncated, signature=self._signature

@@ -12,7 +12,7 @@ import msgspec
 from playcall.activities.http import make_client, retry_after
 from playcall.activities.models.attempt import THINKING_TOKENS, Attempt, Timeouts
 from playcall.activities.models.openai_wire import CallDrafts, decode_chunk, request_body
-from playcall.activities.models.seam import ModelError
+from playcall.activities.models.seam import Blocked, ModelError
 from playcall.playbooks.messages import Answer, Prompt, Usage
 
 MAX_EVENT_BYTES = 4 * 1024 * 1024
@@ -122,7 +122,7 @@ class _Reader:
         if self._finish in (None, "error"):
             raise self._attempt.unavailable("stopped before its answer was complete.")
         if self._finish == "content_filter":
-            raise ModelError("The provider's content filter blocked the model's answer.")
+            raise Blocked("The provider's content filter blocked the model's answer.")
         truncated = self._finish == "length"
         return self._attempt.answer(prompt, self._drafts.calls(), self._usage, truncated=truncated)
 

@@ -19,6 +19,10 @@ class ModelUnavailable(ModelError):
         self.retry_after = retry_after
 
 
+class Blocked(ModelError):
+    """The provider's content filter stopped the prompt or the answer."""
+
+
 class PromptTooLong(ModelError):
     """The model's context window is smaller than the prompt."""
 

@@ -17,7 +17,7 @@ from playcall.playbooks.machine import work
 from playcall.playbooks.machine.effects import CallTool, Seized, ToolResult
 from playcall.playbooks.release import Action, Release
 from playcall.playbooks.results import clip
-from playcall.store import blobs, claims, journal, ledger, vault
+from playcall.store import blobs, claims, incidents, journal, ledger, vault
 from playcall.store.live import LiveEvent
 from playcall.store.releases import Releases
 from playcall.store.store import Store, Transaction
@@ -154,6 +154,10 @@ def _limit(release: Release) -> int:
 def _begin(tx: Transaction, order: work.WriteOrder) -> ledger.Permit | ToolResult | Seized:
     journal.append(tx, order.call.session.conversation, order.journal)
     permit = ledger.begin(tx, order.call)
+    if isinstance(permit, str) and (off := incidents.refusal(tx, order.call)):
+        return _settle(
+            tx, order.call, ToolResult(status="error" if permit == "first" else "unknown", output=off)
+        )
     if permit == "first" and (refusal := claims.refusal(tx, order.call)):
         return ledger.settle(tx, order.call.key, ToolResult(status="error", output=refusal))
     if isinstance(permit, str) and order.call.use.client:  # Its guards hold; the client does the rest.
