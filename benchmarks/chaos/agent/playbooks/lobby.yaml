@@ -1,0 +1,3 @@
+goal: lobby
+steps: |
+  - Use ${TOOL: bank} or ${PLAYBOOK: counter}.

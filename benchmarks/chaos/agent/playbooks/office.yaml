@@ -1,0 +1,3 @@
+goal: office
+steps: |
+  - Use ${TOOL: bank} or ${PLAYBOOK: vault}.

@@ -1,0 +1,3 @@
+goal: vault
+steps: |
+  - Use ${TOOL: bank}.
