@@ -4,6 +4,7 @@
 
 DATA_FOLDER is that of benchmarks/search.py. A STORE_FOLDER is filled on the first run and kept for later ones.
 Each page is asked for over HTTP, signed in, with the calls that its script makes before it is complete.
+CPU is the mean for this process, which is client, gateway and worker in one.
 """
 
 import asyncio
@@ -134,7 +135,8 @@ def pages(conversation):
             name.title(): [f"/console/{name}", "/console/api/draft"]
             for name in ("playbooks", "preview", "companion")
         },
-        "Tools": ["/console/tools", "/console/api/draft/tools"],
+        "Playbooks, a file": ["/console/api/draft/file?path=playbooks/returns.yaml"],
+        "Tools": ["/console/tools", "/console/api/draft", "/console/api/draft/tools"],
         "Desk": ["/console/desk", "/console/api/desk"],
         "Desk, the last page of the queue": ["/console/api/desk?after=w20~1"],
         "Desk, a ticket": [
@@ -183,12 +185,14 @@ async def measure(engine):
     }
     async with httpx.AsyncClient(base_url=await engine.serve(app), **options) as http:
         await timed(http, [("/console/api/sign-in", {"credential": key.secret})])
-        print(f"{'ms':<40}{'first':>7}{'median':>7}{'worst':>7}")
+        print(f"{'ms':<40}{'first':>7}{'median':>7}{'worst':>7}{'CPU':>7}")
         medians = []
         for name, requests in pages(engine.id).items():
-            first, *later = [await timed(http, requests) for _ in range(ROUNDS + 1)]
+            first, before = await timed(http, requests), time.process_time()
+            later = [await timed(http, requests) for _ in range(ROUNDS)]
+            cpu = (time.process_time() - before) / ROUNDS * 1000
             medians.append(median(later))
-            print(f"{name:<40}{first:7.0f}{medians[-1]:7.0f}{max(later):7.0f}")
+            print(f"{name:<40}{first:7.0f}{medians[-1]:7.0f}{max(later):7.0f}{cpu:7.0f}")
     return max(medians)
 
 

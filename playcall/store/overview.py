@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, Column, Integer, LargeBinary, Row, Table, Text, bindparam, func, select
+from sqlalchemy import BigInteger, Column, Integer, LargeBinary, Table, Text, bindparam, func, select
 
 from playcall.store.store import Transaction
 from playcall.store.tables import metadata
@@ -145,7 +145,7 @@ def raise_totals(tx: Transaction, counts: Iterable[tuple[str, Count]]) -> None:
 
 def summed(
     tx: Transaction, starts: range, agent: str, measures: Iterable[Measure], *by: str
-) -> Sequence[Row[Any]]:
+) -> Sequence[Any]:
     """The columns named in `by`, then count and amount. The step of `starts` is the span."""
     groups = [totals.c[name] for name in by]
     sums = (func.sum(totals.c[name]).cast(BigInteger) for name in ("count", "amount"))

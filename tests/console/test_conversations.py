@@ -1,6 +1,7 @@
 from playwright.async_api import expect
 
 from playcall.audit.bundle import open_bundle
+from playcall.store.tables import bodies
 from tests.console.browser import look
 from tests.console.controls import button
 from tests.support.engine import write_agent
@@ -57,6 +58,14 @@ async def test_searching_exporting_and_replaying_against_the_draft(console, engi
     assert len(engine.shop.refunds) == 1 and "4242 4242" not in await page.content()
     reads = await engine.entries("audit.read")
     assert [(entry.envelope.actor, entry.read(dict)["what"]) for entry in reads] == [("ana", "replay")] * 2
+
+    await engine.store.write(
+        lambda tx: tx.execute(bodies.update().where(bodies.c.sequence == 2).values(salt=b"other"))
+    )
+    await page.reload()
+    await expect(page.get_by_role("alert")).to_contain_text(
+        "The journal does not verify. Entry 2 was changed"
+    )
 
 
 async def test_a_supervisor_moves_takes_over_and_closes(console, engine):

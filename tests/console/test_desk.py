@@ -208,14 +208,14 @@ async def test_hostile_text_stays_text_and_a_proposed_write_waits_for_the_person
     await box(page, "Arguments, as JSON").fill("{")
     await button(page.locator("dialog"), "Revise").click()
     await expect(page.get_by_text("That is not JSON")).to_be_visible()
-    await box(page, "Arguments, as JSON").fill(json.dumps({"order_id": HOSTILE, "amount": 12.5}))
+    await box(page, "Arguments, as JSON").fill(json.dumps({"order_id": HOSTILE, "amount": 2**53 + 1}))
     await button(page.locator("dialog"), "Revise").click()
-    await expect(card).to_contain_text("12.5")
+    await expect(card).to_contain_text(str(2**53 + 1))
     await look(page, "desk-hostile")
     assert not engine.shop.refunds
     await button(card, "Confirm").click()
     await expect(card).to_contain_text("Done")
-    assert [body for _, body in engine.shop.refunds] == [{"order_id": HOSTILE, "amount": 12.5}]
+    assert [body for _, body in engine.shop.refunds] == [{"order_id": HOSTILE, "amount": 2**53 + 1}]
     await expect(page.locator("main :is(img, b)")).to_have_count(0)
 
     token = (await engine.playcall.tokens.mint(engine.id)).token
@@ -278,6 +278,11 @@ async def test_taking_releasing_transferring_approving_and_rejecting_from_the_ke
         await expect(page.get_by_role("alert")).to_contain_text(order)
         await expect(box(page, "Reply")).to_be_focused()
 
+    await expect(page.locator("#listed .ticket")).to_have_count(3)
+    for key, order in (("j", "A-1"), ("j", "A-2"), ("k", "A-1")):
+        await press(page, key)
+        await expect(page.get_by_role("alert")).to_contain_text(order)
+    await page.goto("/console/desk")
     await expect(page.locator("#listed .ticket")).to_have_count(3)
     await page.get_by_label("Your status").select_option("away")
     await expect(page.locator("#people")).to_contain_text("away")

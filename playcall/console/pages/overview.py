@@ -24,9 +24,9 @@ PERIODS = {
     "90d": ("90 days", 90, DAY),
 }
 REASONS = {
-    Reason.CHOSEN: "The playbook or flow asked for a person",
-    Reason.GAVE_UP: "The playbook or flow failed",
-    Reason.LIMIT: "The engine stopped a playbook",
+    Reason.CHOSEN: "The bot asked for a person",
+    Reason.GAVE_UP: "The bot gave up",
+    Reason.LIMIT: "A limit stopped the bot",
     Reason.UNKNOWN_WRITE: "A write's outcome was unknown",
     Reason.BROKE: "The model or the engine failed",
     Reason.LOST: "A workflow was lost",

@@ -3,7 +3,7 @@
 import { $, fill, h, link, newId } from "./dom.js";
 import { draftBox, kept, refused, write } from "./drafts.js";
 import { keepingFocus, whileVisible } from "./live.js";
-import { Failure, call, events, follow, path } from "./net.js";
+import { Failure, call, events, follow, parseJson, path } from "./net.js";
 import { action, badge, dialog, empty, facts, field, json, submitOnEnter } from "./ui.js";
 
 const CALL_STATES = {
@@ -58,6 +58,7 @@ export class Assist {
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       fill(this.guidance, h("p.notice", error.message));
+      if (error.status === 401) setTimeout(() => signal.aborted || (this.#drawGuidance(), this.#watch(signal)), 5000);
     }
   }
 
@@ -73,6 +74,7 @@ export class Assist {
     const element = content.type === "answer" ? this.#answer(content) : this.#call(content);
     this.#thread.set(content.id, { content, element });
     this.#following(() => (known ? known.element.replaceWith(element) : this.log.append(element)));
+    if (content.state === "proposed") this.log.scrollTop += element.getBoundingClientRect().bottom - this.log.getBoundingClientRect().bottom;
     this.#showRunning();
   }
 
@@ -225,7 +227,7 @@ export class Assist {
 
 function parsed(text) {
   try {
-    return JSON.parse(text);
+    return parseJson(text);
   } catch (error) {
     throw new Failure(400, `That is not JSON: ${error.message}`);
   }
