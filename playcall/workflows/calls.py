@@ -31,6 +31,8 @@ _LOCAL_RETRY = timedelta(seconds=work.TIMER_DELAY * 0.9)
 _THINK_TIMEOUT = timedelta(minutes=31)
 _RULES_TIMEOUT = timedelta(minutes=1)
 _THINKING: Any = Thought | Condensed | Broke | Seized
+_ADVANCING: Any = Advanced | Broke
+_REACTING: Any = Reacted | Broke
 _WRITING: Any = ToolResult | Seized
 # A local activity's failure arrives bare.
 _FAILURES = (ActivityError, ApplicationError)
@@ -59,7 +61,7 @@ async def think(effect: Think) -> Input:
 
 
 async def follow_rules(effect: Advance | React) -> Input:
-    name, answer = (work.ADVANCE, Advanced) if isinstance(effect, Advance) else (work.REACT, Reacted)
+    name, answer = (work.ADVANCE, _ADVANCING) if isinstance(effect, Advance) else (work.REACT, _REACTING)
     failure = Broke(reason="A flow or handler broke inside the engine. The worker's log has the cause.")
     return await _locally(name, effect, answer, _RULES_TIMEOUT, failure)
 
