@@ -152,7 +152,7 @@ class Dispatcher:
             ask = Ask(request=request, stored=known.facts if known else 0)
             try:
                 receipt = await self._update(holder, ask, start if holder == root and not known else None)
-            except WorkflowAlreadyStartedError:  # If this turn's twin ended it, the store has the reply by now.
+            except WorkflowAlreadyStartedError:  # This turn's twin may have ended it, and got a reply.
                 if await self._store.read(journal.look_up, conversation, request.id) is None:
                     raise Ended("A conversation with this id has ended. Start one with another id.") from None
                 continue

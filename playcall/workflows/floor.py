@@ -15,6 +15,7 @@ from playcall.playbooks.errors import PlaycallError
 from playcall.playbooks.facts import Unstored
 from playcall.playbooks.flows.effects import Advance, React
 from playcall.playbooks.machine import work
+from playcall.playbooks.machine.conversation import Root
 from playcall.playbooks.machine.effects import (
     Arrived,
     Broke,
@@ -92,7 +93,7 @@ class Floor:
         effects: list[Effect] = [handover.invoke] if handover.invoke else self._step(handover.begin or Wake())
         incoming: Input
         while True:
-            *notices, wait = effects
+            *notices, wait = self._to_the_end(effects)
             for notice in notices:
                 if isinstance(notice, Deliver):
                     self._deliver(notice.reply.id)
@@ -126,6 +127,12 @@ class Floor:
             workflow.logger.exception("The state machine failed")
             reason = "The engine broke. The worker's log has the cause."
             self._position, effects = step(self._position, Broke(reason=reason), now())
+        return effects
+
+    def _to_the_end(self, effects: list[Effect]) -> list[Effect]:
+        """Answer what waits in an ended conversation, before a gateway can see the end and give up on it."""
+        while self._baton.inbox and isinstance(root := self._position.frame, Root) and root.owner == "nobody":
+            effects = [*effects[:-1], *self._step(Wake())]
         return effects
 
     def _is_answered(self, ask: Ask) -> bool:
