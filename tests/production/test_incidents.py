@@ -6,9 +6,13 @@ import json
 import pytest
 from starlette.responses import Response
 
+from playcall.audit.replay.exact import replay
+from playcall.audit.replay.recording import load
 from playcall.gateway.access import Principal, Role
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.errors import BadInput, Conflict, NotFound, Unavailable
+from playcall.playbooks.machine.requests import ClientResult
+from playcall.store.releases import Releases
 from tests.companion.desk import answered, begin, companion, in_order
 from tests.support.engine import eventually, said
 from tests.support.model import call
@@ -70,6 +74,12 @@ async def test_a_write_that_the_client_runs_is_off_too(engine):
     engine.model.script = lambda asked: asked.last if asked.after_call else call("wipe")
     reply = await engine.send("wipe it")
     assert reply.tool_call is None and "switched off" in said(reply)[0]
+
+    await incidents_of(engine).tool_on("wipe", "Mended.")
+    asked = (await engine.send("wipe it")).tool_call
+    await engine.send(tool_result=ClientResult(id=asked.id, output="Wiped."))
+    await engine.entries()
+    assert replay(await load(engine.store, Releases(engine.store), engine.id)).difference is None
 
 
 async def test_people_cannot_use_a_tool_that_is_off_but_can_while_the_bot_is(engine):
@@ -138,6 +148,7 @@ async def test_everyone_goes_to_people_and_comes_back(engine):
 
     await eventually(resumed)
     assert (await playcall.conversation(taken)).owner == "person"
+    assert replay(await load(engine.store, Releases(engine.store), running)).difference is None
 
 
 async def test_a_write_that_the_model_decides_on_as_the_bot_goes_off_is_not_sent(engine):
