@@ -1,6 +1,6 @@
 """Listing, searching and inspecting conversations. It needs only the store."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
@@ -125,7 +125,7 @@ class Search:
             raise BadInput("That is not the id of a conversation.")
         return await self._store.read(read)
 
-    async def openings(self, listed: Iterable[Listed]) -> dict[str, str]:
+    async def openings(self, listed: Sequence[Listed]) -> dict[str, str]:
         """The start of each conversation's first message from the customer, masked."""
 
         def first(tx: Transaction, conversation: str) -> str:
