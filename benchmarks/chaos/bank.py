@@ -39,7 +39,7 @@ class Request(NamedTuple):
 class Bank:
     def __init__(self, seed, database):
         self._throws, self._database, self._connection = Throws(seed), database, None
-        self._credited, self._traps, self._asking = set(), [], asyncio.Lock()
+        self._credited, self._paid, self._traps, self._asking = set(), set(), [], asyncio.Lock()
         self.requests = []
         self.counts = Counter()
 
@@ -57,15 +57,17 @@ class Bank:
         conversation, key = query["conversation"], headers.get("idempotency-key", "")
         decided = await self._is_decided(conversation, key) if action != "balance" else None
         trouble = self._throws(conversation).pick(TROUBLES)
-        if action == "pay" and self._traps and not (trap := self._traps.pop()).done():
+        if action == "pay" and key in self._paid:  # No trouble is to hide a repeat.
+            trouble = None
+        elif action == "pay" and self._traps and not (trap := self._traps.pop()).done():
             trap.set_result(exchange.worker)
             trouble = "timeout after acting"
         self.counts["calls"] += 1
         self.counts[trouble or "sound"] += 1
         how, _, after = (trouble or "200 after").partition(" ")
         acted = bool(after) and action != "balance" and key not in self._credited
-        if acted and action == "credit":
-            self._credited.add(key)
+        if acted:
+            (self._credited if action == "credit" else self._paid).add(key)
         token = headers["x-customer-token"]
         self.requests.append(
             Request(conversation, action, query["ref"], key, query["customer"], token, acted, decided)

@@ -28,6 +28,8 @@ _BROKEN_TASKS = (
     WorkflowTaskFailedCause.WORKFLOW_TASK_FAILED_CAUSE_NON_DETERMINISTIC_ERROR,
     WorkflowTaskFailedCause.WORKFLOW_TASK_FAILED_CAUSE_WORKFLOW_WORKER_UNHANDLED_FAILURE,
 )
+_PAUSED = "TMPRL1101"
+"""The SDK takes a worker that is paused in the middle of a task for a deadlock, and has the task run again."""
 _SETTLING = 30
 
 
@@ -151,7 +153,8 @@ async def _read_histories(cases, client, secrets):
                 parts.append(raw := event.SerializeToString())
                 if b"json/zlib" in raw:
                     parts += _unpacked(event)
-                if (failed := event.workflow_task_failed_event_attributes).cause in _BROKEN_TASKS:
+                failed = event.workflow_task_failed_event_attributes
+                if failed.cause in _BROKEN_TASKS and _PAUSED not in failed.failure.message:
                     case.broken_tasks.append(f"A task of {run.id} failed: {failed.failure.message[:300]}")
             if any(secret.encode() in b"\n".join(parts) for secret in secrets):
                 case.leaks.append(f"The history of {run.id} holds a secret.")
