@@ -11,7 +11,7 @@ from pathlib import Path
 
 from playcall.cli.options import StackOptions
 from playcall.cli.running import run
-from playcall.cli.showroom import running_demo
+from playcall.cli.showroom import AGENT, running_demo
 
 QUESTIONS = [
     ("How long does a customer have to return an order?", "30 days", "returns.md"),
@@ -53,7 +53,7 @@ async def guidance(playcall, number, turns, entry):
 
 
 async def measure(arguments, folder):
-    async with running_demo(StackOptions(arguments.model, 0, folder, None)) as (stack, *_):
+    async with running_demo(StackOptions(arguments.model, 0, folder, None), AGENT) as (stack, *_):
         cases = [*((answer, case) for case in QUESTIONS), *((guidance, case) for case in ESCALATIONS)]
         for number in arguments.numbers or range(1, len(cases) + 1):
             play, case = cases[number - 1]

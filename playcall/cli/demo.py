@@ -11,6 +11,7 @@ from playcall.cli.options import Data, Model, Port, StackOptions, Temporal
 def demo(
     model: Model = None,
     reset: Annotated[bool, typer.Option("--reset", help="Make the shop forget its refunds.")] = False,
+    journey: Annotated[bool, typer.Option("--journey", help="Let a refund wait for its parcel.")] = False,
     port: Port = 0,
     data: Data = DEFAULT_DATA,
     temporal: Temporal = None,
@@ -19,4 +20,4 @@ def demo(
     from playcall.cli.running import run
     from playcall.cli.showroom import show_demo
 
-    raise typer.Exit(run(show_demo(StackOptions(model, port, data, temporal), reset=reset)))
+    raise typer.Exit(run(show_demo(StackOptions(model, port, data, temporal), reset=reset, journey=journey)))

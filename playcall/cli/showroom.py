@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
+from itertools import count
 from pathlib import Path
 
 import playcall.demo
@@ -16,18 +17,16 @@ from playcall.cli.serving import address_of, listen, serving
 from playcall.cli.stack import Stack, running_stack
 from playcall.demo.api import shop_api
 from playcall.demo.shop import ORDERS, Shop, dollars
+from playcall.playbooks.errors import NotFound
 from playcall.playbooks.release import release_id
 
 AGENT = Path(playcall.demo.__file__).with_name("agent")
-COPY = "demo-agent"
+JOURNEY = AGENT.with_name("journey")
 
 
 @asynccontextmanager
-async def running_demo(
-    options: StackOptions, agent: Path | None = None
-) -> AsyncIterator[tuple[Stack, Shop, str]]:
+async def running_demo(options: StackOptions, agent: Path) -> AsyncIterator[tuple[Stack, Shop, str]]:
     """Gives the stack, the shop and the shop's URL."""
-    agent = agent or _own_copy(options.data)
     release = build_release(agent)
     with listen() as listener:
         url = f"http://{address_of(listener)}"
@@ -38,30 +37,37 @@ async def running_demo(
                     yield stack, shop, url
 
 
-def _own_copy(data: Path) -> Path:
+def _own_copy(copy: Path, *layers: Path) -> Path:
     """The console edits a copy. One that nobody has edited is made again when the bundled agent changes."""
-    copy, stamp = data / COPY, data / COPY / ".copied"
-    with data_folder.claimed(data):
-        if stamp.exists() and stamp.read_text(encoding="utf-8") == _digest(copy) != _digest(AGENT):
+    stamp, bundled = copy / ".copied", _files(*layers)
+    with data_folder.claimed(copy.parent):
+        if stamp.exists() and stamp.read_text(encoding="utf-8") == release_id(_files(copy)) != release_id(
+            bundled
+        ):
             shutil.rmtree(copy)
         if not copy.exists():
-            for file in _files(AGENT):  # Not `copytree`, since an installed package may be read-only.
+            for (
+                file,
+                content,
+            ) in bundled.items():  # Not `copytree`, since an installed package may be read-only.
                 (copy / file).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(AGENT / file, copy / file)
-            stamp.write_text(_digest(copy), encoding="utf-8")
+                (copy / file).write_bytes(content)
+            stamp.write_text(release_id(bundled), encoding="utf-8")
     return copy
 
 
-def _files(folder: Path) -> list[Path]:
-    return [path.relative_to(folder) for path in folder.rglob("[!.]*") if path.is_file()]
+def _files(*layers: Path) -> dict[str, bytes]:
+    """A file of a later layer replaces that of an earlier one."""
+    paths = ((layer, path) for layer in layers for path in layer.rglob("[!.]*") if path.is_file())
+    return {path.relative_to(layer).as_posix(): path.read_bytes() for layer, path in paths}
 
 
-def _digest(folder: Path) -> str:
-    return release_id({file.as_posix(): (folder / file).read_bytes() for file in _files(folder)})
-
-
-async def show_demo(options: StackOptions, *, reset: bool) -> None:
-    async with running_demo(options) as (stack, shop, url):
+async def show_demo(options: StackOptions, *, reset: bool, journey: bool) -> None:
+    if journey:
+        agent = _own_copy(options.data / "demo-journey", AGENT, JOURNEY)
+    else:
+        agent = _own_copy(options.data / "demo-agent", AGENT)
+    async with running_demo(options, agent) as (stack, shop, url):
         if reset:
             shop.forget_refunds()
         shown = shop.refunds()
@@ -71,14 +77,31 @@ async def show_demo(options: StackOptions, *, reset: bool) -> None:
                 shown.append(refund)
                 note("  shop: paid {amount} for {order_id} (refund {refund_id})".format(**refund), "green")
 
-        note(f"Agent: {options.data / COPY} (a copy to edit; delete it to start afresh)")
+        note(f"Agent: {agent} (a copy to edit; delete it to start afresh)")
         note(f"HTTP API: {stack.url}/docs\nThe shop's refunds: {url}/refunds")
         note(f"Console: {stack.url}/console/", style="")
         note(_welcome(shop), style="")
+        conversation = await _last_journey(stack) if journey else None
+        if journey:
+            note(
+                "The refund waits for the parcel. Quit and come back if you like, then type /event parcel_arrived",
+                "",
+            )
         try:
-            await Dialogue(stack, after_reply=show_new_refunds).run()
+            await Dialogue(stack, after_reply=show_new_refunds).run(conversation)
         finally:
             note(_account(shop), style="")
+
+
+async def _last_journey(stack: Stack) -> str:
+    """The conversation of an earlier run, if the bot still has it, or else a new one."""
+    for number in count(1):
+        try:
+            if (await stack.playcall.conversation(f"journey-{number}")).owner == "bot":
+                break
+        except NotFound:
+            break
+    return f"journey-{number}"
 
 
 def _welcome(shop: Shop) -> str:
