@@ -102,7 +102,7 @@ def save_value(folder: Path, path: str, version: str | None, value: Any) -> str:
         raise BadInput(f"Nothing was saved. {_faults(path, text)}")
     if stored is not None:
         current = file_of(path, stored)
-        text = current.value and splice(current.text, to_yaml(current.value), to_yaml(definition))
+        text = current.value and splice(current.text, to_yaml(current.value), text)
         if not text or _definition(path, text) != wanted:
             raise BadInput(f"{path} is written in a way that the form cannot change safely. Edit it as YAML.")
     return save_text(folder, path, version, text)

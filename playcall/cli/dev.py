@@ -32,9 +32,9 @@ async def _serve(directory: Path, options: StackOptions) -> None:
             note(f"Google's gRPC APIs: {stack.grpc}", style="")
         note(
             f"Temporal: {stack.temporal}, task queue {stack.task_queue}. Data: {options.data}\n"
-            f"Console: {stack.url}/console/\n"
             f"Serving {release.agent.name} at {stack.url} (API reference: {stack.url}/docs). Ctrl-C stops it.\n"
-            f'  curl {stack.url}/v1/conversations/c1/turns --json \'{{"id": "t1", "text": "hello"}}\'',
+            f'  curl {stack.url}/v1/conversations/c1/turns --json \'{{"id": "t1", "text": "hello"}}\'\n'
+            f"Console: {stack.url}/console/",
             style="",
         )
         await asyncio.Event().wait()

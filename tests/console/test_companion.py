@@ -3,9 +3,9 @@ from playwright.async_api import expect
 
 from tests.access.callers import holding
 from tests.companion.desk import FILES
+from tests.companion.test_guidance import picks
 from tests.console.browser import HOSTILE, look
 from tests.console.test_playbooks import save
-from tests.support.model import call
 
 
 async def create(page, noun, name):
@@ -16,11 +16,7 @@ async def create(page, noun, name):
 
 async def test_a_new_companion_and_profile_are_tried_in_the_simulator(engine, console):
     await engine.deploy(FILES)
-    engine.model.companion = lambda asked: (
-        call("choose", entry="warranty")
-        if "choose" in asked.functions
-        else call("suggest", step=1, reply="So sorry!")
-    )
+    engine.model.companion = picks("warranty", step=1, reply="So sorry!")
     page = await console.page("/console/companion", "author")
     await create(page, "companion", "billing")
     await page.get_by_label("Overarching guidance").fill("Be brief.")

@@ -120,7 +120,7 @@ export class Tree {
     const source = h("textarea.mono", { value: text, wrap: "off", spellcheck: "false", required: true });
     const folder = `${folderOf(path)}/`;
     const file = () => `${folder}${name.value.trim()}.yaml`;
-    const hint = `${placeholders.length ? `Personal details were replaced: ${placeholders.join(", ")}. ` : ""}Read it through, since not every such detail can be recognised.`;
+    const hint = `${placeholders.length ? `Personal details were replaced: ${placeholders.join(", ")}. ` : ""}Read it through, since not every personal detail can be recognised.`;
     const content = [field("Name", name, `It goes into ${folder}.`), field("What will be stored", source, hint)];
     const submit = () => call("PUT", "/console/api/draft/file", { path: file(), text: source.value });
     if (await dialog(`Save ${playbook} as ${kind === "test" ? "a test" : "an example"}`, content, { label: "Save", submit })) {
