@@ -136,9 +136,8 @@ class ThinkActivity:
                 release, think, lambda text: publish("token", text=text, attempt=attempt)
             )
         except ModelError as error:
-            cause = str(error).partition(": ")[
-                0
-            ]  # The provider's own words follow, and may quote the prompt.
+            # The provider's own words follow the colon, and may quote the prompt.
+            cause = str(error).partition(": ")[0]
             log.warning(
                 "model call failed",
                 conversation=think.session.conversation,
