@@ -32,7 +32,8 @@ class _Anchor(msgspec.Struct, frozen=True):
     time: int
     previous: str
     signer: str
-    heads: dict[str, Head]
+    heads: msgspec.Raw
+    """By conversation. Left unread in the lines that do not name the one being checked."""
 
 
 class _Line(msgspec.Struct, frozen=True):
@@ -76,7 +77,7 @@ def read_anchors(files: list[Path], conversation: str | None = None) -> Anchors:
 
 
 def _read(file: Path, conversation: str | None, found: Anchors) -> None:
-    previous = ""
+    previous, named = "", b"" if conversation is None else msgspec.json.encode(conversation)
     with file.open("rb") as lines:
         for number, raw in enumerate(lines, 1):
             if not raw.endswith(b"\n"):  # It is being written, or its writer died.
@@ -84,10 +85,11 @@ def _read(file: Path, conversation: str | None, found: Anchors) -> None:
             try:
                 line = msgspec.json.decode(raw, type=_Line)
                 anchor = msgspec.json.decode(line.anchor, type=_Anchor)
+                listed = msgspec.json.decode(anchor.heads, type=dict[str, Head]) if named in raw else {}
             except (msgspec.DecodeError, UnicodeDecodeError):
                 found.faults.append(Fault("", 0, "changed", f"Line {number} of {file} cannot be read."))
                 return
-            heads = {name: head for name, head in anchor.heads.items() if conversation in (None, name)}
+            heads = {name: head for name, head in listed.items() if conversation in (None, name)}
             if heads and not is_signed(bytes(line.anchor), line.signature, anchor.signer):
                 found.faults.append(
                     Fault("", 0, "changed", f"Line {number} of {file} is not as it was signed.")
@@ -131,7 +133,8 @@ def _append(file: Path, store: Store, heads: dict[str, Head]) -> None:
             if end < size:  # Half a line, whose heads were never marked as anchored.
                 lines.truncate(end)
         previous = _hash(last) if last else ""
-        anchor = _Anchor("playcall-anchor", 1, round(time.time() * 1000), previous, signer.public, heads)
+        listed = msgspec.Raw(msgspec.json.encode(heads))
+        anchor = _Anchor("playcall-anchor", 1, round(time.time() * 1000), previous, signer.public, listed)
         encoded = msgspec.json.encode(anchor)
         lines.write(msgspec.json.encode(_Line(msgspec.Raw(encoded), signer.sign(encoded))) + b"\n")
         lines.flush()
