@@ -1,0 +1,6 @@
+goal: refund
+steps: '- Use ${TOOL: orders}.'
+inputs:
+  order_id: string
+outputs:
+  amount: number
