@@ -100,7 +100,7 @@ def one_owner(case):
         handing_over = before.kind == "ticket.opened"  # That reply has what the bot said before it escalated.
         if ticket and (kind in _BOTS_WORK or ("bot" in voices and not handing_over)):
             yield f"{at}: the bot acted while people had the conversation."
-        if "person" in voices and entry.actor != holder:
+        if (kind == "ticket.replied" or "person" in voices) and entry.actor != holder:
             yield f"{at}: {entry.actor} spoke while {holder or 'nobody'} held the ticket."
         if kind == "command.received":
             seizing = body["name"] == "take_over"
