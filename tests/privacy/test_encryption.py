@@ -77,6 +77,7 @@ async def test_after_rotation_only_the_newest_key_is_needed(tmp_path, before):
 @pytest.mark.parametrize(
     ("given", "message"),
     [("", "is not set"), (NEW, "holds only"), (f"{OLD},hunter2", "Key 2 in .* is not 32 bytes")],
+    ids=["missing", "wrong", "malformed"],
 )
 async def test_a_missing_or_wrong_key_stops_the_start(tmp_path, given, message):
     async with Store.open(tmp_path / "playcall.db", keys(OLD)):
