@@ -151,3 +151,13 @@ async def test_a_tool_can_be_tried_alone(engine):
     assert not engine.shop.refunds
     tried = await author.try_tool("orders", "createRefund", {"order_id": "A-1"}, confirm=True)
     assert (tried.status, len(engine.shop.refunds)) == ("ok", 1)
+
+
+async def test_a_write_waits_again_if_one_like_it_was_made_since_it_was_proposed(engine):
+    helper = await begin(engine)
+    first, second = [await proposed(engine, order_id="A-1", amount=amount) for amount in (30, 29)]
+    await helper.decide(first.id, "confirm")
+    warned = await helper.decide(second.id, "confirm")
+    assert (second.warning, warned.state, len(engine.shop.refunds)) == ("", "proposed", 1)
+    assert "Another call" in warned.warning
+    assert (await helper.decide(second.id, "confirm")).state == "ok"

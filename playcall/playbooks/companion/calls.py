@@ -44,7 +44,8 @@ def decided(
 ) -> ToolUse:
     """`move` is the call to make, unless it is rejected.
 
-    A decision that is sent again changes nothing. A revised read runs; a revised write waits again.
+    A decision that is sent again changes nothing. A revised read runs; a revised write waits again. So does
+    a write that has gained a warning, which the person has yet to see.
     """
     if use.state != "proposed":
         rejected = use.state == "rejected"
@@ -55,6 +56,9 @@ def decided(
         return use
     if move is None:
         return replace(use, state="rejected", decided_by=actor)
-    use = replace(use, arguments=move.arguments, needs_supervisor=move.approval is not None)
-    use = against_the_past(use, deeds)
-    return use if decision == "revise" and use.write else replace(use, state="running", decided_by=actor)
+    # A move to another release may have made a write of what was proposed as a read.
+    now = replace(use, arguments=move.arguments, write=move.write, needs_supervisor=move.approval is not None)
+    now = against_the_past(now, deeds)
+    if now.write and (decision == "revise" or not use.write or (now.warning and not use.warning)):
+        return now
+    return replace(now, state="running", decided_by=actor)
