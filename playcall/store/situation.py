@@ -26,15 +26,8 @@ T = TypeVar("T")
 _MESSAGES = 200
 _EVENTS = 1000
 _EARLIER = 8
-_DOINGS = (
-    Kind.TURN,
-    Kind.ESCALATED,
-    Kind.INVOKED,
-    Kind.RETURNED,
-    Kind.TOOL_CALLED,
-    Kind.TOOL_ANSWERED,
-    CompanionKind.CALL,
-)
+_CALLS = (Kind.TOOL_CALLED, Kind.TOOL_ANSWERED, CompanionKind.CALL)
+_DOINGS = (Kind.TURN, Kind.ESCALATED, Kind.INVOKED, Kind.RETURNED, *_CALLS)
 
 
 class _Called(Record, frozen=True, kw_only=True):
@@ -70,7 +63,7 @@ def read(tx: Transaction, conversation: str, release: Release) -> Situation:
     turns = (entry.read(Turn) for entry in reversed(messages) if entry.envelope.kind == Kind.TURN)
     language = next((turn.language for turn in turns if turn.language), _choice(tx, conversation).language)
     escalations = _bodies(tx, conversation, Kind.ESCALATED, _Escalated, 1)
-    runs, deeds = _doings(tx, conversation)
+    runs, deeds = _doings(_latest(tx, conversation, _DOINGS, _EVENTS))
     return Situation(
         session=Session(
             conversation=conversation,
@@ -111,11 +104,11 @@ def choose(
 
 
 def deeds(tx: Transaction, conversation: str) -> tuple[ToolUse, ...]:
-    """The bot's tool calls and those proposed to people, each as it last stood."""
-    return _doings(tx, conversation)[1]
+    """The bot's tool calls and those proposed to people, each as it last stood, however long ago."""
+    return _doings(_latest(tx, conversation, _CALLS, None))[1]
 
 
-def _doings(tx: Transaction, conversation: str) -> tuple[tuple[Run, ...], tuple[ToolUse, ...]]:
+def _doings(entries: list[journal.Entry]) -> tuple[tuple[Run, ...], tuple[ToolUse, ...]]:
     # A playbook that gives up because the customer wants a person is where that person goes on.
     given_up: list[int] = []
     runs: dict[int, Run] = {}
@@ -127,7 +120,7 @@ def _doings(tx: Transaction, conversation: str) -> tuple[tuple[Run, ...], tuple[
         if run := runs.get(caller):
             runs[caller] = replace(run, done=(*run.done, reference))
 
-    for entry in _latest(tx, conversation, _DOINGS, _EVENTS):
+    for entry in entries:
         match entry.envelope.kind:
             case Kind.TURN:
                 given_up = []
@@ -173,6 +166,8 @@ def _bodies(tx: Transaction, conversation: str, kind: str, shape: type[T], limit
     return tuple(entry.read(shape) for entry in _latest(tx, conversation, [kind], limit))
 
 
-def _latest(tx: Transaction, conversation: str, kinds: Collection[str], limit: int) -> list[journal.Entry]:
+def _latest(
+    tx: Transaction, conversation: str, kinds: Collection[str], limit: int | None
+) -> list[journal.Entry]:
     found = journal.entries(tx, conversation, kinds=kinds, limit=limit, newest_first=True)
     return [entry for entry in reversed(found) if entry.body is not None]

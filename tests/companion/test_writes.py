@@ -1,11 +1,14 @@
 """Writes wait for the person, pass their guards, and are sent once."""
 
 import asyncio
+import time
 
 import pytest
 
 from playcall.gateway.access import Principal, Role
 from playcall.playbooks.errors import BadInput, Conflict, Forbidden, NotFound
+from playcall.playbooks.facts import Fact, Kind
+from playcall.store import journal
 from tests.companion.desk import (
     FILES,
     QUESTION,
@@ -161,3 +164,13 @@ async def test_a_write_waits_again_if_one_like_it_was_made_since_it_was_proposed
     assert (second.warning, warned.state, len(engine.shop.refunds)) == ("", "proposed", 1)
     assert "Another call" in warned.warning
     assert (await helper.decide(second.id, "confirm")).state == "ok"
+
+
+async def test_a_write_is_not_repeated_however_much_was_said_since(engine):
+    helper = await begin(engine)
+    first, twin = [await proposed(engine, order_id="A-1") for _ in range(2)]
+    await helper.decide(first.id, "confirm")
+    turn = Fact(kind=Kind.TURN, actor="customer", at=time.time(), body={"id": "more"})
+    await engine.store.write(lambda tx: [journal.annotate(tx, engine.id, turn) for _ in range(1000)])
+    with pytest.raises(Conflict, match="has been made"):
+        await helper.decide(twin.id, "confirm")
