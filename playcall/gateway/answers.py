@@ -7,7 +7,7 @@ from typing import Any
 
 from temporalio.service import RPCError
 
-from playcall.gateway.access import Permission
+from playcall.gateway.access import Permission, Principal
 from playcall.gateway.desk import Desk
 from playcall.gateway.service import Service, check_id
 from playcall.gateway.vetting import MAX_EVENT_BYTES, MAX_TURN_BYTES, vet_json
@@ -74,6 +74,7 @@ class Answers(Service):
             raise BadInput("To revise a call, give its new arguments.")
         call = None
         if decision != "reject":
+            await self._check_current(record.conversation)
             call = await self._order(
                 record.conversation, proposed, proposed.arguments if arguments is None else arguments
             )
@@ -86,7 +87,7 @@ class Answers(Service):
                     f"This call of {proposed.action} needs approval, so a supervisor must confirm it."
                 )
         with self._events(record.conversation) as next_event:
-            use, job = await self._store.write(_decide, record, decision, call, self.principal.actor)
+            use, job = await self._store.write(_decide, record, decision, call, self.principal)
             await self._signal(RUN, job)
             async with self._patience("The call"):
                 while use.state == "running":
@@ -118,6 +119,13 @@ class Answers(Service):
         await self._store.read(conversations.get, conversation)
         if not await Desk(self._backend, self.principal).may_work_on(conversation):
             raise Forbidden(f"Conversation {conversation} is neither with this caller nor in their queues.")
+
+    async def _check_current(self, conversation: str) -> None:
+        """Past records stay open to the last holder, but new work would show them what was said since."""
+        if not self.principal.may(Permission.SUPERVISE, conversation) and await self._store.read(
+            _has_gone_on, conversation
+        ):
+            raise Forbidden(f"Conversation {conversation} has gone on since this caller had it.")
 
     async def _order(self, conversation: str, use: ToolUse, arguments: dict[str, Any]) -> CallTool:
         vet_json("call", arguments, MAX_TURN_BYTES)
@@ -185,9 +193,9 @@ def action_of(release: Release, tool: str, action: str) -> Action:
 
 
 def _decide(
-    tx: Transaction, record: AnswerRecord, decision: Decision, call: CallTool | None, actor: str
+    tx: Transaction, record: AnswerRecord, decision: Decision, call: CallTool | None, caller: Principal
 ) -> tuple[ToolUse, Job | None]:
-    conversation = record.conversation
+    conversation, actor = record.conversation, caller.actor
     owner = journal.lock(tx, conversation).owner
     if not isinstance(before := answer_records.get(tx, record.id).content, ToolUse):
         raise NotFound(f"The content of conversation {conversation} has been erased.")
@@ -195,7 +203,7 @@ def _decide(
     if use == before:
         return use, None
     if use.state == "running" and use.write:
-        _check_may_write(tx, conversation, owner, use)
+        _check_may_write(tx, conversation, owner, use, caller)
     cursor = answer_records.put(tx, conversation, actor, use)
     if use.state != "running":
         return use, None
@@ -203,11 +211,14 @@ def _decide(
     return use, companion_jobs.add(tx, Job(conversation=conversation, kind="call", id=use.id, cursor=cursor))
 
 
-def _check_may_write(tx: Transaction, conversation: str, owner: str, use: ToolUse) -> None:
+def _check_may_write(tx: Transaction, conversation: str, owner: str, use: ToolUse, caller: Principal) -> None:
     if owner in _NOT_HELD:
         raise Conflict(_NOT_HELD[owner])
-    # Approving the ticket afterwards would make the bot send it a second time.
     ticket = tickets.latest(tx, conversation)
+    # It may have changed hands since the caller was let in.
+    if ticket and ticket.holder != caller.actor and not caller.may(Permission.SUPERVISE, conversation):
+        raise Forbidden("Only the ticket's holder or a supervisor can confirm a write.")
+    # Approving the ticket afterwards would make the bot send it a second time.
     asked = cases.case(tx, ticket.id).approval if ticket else None
     if asked and (asked.tool, asked.action) == (use.tool, use.action):
         raise Conflict(f"The bot waits for approval of its own {use.action}. Decide that on the ticket.")
@@ -217,6 +228,15 @@ def began_without_bot(tx: Transaction, conversation: str) -> bool:
     """Such a conversation is in none of our queues, so another help desk decides who works on it."""
     known = journal.look_up(tx, conversation, ATTEND)
     return bool(known and known.reply and not known.reply.refusal and not tickets.latest(tx, conversation))
+
+
+def _has_gone_on(tx: Transaction, conversation: str) -> bool:
+    if (ticket := tickets.latest(tx, conversation)) is None or ticket.state != "closed":
+        return False
+    later = conversations.transcript(tx, conversation, ticket.last_entry)
+    return conversations.get(tx, conversation).owner == "bot" or any(
+        line.by in ("customer", "bot") for line in later
+    )
 
 
 def _is_over(tx: Transaction, conversation: str) -> bool:

@@ -122,6 +122,7 @@ class Companion(Answers):
         sending its `id` again takes the stream up.
         """
         await self.check(conversation)
+        await self._check_current(conversation)
         if not query.strip():
             raise BadInput("The query is empty.")
         vet_shape(Turn(id="", text=query))

@@ -76,6 +76,10 @@ class Participants(Service):
             Permission.CHAT, conversation
         )
         lines = await self._store.read(conversations.transcript, conversation, masked=masked)
+        if not principal.may(Permission.READ, conversation):  # As on the desk, it ends with their ticket.
+            ticket = await self._store.read(tickets.latest, conversation)
+            if ticket and ticket.state == "closed":
+                lines = [line for line in lines if line.cursor <= ticket.last_entry]
         lines = [replace(line, turn=line.turn.removeprefix(CUSTOMERS_OWN)) for line in lines]
         ids = {
             role: [one.id for one in parties if one.role == role] for role in ("customer", "person", "bot")

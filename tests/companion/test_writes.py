@@ -174,3 +174,19 @@ async def test_a_write_is_not_repeated_however_much_was_said_since(engine):
     await engine.store.write(lambda tx: [journal.annotate(tx, engine.id, turn) for _ in range(1000)])
     with pytest.raises(Conflict, match="has been made"):
         await helper.decide(twin.id, "confirm")
+
+
+async def test_whoever_handed_a_conversation_back_sees_no_more_of_it(engine):
+    await engine.deploy(companion(trigger="never"))
+    engine.model.answers(finish("ESCALATED"), "Noted.")
+    await engine.send("A person!")
+    ana, use = person(engine), await proposed(engine, order_id="A-1")
+    await ana.desk.hand_back((await ana.desk.take_next()).id, speak=False)
+    await engine.send("My new address is private")
+    texts = [line.text for line, _ in await ana.participants.transcript(engine.id)]
+    assert "A person!" in texts and "My new address is private" not in texts
+    with pytest.raises(Forbidden, match="gone on"):
+        await anext(ana.companion.ask(engine.id, "What did they say last?"))
+    with pytest.raises(Forbidden, match="gone on"):
+        await ana.companion.decide(use.id, "revise", {"order_id": "A-2"})
+    assert (await ana.companion.record(use.id)).content.state == "proposed"
