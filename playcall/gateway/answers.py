@@ -78,14 +78,8 @@ class Answers(Service):
             call = await self._order(
                 record.conversation, proposed, proposed.arguments if arguments is None else arguments
             )
-            if (
-                call.use.approval is not None
-                and decision == "confirm"
-                and not self.principal.may(Permission.SUPERVISE, record.conversation)
-            ):
-                raise Forbidden(
-                    f"This call of {proposed.action} needs approval, so a supervisor must confirm it."
-                )
+            if decision == "confirm":
+                self._check_approval(call)
         with self._events(record.conversation) as next_event:
             use, job = await self._store.write(_decide, record, decision, call, self.principal)
             await self._signal(RUN, job)
@@ -126,6 +120,14 @@ class Answers(Service):
             _has_gone_on, conversation
         ):
             raise Forbidden(f"Conversation {conversation} has gone on since this caller had it.")
+
+    def _check_approval(self, call: CallTool) -> None:
+        if call.use.approval is not None and not self.principal.may(
+            Permission.SUPERVISE, call.session.conversation
+        ):
+            raise Forbidden(
+                f"This call of {call.use.action} needs approval, so a supervisor must confirm it."
+            )
 
     async def _order(self, conversation: str, use: ToolUse, arguments: dict[str, Any]) -> CallTool:
         vet_json("call", arguments, MAX_TURN_BYTES)

@@ -188,10 +188,12 @@ class Companion(Answers):
         )
         # There is no conversation for the arguments to be grounded in.
         use = replace(guarded(release, found, dict(arguments), session), grounded=())
+        call = CallTool(session=session, turn="", key=key, use=use)
+        self._check_approval(call)
         async with self._patience("The result"):
             result: ToolResult = await self._backend.temporal.execute_workflow(
                 TRIAL,
-                CallTool(session=session, turn="", key=key, use=use),
+                call,
                 id=f"playcall-trial/{key}",
                 task_queue=tuning.task_queue,
                 task_timeout=timedelta(seconds=tuning.task_timeout),

@@ -190,3 +190,14 @@ async def test_whoever_handed_a_conversation_back_sees_no_more_of_it(engine):
     with pytest.raises(Forbidden, match="gone on"):
         await ana.companion.decide(use.id, "revise", {"order_id": "A-2"})
     assert (await ana.companion.record(use.id)).content.state == "proposed"
+
+
+async def test_a_trial_of_a_write_that_needs_approval_needs_a_supervisor(engine):
+    guards = {"approve": {"when": "amount > 100"}}
+    await engine.deploy({"tools/orders.yaml": {"actions": {"createRefund": {"guards": guards}}}})
+    author, refund = person(engine, role=Role.AUTHOR).companion, {"order_id": "A-1", "amount": 150}
+    with pytest.raises(Forbidden, match="supervisor"):
+        await author.try_tool("orders", "createRefund", refund, confirm=True)
+    assert not engine.shop.refunds
+    tried = await engine.playcall.companion.try_tool("orders", "createRefund", refund, confirm=True)
+    assert tried.status == "ok"
