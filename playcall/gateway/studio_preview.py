@@ -21,6 +21,7 @@ from playcall.gateway.service import Backend, check_id, new_id, start_of
 from playcall.gateway.studio import Studio, staged_draft
 from playcall.gateway.studio_worker import on_worker, own_name
 from playcall.gateway.vetting import MAX_TURN_BYTES, vet_json, vet_parameters, vet_shape
+from playcall.playbooks.companion.calls import guarded
 from playcall.playbooks.errors import BadInput, Conflict, NotFound
 from playcall.playbooks.facts import Fact, Kind
 from playcall.playbooks.machine.effects import CallTool, Idle, Input, ModelCall, Return, ToolResult
@@ -28,6 +29,7 @@ from playcall.playbooks.machine.memory import Run, Work
 from playcall.playbooks.machine.requests import Turn
 from playcall.playbooks.machine.step import Position
 from playcall.playbooks.messages import Prompt, Record
+from playcall.playbooks.release import Action, Release
 from playcall.playbooks.selection import Verdict
 from playcall.store.live import LiveEvent
 
@@ -78,6 +80,8 @@ class Previews(Studio):
             vet_parameters(move, release)
             if move.playbook and move.playbook not in release.playbooks:
                 raise BadInput(f"The draft has no playbook named {move.playbook}.")
+        if isinstance(move, Decision) and move.send and isinstance(run.waiting, CallTool):
+            _vet_write(await staged_draft(self._backend, self._folder), run.waiting)
         events: asyncio.Queue[LiveEvent] = asyncio.Queue()
         player = _Player(self._backend, self.principal.actor, run, ahead, shown, events.put_nowait)
         with self._store.live.listen(own_name(run.baton.session.conversation), events.put_nowait):
@@ -165,7 +169,8 @@ class _Player:
                 return refused
             if effect.use.client:
                 return ToolResult()
-            if effect.use.write:
+            action = _action(await self._backend.releases.get(effect.session.release), effect)
+            if effect.use.write or (action and action.effect == "write"):
                 raise _AtWrite
         return await self._on_worker(effect)
 
@@ -214,6 +219,18 @@ class _Player:
             "ended": run.ended,
         }
         return LiveEvent(type="state", data=plain(data))
+
+
+def _action(release: Release, call: CallTool) -> Action | None:
+    return release.actions.get(call.use.tool, {}).get(call.use.action)
+
+
+def _vet_write(draft: Release, call: CallTool) -> None:
+    """The state comes from the caller, so what it says of the guards counts for nothing."""
+    held, action = call.use, _action(draft, call)
+    use = guarded(draft, action, held.arguments, call.session) if action else None
+    if use is None or use.approval is not None or (use.write, use.once) != (held.write, held.once):
+        raise BadInput("The draft's guards do not let this write be sent. Start a new preview.")
 
 
 def _unpacked(state: str) -> _State:

@@ -1,13 +1,18 @@
 """Writes wait for the person, pass their guards, and are sent once."""
 
 import asyncio
+import base64
+import json
 import time
+import zlib
 
 import pytest
 
 from playcall.gateway.access import Principal, Role
+from playcall.gateway.studio_preview import Decision, Previews
 from playcall.playbooks.errors import BadInput, Conflict, Forbidden, NotFound
 from playcall.playbooks.facts import Fact, Kind
+from playcall.playbooks.machine.requests import Turn
 from playcall.store import journal
 from tests.companion.desk import (
     FILES,
@@ -201,3 +206,25 @@ async def test_a_trial_of_a_write_that_needs_approval_needs_a_supervisor(engine)
     assert not engine.shop.refunds
     tried = await engine.playcall.companion.try_tool("orders", "createRefund", refund, confirm=True)
     assert tried.status == "ok"
+
+
+async def test_a_preview_whose_state_was_altered_sends_no_write_past_its_guards(engine):
+    guards = {"require": "amount <= 200", "approve": {"when": "amount > 100"}}
+    await engine.deploy({"tools/orders.yaml": {"actions": {"createRefund": {"guards": guards}}}})
+    engine.model.answers(call("createRefund", order_id="A-1", amount=5), "Done.")
+    previews = person(engine, role=Role.AUTHOR).studio(Previews, None)
+
+    async def play(state, move):
+        return [event async for event in previews.play(state, move)][-1].data["state"]
+
+    honest = await play(None, Turn(id="1", text="Refund A-1"))
+    for change in ({"amount": 500}, {"amount": 150}):
+        state = json.loads(zlib.decompress(base64.b64decode(honest)))
+        state["write"]["use"]["arguments"] |= change
+        with pytest.raises(BadInput, match=r"only if|guards"):
+            await play(
+                base64.b64encode(zlib.compress(json.dumps(state).encode())).decode(), Decision(send=True)
+            )
+    assert not engine.shop.refunds
+    await play(honest, Decision(send=True))
+    assert len(engine.shop.refunds) == 1
