@@ -24,7 +24,9 @@ async def exported(recorded, tmp_path_factory):
     """The bundle, and the journal with nothing masked."""
     data = shutil.copytree(recorded, tmp_path_factory.mktemp("bundle") / "data")
     async with Store.open(data / "playcall.db", {}) as store:
-        return await inspection.export(store, "audited", "ana"), await store.read(journal.entries, "audited")
+        return await inspection.export(store, "audited", "auditor-1"), await store.read(
+            journal.entries, "audited"
+        )
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +45,7 @@ def test_a_bundle_is_self_contained_and_records_its_own_export(bundle):
     report, dossier = verify_bundle(bundle), open_bundle(bundle)
     assert (report.intact, report.pinned, report.entries) == (True, False, len(dossier.entries))
     last = dossier.entries[-1].envelope
-    assert (last.kind, last.actor) == ("audit.exported", "ana")
+    assert (last.kind, last.actor) == ("audit.exported", "auditor-1")
     (release,) = dossier.releases.values()
     assert b"steering" in release.files["agent.yaml"] and "returns" in release.playbooks
     for entry in dossier.entries:

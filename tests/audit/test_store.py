@@ -41,7 +41,7 @@ async def test_a_worker_signs_the_heads_by_default(store, data):
         ("UPDATE bodies SET body = CAST(replace(body, 'Hello', 'Hullo') AS BLOB)", (4, "changed")),
         ("UPDATE bodies SET body = '{}' WHERE sequence = 3", (3, "changed")),
         ("DELETE FROM bodies WHERE sequence = 3", (3, "changed")),
-        ("UPDATE journal SET actor = 'bo' WHERE sequence = 3", (3, "changed")),
+        ("UPDATE journal SET actor = 'forger' WHERE sequence = 3", (3, "changed")),
         ("UPDATE journal SET time = 'noon' WHERE sequence = 3", (3, "changed")),
         ("DELETE FROM journal WHERE sequence = 3", (3, "removed")),
         (
@@ -67,18 +67,18 @@ async def test_a_worker_signs_the_heads_by_default(store, data):
 async def test_the_first_entry_at_fault_is_named_and_nothing_is_signed(store, script, fault):
     run(store, script)
     assert await found(store) == [fault]
-    assert len((await inspection.show(store, "audited", "ana")).faults) == 1
+    assert len((await inspection.show(store, "audited", "auditor-1")).faults) == 1
     with pytest.raises(Conflict, match="does not verify"):
-        await inspection.export(store, "audited", "ana")
+        await inspection.export(store, "audited", "auditor-1")
 
 
 async def test_only_the_signed_heads_show_a_chain_that_was_rebuilt(store, data):
     head = ""
     for entry in await store.read(journal.entries, "audited"):
-        envelope = replace(entry.envelope, previous=head, actor="bo")
+        envelope = replace(entry.envelope, previous=head, actor="forger")
         run(
             store,
-            f"UPDATE journal SET previous = '{head}', actor = 'bo' WHERE sequence = {envelope.sequence}",
+            f"UPDATE journal SET previous = '{head}', actor = 'forger' WHERE sequence = {envelope.sequence}",
         )
         head = envelope.hash
     run(store, f"UPDATE conversations SET head = '{head}'")
@@ -101,7 +101,7 @@ async def test_the_file_of_heads_is_itself_a_signed_chain(store, data):
     file = data / "playcall.anchors"
     file.write_bytes(file.read_bytes() + b'{"anchor":{"half a li')
     for _ in range(2):
-        await inspection.show(store, "audited", "ana")
+        await inspection.show(store, "audited", "auditor-1")
         await write_anchors(store)
     assert await found(store, keys=[Signer.of(store).public]) == []
     assert await found(store, keys=["ed25519:another"]) == [(0, "unsigned")]

@@ -15,7 +15,7 @@ from tests.support.model import call
 
 
 async def test_the_timeline_says_who_did_what_and_why(store):
-    moments = (await inspection.show(store, "audited", "ana")).moments
+    moments = (await inspection.show(store, "audited", "auditor-1")).moments
     thought = next(moment for moment in moments if moment.kind == "model.called")
     assert (thought.title, thought.depth) == ("Model openai:scripted asked for steering", 1)
     assert thought.details["release"] == moments[0].details["release"]
@@ -33,15 +33,15 @@ async def test_the_timeline_says_who_did_what_and_why(store):
         ("owner", "Command: close"),
     ):
         assert expected in told
-    assert told[-1] == ("ana", "Journal read: timeline")
+    assert told[-1] == ("auditor-1", "Journal read: timeline")
 
 
 async def test_unknown_kinds_and_shapes_are_shown_field_by_field(store):
     for kind in ("parcel.lost_again", "tool.called"):
         await store.write(
-            journal.annotate, "audited", Fact(kind=kind, actor="bo", at=1, body={"where": ["Oslo"]})
+            journal.annotate, "audited", Fact(kind=kind, actor="agent-1", at=1, body={"where": ["Oslo"]})
         )
-    *_, unknown, misshapen, _ = (await inspection.show(store, "audited", "ana")).moments
+    *_, unknown, misshapen, _ = (await inspection.show(store, "audited", "auditor-1")).moments
     assert (unknown.title, misshapen.title) == ("Parcel lost again", "Tool called")
     assert unknown.details == misshapen.details == {"where": '["Oslo"]'}
 

@@ -36,9 +36,12 @@ AGENT = {
 async def reach_the_form(engine, server, *answers):
     engine.environ["CLAIMS_URL"] = server.url
     await engine.deploy(base=AGENT)
-    engine.model.answers(call("run_claim", name="Ana"), *answers)
+    engine.model.answers(call("run_claim", name="Firstname"), *answers)
     reply = await engine.send("My parcel is damaged")
-    assert (said(reply), reply.playbooks) == (["I am a bot.", "How much, Ana?"], ("menu", "help", "claim"))
+    assert (said(reply), reply.playbooks) == (
+        ["I am a bot.", "How much, Firstname?"],
+        ("menu", "help", "claim"),
+    )
 
 
 async def test_flows_and_a_playbook_run_each_other_as_child_workflows(engine, server):
@@ -47,14 +50,14 @@ async def test_flows_and_a_playbook_run_each_other_as_child_workflows(engine, se
     assert [(await handle.describe()).workflow_type for handle in handles] == ["flow", "playbook", "flow"]
 
     for _ in range(2):
-        assert said(await engine.send("no idea")) == ["How much, Ana?"]
+        assert said(await engine.send("no idea")) == ["How much, Firstname?"]
     await engine.stop_worker()
     await engine.start_worker()
     server.answer(200, {"sessionInfo": {"parameters": {"claim": "C-7"}}})
     for _ in range(2):
         assert said(await engine.send("twenty", id="same")) == ["Filed.", "Anything else?"]
     assert [request.json["sessionInfo"]["parameters"] for request in server.requests] == [
-        {"name": "Ana", "amount": 20}
+        {"name": "Firstname", "amount": 20}
     ]
     assert engine.model.asked[-1].result == {"state": "OK", "claim": "C-7"}
 

@@ -14,7 +14,7 @@ NOW = datetime(2027, 1, 31, 9, 5, tzinfo=ZoneInfo("Europe/Paris"))
 PARAMETERS = {
     "tries": 2.0,
     "code": "0",
-    "name": "Ana María",
+    "name": "Río Marín",
     "lang": "en-US",
     "ok": True,
     "account-number": "007",
@@ -42,7 +42,7 @@ def spelt(text):
         ('@tries = "2"', True),
         ("@code == '0' and @ok = true", True),
         ("@lang = en-US", True),
-        ('@name = "ana maría"', False),
+        ('@name = "río marín"', False),
         ('@name : "Mar"', True),
         ("@tags : vip", True),
         ("@account-number != null", True),
@@ -106,7 +106,7 @@ def test_functions(source, expected):
 def test_a_template_fills_in_once_and_leaves_other_dollars():
     text = spelt("@nameさん: $50, $flowers, @tries tries (#LEN(')')), @day, @tags@missing, @sly.")
     assert render(text, scope()) == (
-        "Ana Maríaさん: $50, $flowers, 2 tries (1), 2027-03-01, vip, new, $session.params.code."
+        "Río Marínさん: $50, $flowers, 2 tries (1), 2027-03-01, vip, new, $session.params.code."
     )
 
 

@@ -35,7 +35,7 @@ RELEASE = Release.model_validate(
                 "phrases": ["book a flight from [Paris](origin) to [New York](destination)"],
                 "parameters": {"origin": "city", "destination": "city"},
             },
-            "name": {"phrases": ["my name is [Ana](name)"], "parameters": {"name": "sys.any"}},
+            "name": {"phrases": ["my name is [Firstname](name)"], "parameters": {"name": "sys.any"}},
             "policy": {"phrases": ["I want a refund policy explained"], "negative": True},
         },
     }
@@ -75,8 +75,8 @@ def day(year, month, day, *clock):
         ("sys.unit-currency", "en", "order 5 for $19.99", {"amount": 19.99, "currency": "USD"}),
         ("sys.unit-currency", "en-CA", "twenty dollars", {"amount": 20, "currency": "CAD"}),
         ("sys.unit-currency", "fr", "12,50 €", {"amount": 12.5, "currency": "EUR"}),
-        ("sys.email", "en", "Use ana.o'neil+x@example.co.uk.", "ana.o'neil+x@example.co.uk"),
-        ("sys.email", "en", "ana@example", None),
+        ("sys.email", "en", "Use first.o'last+x@example.co.uk.", "first.o'last+x@example.co.uk"),
+        ("sys.email", "en", "first@example", None),
         ("sys.phone-number", "en", "call (650) 253-0000", "+16502530000"),
         ("sys.phone-number", "en-GB", "020 7946 0018", "+442079460018"),
         ("sys.zip-code", "en", "I live in SW1A 1AA", "SW1A 1AA"),
@@ -150,7 +150,7 @@ async def test_one_answer_fills_several_fields_and_shares_no_words():
         ("I want the refund policy explained", ("", {})),
         ("book a flight to Paris from zurich", ("fly", {"origin": "Zürich", "destination": "Paris"})),
         ("book a flight to Paris", ("fly", {"destination": "Paris"})),
-        ("My name is Jo de Wit.", ("name", {"name": "Jo de Wit"})),
+        ("My name is Firstname de Lastname.", ("name", {"name": "Firstname de Lastname"})),
     ],
 )
 async def test_intents(text, expected):

@@ -37,7 +37,7 @@ async def test_no_request_waits_for_another_and_connections_are_used_again():
 
 async def test_a_cookie_does_not_pass_from_one_request_to_the_next():
     async with (
-        serving(lambda request: Reply([], headers={"set-cookie": "who=ann"})) as wire,
+        serving(lambda request: Reply([], headers={"set-cookie": "who=customer-1"})) as wire,
         make_client() as client,
     ):
         await client.get(wire.url)

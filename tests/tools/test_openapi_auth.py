@@ -56,7 +56,7 @@ async def test_a_key_goes_where_the_file_says_and_stays_out_of_logs(api, server,
 
 async def test_each_customer_has_their_own_credential(api, server):
     tool = api(auth={"bearer": {"secret": "login"}}, headers={"X-Version": "2"})
-    for token in ("ann-token", "bob-token"):
+    for token in ("customer-1-token", "customer-2-token"):
         await tool.call(secrets={"login": token})
         assert (server.last.headers["authorization"], server.last.headers["x-version"]) == (
             f"Bearer {token}",

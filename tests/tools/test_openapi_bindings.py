@@ -5,7 +5,7 @@ from playcall.playbooks.errors import DefinitionError
 from tests.tools.shapes import TEXT, parameter, record, ref
 
 OWNER = TEXT | {"x-agent-input-parameter": "customer"}
-SESSION = {"parameters": {"customer": "ann"}, "trusted": frozenset({"customer"})}
+SESSION = {"parameters": {"customer": "customer-1"}, "trusted": frozenset({"customer"})}
 
 
 async def test_bound_parameters_are_hidden_and_filled(api, server):
@@ -17,7 +17,7 @@ async def test_bound_parameters_are_hidden_and_filled(api, server):
     assert tool.action.parameters["properties"] == {}
     assert tool.description.trusted == {"customer"}
     await tool.call(**SESSION)
-    assert (server.last.target, server.last.headers["session"]) == ("/ann/orders", "c-1")
+    assert (server.last.target, server.last.headers["session"]) == ("/customer-1/orders", "c-1")
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ async def test_bound_parameters_are_hidden_and_filled(api, server):
     [
         ({}, "customer is not set"),
         (SESSION | {"parameters": {"customer": ""}}, "customer is not set"),
-        ({"parameters": {"customer": "bob"}}, "customer is not trusted"),
+        ({"parameters": {"customer": "customer-2"}}, "customer is not trusted"),
         (SESSION | {"parameters": {"customer": ["hunter2"]}}, "owner does not meet `type: string`"),
     ],
 )
@@ -50,11 +50,11 @@ async def test_bound_properties_at_any_depth(api, server):
     lines = {"type": "array", "items": record("owner", owner=OWNER, sku=TEXT)}
     tool = api("POST /a", body=record("owner", owner=OWNER, filter=record(owner=OWNER), lines=lines))
     assert "owner" not in str(tool.action.parameters)
-    await tool.call({"lines": [{"sku": "1", "owner": "bob", "Owner": "bob"}]}, **SESSION)
+    await tool.call({"lines": [{"sku": "1", "owner": "customer-2", "Owner": "customer-2"}]}, **SESSION)
     assert server.last.json == {
-        "owner": "ann",
-        "filter": {"owner": "ann"},
-        "lines": [{"sku": "1", "owner": "ann"}],
+        "owner": "customer-1",
+        "filter": {"owner": "customer-1"},
+        "lines": [{"sku": "1", "owner": "customer-1"}],
     }
 
 
@@ -62,8 +62,8 @@ async def test_a_bound_property_in_a_choice(api, server):
     body = {
         "oneOf": [record("card", "owner", card=TEXT, owner=OWNER), record("iban", iban=TEXT, owner=OWNER)]
     }
-    await api("POST /a", body=body).call({"requestBody": {"card": "4", "owner": "bob"}}, **SESSION)
-    assert server.last.json == {"card": "4", "owner": "ann"}
+    await api("POST /a", body=body).call({"requestBody": {"card": "4", "owner": "customer-2"}}, **SESSION)
+    assert server.last.json == {"card": "4", "owner": "customer-1"}
 
 
 async def test_bind_needs_no_change_to_the_openapi_file(api, server):
@@ -75,9 +75,11 @@ async def test_bind_needs_no_change_to_the_openapi_file(api, server):
         bind={"owner": "customer.id"},
         actions={"act": {"bind": {"buyer.id": "customer.id", "chat": "$conversation"}}},
     )
-    await tool.call({"payee": {"id": "bob"}}, **SESSION | {"parameters": {"customer": {"id": "ann"}}})
-    assert (server.last.target, server.last.headers["owner"]) == ("/a?owner=ann", "ann")
-    assert server.last.json == {"buyer": {"id": "ann"}, "payee": {"id": "bob"}, "chat": "c-1"}
+    await tool.call(
+        {"payee": {"id": "customer-2"}}, **SESSION | {"parameters": {"customer": {"id": "customer-1"}}}
+    )
+    assert (server.last.target, server.last.headers["owner"]) == ("/a?owner=customer-1", "customer-1")
+    assert server.last.json == {"buyer": {"id": "customer-1"}, "payee": {"id": "customer-2"}, "chat": "c-1"}
 
 
 def test_a_binding_that_cannot_hold_is_an_error(api):

@@ -146,7 +146,7 @@ async def test_a_redirect_after_a_write(api, server):
 
 
 async def test_cookies_do_not_pass_between_calls(api, server):
-    server.answer(set_cookie="customer=ann")
+    server.answer(set_cookie="customer=customer-1")
     tool = api()
     await tool.call()
     await tool.call()

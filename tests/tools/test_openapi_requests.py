@@ -36,7 +36,7 @@ LIST, OBJECT = ["a b", "c"], {"R": 1, "G": True}
         ("query", "spaceDelimited", False, [1, 2], "v=1%202"),
         ("query", "pipeDelimited", False, [1, 2], "v=1%7C2"),
         ("query", "deepObject", True, {"a": {"b": [1]}}, "v%5Ba%5D%5Bb%5D%5B0%5D=1"),
-        ("header", "simple", False, "Zoë", "Zoë"),
+        ("header", "simple", False, "Café", "Café"),
         ("header", "simple", False, LIST, "a b,c"),
         ("header", "simple", True, OBJECT, "R=1,G=true"),
         ("cookie", "form", True, "a; b=c", "v=a%3B%20b%3Dc"),
@@ -260,7 +260,9 @@ async def test_where_the_base_url_comes_from(api, server):
         await api(base_url={"env": "SHOP"}).call()
 
 
-@pytest.mark.parametrize("fields", [{"_method": "DELETE"}, {"to": {"id": "ann"}, "to[id]": "bob"}])
+@pytest.mark.parametrize(
+    "fields", [{"_method": "DELETE"}, {"to": {"id": "customer-1"}, "to[id]": "customer-2"}]
+)
 async def test_a_form_field_cannot_pass_for_another(api, server, fields):
     with pytest.raises(ToolError, match="something else"):
         await api("POST /a", body={"type": "object"}, media=FORM).call({"requestBody": fields})
