@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import aclosing, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from playcall.cli.audit import local_actor
+from playcall.cli.batches import AtOnce, check_writable, progress, say
 from playcall.cli.settings import AsJson, Data, Database, open_store, run_briefly
 from playcall.cli.tables import print_json
 from playcall.playbooks.errors import BadInput, NotFound
@@ -24,13 +25,8 @@ if TYPE_CHECKING:
 
 MAX_SHOWN = 20
 """Changed conversations that the terminal shows. The JSON and HTML reports have them all."""
-_QUIET_SECONDS = 15
-"""Between lines of progress, where there is no terminal to show a bar."""
 
 Load = Callable[[str], Awaitable["Recording"]]
-AtOnce = Annotated[
-    int, typer.Option(metavar="N", min=1, max=256, help="Conversations that run at the same time.")
-]
 
 
 class Change(StrEnum):
@@ -98,40 +94,6 @@ def replay(
 
     run_briefly(command())
     raise typer.Exit(not passed)
-
-
-def check_writable(path: Path | None) -> None:
-    """Before the work, so that a mistyped folder does not cost its results."""
-    if path and not (path.parent.is_dir() and os.access(path if path.exists() else path.parent, os.W_OK)):
-        raise BadInput(f"{path} cannot be written. Does its folder exist?")
-
-
-@contextmanager
-def progress(title: str, total: int) -> Iterator[Callable[[], None]]:
-    from rich.progress import MofNCompleteColumn, Progress
-
-    from playcall.cli.screen import aside, note
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=aside, transient=True, disable=not aside.is_terminal) as bar:
-        task, told = bar.add_task(title, total=total), time.monotonic()
-
-        def advance() -> None:
-            nonlocal told
-            bar.advance(task)
-            if bar.disable and time.monotonic() - told > _QUIET_SECONDS:
-                told = time.monotonic()
-                note(f"{title}: {bar.tasks[0].completed:,.0f} of {total:,}")
-
-        yield advance
-
-
-def say(text: str, style: str = "") -> None:
-    from rich import get_console
-
-    from playcall.cli.screen import plain
-
-    get_console().print(plain(text, style), soft_wrap=True)
 
 
 def _moment(since: str | None) -> float | None:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from playcall.cli.audit import local_actor
+from playcall.cli.batches import AtOnce, check_writable, progress, say
 from playcall.cli.options import Model
-from playcall.cli.replay import AtOnce, check_writable, progress, say
 from playcall.cli.settings import Data, Database, open_store, run_briefly
 from playcall.playbooks.errors import BadInput, PlaycallError
 
