@@ -24,14 +24,15 @@ _MISREAD = re.compile(r"[-+.\d]+[eE][-+]?\d+$|[-+]?\d+$|[“„‘]")
 _UNSAFE = re.compile(r"(^|[-: ])\xa0|[\x85\u2028\u2029]", re.MULTILINE)
 
 
+def printable(text: str) -> str:
+    """With spaces for line breaks and other invisible characters, so that it stays on its line."""
+    return "".join(each if each.isprintable() else " " for each in text)
+
+
 def to_yaml(definition: BaseModel, *, schema: str = "", comment: str = "") -> str:
     """Text that reads back as the same definition. `schema` is the path of an editor's JSON Schema."""
     remarks = [schema and f"yaml-language-server: $schema={schema}", comment]
-    head = "".join(
-        f"# {''.join(letter if letter.isprintable() else ' ' for letter in each)}\n"
-        for each in remarks
-        if each
-    )
+    head = "".join(f"# {printable(each)}\n" for each in remarks if each)
     fields = _fields(definition)
     return head + yaml.dump(_Block(fields), Dumper=Dumper, allow_unicode=True, width=sys.maxsize)
 

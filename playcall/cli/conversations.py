@@ -122,42 +122,32 @@ def show(
 
 
 @app.command()
+@settings.with_temporal
 def close(
     conversation: Id,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Goes in the journal.")] = "",
     as_json: settings.AsJson = False,
     data: settings.Data = None,
     database: settings.Database = None,
-    temporal: settings.Temporal = None,
-    namespace: settings.Namespace = "default",
-    tls: settings.Tls = False,
-    authority: settings.Authority = None,
-    certificate: settings.Certificate = None,
-    private_key: settings.PrivateKey = None,
-    api_key: settings.ApiKey = None,
+    *,
+    server: TemporalSettings,
 ) -> None:
     """End a conversation now. A write that has been sent is finished first."""
-    server = TemporalSettings(temporal, namespace, tls, authority, certificate, private_key, api_key)
     _operate(conversation, lambda do: do.close(conversation, reason), data, database, server, as_json)
 
 
 @app.command()
+@settings.with_temporal
 def move(
     conversation: Id,
     release: Annotated[str | None, typer.Option(metavar="ID", help="By default, its agent's latest.")] = None,
     as_json: settings.AsJson = False,
     data: settings.Data = None,
     database: settings.Database = None,
-    temporal: settings.Temporal = None,
-    namespace: settings.Namespace = "default",
-    tls: settings.Tls = False,
-    authority: settings.Authority = None,
-    certificate: settings.Certificate = None,
-    private_key: settings.PrivateKey = None,
-    api_key: settings.ApiKey = None,
+    *,
+    server: TemporalSettings,
 ) -> None:
     """Carry a conversation on with another release of its agent."""
-    server = TemporalSettings(temporal, namespace, tls, authority, certificate, private_key, api_key)
     _operate(conversation, lambda do: do.move(conversation, release), data, database, server, as_json)
 
 

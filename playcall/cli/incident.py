@@ -38,22 +38,17 @@ class _Given:
 
 
 @app.callback()
+@settings.with_temporal
 def incident(
     context: typer.Context,
     by: Annotated[str | None, settings.setting("by", "NAME", "Who acts; by default your login.")] = None,
     data: settings.Data = None,
     database: settings.Database = None,
-    temporal: settings.Temporal = None,
-    namespace: settings.Namespace = "default",
     task_queue: settings.TaskQueue = settings.DEFAULT_TASK_QUEUE,
-    tls: settings.Tls = False,
-    authority: settings.Authority = None,
-    certificate: settings.Certificate = None,
-    private_key: settings.PrivateKey = None,
-    api_key: settings.ApiKey = None,
+    *,
+    server: TemporalSettings,
 ) -> None:
     """Switch off a tool or the bot, roll a release back, and move conversations in bulk."""
-    server = TemporalSettings(temporal, namespace, tls, authority, certificate, private_key, api_key)
     context.obj = _Given(by, data, database, server, task_queue)
 
 

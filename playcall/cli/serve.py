@@ -17,6 +17,7 @@ _GRPC = "gRPC"
 _RATES = "Limits for a minute; 0 is none"
 
 
+@settings.with_temporal
 def serve(
     host: Annotated[str, setting("host", "ADDRESS", "Listen here; 0.0.0.0 is every address.")] = "127.0.0.1",
     port: Annotated[int, setting("port", "PORT", "0 takes a free one.", min=0, max=65535)] = 8000,
@@ -66,14 +67,9 @@ def serve(
     grpc_key: Annotated[Path | None, setting("grpc-key", "FILE", "The certificate's PEM key.", _GRPC)] = None,
     data: settings.Data = None,
     database: settings.Database = None,
-    temporal: settings.Temporal = None,
-    namespace: settings.Namespace = "default",
     task_queue: settings.TaskQueue = settings.DEFAULT_TASK_QUEUE,
-    tls: settings.Tls = False,
-    authority: settings.Authority = None,
-    certificate: settings.Certificate = None,
-    private_key: settings.PrivateKey = None,
-    api_key: settings.ApiKey = None,
+    *,
+    server: TemporalSettings,
 ) -> None:
     """Serve the API and the console, to callers with a credential only. Start as many as you need."""
     import asyncio
@@ -113,7 +109,6 @@ def serve(
             )
         )
     names, sites = hosts_for(host, listed(hosts)), [origin_of(origin) for origin in listed(origins)]
-    server = TemporalSettings(temporal, namespace, tls, authority, certificate, private_key, api_key)
     tuning = Tuning(task_queue=task_queue, task_timeout=task_timeout, turn_timeout=turn_timeout)
     rates = Rates(credential=per_credential, conversation=per_conversation, customer=per_customer)
 

@@ -1,6 +1,8 @@
 """The settings that the production commands share. Each is an option and a PLAYCALL_* variable."""
 
-from collections.abc import AsyncIterator, Coroutine, Iterable
+import functools
+import inspect
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -36,17 +38,6 @@ Data = Annotated[
     Path | None, setting("data", "DIR", "The folder with the SQLite database; by default .playcall.", "Store")
 ]
 Database = Annotated[str | None, setting("database", "URL", "A database URL, instead of --data.", "Store")]
-Temporal = Annotated[
-    str | None, setting("temporal", "HOST:PORT", f"The server; by default {DEFAULT_TEMPORAL}.", "Temporal")
-]
-Namespace = Annotated[str, setting("temporal-namespace", "NAME", "The namespace.", "Temporal")]
-Tls = Annotated[bool, setting("temporal-tls", None, "Use TLS, as a key or certificate implies.", "Temporal")]
-Authority = Annotated[Path | None, _pem("temporal-ca", "Trust this authority instead of the system's.")]
-Certificate = Annotated[Path | None, _pem("temporal-cert", "The client's certificate, for mutual TLS.")]
-PrivateKey = Annotated[Path | None, _pem("temporal-key", "That certificate's private key.")]
-ApiKey = Annotated[
-    str | None, setting("temporal-api-key", "KEY", "Prefer the variable: `ps` shows options.", "Temporal")
-]
 TaskQueue = Annotated[str, setting("task-queue", "NAME", "One for each database.", "Temporal")]
 Grace = Annotated[int, setting("grace", "SECONDS", "How long work under way may take at shutdown.", min=0)]
 MonitorPort = Annotated[
@@ -87,13 +78,26 @@ async def open_store(
 
 @dataclass(frozen=True, repr=False)
 class TemporalSettings:
-    address: str | None
-    namespace: str
-    tls: bool
-    authority: Path | None
-    certificate: Path | None
-    private_key: Path | None
-    api_key: str | None
+    """Each field is an option of the commands that have `with_temporal`."""
+
+    address: Annotated[
+        str | None,
+        setting("temporal", "HOST:PORT", f"The server; by default {DEFAULT_TEMPORAL}.", "Temporal"),
+    ] = None
+    namespace: Annotated[str, setting("temporal-namespace", "NAME", "The namespace.", "Temporal")] = "default"
+    tls: Annotated[
+        bool, setting("temporal-tls", None, "Use TLS, as a key or certificate implies.", "Temporal")
+    ] = False
+    authority: Annotated[
+        Path | None, _pem("temporal-ca", "Trust this authority instead of the system's.")
+    ] = None
+    certificate: Annotated[
+        Path | None, _pem("temporal-cert", "The client's certificate, for mutual TLS.")
+    ] = None
+    private_key: Annotated[Path | None, _pem("temporal-key", "That certificate's private key.")] = None
+    api_key: Annotated[
+        str | None, setting("temporal-api-key", "KEY", "Prefer the variable: `ps` shows options.", "Temporal")
+    ] = None
 
     async def connect(self) -> "Client":
         """Fails now, and with the cause, if the namespace cannot be used."""
@@ -120,7 +124,7 @@ class TemporalSettings:
         """An embedded stack's conversations are in its own Temporal. Any other would report them as lost."""
         folder = data or data_folder.DEFAULT_DATA
         if not database and (running := data_folder.running_temporal(folder)):
-            return TemporalSettings(running[0], "default", False, None, None, None, None), running[1]
+            return TemporalSettings(running[0]), running[1]
         if not (database or self.address) and (folder / data_folder.TEMPORAL).exists():
             raise SetupError(
                 f"The stack of {folder} is not running. Start it with `playcall dev`, then try again."
@@ -139,6 +143,20 @@ class TemporalSettings:
         return TLSConfig(
             server_root_ca_cert=authority, client_cert=certificate, client_private_key=private_key
         )
+
+
+def with_temporal(command: Callable[..., None]) -> Callable[..., None]:
+    """Offers Temporal's options in place of the command's `server`, which gets them as one value."""
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != "server"]
+    options = inspect.signature(TemporalSettings).parameters
+
+    @functools.wraps(command)
+    def gathering(**given: Any) -> None:
+        server = TemporalSettings(**{name: given.pop(name) for name in options})
+        command(server=server, **given)
+
+    gathering.__signature__ = inspect.Signature([*own, *options.values()])  # type: ignore[attr-defined]
+    return gathering
 
 
 def run_briefly(command: Coroutine[Any, Any, None]) -> None:

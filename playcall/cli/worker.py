@@ -8,6 +8,7 @@ from playcall.cli.settings import TemporalSettings, open_store, setting
 from playcall.playbooks.errors import SetupError, Unavailable
 
 
+@settings.with_temporal
 def worker(
     model: Annotated[
         str, setting("model", "MODEL", "Required: gemini:NAME, openai:NAME or local[:GGUF].")
@@ -19,14 +20,9 @@ def worker(
     monitor_host: settings.MonitorHost = "127.0.0.1",
     data: settings.Data = None,
     database: settings.Database = None,
-    temporal: settings.Temporal = None,
-    namespace: settings.Namespace = "default",
     task_queue: settings.TaskQueue = settings.DEFAULT_TASK_QUEUE,
-    tls: settings.Tls = False,
-    authority: settings.Authority = None,
-    certificate: settings.Certificate = None,
-    private_key: settings.PrivateKey = None,
-    api_key: settings.ApiKey = None,
+    *,
+    server: TemporalSettings,
 ) -> None:
     """Run conversations: call the model and the tools. Start as many as you need."""
     if not model.strip():
@@ -49,7 +45,6 @@ def worker(
     from playcall.workflows.readiness import check_services
 
     choices = [choose_model(spec, os.environ) for spec in (model, fallback) if spec.strip()]
-    server = TemporalSettings(temporal, namespace, tls, authority, certificate, private_key, api_key)
 
     async def work() -> None:
         client, phase = await server.connect(), "starting"

@@ -4,19 +4,22 @@ import textwrap
 import uuid
 
 import msgspec
+from msgspec.structs import replace
 
 from playcall.activities.flows.advancing import run_flow
 from playcall.activities.flows.understanding import Understander
 from playcall.authoring.folder import build_release
+from playcall.playbooks.facts import Kind
 from playcall.playbooks.flows.effects import Advance, React
 from playcall.playbooks.flows.handlers import react
 from playcall.playbooks.interpret import interpret
 from playcall.playbooks.machine import effects
 from playcall.playbooks.machine.context import Context
 from playcall.playbooks.machine.conversation import Root
-from playcall.playbooks.machine.requests import Event, Turn
+from playcall.playbooks.machine.memory import Run
+from playcall.playbooks.machine.requests import Event, Reply, Turn
 from playcall.playbooks.machine.rules import rules_of
-from playcall.playbooks.machine.step import Position, Start, start, step
+from playcall.playbooks.machine.step import Position, Start
 from playcall.playbooks.messages import Answer, Call, ModelMessage
 
 NOW = 1_800_000_000.0
@@ -39,11 +42,13 @@ def _recorded(value):
     return msgspec.json.decode(msgspec.json.encode(value), type=type(value))
 
 
-class Talk:
+class Talk(Run):
+    """Its own world. Inputs, frames and effects pass through JSON, as they do on Temporal."""
+
     def __init__(self, folder, text, *, model=(), tools=()):
         self.release = build_release(write_agent(folder, text))
         self.model, self.tools = list(model), list(tools)
-        self.thinks, self.calls, self.parents = [], [], []
+        self.thinks, self.calls = [], []
         self.understander = Understander(None)
         begin = Start(
             conversation="c",
@@ -52,22 +57,24 @@ class Talk:
             rules=rules_of(self.release),
             nonce=str(uuid.UUID(int=1)),
         )
-        self.position, _ = step(start(begin, NOW), effects.Begin(), NOW)
+        super().__init__(begin, NOW)
+
+    @property
+    def reply(self):
+        return msgspec.convert(self.bodies(Kind.REPLY)[-1], Reply)
 
     @property
     def parameters(self):
         return self.reply.parameters
 
-    def facts(self, kind):
-        return [fact.body for fact in self.position.baton.journal.facts if fact.kind == kind]
+    def bodies(self, kind):
+        return [fact.body for fact in self.facts if fact.kind == kind]
 
     async def say(self, text="", *, event=None, **fields):
         """The texts of the reply."""
-        turn = Turn(
-            id=f"t{self.position.baton.journal.total}", text=text, event=event and Event(name=event), **fields
-        )
-        self.position, _ = step(self.position, effects.Arrived(request=turn), NOW)
-        return await self._drive(effects.Wake())
+        turn = Turn(id=f"t{len(self.facts)}", text=text, event=event and Event(name=event), **fields)
+        await self.send(turn, self)
+        return self._said()
 
     async def hand_back(self):
         """Starts the suspended frames again."""
@@ -75,39 +82,32 @@ class Talk:
         context = Context(baton, NOW)
         context.start_unasked_turn()
         context.resume(root.suspended, "A person helped.")
-        self.position = Position(Root(), baton)
-        return await self._drive(await self._perform(context.effects[-1]))
+        self.position, self.waiting = Position(Root(), baton), context.effects[-1]
+        await self.wait(NOW, self)
+        return self._said()
 
-    async def _drive(self, incoming):
-        while incoming is not None:
-            self.position, asked = step(self.position, _recorded(incoming), NOW)
-            for effect in asked:
-                incoming = await self._perform(effect)
+    def _said(self):
         return [message.text or message.payload for message in self.reply.messages]
 
-    async def _perform(self, effect):
-        frame, baton = self.position
+    def give(self, incoming):
+        super().give(_recorded(incoming))
+
+    def hand_over(self):
+        if isinstance(self.waiting, effects.Invoke):
+            self.waiting = replace(self.waiting, frame=_recorded(self.waiting.frame))
+        super().hand_over()
+
+    async def answer(self, effect):
         match effect:
-            case effects.Deliver():
-                self.reply = effect.reply
             case Advance():
                 return await run_flow(self.release, _recorded(effect), self.understander)
             case React():
                 return react(self.release, _recorded(effect))
             case effects.Think():
                 return self._think(effect)
-            case effects.CallTool():
-                self.calls.append(effect.use)
-                result = self.tools.pop(0)
-                return result if isinstance(result, effects.ToolResult) else effects.ToolResult(output=result)
-            case effects.Invoke():
-                self.parents.append(frame)
-                self.position = Position(_recorded(effect.frame), baton)
-                return effect.begin
-            case effects.Return() if self.parents:
-                self.position = Position(self.parents.pop(), baton)
-                return effects.Returned(outcome=effect.outcome)
-        return None
+        self.calls.append(effect.use)
+        result = self.tools.pop(0)
+        return result if isinstance(result, effects.ToolResult) else effects.ToolResult(output=result)
 
     def _think(self, think):
         self.thinks.append(think)

@@ -76,8 +76,10 @@ routes:
 
 @pytest.mark.parametrize("ending", ["end_flow: OK", "playbook: main"])
 async def test_a_playbook_runs_a_flow_and_gets_its_outputs(tmp_path, ending):
-    talk = Talk(tmp_path, VERIFY.replace("ENDING", ending), model=[("run_verify", {"name": "Ana"}), "Thanks"])
-    assert await talk.say("order 12") == ["Your code, Ana"]
+    talk = Talk(
+        tmp_path, VERIFY.replace("ENDING", ending), model=[("run_verify", {"name": "Firstname"}), "Thanks"]
+    )
+    assert await talk.say("order 12") == ["Your code, Firstname"]
     assert await talk.say("0042") == ["Thanks"]
     assert talk.thinks[1].frame.transcript[-1].output == {"state": "OK", "code": "0042"}
 
@@ -217,7 +219,7 @@ async def test_after_a_hand_back_the_target_beside_a_handoff_is_taken(tmp_path):
 async def test_an_answer_that_was_cut_is_not_used(tmp_path):
     talk = Talk(tmp_path, PAY, tools=[ToolResult(output='{"sessionInfo', whole="hash")])
     await talk.say("hello", parameters={"amount": 20})
-    assert "too long" in talk.facts("conversation.escalated")[0]["reason"]
+    assert "too long" in talk.bodies("conversation.escalated")[0]["reason"]
 
 
 async def test_a_routine_that_jumps_still_returns_to_the_flow(tmp_path):

@@ -1,12 +1,11 @@
 """What data stores and web search have in common: their action and their result."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
+from playcall.activities.tools.kinds import check_function_name
 from playcall.activities.tools.seam import ToolError
 from playcall.playbooks.definitions.knowledge import SearchTool
-from playcall.playbooks.errors import DefinitionError
 from playcall.playbooks.release import Action
 
 
@@ -25,11 +24,7 @@ _RESULT = {
 
 
 def search_action(name: str, definition: SearchTool, description: str, **further: dict[str, Any]) -> Action:
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", name):
-        raise DefinitionError(
-            f"{name} cannot be the name of a function",
-            mend="Name the file with up to 64 letters, digits, _ or -, starting with a letter.",
-        )
+    check_function_name(name)
     properties = {
         "query": _TEXT | {"description": "The question, complete in itself."},
         **further,

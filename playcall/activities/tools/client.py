@@ -1,6 +1,5 @@
 """Tools with a `function` key, which the client application runs."""
 
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NoReturn
@@ -10,7 +9,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012, SchemaResource
 
-from playcall.activities.tools.kinds import Description, Resources
+from playcall.activities.tools.kinds import Description, Resources, check_function_name
 from playcall.activities.tools.seam import ToolError
 from playcall.playbooks.definitions.tool import ClientTool
 from playcall.playbooks.errors import DefinitionError
@@ -22,11 +21,7 @@ def files_of(name: str, definition: ClientTool, folder: Path) -> list[str]:
 
 
 def describe(name: str, definition: ClientTool, files: Mapping[str, bytes]) -> Description:
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", name):
-        raise DefinitionError(
-            f"{name} cannot be the name of a function",
-            mend="Name the file with up to 64 letters, digits, _ or -, starting with a letter.",
-        )
+    check_function_name(name)
     function = definition.function
     _check(function.input, "input")
     _check(function.output, "output")

@@ -1,5 +1,6 @@
 """The kinds of tool. Each is a module with three functions, imported only when an agent uses it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
@@ -52,6 +53,15 @@ class Kind(Protocol):
     def open_runner(
         self, name: str, definition: Any, files: Mapping[str, bytes], resources: Resources
     ) -> Runner: ...
+
+
+def check_function_name(name: str) -> None:
+    """For a tool whose one action is named after its file."""
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", name):
+        raise DefinitionError(
+            f"{name} cannot be the name of a function",
+            mend="Name the file with up to 64 letters, digits, _ or -, starting with a letter.",
+        )
 
 
 def _kind(definition: Tool | Webhook) -> Kind:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from enum import Enum
 
+from playcall.authoring.writing import printable
+
 REPORT = "IMPORT.md"
 _SHOWN = 6
 
@@ -81,5 +83,4 @@ class Report:
 def _line(message: str, places: list[str], whole: bool) -> str:
     if not whole and len(places) > _SHOWN:
         places = [*places[: _SHOWN - 1], f"{len(places) - _SHOWN + 1} more"]
-    line = f"- {message} ({', '.join(places)})." if places else f"- {message}."
-    return "".join(each if each.isprintable() else " " for each in line)
+    return printable(f"- {message} ({', '.join(places)})." if places else f"- {message}.")

@@ -36,7 +36,17 @@ class EventUse(Definition):
     data: JsonValue = None
 
 
-class ExampleAction(Definition):
+class OneAction(Definition):
+    """Each field is a kind of action, and exactly one is set."""
+
+    @model_validator(mode="after")
+    def _exactly_one(self) -> Self:
+        if sum(value is not None for _, value in self) != 1:
+            raise ValueError(f"an action has exactly one of: {', '.join(type(self).model_fields)}")
+        return self
+
+
+class ExampleAction(OneAction):
     """One thing that happens in an example. Exactly one key is set."""
 
     user: str | None = None
@@ -51,12 +61,6 @@ class ExampleAction(Definition):
     """Schedules the follow-up of this name."""
     cancel: str | None = None
     """Cancels the wait or follow-up of this name."""
-
-    @model_validator(mode="after")
-    def _exactly_one(self) -> Self:
-        if sum(value is not None for _, value in self) != 1:
-            raise ValueError(f"an action has exactly one of: {', '.join(type(self).model_fields)}")
-        return self
 
 
 class Example(Definition):

@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import Field, JsonValue, model_validator
 
 from playcall.playbooks.definitions.base import Definition, Duration, State
-from playcall.playbooks.definitions.example import EventUse
+from playcall.playbooks.definitions.example import EventUse, OneAction
 
 Texts = str | list[str]
 
@@ -69,7 +69,7 @@ class Ending(Definition):
         return {"state": value} if isinstance(value, str) else value
 
 
-class ExpectedAction(Definition):
+class ExpectedAction(OneAction):
     """Exactly one key is set."""
 
     tool: ToolCall | None = None
@@ -82,12 +82,6 @@ class ExpectedAction(Definition):
     """Schedules the follow-up of this name."""
     cancel: str | None = None
     """Cancels the wait or follow-up of this name."""
-
-    @model_validator(mode="after")
-    def _exactly_one(self) -> Self:
-        if sum(value is not None for _, value in self) != 1:
-            raise ValueError(f"an action has exactly one of: {', '.join(type(self).model_fields)}")
-        return self
 
 
 class ExpectedReply(Definition):
