@@ -72,9 +72,10 @@ class Answers(Service):
             raise BadInput("This answer record is not a proposed tool call.")
         if decision == "revise" and arguments is None:
             raise BadInput("To revise a call, give its new arguments.")
+        if decision != "reject" and proposed.state == "proposed":
+            await self._check_current(record.conversation)
         call = None
         if decision != "reject":
-            await self._check_current(record.conversation)
             call = await self._order(
                 record.conversation, proposed, proposed.arguments if arguments is None else arguments
             )

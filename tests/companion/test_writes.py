@@ -103,6 +103,8 @@ async def test_the_bots_write_is_not_repeated_and_only_the_holder_confirms(engin
     with pytest.raises(Forbidden):
         await person(engine, "ben").companion.decide(use.id, "confirm")
     assert (await ana.companion.decide(use.id, "confirm")).decided_by == "ana"
+    await ana.desk.hand_back((await ana.desk.ticket_of(engine.id)).id, speak=False)
+    assert (await ana.companion.decide(use.id, "confirm")).state == "ok"
 
 
 async def test_writes_pass_their_guards(engine):
