@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Depends
 from fastapi.openapi.models import HTTPBearer
 from fastapi.security.base import SecurityBase
-from starlette.datastructures import Headers
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.status import WS_1008_POLICY_VIOLATION, WS_1012_SERVICE_RESTART
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -64,8 +64,13 @@ class _Answer:
                 if not message.get("subprotocol") and SUBPROTOCOL in self._scope.get("subprotocols", ()):
                     message = {**message, "subprotocol": SUBPROTOCOL}
             case "http.response.start":
-                kind = Headers(raw=message.get("headers", [])).get("content-type", "")
-                self._open = kind.startswith("text/event-stream")
+                headers = MutableHeaders(raw=list(message.get("headers", [])))
+                self._open = headers.get("content-type", "").startswith("text/event-stream")
+                if self._scope.get(
+                    PRINCIPAL
+                ):  # A copy in a browser's or proxy's cache would outlive erasure.
+                    headers.setdefault("Cache-Control", "no-store")
+                    message = {**message, "headers": headers.raw}
             case "http.response.body":
                 self._open &= message.get("more_body", False)
             case "websocket.close":

@@ -33,6 +33,7 @@ async def test_a_token_carries_its_trusted_parameters_and_agent_to_any_gateway(e
     standing = await engine.playcall.conversation(engine.id)
     assert (standing.agent, standing.parameters) == ("shop", {"customer_id": "cus_4711"})
     assert reply.status_code == me.status_code == 200
+    assert me.headers["cache-control"] == "no-store"
     assert "cus_4711" not in token + reply.text + me.text
     assert b"cus_4711" not in stored
     assert token[4:].encode() not in stored
