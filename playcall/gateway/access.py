@@ -116,7 +116,7 @@ class Principal:
 OWNER = Principal(name="owner", roles=frozenset({Role.ADMIN}))
 """Whoever holds the database itself, as a program using the Python client does."""
 
-_ENGINE_ACTORS = ("bot", "customer", "engine", "gateway", "system", OWNER.name)
+_ENGINE_ACTORS = ("bot", "companion", "customer", "engine", "gateway", "retention", "system", OWNER.name)
 
 
 def staff_role(name: str) -> Role:

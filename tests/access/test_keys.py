@@ -59,6 +59,7 @@ async def test_a_key_is_shown_once_and_stored_only_as_a_hash(engine, http):
         ({"roles": ["customer"]}, "minted token"),
         ({"roles": ["root"]}, "not one of the roles"),
         ({"name": "Bot"}, "for itself"),
+        ({"name": "retention"}, "for itself"),
         ({"name": "a\nb"}, "printable"),
         ({"queues": [""]}, "queue is named"),
         ({"expires_in": 0}, "above zero"),
