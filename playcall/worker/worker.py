@@ -8,7 +8,7 @@ from datetime import timedelta
 
 from platformdirs import user_cache_path
 from temporalio.client import Client
-from temporalio.worker import Worker
+from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from playcall.activities.examples import ExampleChooser
@@ -42,6 +42,8 @@ WORKFLOWS: list[type] = [
 
 # A turn holds its workflow task and one activity for as long as the model takes.
 MAX_TURNS_AT_ONCE = 1200
+# Two for each of a task queue's four partitions. With the SDK's one, a crash's backlog takes minutes to drain.
+_POLLERS = 8
 
 
 def workflow_runner() -> SandboxedWorkflowRunner:
@@ -101,6 +103,9 @@ async def running_worker(
             max_concurrent_workflow_tasks=MAX_TURNS_AT_ONCE,
             max_concurrent_local_activities=MAX_TURNS_AT_ONCE,
             max_concurrent_activities=MAX_TURNS_AT_ONCE,
+            workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(2 * _POLLERS),
+            nonsticky_to_sticky_poll_ratio=0.5,
+            activity_task_poller_behavior=PollerBehaviorSimpleMaximum(_POLLERS),
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
             max_heartbeat_throttle_interval=timedelta(milliseconds=100),
             graceful_shutdown_timeout=timedelta(seconds=grace),
