@@ -8,6 +8,7 @@ from typing import Any, TypedDict, Unpack
 
 from msgspec.structs import replace
 
+from playcall.audit.reads import note_transcript_read
 from playcall.gateway.access import Permission
 from playcall.gateway.service import Service, check_id, new_id, start_of
 from playcall.gateway.vetting import MAX_EVENT_BYTES, vet_json, vet_parameters, vet_shape
@@ -116,15 +117,16 @@ class Chat(Service):
         found = await self._store.read(conversations.get, conversation, masked=self._masks(conversation))
         if self.principal.may(Permission.TRACE, conversation):
             return found
-        return replace(found, playbooks=(), parameters={}, tool_call=None)
+        return replace(found, playbooks=(), parameters={}, tool_call=None, legal_hold=False)
 
     async def messages(self, conversation: str, *, after: int = 0) -> list[Line]:
         """A page of the transcript. Go on from the last line's cursor until a page is empty."""
-        await self.conversation(conversation)
+        await self._note_reader(conversation)
         return await self._page(conversation, after)
 
     async def follow(self, conversation: str, *, after: int = 0) -> AsyncIterator[list[Line]]:
         """The messages after the cursor, as they come, until the conversation ends. It uses no workflow."""
+        await self._note_reader(conversation)
         with self._store.live.subscribe(conversation) as events:
             while True:
                 ended = (await self.conversation(conversation)).owner == "nobody"
@@ -137,6 +139,11 @@ class Chat(Service):
                     async with asyncio.timeout(_RECHECK):
                         while (await events.get()).type != "journal":
                             pass
+
+    async def _note_reader(self, conversation: str) -> None:
+        await self.conversation(conversation)
+        if self._masks(conversation):
+            await self._store.write(note_transcript_read, conversation, self.principal.actor)
 
     async def _page(self, conversation: str, after: int) -> list[Line]:
         masked = self._masks(conversation)

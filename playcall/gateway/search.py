@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter
 
+from playcall.audit.reads import note_transcript_read
 from playcall.gateway.access import Permission, Principal
 from playcall.playbooks.definitions.base import Duration, State
 from playcall.playbooks.errors import BadInput, TooLarge
@@ -123,6 +124,7 @@ class Search:
         await self._admit()
         if not conversation.isprintable():
             raise BadInput("That is not the id of a conversation.")
+        await self._store.write(note_transcript_read, conversation, self.principal.actor)
         return await self._store.read(read)
 
     async def openings(self, listed: Sequence[Listed]) -> dict[str, str]:

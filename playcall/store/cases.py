@@ -183,6 +183,8 @@ def _writes(tx: Transaction, ticket: Filed, *statuses: str) -> tuple[Write, ...]
     query = select(writes.c.key, writes.c.tool, writes.c.action).where(
         writes.c.conversation == ticket.conversation, writes.c.status.in_(statuses)
     )
+    if ticket.state == "closed":  # What came later is no business of this ticket's people.
+        query = query.where(writes.c.at <= ticket.updated_at)
     if not (rows := tx.execute(query.order_by(writes.c.at)).all()):
         return ()
     calls = (entry.read(dict) for entry in journal.entries(tx, ticket.conversation, kinds=[Kind.TOOL_CALLED]))

@@ -3,6 +3,7 @@
 import pytest
 from httpx_sse import aconnect_sse
 
+from playcall.gateway.access import Principal, Role
 from tests.support.engine import eventually
 from tests.support.model import call, finish
 
@@ -140,3 +141,11 @@ async def test_the_api_describes_itself(http):
     described = (await http.get("/openapi.json")).json()
     assert "tool_result" in described["components"]["schemas"]["TurnIn"]["properties"]
     assert (await http.get("/docs")).status_code == 200
+
+
+async def test_an_onlookers_read_of_a_transcript_is_logged_and_a_clients_is_not(engine, http):
+    await engine.send("hello")
+    for role in (Role.CLIENT, Role.AUDITOR):
+        reader = engine.playcall.acting_as(Principal(name=f"{role}-1", roles=frozenset({role})))
+        assert len(await reader.messages(engine.id)) == 2
+    assert [entry.envelope.actor for entry in await engine.entries("audit.read")] == ["auditor-1"]
