@@ -37,6 +37,7 @@ class _Block(NamedTuple):
 def splice(text: str, before: str, after: str) -> str:
     """`text` is the file. `before` and `after` are its definition and the new one, as `to_yaml` writes them."""
     old, new = (yaml.compose(each, Loader=yaml.CSafeLoader) for each in (before, after))
+    assert new is not None, "a definition is never an empty document"
     lines = text.removesuffix("\n").split("\n")
     merged = _merge(lines, old, new) or [comment for _, comment in _comments(lines)] + _written(new, 0)
     return "\n".join(merged) + "\n"
@@ -186,7 +187,7 @@ def _comments(lines: list[str]) -> Iterator[tuple[int, str]]:
     text = "\n".join(lines) + "\n"
     outside = list(text)
     for token in yaml.scan(text):
-        if isinstance(token, yaml.ScalarToken):
+        if isinstance(token, yaml.ScalarToken) and token.start_mark and token.end_mark:
             start, end = token.start_mark.index, token.end_mark.index
             if token.style in ("|", ">"):
                 start = text.index("\n", start)

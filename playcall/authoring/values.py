@@ -92,10 +92,7 @@ def _scalar(text: str, types: frozenset[str]) -> Any:
     if (types and not numeric) or not _NUMBER.fullmatch(text):
         return text
     number = int(text) if text.lstrip("+-").isdigit() else float(text)
-    if "string" in types:
-        meant = str(number) == text
-    else:
-        meant = numeric or bool(_UNMISTAKABLE_NUMBER.fullmatch(text))
+    meant = str(number) == text if "string" in types else numeric or _UNMISTAKABLE_NUMBER.fullmatch(text)
     # Beyond 64 bits, digits are an identifier.
     fits = abs(number) < 2**63 if isinstance(number, int) else math.isfinite(number)
     return number if meant and fits else text
