@@ -57,7 +57,9 @@ async def test_searching_exporting_and_replaying_against_the_draft(console, engi
     await look(page, "conversation-replay")
     assert len(engine.shop.refunds) == 1 and "4242 4242" not in await page.content()
     reads = await engine.entries("audit.read")
-    assert [(entry.envelope.actor, entry.read(dict)["what"]) for entry in reads] == [("ana", "replay")] * 2
+    assert [(entry.envelope.actor, entry.read(dict)["what"]) for entry in reads] == [
+        ("ana", what) for what in ("transcript", "replay", "replay")
+    ]
 
     await engine.store.write(
         lambda tx: tx.execute(bodies.update().where(bodies.c.sequence == 2).values(salt=b"other"))
