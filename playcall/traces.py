@@ -89,7 +89,8 @@ class Tracer:
         from opentelemetry import context, trace
 
         trace_id, span_id = _ids(conversation, turn)
-        sampled = self._sampler.should_sample(context.Context(), trace_id, "turn").decision.is_sampled()
+        decision = self._sampler.should_sample(context.Context(), trace_id, "turn").decision
+        sampled = decision.is_sampled()  # type: ignore[no-untyped-call]
         parent = trace.SpanContext(trace_id, span_id, is_remote=True, trace_flags=trace.TraceFlags(sampled))
         span = self._tracer.start_span(name, trace.set_span_in_context(trace.NonRecordingSpan(parent)))
         with _ending(span, conversation, turn):

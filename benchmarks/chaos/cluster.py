@@ -90,12 +90,12 @@ class Temporal(Process):
     def __init__(self, program, folder):
         port = _free_port()
         self.address = f"{LOOPBACK}:{port}"
-        command = temporal._command(program, port, folder / "temporal.db")
+        command = temporal.command_for(program, port, folder / "temporal.db")
         # Only processes die here, never the machine, so neither database needs to wait for the disk.
         super().__init__("temporal", folder, [*command, "--sqlite-pragma", "synchronous=OFF"], None)
 
     async def _comes_up(self):
-        if await temporal._comes_up(self.address, self._tether):
+        if await temporal.comes_up(self.address, self._tether):
             return True
         await self.kill()
         return False
@@ -147,7 +147,7 @@ class Cluster:
 @asynccontextmanager
 async def cluster_of(without=None, keep=None):
     """The servers are up, and `launch` starts the rest. `keep` is a folder for the logs."""
-    program = shutil.which("temporal") or await temporal._cached_program()
+    program = shutil.which("temporal") or await temporal.cached_program()
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="playcall-chaos-")))
         copy_package(folder, without)

@@ -33,13 +33,14 @@ def heartbeats() -> Iterator[None]:
         yield
         return
 
+    timer: asyncio.TimerHandle
+
     def beat(first: bool = False) -> None:
         nonlocal timer
         if not first:
             activity.heartbeat()
         timer = asyncio.get_running_loop().call_later(timeout.total_seconds() / 4, beat)
 
-    timer: asyncio.TimerHandle
     beat(first=True)
     try:
         yield

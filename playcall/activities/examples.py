@@ -1,7 +1,6 @@
 """Chooses the examples for a model call, ranking them only when they do not all fit."""
 
 import asyncio
-from collections import OrderedDict
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ from playcall.playbooks.messages import Message, UserMessage
 from playcall.playbooks.release import Release
 from playcall.playbooks.selection import Selection, contenders, select_examples
 from playcall.playbooks.word_match import TURNS
+from playcall.recent import Recent
 
 MAX_INDEXES = 64
 MAX_MESSAGES = 256
@@ -74,7 +74,9 @@ class _Ranking:
 class ExampleChooser:
     def __init__(self, embedder: Embedder | None) -> None:
         self._embedder = embedder
-        self._rankings: OrderedDict[tuple[str, str, tuple[int, ...]], _Ranking] = OrderedDict()
+        self._rankings: Recent[tuple[str, str, tuple[int, ...]], _Ranking] = Recent(
+            MAX_INDEXES, _Ranking.close
+        )
 
     async def choose(
         self,
@@ -109,16 +111,11 @@ class ExampleChooser:
 
     def close(self) -> None:
         """Stop any embedding that is still going on."""
-        while self._rankings:
-            self._rankings.popitem()[1].close()
+        self._rankings.clear()
 
     def _ranking(self, release: Release, playbook_name: str, positions: list[int]) -> _Ranking:
         key = (release.id, playbook_name, tuple(positions))
-        if key not in self._rankings:
-            self._rankings[key] = _Ranking(
-                release.playbooks[playbook_name].examples, positions, self._embedder
-            )
-            if len(self._rankings) > MAX_INDEXES:
-                self._rankings.popitem(last=False)[1].close()
-        self._rankings.move_to_end(key)
-        return self._rankings[key]
+        examples = release.playbooks[playbook_name].examples
+        return self._rankings.get(key) or self._rankings.put(
+            key, _Ranking(examples, positions, self._embedder)
+        )

@@ -35,7 +35,7 @@ async def temporal_server(database: Path | None) -> AsyncIterator[str]:
     The server is ended by a kill. It commits before it answers, so that loses nothing, and an orderly
     shutdown would take seconds.
     """
-    program = shutil.which("temporal") or await _cached_program()
+    program = shutil.which("temporal") or await cached_program()
     with ExitStack() as scratch:
         if database is None:
             log = Path(scratch.enter_context(tempfile.TemporaryDirectory(prefix="playcall-")), "temporal.log")
@@ -46,8 +46,8 @@ async def temporal_server(database: Path | None) -> AsyncIterator[str]:
             with listen() as probe:
                 port = probe.getsockname()[1]
             address, creating = f"{LOOPBACK}:{port}", database and _begin_creating(database)
-            async with _tethered(_command(program, port, database), log) as server:
-                if await _comes_up(address, server):
+            async with _tethered(command_for(program, port, database), log) as server:
+                if await comes_up(address, server):
                     if creating:
                         creating.unlink(missing_ok=True)
                     yield address
@@ -57,7 +57,7 @@ async def temporal_server(database: Path | None) -> AsyncIterator[str]:
         raise SetupError("\n".join([f"The Temporal server ({program}) did not start:", *cause]))
 
 
-def _command(program: str, port: int, database: Path | None) -> list[str]:
+def command_for(program: str, port: int, database: Path | None) -> list[str]:
     command = [program, "server", "start-dev", "--headless", "--ip", LOOPBACK, "--port", str(port)]
     command += ["--disable-config-file", "--disable-config-env"]
     for name, value in DYNAMIC_SETTINGS.items():
@@ -97,7 +97,7 @@ def _begin_creating(database: Path) -> Path:
     return marker
 
 
-async def _comes_up(address: str, server: asyncio.subprocess.Process) -> bool:
+async def comes_up(address: str, server: asyncio.subprocess.Process) -> bool:
     """Wait until the server has its namespace, which is a little after it opens its port."""
     from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
     from temporalio.service import ConnectConfig, RPCError, ServiceClient
@@ -115,7 +115,7 @@ async def _comes_up(address: str, server: asyncio.subprocess.Process) -> bool:
     return False
 
 
-async def _cached_program() -> str:
+async def cached_program() -> str:
     prefix = platformdirs.user_cache_path("playcall") / "temporal"
     if not prefix.exists():
         await install(

@@ -3,7 +3,6 @@
 import asyncio
 import math
 import time
-from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 from playcall.gateway.access import Principal, Role
 from playcall.gateway.bearers import KEY_PREFIX, TOKEN_PREFIX, digest_of, unseal
 from playcall.playbooks.errors import Unauthenticated, Unavailable
+from playcall.recent import Recent
 from playcall.store import credentials
 from playcall.store.store import Store
 
@@ -43,7 +43,7 @@ class Authenticator:
 
     def __init__(self, store: Store, provider: "Provider | None" = None) -> None:
         self._store, self._provider = store, provider
-        self._known: OrderedDict[str, Principal] = OrderedDict()
+        self._known: Recent[str, Principal] = Recent(_REMEMBERED)
         self._revoked: frozenset[str] = frozenset()
         self._read_at = -math.inf
         self._reading = asyncio.Lock()
@@ -102,11 +102,7 @@ class Authenticator:
     async def _issued(self, credential: str) -> Principal:
         digest = digest_of(credential)
         if (principal := self._known.get(digest)) is None:
-            principal = self._known[digest] = await self._look_up(credential, digest)
-            if len(self._known) > _REMEMBERED:
-                self._known.popitem(last=False)
-        else:
-            self._known.move_to_end(digest)
+            principal = self._known.put(digest, await self._look_up(credential, digest))
         return principal
 
     async def _look_up(self, credential: str, digest: str) -> Principal:

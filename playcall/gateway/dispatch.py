@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 from temporalio.client import (
@@ -187,7 +187,6 @@ class Dispatcher:
     async def _update(self, holder: str, ask: Ask, start: Start | None) -> Receipt:
         # Temporal caches an Update's result by its id, so each attempt needs a fresh one.
         options: Any = {"id": uuid.uuid4().hex, "result_type": Receipt}
-        receipt: Receipt
         try:
             if start is None:
                 receipt = await self._temporal.get_workflow_handle(holder).execute_update(ASK, ask, **options)
@@ -201,7 +200,7 @@ class Dispatcher:
             return Receipt(redirect=holder)
         except WorkflowUpdateFailedError as error:
             return _refusal(error, holder)
-        return receipt
+        return cast(Receipt, receipt)
 
     def _starting(self, root: str, start: Start) -> WithStartWorkflowOperation[Any, Any]:
         return WithStartWorkflowOperation(

@@ -95,8 +95,8 @@ class Sessions(Service):
             with suppress(TimeoutError):
                 async with (
                     asyncio.timeout(wait),
-                    aclosing(chat.follow(seat.conversation, after=news.cursor)) as pages,
-                ):  # type: ignore[type-var]
+                    aclosing(chat.follow(seat.conversation, after=news.cursor)) as pages,  # type: ignore[type-var]
+                ):
                     async for lines in pages:
                         if any(map(sessions.is_news, lines)):
                             break

@@ -1,12 +1,12 @@
 """Releases, and which one new conversations begin on."""
 
 import time
-from collections import OrderedDict
 
 from sqlalchemy import insert, select
 
 from playcall.playbooks.errors import NotFound
 from playcall.playbooks.release import Release
+from playcall.recent import Recent
 from playcall.store import blobs
 from playcall.store.live import LiveEvent
 from playcall.store.store import Store, Transaction
@@ -68,15 +68,13 @@ class Releases:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._cached: OrderedDict[str, Release] = OrderedDict()
+        self._cached: Recent[str, Release] = Recent(_CACHED)
 
     async def get(self, release: str) -> Release:
-        if release not in self._cached:
-            self._cached.setdefault(release, await self._store.read(load, release))
-        self._cached.move_to_end(release)
-        if len(self._cached) > _CACHED:
-            self._cached.popitem(last=False)
-        return self._cached[release]
+        if (found := self._cached.get(release)) is None:
+            loaded = await self._store.read(load, release)
+            found = self._cached.get(release) or self._cached.put(release, loaded)
+        return found
 
     async def current(self, agent: str | None = None) -> Release:
         return await self.get(await self._store.read(current, agent))

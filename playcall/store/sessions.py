@@ -4,6 +4,7 @@ import time
 from typing import NamedTuple
 
 from sqlalchemy import (
+    BindParameter,
     Column,
     Double,
     Index,
@@ -56,7 +57,7 @@ deliveries = Table(
     Column("owner", Text, nullable=False),
 )
 
-_ID = bindparam("id")
+_ID: BindParameter[str] = bindparam("id")
 _SEATS = select(sessions.c.conversation, sessions.c.follows, sessions.c.number).where(
     sessions.c.session == bindparam("name"), sessions.c.agent == bindparam("of")
 )

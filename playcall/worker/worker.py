@@ -28,7 +28,7 @@ from playcall.worker import companion, console, desk, flows, upkeep
 from playcall.worker.draining import Draining
 from playcall.worker.parts import Activities, Parts
 from playcall.worker.warming import keep_warm
-from playcall.worker.watching import BotSwitch, Intercepting, traced
+from playcall.worker.watching import Around, BotSwitch, Intercepting, traced
 from playcall.workflows.contract import TASK_QUEUE
 from playcall.workflows.conversation import ConversationWorkflow
 from playcall.workflows.playbook import PlaybookWorkflow
@@ -91,7 +91,7 @@ async def running_worker(
             activities += await area.wire(parts)
         draining, switch = Draining(), BotSwitch(store)
         stack.enter_context(store.live.listen(SWITCHES, switch.forget))
-        arounds = [traced(tracer), switch] if tracer else [switch]
+        arounds: list[Around] = [traced(tracer), switch] if tracer else [switch]
         worker = Worker(
             temporal,
             task_queue=task_queue,

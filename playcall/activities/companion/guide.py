@@ -1,7 +1,6 @@
 """Gives guidance: first the entry is chosen, then the next step and a reply are written from it alone."""
 
 import asyncio
-from collections import OrderedDict
 
 from msgspec.structs import replace
 
@@ -14,6 +13,7 @@ from playcall.playbooks.companion.records import Entry, Suggestion
 from playcall.playbooks.companion.setup import tools_of
 from playcall.playbooks.messages import ModelMessage
 from playcall.playbooks.release import Release
+from playcall.recent import Recent
 from playcall.store.companion_jobs import PEOPLE
 
 _MAX_INDEXES = 32
@@ -23,12 +23,11 @@ _SILENCE = ModelMessage()
 class Guide:
     def __init__(self, embedder: Embedder | None) -> None:
         self._embedder = embedder
-        self._indexes: OrderedDict[tuple[Release, str], Index] = OrderedDict()
+        self._indexes: Recent[tuple[Release, str], Index] = Recent(_MAX_INDEXES, Index.close)
         self._building = asyncio.Lock()
 
     def close(self) -> None:
-        for index in self._indexes.values():
-            index.close()
+        self._indexes.clear()
 
     async def suggest(self, inquiry: Inquiry) -> Suggestion | None:
         """When the model fails, the person still gets the likeliest entry's steps."""
@@ -72,13 +71,9 @@ class Guide:
         if not (known := entries.entries_of(release, profile)):
             return []
         async with self._building:
-            if (release, profile) not in self._indexes:
+            if (index := self._indexes.get((release, profile))) is None:
                 texts = list(map(entries.ranked_text, known))
-                self._indexes[release, profile] = await Index.build(texts, self._embedder)
-            self._indexes.move_to_end((release, profile))
-            index = self._indexes[release, profile]
-            if len(self._indexes) > _MAX_INDEXES:
-                self._indexes.popitem(last=False)[1].close()
+                index = self._indexes.put((release, profile), await Index.build(texts, self._embedder))
         return list(map(float, await index.scores(topic)))
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections import OrderedDict, defaultdict
+from collections import defaultdict
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from playcall.playbooks.definitions.intent import MARK, IntentWords
 from playcall.playbooks.expressions.functions import pattern
 from playcall.playbooks.flows.records import Heard, Mention, Slot, Understand
 from playcall.playbooks.release import Release
+from playcall.recent import Recent
 
 THRESHOLD = 0.4
 BY_WORDS = 0.15
@@ -93,7 +94,7 @@ class Understander:
 
     def __init__(self, embedder: Embedder | None, cache: Path | None = None) -> None:
         self._embedder, self._cache = embedder, cache
-        self._built: OrderedDict[tuple[Release, str], asyncio.Task[tuple[_Phrases, Index]]] = OrderedDict()
+        self._built: Recent[tuple[Release, str], asyncio.Task[tuple[_Phrases, Index]]] = Recent(_KEPT, _close)
 
     async def understand(self, release: Release, asked: Understand, language: str) -> Heard:
         reading = Reading(asked.text.strip()[:MAX_QUERY_CHARACTERS], language, release.agent.time_zone)
@@ -110,16 +111,12 @@ class Understander:
 
     async def prepare(self, release: Release, language: str) -> tuple[_Phrases, Index]:
         key = release, language
-        if key not in self._built:
-            self._built[key] = asyncio.create_task(self._build(release, language))
-            if len(self._built) > _KEPT:
-                _close(self._built.popitem(last=False)[1])
-        self._built.move_to_end(key)
-        return await asyncio.shield(self._built[key])
+        if (building := self._built.get(key)) is None:
+            building = self._built.put(key, asyncio.create_task(self._build(release, language)))
+        return await asyncio.shield(building)
 
     def close(self) -> None:
-        while self._built:
-            _close(self._built.popitem()[1])
+        self._built.clear()
 
     async def _build(self, release: Release, language: str) -> tuple[_Phrases, Index]:
         phrases = await asyncio.to_thread(_Phrases, release, language)

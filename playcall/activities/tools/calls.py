@@ -2,7 +2,6 @@
 
 import time
 from collections import OrderedDict
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -97,7 +96,7 @@ class ToolActivities:
             language=session.language,
             parameters=session.parameters,
             trusted=frozenset(session.trusted),
-            secret=partial(self._store.read, vault.secret, session.conversation),
+            secret=lambda name: self._store.read(vault.secret, session.conversation, name),
             loopback_writes_only=not self._model_chosen,
         )
         try:

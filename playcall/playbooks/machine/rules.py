@@ -1,9 +1,11 @@
 """The little that the state machine knows of a release. It is fixed when the conversation starts."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
 from playcall.playbooks.definitions.flow import Flow
+from playcall.playbooks.definitions.parameter import Parameter
 from playcall.playbooks.definitions.playbook import Playbook
 from playcall.playbooks.desk.rules import DeskRules, desk_rules
 from playcall.playbooks.machine.moves import Entry
@@ -46,7 +48,8 @@ class Rules(Record, frozen=True, kw_only=True):
 def rules_of(release: Release) -> Rules:
     agent, limits = release.agent, release.agent.limits
     callees: list[Playbook | Flow] = [*release.playbooks.values(), *release.flows.values()]
-    declared = [agent.parameters, *(group for callee in callees for group in (callee.inputs, callee.outputs))]
+    declared: list[Mapping[str, Parameter]] = [agent.parameters]
+    declared += (group for callee in callees for group in (callee.inputs, callee.outputs))
     return Rules(
         start=Entry(
             kind="playbook" if agent.start in release.playbooks else "flow",

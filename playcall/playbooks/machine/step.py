@@ -14,7 +14,7 @@ from playcall.playbooks.machine.context import ENGINE
 from playcall.playbooks.machine.conversation import Root, RootHolder
 from playcall.playbooks.machine.effects import Arrived, Effect, Input
 from playcall.playbooks.machine.holder import MAX_EARLY_EVENTS, Holder
-from playcall.playbooks.machine.requests import Reply, Request, Turn
+from playcall.playbooks.machine.requests import Request, Turn
 from playcall.playbooks.machine.rules import Rules
 from playcall.playbooks.machine.state import Baton, Child, FlowRun, Invocation, Outcome, Session
 from playcall.playbooks.messages import Record
@@ -94,11 +94,6 @@ def after_loss(stale: Baton, stored: int, workflow: str) -> tuple[Outcome, Baton
 def is_open(baton: Baton, request: str) -> bool:
     """Whether a request with this id has been accepted and has no reply yet."""
     return any(item and item.id == request for item in (baton.turn, baton.command, *baton.inbox))
-
-
-def unstored_reply(baton: Baton, request: str) -> Reply | None:
-    facts = (fact for fact in reversed(baton.journal.facts) if fact.answers == request)
-    return msgspec.convert(fact.body, Reply) if (fact := next(facts, None)) else None
 
 
 def admit(position: Position, request: Request) -> None:
