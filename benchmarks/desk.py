@@ -48,16 +48,18 @@ async def listing(engine):
     await engine.deploy()
     await escalated(engine)
     await engine.store.write(multiply)
-    desk, ana = engine.playcall.desk, person(engine, "ana", "queue-1")
-    await desk.set_limit("ana", 1000)
-    seat = people.Seat("ana", ["queue-1"], [])
+    desk, agent = engine.playcall.desk, person(engine, "agent-1", "queue-1")
+    await desk.set_limit("agent-1", 1000)
+    seat = people.Seat("agent-1", ["queue-1"], [])
     print(f"{STORED:,} tickets, of which {WAITING:,} wait; median of 30")
     for name, operation in {
         "50 open tickets, all queues": desk.tickets,
-        "50 open tickets, one person's queue": ana.tickets,
-        "50 closed tickets": lambda: ana.tickets("closed"),
-        "50 closed tickets, far back": lambda: ana.tickets("closed", after="copy~1001"),
-        "one person's closed tickets, where there are none": lambda: ana.tickets("closed", holder="ana"),
+        "50 open tickets, one person's queue": agent.tickets,
+        "50 closed tickets": lambda: agent.tickets("closed"),
+        "50 closed tickets, far back": lambda: agent.tickets("closed", after="copy~1001"),
+        "one person's closed tickets, where there are none": lambda: agent.tickets(
+            "closed", holder="agent-1"
+        ),
         "queue counts": desk.queues,
         "reserving the next ticket": lambda: engine.store.write(people.reserve_next, seat, seat.queues, []),
     }.items():

@@ -5,7 +5,7 @@ import itertools
 
 from benchmarks.chaos.dice import FORGED, customer_of, token_of
 
-CLIENT, SUPERVISOR = "shop", "sue"
+CLIENT, SUPERVISOR = "shop", "supervisor-1"
 DEEDS = {"turn": 84, "burst": 4, "old turn": 7, "take over": 2.5, "forgery": 1.5}
 _TWICE = 0.12
 """The share of requests that go to both gateways at once."""
@@ -16,7 +16,7 @@ class Over(Exception):
 
 
 def agents_of(seat):
-    return f"ana{seat}", f"ben{seat}"
+    return f"agent-{seat}a", f"agent-{seat}b"
 
 
 class Visit:

@@ -34,7 +34,7 @@ class _Given:
     def principal(self) -> "Principal":
         from playcall.gateway.access import OWNER, Principal, check_staff_name
 
-        return Principal(name=check_staff_name(self.by or f"shell:{getpass.getuser()}"), roles=OWNER.roles)
+        return Principal(name=check_staff_name(self.by or f"local:{getpass.getuser()}"), roles=OWNER.roles)
 
 
 @app.callback()

@@ -119,9 +119,9 @@ async def test_only_people_who_may_work_on_the_conversation_get_in(engine):
     await engine.send("A person!")
     answer, http = await answered(engine), await engine.http(authenticate=Authenticator(engine.store))
     keys = engine.playcall.keys
-    own = (await keys.create("ana", roles=["agent"], queues=["default"])).secret
+    own = (await keys.create("agent1", roles=["agent"], queues=["default"])).secret
     outsiders = [
-        (await keys.create("ben", roles=["agent"], queues=["billing"])).secret,
+        (await keys.create("agent2", roles=["agent"], queues=["billing"])).secret,
         (await engine.playcall.tokens.mint(engine.id)).token,
     ]
     for credential in (own, *outsiders):

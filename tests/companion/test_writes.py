@@ -32,7 +32,7 @@ async def proposed(engine, **arguments):
     return next((use for use in answer.calls if use.state == "proposed"), None)
 
 
-def person(engine, name="ana", role=Role.AGENT):
+def person(engine, name="agent1", role=Role.AGENT):
     return engine.playcall.acting_as(
         Principal(name=name, roles=frozenset({role}), queues=frozenset({"default"}))
     )
@@ -95,16 +95,16 @@ async def test_the_bots_write_is_not_repeated_and_only_the_holder_confirms(engin
     engine.model.answers(call("createRefund", order_id="A-1"), finish("ESCALATED"))
     await engine.send("Refund A-1")
     assert await proposed(engine, order_id="A-1") is None
-    use, ana = await proposed(engine, order_id="A-1", amount=5), person(engine)
+    use, agent1 = await proposed(engine, order_id="A-1", amount=5), person(engine)
     assert "Another call" in use.warning
     with pytest.raises(Conflict, match="Claim"):
-        await ana.companion.decide(use.id, "confirm")
-    await ana.desk.take_next()
+        await agent1.companion.decide(use.id, "confirm")
+    await agent1.desk.take_next()
     with pytest.raises(Forbidden):
-        await person(engine, "ben").companion.decide(use.id, "confirm")
-    assert (await ana.companion.decide(use.id, "confirm")).decided_by == "ana"
-    await ana.desk.hand_back((await ana.desk.ticket_of(engine.id)).id, speak=False)
-    assert (await ana.companion.decide(use.id, "confirm")).state == "ok"
+        await person(engine, "agent2").companion.decide(use.id, "confirm")
+    assert (await agent1.companion.decide(use.id, "confirm")).decided_by == "agent1"
+    await agent1.desk.hand_back((await agent1.desk.ticket_of(engine.id)).id, speak=False)
+    assert (await agent1.companion.decide(use.id, "confirm")).state == "ok"
 
 
 async def test_writes_pass_their_guards(engine):
@@ -115,20 +115,20 @@ async def test_writes_pass_their_guards(engine):
         "approve": {"when": "amount > 100"},
     }
     await begin(engine, FILES | {"tools/orders.yaml": {"actions": {"createRefund": {"guards": guards}}}})
-    ana, boss = person(engine).companion, person(engine, "sue", Role.SUPERVISOR).companion
+    agent1, boss = person(engine).companion, person(engine, "supervisor2", Role.SUPERVISOR).companion
     assert await proposed(engine, order_id="A-1", amount=500) is None
     invented = await proposed(engine, order_id="A-1", amount=5)
     with pytest.raises(BadInput, match="only if"):
-        await ana.decide(invented.id, "confirm", {"order_id": "A-1", "amount": 500})
-    assert "neither the customer" in (await ana.decide(invented.id, "confirm")).output
+        await agent1.decide(invented.id, "confirm", {"order_id": "A-1", "amount": 500})
+    assert "neither the customer" in (await agent1.decide(invented.id, "confirm")).output
 
     large = await proposed(engine, order_id="A-1", amount=150)
-    await ana.decide(large.id, "revise", {"order_id": "B-2", "amount": 150})
+    await agent1.decide(large.id, "revise", {"order_id": "B-2", "amount": 150})
     with pytest.raises(Forbidden, match="supervisor"):
-        await ana.decide(large.id, "confirm")
+        await agent1.decide(large.id, "confirm")
     assert (await boss.decide(large.id, "confirm")).state == "ok"
     second = await proposed(engine, order_id="B-2", amount=1)
-    assert "only once" in (await ana.decide(second.id, "confirm")).output
+    assert "only once" in (await agent1.decide(second.id, "confirm")).output
     assert len(engine.shop.refunds) == 1
 
 
@@ -187,16 +187,16 @@ async def test_whoever_handed_a_conversation_back_sees_no_more_of_it(engine):
     await engine.deploy(companion(trigger="never"))
     engine.model.answers(finish("ESCALATED"), "Noted.")
     await engine.send("A person!")
-    ana, use = person(engine), await proposed(engine, order_id="A-1")
-    await ana.desk.hand_back((await ana.desk.take_next()).id, speak=False)
+    agent1, use = person(engine), await proposed(engine, order_id="A-1")
+    await agent1.desk.hand_back((await agent1.desk.take_next()).id, speak=False)
     await engine.send("My new address is private")
-    texts = [line.text for line, _ in await ana.participants.transcript(engine.id)]
+    texts = [line.text for line, _ in await agent1.participants.transcript(engine.id)]
     assert "A person!" in texts and "My new address is private" not in texts
     with pytest.raises(Forbidden, match="gone on"):
-        await anext(ana.companion.ask(engine.id, "What did they say last?"))
+        await anext(agent1.companion.ask(engine.id, "What did they say last?"))
     with pytest.raises(Forbidden, match="gone on"):
-        await ana.companion.decide(use.id, "revise", {"order_id": "A-2"})
-    assert (await ana.companion.record(use.id)).content.state == "proposed"
+        await agent1.companion.decide(use.id, "revise", {"order_id": "A-2"})
+    assert (await agent1.companion.record(use.id)).content.state == "proposed"
 
 
 async def test_a_trial_of_a_write_that_needs_approval_needs_a_supervisor(engine):

@@ -18,7 +18,7 @@ def person(engine, name, *queues, skills=(), role=Role.AGENT):
 
 
 def supervisor(engine):
-    return person(engine, "sam", role=Role.SUPERVISOR)
+    return person(engine, "supervisor1", role=Role.SUPERVISOR)
 
 
 async def escalated(engine, conversation=None, **options):
@@ -28,7 +28,7 @@ async def escalated(engine, conversation=None, **options):
     return (await engine.playcall.desk.ticket_of(conversation or engine.id)).id
 
 
-async def held(engine, name="ana"):
+async def held(engine, name="agent1"):
     """Gives the person's desk, and the id of the ticket that they hold."""
     desk = person(engine, name)
     await escalated(engine)

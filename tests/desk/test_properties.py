@@ -32,7 +32,7 @@ MOVES = [
 ]
 ORDERS = st.tuples(
     st.sampled_from([*TRANSITIONS, "claim", "take_over"]),
-    st.sampled_from(["ana", "ana", "sam"]),
+    st.sampled_from(["agent1", "agent1", "supervisor1"]),
     st.sampled_from([(), (), ("parcel",)]),
 )
 ACTS = st.one_of(ORDERS, ORDERS, st.sampled_from(["text", "text", "parcel"]), st.sampled_from([1, 400]))
@@ -70,7 +70,7 @@ def request(number, act, ticket):
     name, actor, keep = act
     text = "SECRET" if name in ("note", "transfer", "release") else "words"
     seen = {"ticket": ticket.id, "seen_in": ticket.queue} if ticket else {}
-    order = Order(supervising=actor == "sam" or name == "take_over", text=text, keep=keep, **seen)
+    order = Order(supervising=actor == "supervisor1" or name == "take_over", text=text, keep=keep, **seen)
     return Command(id=str(number), actor=actor, name=name, arguments=msgspec.to_builtins(order))
 
 

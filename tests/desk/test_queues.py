@@ -35,8 +35,8 @@ async def test_routes_by_playbook_parameter_and_language_and_the_order_of_taking
         (german, "default"),
         (plain, "default"),
     ]
-    ana, uwe = person(engine, "ana"), person(engine, "uwe", skills=["german"])
-    assert [(await ana.take_next()).id, (await ana.take_next()).id, await ana.take_next()] == [
+    agent1, uwe = person(engine, "agent1"), person(engine, "uwe", skills=["german"])
+    assert [(await agent1.take_next()).id, (await agent1.take_next()).id, await agent1.take_next()] == [
         gold,
         plain,
         None,
@@ -63,9 +63,9 @@ async def test_sla_steps_raise_the_priority_and_overflow_and_idleness_closes_not
 
 async def test_a_quiet_holders_ticket_returns_to_the_queue(engine):
     await engine.deploy({"queues/default.yaml": {"quiet_after": "100ms"}})
-    ana, ticket = await held(engine)
-    await eventually(lambda: ana.tickets("waiting"))
-    assert (await ana.ticket(ticket)).log[-1].text == "ana went quiet."
+    agent1, ticket = await held(engine)
+    await eventually(lambda: agent1.tickets("waiting"))
+    assert (await agent1.ticket(ticket)).log[-1].text == "agent1 went quiet."
     assert (await engine.playcall.conversation(engine.id)).owner == "queue"
 
 
@@ -127,7 +127,9 @@ async def test_a_person_in_another_help_desk_has_no_ticket(engine):
     await dispatcher.command(engine.id, attend, start_of(engine.id, release))
     reply = await engine.send("hello")
     assert (said(reply), reply.owner, reply.parameters) == ([], "person", {"tier": "gold"})
-    await dispatcher.command(engine.id, Command(id="b", actor="ana", name="reply", arguments={"text": "Hi"}))
+    await dispatcher.command(
+        engine.id, Command(id="b", actor="agent1", name="reply", arguments={"text": "Hi"})
+    )
     assert await engine.texts() == [("customer", "hello"), ("person", "Hi")]
     assert (await engine.playcall.desk.tickets(), engine.model.asked) == ([], [])
 

@@ -32,17 +32,17 @@ async def test_a_takeover_stops_a_slow_model_call(engine, depth):
     slowly(engine, *TO_REFUND[: depth - 1])
     sending = asyncio.create_task(engine.send("refund A-1"))
     await eventually(lambda: len(engine.model.asked) == depth)
-    sam = supervisor(engine)
-    ticket = await sam.take_over(engine.id, "Looks like fraud.")
+    supervisor1 = supervisor(engine)
+    ticket = await supervisor1.take_over(engine.id, "Looks like fraud.")
     await engine.model.hung_up.wait()
     reply = await sending
     assert (said(reply), reply.owner, engine.shop.refunds) == ([], "person", [])
-    assert (ticket.cause, ticket.holder, ticket.reason) == ("takeover", "sam", "Looks like fraud.")
+    assert (ticket.cause, ticket.holder, ticket.reason) == ("takeover", "supervisor1", "Looks like fraud.")
     assert (len(ticket.stack), ticket.unanswered) == (depth, True)
     assert [fact["outcome"]["state"] for fact in await engine.facts(Kind.RETURNED)] == ["PENDING"] * depth
 
-    await sam.reply(ticket.id, "Is this your order?")
-    await sam.hand_back(ticket.id, "It is theirs.")
+    await supervisor1.reply(ticket.id, "Is this your order?")
+    await supervisor1.hand_back(ticket.id, "It is theirs.")
     engine.model.answers("Carrying on.")
     reply = await engine.send("well?")
     assert (said(reply), len(reply.playbooks)) == (["Carrying on."], depth)

@@ -11,7 +11,7 @@ PARCEL = Event(name="parcel", data={"state": "fine"})
 
 
 async def waiting(engine, **follow_ups):
-    """The bot waits for a parcel, and then Ana holds the conversation."""
+    """The bot waits for a parcel, and then a person holds the conversation."""
     await engine.deploy(
         {"playbooks/steering.yaml": {"waits": {"parcel": {"deadline": "9d"}}, "follow_ups": follow_ups}}
     )
@@ -21,8 +21,8 @@ async def waiting(engine, **follow_ups):
     engine.model.answers(answers, ESCALATE)
     await engine.send("I have posted it, get me a person")
     engine.model.script = lambda asked: "The parcel is here." if "[Event: parcel]" in asked else "Hello."
-    ana = person(engine, "ana")
-    return ana, (await ana.take_next()).id
+    agent1 = person(engine, "agent1")
+    return agent1, (await agent1.take_next()).id
 
 
 async def told_of_the_parcel(engine):
@@ -30,34 +30,34 @@ async def told_of_the_parcel(engine):
 
 
 async def test_events_and_timers_only_annotate_the_ticket_and_by_default_none_is_kept(engine):
-    ana, ticket = await waiting(engine, survey={"after": "300ms"})
+    agent1, ticket = await waiting(engine, survey={"after": "300ms"})
 
     async def events():
-        return [entry.event for entry in (await ana.ticket(ticket)).log if entry.event]
+        return [entry.event for entry in (await agent1.ticket(ticket)).log if entry.event]
 
     assert await eventually(events) == [Event(name="survey")]
     for event in (PARCEL, PARCEL, Event(name="typing")):
         assert said(await engine.send(event=event)) == []
     assert await events() == [Event(name="survey"), PARCEL, PARCEL, Event(name="typing")]
-    waits = [(wait.name, wait.kind, wait.arrived) for wait in (await ana.ticket(ticket)).waits]
+    waits = [(wait.name, wait.kind, wait.arrived) for wait in (await agent1.ticket(ticket)).waits]
     assert waits == [("parcel", "wait", True), ("survey", "follow_up", False), ("parcel", "event", True)]
     assert len(engine.model.asked) == 2
 
-    assert (await ana.hand_back(ticket, "Refunded by hand.")).waits == ()
+    assert (await agent1.hand_back(ticket, "Refunded by hand.")).waits == ()
     assert said(await engine.send("hello")) == ["Hello."]
     assert "They called off: parcel, survey." in engine.model.asked[-1]
 
 
 async def test_a_kept_wait_whose_event_has_come_wakes_the_bot_at_hand_back(engine):
-    ana, ticket = await waiting(engine)
+    agent1, ticket = await waiting(engine)
     await engine.send(event=PARCEL)
-    await ana.hand_back(ticket, keep=["parcel"])
+    await agent1.hand_back(ticket, keep=["parcel"])
     await eventually(lambda: told_of_the_parcel(engine))
 
 
 async def test_resolving_with_a_kept_wait_leaves_the_conversation_asleep(engine):
-    ana, ticket = await waiting(engine)
-    await ana.resolve(ticket, "Refunded half.", keep=["parcel"])
+    agent1, ticket = await waiting(engine)
+    await agent1.resolve(ticket, "Refunded half.", keep=["parcel"])
     assert (await engine.playcall.conversation(engine.id)).owner == "bot"
     await engine.send(event=PARCEL)
     await eventually(lambda: told_of_the_parcel(engine))
@@ -75,11 +75,11 @@ async def test_a_person_approves_or_rejects_the_exact_call(engine, approved):
     )
     engine.model.answers(call("createRefund", order_id="A-1", amount=500), "That is settled.")
     await engine.send("refund A-1")
-    ana = person(engine, "ana", "finance")
-    ticket = await ana.take_next()
+    agent1 = person(engine, "agent1", "finance")
+    ticket = await agent1.take_next()
     assert (ticket.cause, ticket.priority, ticket.approval.arguments["amount"]) == ("approval", 7, 500)
-    await ana.reply(ticket.id, "Let me look.")
-    await (ana.approve(ticket.id) if approved else ana.reject(ticket.id, "Too late."))
+    await agent1.reply(ticket.id, "Let me look.")
+    await (agent1.approve(ticket.id) if approved else agent1.reject(ticket.id, "Too late."))
 
     async def settled():
         return (await engine.texts())[-1] == ("bot", "That is settled.")

@@ -46,10 +46,10 @@ async def receiving(engine, changes=None, **settings):
 async def test_events_come_in_order_through_an_outage_and_a_restart(engine):
     receiver = await receiving(engine)
     receiver.status = 503
-    ana, ticket = await held(engine)
+    agent1, ticket = await held(engine)
     await engine.send("are you there?")
-    await ana.reply(ticket, "Grüß Gott")
-    await ana.resolve(ticket)
+    await agent1.reply(ticket, "Grüß Gott")
+    await agent1.resolve(ticket)
     await eventually(lambda: len(receiver.attempts) > 1)
     await engine.stop_worker()
     assert len(set(receiver.attempts)) == 1

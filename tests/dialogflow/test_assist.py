@@ -255,9 +255,9 @@ async def test_a_conversation_of_the_bot_is_served_before_and_after_its_escalati
 
     await session.say("a person")
     assert (await centre.say(customer, "It came damaged!")).human_agent_suggestion_results
-    replied = await centre.say(agent, "Ana here.")
+    replied = await centre.say(agent, "A person here.")
     assert (await engine.playcall.desk.ticket_of(engine.id)).state == "held"
-    assert texts(await session.listen()) == ["Ana here."]
+    assert texts(await session.listen()) == ["A person here."]
     messages = await listed(centre.conversations.list_messages, parent=name)
     assert (messages[0].name, messages[0].participant) == (replied.message.name, agent)
     assert len({one.name for one in messages}) == len(messages) == 8

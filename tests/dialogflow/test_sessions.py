@@ -66,9 +66,13 @@ async def test_a_conversation_with_a_client_tool_an_escalation_and_a_persons_rep
 
     listening = asyncio.create_task(session.listen())
     ticket = (await desk.take_next()).id
-    await desk.reply(ticket, "Ana here.")
+    await desk.reply(ticket, "A person here.")
     heard = await listening
-    assert (kinds(heard), texts(heard), heard.diagnostic_info["by"]) == (["text"], ["Ana here."], ["person"])
+    assert (kinds(heard), texts(heard), heard.diagnostic_info["by"]) == (
+        ["text"],
+        ["A person here."],
+        ["person"],
+    )
 
     await desk.reply(ticket, "What is wrong?")
     assert texts(await session.say("my kettle")) == ["What is wrong?"]
@@ -322,9 +326,9 @@ async def test_a_listener_that_hangs_up_loses_no_message(engine, google, transpo
         await session.client.detect_intent(
             session.request({"event": {"event": "playcall.listen"}}), timeout=0.2
         )
-    await desk.reply(ticket, "Ana here.")
+    await desk.reply(ticket, "A person here.")
     await desk.reply(ticket, "Hello?")
-    assert texts(await session.listen(wait=0)) == ["Ana here.", "Hello?"]
+    assert texts(await session.listen(wait=0)) == ["A person here.", "Hello?"]
 
 
 async def test_every_message_reaches_the_client_once_and_in_order_across_hand_backs(engine, google):

@@ -25,11 +25,11 @@ async def other(engine):
 async def test_a_hold_placed_after_its_command_was_obeyed_holds_nothing(engine):
     await engine.deploy()
     await engine.send("hello")
-    sam = supervisor(engine)
-    ticket = await sam.take_over(engine.id)
+    supervisor1 = supervisor(engine)
+    ticket = await supervisor1.take_over(engine.id)
     (command,) = await engine.facts(Kind.COMMAND)
     await engine.store.write(holds.place, engine.id, msgspec.convert(command, Command))
-    await sam.hand_back(ticket.id)
+    await supervisor1.hand_back(ticket.id)
     assert await engine.store.read(holds.find, engine.id) is None
     engine.model.answers(call("createRefund", order_id="A-1"), "Refunded.")
     assert said(await engine.send("refund A-1")) == ["Refunded."]

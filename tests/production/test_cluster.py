@@ -81,7 +81,7 @@ async def test_a_conversation_crosses_every_process(deployed, postgres, temporal
         store = await stack.enter_async_context(Store.open(cli.environ["PLAYCALL_DATABASE"], cli.environ))
         temporal = await connect_temporal(temporal_address, environ=cli.environ)
         playcall = await stack.enter_async_context(Playcall.over(temporal, store, Tuning(task_queue=id)))
-        key = await playcall.keys.create("ana", roles=["admin"])
+        key = await playcall.keys.create("agent1", roles=["admin"])
         http = httpx.AsyncClient(headers=holding(key.secret), timeout=60, trust_env=False)
         await stack.enter_async_context(http)
         path = f"conversations/{id}"
@@ -128,7 +128,7 @@ async def test_a_conversation_crosses_every_process(deployed, postgres, temporal
         assert (await waiting)["owner"] == "queue"
 
         ticket = (await ask(0, "POST", "tickets/next"))["ticket"]["id"]
-        await ask(1, "POST", f"tickets/{ticket}/reply", text="Ana here.")
+        await ask(1, "POST", f"tickets/{ticket}/reply", text="A person here.")
         heard = asyncio.Event()
         cli.model.companion = lambda asked: held_back("Thirty days.", heard) if "How long" in asked else ""
         async for item in playcall.companion.ask(id, "How long for returns?"):

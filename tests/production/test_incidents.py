@@ -25,7 +25,7 @@ def refunding(asked):
 
 
 def incidents_of(engine):
-    return engine.playcall.acting_as(Principal(name="ana", roles=frozenset({Role.ADMIN}))).incidents
+    return engine.playcall.acting_as(Principal(name="agent1", roles=frozenset({Role.ADMIN}))).incidents
 
 
 @pytest.mark.parametrize("name", ["orders", "orders.createRefund"])
@@ -49,7 +49,10 @@ async def test_a_tool_is_off_in_an_old_release_too_and_comes_back(engine, name):
     log = [
         (deed.actor, deed.action, deed.target, deed.reason) for deed in await incidents_of(engine).history()
     ]
-    assert log == [("ana", "tool-on", name, "Mended."), ("ana", "tool-off", name, "Refunds are doubled.")]
+    assert log == [
+        ("agent1", "tool-on", name, "Mended."),
+        ("agent1", "tool-off", name, "Refunds are doubled."),
+    ]
     assert await incidents_of(engine).in_force() == []
 
 
@@ -208,12 +211,15 @@ async def test_the_commands(engine, deployed):
     deployed.environ["PLAYCALL_TASK_QUEUE"] = engine.tuning.task_queue
     moved = await deployed.run("incident", "move", "--reason", "Old prices.")
     assert moved.out.startswith("Moved: 1. Left as they were: 0.")
-    off = await deployed.run("incident", "--by", "ana", "bot-off", "--reason", "It is rude.")
-    assert off.out.splitlines()[1].split()[2:] == ["ana", "bot-off", "-", "It", "is", "rude."]
+    off = await deployed.run("incident", "--by", "agent1", "bot-off", "--reason", "It is rude.")
+    assert off.out.splitlines()[1].split()[2:] == ["agent1", "bot-off", "-", "It", "is", "rude."]
 
     async def diverted():
         return (await engine.send("hello")).owner == "queue"
 
     await eventually(diverted)
     log = json.loads((await deployed.run("incident", "log", "--json")).out)
-    assert [(deed["action"], deed["actor"][:6]) for deed in log] == [("bot-off", "ana"), ("move", "shell:")]
+    assert [(deed["action"], deed["actor"][:6]) for deed in log] == [
+        ("bot-off", "agent1"),
+        ("move", "local:"),
+    ]
