@@ -148,6 +148,11 @@ def journal_sound(case):
     yield from case.audit
 
 
+def _has_write_in_doubt(case):
+    """Such a conversation is rightly not closed while its ticket waits."""
+    return any(entry.body["brief"].get("unknown") for entry in case.of("ticket.opened"))
+
+
 def nothing_stuck(case):
     ended = case.of("conversation.ended")
     for answer in case.answers:
@@ -159,6 +164,7 @@ def nothing_stuck(case):
             and answer.what in ("turns", "take-over", "close")
             and answer.request.get("id") != FORGED
             and not ended
+            and not (answer.what == "close" and _has_write_in_doubt(case))
         ):
             yield f"{name} got {answer.status} {answer.body}."
     for entry in case.journal:

@@ -36,7 +36,8 @@ class Visit:
             if dice.random() < 0.15:
                 return True
             closing = self._post(SUPERVISOR, f"conversations/{self.id}/close", reason="Done.")
-            await _together(closing, *([self.turn()] if dice.random() < 0.3 else []))
+            closed, *_ = await _together(closing, *([self.turn()] if dice.random() < 0.3 else []))
+            return "Nobody knows" in str(closed.body)
         except Over:
             pass
         return False

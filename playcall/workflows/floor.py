@@ -140,9 +140,9 @@ class Floor:
 
     def _deliver(self, request: str) -> None:
         self._turns += 1
+        self._unreleased = True  # Even with no Update here yet: after a hand-over it is on its way.
         for receipt in self._waiting.pop(request, ()):
             receipt.set_result(Receipt(journal=self._baton.journal))
-            self._unreleased = True
 
     def _redirect(self) -> None:
         """The requests travel on in the baton. Their gateways ask the next holder for the replies."""

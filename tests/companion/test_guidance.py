@@ -11,7 +11,6 @@ from tests.companion.desk import (
     answered,
     begin,
     companion,
-    in_order,
 )
 from tests.support.engine import eventually
 from tests.support.model import call, finish
@@ -148,12 +147,14 @@ async def test_guidance_proposes_a_write_once(engine):
 
 async def test_guidance_outlives_its_worker(engine):
     helper = await begin(engine, guided(guidance=[]))
-    engine.model.companion = in_order(asyncio.Event().wait(), "Still here.")
+    engine.model.companion = lambda asked: asyncio.Event().wait()
     await engine.send("hello")
     await eventually(lambda: engine.model.companion_asked)
     await engine.stop_worker()
+    engine.model.companion = lambda asked: "Still here."
     await engine.start_worker()
-    assert (await helper.suggestion(engine.id)).reply == "Still here."
+    suggestion = await helper.suggestion(engine.id)
+    assert (suggestion.reply, suggestion.error) == ("Still here.", "")
 
 
 async def test_a_profile_comes_from_the_start_or_from_the_queue(engine):

@@ -36,6 +36,7 @@ async def at_ticket(console, *roles):
     page = await console.page(f"/console/desk?ticket={console.engine.id}~1", *roles or ["agent"])
     await button(page, "Claim").click()
     await expect(button(page, "Send")).to_be_enabled()
+    await expect(page.locator("textarea:focus")).to_be_visible()  # Keys pressed before this would be typed.
     return page
 
 

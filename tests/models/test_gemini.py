@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from playcall.activities.models.attempt import Timeouts
 from playcall.activities.models.choice import choose_model, open_model
 from playcall.activities.models.gemini import GeminiModel
-from playcall.activities.models.seam import ModelError, ModelUnavailable, PromptTooLong
+from playcall.activities.models.seam import Blocked, ModelError, ModelUnavailable, PromptTooLong
 from playcall.playbooks.messages import (
     Call,
     Function,
@@ -145,8 +145,8 @@ RETRY_INFO = {"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay":
         (Reply([b"<html>Bad gateway"], 502), ModelUnavailable, "502", None),
         (failure(400, "The input token count (9) exceeds the maximum"), PromptTooLong, "input token", None),
         (failure(403, f"Key {KEY} is suspended"), ModelError, r"Key \[key\] is", None),
-        ([{"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}], ModelError, "blocked the prompt", None),
-        ([chunk(finish="SAFETY")], ModelError, "SAFETY", None),
+        ([{"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}], Blocked, "blocked the prompt", None),
+        ([chunk(finish="SAFETY")], Blocked, "SAFETY", None),
         ([chunk(finish="MALFORMED_FUNCTION_CALL")], ModelUnavailable, "MALFORMED", None),
         ([chunk({"text": "Your ref"})], ModelUnavailable, "before its answer was complete", None),
         ([chunk({"text": "Your ref"}), DROP], ModelUnavailable, "dropped", None),

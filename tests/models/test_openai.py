@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from playcall.activities.models.attempt import Timeouts
 from playcall.activities.models.choice import choose_model, open_model
 from playcall.activities.models.openai import OpenAIModel
-from playcall.activities.models.seam import ModelError, ModelUnavailable, PromptTooLong
+from playcall.activities.models.seam import Blocked, ModelError, ModelUnavailable, PromptTooLong
 from playcall.playbooks.messages import (
     Call,
     Function,
@@ -207,7 +207,7 @@ async def test_a_finished_stream_need_not_be_closed():
         (Reply([delta(content="A"), DROP]), ModelUnavailable, "dropped", None),
         (Reply([b"data: {nope\n\n"]), ModelUnavailable, "cannot be read", None),
         (Reply([b"<!doctype html>"]), ModelError, "web page", None),
-        (Reply([delta("content_filter"), DONE]), ModelError, "content filter", None),
+        (Reply([delta("content_filter"), DONE]), Blocked, "content filter", None),
         (Reply([delta(content="x" * 100_000)] * 3), ModelError, "characters", None),
         (Reply([b"data: " + b"x" * 5_000_000, HANG]), ModelError, "bytes", None),
     ],
