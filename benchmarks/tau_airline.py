@@ -263,7 +263,7 @@ def main():
     parser.add_argument("--keep", type=Path, help="a new folder in which to leave the agent and the store")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(not asyncio.run(measure(arguments.data, arguments.keep or Path(scratch))))
+        sys.exit(not asyncio.run(measure(arguments.data / "tau-airline", arguments.keep or Path(scratch))))
 
 
 if __name__ == "__main__":

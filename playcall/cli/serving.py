@@ -21,12 +21,15 @@ def listen(port: int = 0, host: str = LOOPBACK, option: str = "--port") -> socke
     """Take the port, or any free one for 0. Connections queue until the socket is served."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         if error.errno not in (errno.EADDRINUSE, errno.EACCES):
             raise SetupError(f"{host} is no address of this machine. Choose another with --host.") from error
         cause = "is taken by another program" if error.errno == errno.EADDRINUSE else "needs privileges"
         raise SetupError(f"Port {port} {cause}. Choose another with {option}.") from error
+    # Accepted connections inherit it. Without it, asyncio's own loop adds 40 ms to every response.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def address_of(listener: socket.socket) -> str:

@@ -94,9 +94,13 @@ class Floor:
         incoming: Input
         while True:
             *notices, wait = self._to_the_end(effects)
-            for notice in notices:
-                if isinstance(notice, Deliver):
-                    self._deliver(notice.reply.id)
+            answered = [notice.reply.id for notice in notices if isinstance(notice, Deliver)]
+            self._turns += len(answered)
+            # Temporal's client waits a second after meeting a run that is closing. So a run's last reply
+            # leaves only with its end, as a redirect, and the next turn finds the new run.
+            if not (isinstance(wait, Idle) and self._is_old()):
+                for request in answered:
+                    self._deliver(request)
             if Flush() in notices or len(self._baton.journal.facts) > MAX_UNSTORED_FACTS:
                 await self._commit()
             match wait:
@@ -139,7 +143,6 @@ class Floor:
         return any(fact.answers == ask.request.id for fact in self._baton.journal.facts)
 
     def _deliver(self, request: str) -> None:
-        self._turns += 1
         self._unreleased = True  # Even with no Update here yet: after a hand-over it is on its way.
         for receipt in self._waiting.pop(request, ()):
             receipt.set_result(Receipt(journal=self._baton.journal))
