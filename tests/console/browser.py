@@ -50,7 +50,7 @@ class Console:
         )
         self.url = await engine.serve(self.app)
 
-    async def page(self, path, *roles, name="ana", **key):
+    async def page(self, path, *roles, name="agent-1", **key):
         """A browser of its own, at `path`, signed in if roles are given. `key` goes to `keys.create`."""
         if self.url is None:
             await self.start()

@@ -58,7 +58,7 @@ async def test_searching_exporting_and_replaying_against_the_draft(console, engi
     assert len(engine.shop.refunds) == 1 and "4242 4242" not in await page.content()
     reads = await engine.entries("audit.read")
     assert [(entry.envelope.actor, entry.read(dict)["what"]) for entry in reads] == [
-        ("ana", what) for what in ("transcript", "replay", "replay")
+        ("agent-1", what) for what in ("transcript", "replay", "replay")
     ]
 
     await engine.store.write(

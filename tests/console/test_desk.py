@@ -92,7 +92,7 @@ async def test_the_whole_path_from_the_customer_to_the_auditor(console, engine):
 
     await press(desk, "i")
     await say(desk, "Note", "The second dent this month.")
-    await expect(desk.get_by_text("Note by ana")).to_be_visible()
+    await expect(desk.get_by_text("Note by agent-1")).to_be_visible()
     await press(desk, "g")
     await expect(box(desk, "Reply")).to_have_value(SUGGESTED)
     await look(desk, "desk-ticket")

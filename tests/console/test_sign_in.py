@@ -30,7 +30,7 @@ async def sign_in(http, credential, **headers):
 
 
 async def test_a_key_signs_in_where_it_was_asked_for_and_out_for_good(engine, console, http):
-    key = await engine.playcall.keys.create("ana", roles=["author"])
+    key = await engine.playcall.keys.create("agent-1", roles=["author"])
     page = await console.page("/console/tools")
     await page.get_by_label("API key").fill("pck_wrong")
     await page.keyboard.press("Enter")
@@ -46,7 +46,7 @@ async def test_a_key_signs_in_where_it_was_asked_for_and_out_for_good(engine, co
     assert (cookie["httpOnly"], cookie["sameSite"]) == (True, "Lax")
     assert key.secret not in cookie["value"]
     copied = {"Cookie": f"{COOKIE}={cookie['value']}"}
-    assert (await http.get("/v1/me", headers=copied)).json()["name"] == "ana"
+    assert (await http.get("/v1/me", headers=copied)).json()["name"] == "agent-1"
 
     await page.goto("/console/desk")
     await expect(page.get_by_text("lacks the desk permission")).to_be_visible()
@@ -57,7 +57,7 @@ async def test_a_key_signs_in_where_it_was_asked_for_and_out_for_good(engine, co
 
 async def test_a_sign_in_ends_with_its_key_and_is_not_for_customers(engine, http):
     assert (await sign_in(http, (await engine.playcall.tokens.mint(engine.id)).token)).status_code == 403
-    key = await engine.playcall.keys.create("ana", roles=["author"])
+    key = await engine.playcall.keys.create("agent-1", roles=["author"])
     assert "secure" not in (await sign_in(http, key.secret)).headers["set-cookie"].lower()
     assert (await http.get("/console/preview")).status_code == 200
     await engine.playcall.keys.revoke(key.id)
@@ -69,14 +69,14 @@ async def test_a_sign_in_ends_with_its_key_and_is_not_for_customers(engine, http
 
 
 async def test_the_cookie_is_secure_behind_tls(engine, http):
-    key = await engine.playcall.keys.create("ana", roles=["author"])
+    key = await engine.playcall.keys.create("agent-1", roles=["author"])
     answer = await sign_in(http, key.secret, Origin=f"https://{http.base_url.netloc.decode()}")
 
     assert "Secure" in answer.headers["set-cookie"]
 
 
 async def test_the_cookie_counts_only_in_the_consoles_own_requests(engine, http):
-    key = await engine.playcall.keys.create("ana", roles=["admin"])
+    key = await engine.playcall.keys.create("agent-1", roles=["admin"])
     assert (await http.post("/console/api/sign-in", json={"credential": key.secret})).status_code == 403
     await sign_in(http, key.secret)
     new = {"name": "bo", "roles": ["admin"]}
