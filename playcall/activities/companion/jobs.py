@@ -35,7 +35,7 @@ class CompanionActivity:
     @activity.defn(name=WORK)
     async def work(self, job: Job) -> None:
         with heartbeats():
-            if await self._store.read(companion_jobs.find, job.conversation, job.id) != job:
+            if not await self._is_open(job):
                 return
             asked = (await self._store.read(answer_records.get, job.id)).content if job.id else None
             result: Content | None = None
@@ -45,10 +45,15 @@ class CompanionActivity:
                 result = await self._inquire(job, asked if isinstance(asked, Answer) else None)
             await self._store.write(answer_records.finish, job, result)
 
+    async def _is_open(self, job: Job) -> bool:
+        return await self._store.read(companion_jobs.find, job.conversation, job.id) == job
+
     async def _inquire(self, job: Job, query: Answer | None) -> Content | None:
         listening = asyncio.create_task(_listen()) if query else None
         try:
             inquiry = await self._inquiry(job)
+            if not query and not await self._is_open(job):  # It has read a message that a newer job answers.
+                return None
             return await (answer(inquiry, query) if query else self._guide.suggest(inquiry))
         except ApplicationError:
             raise
