@@ -4,8 +4,8 @@ import asyncio
 import base64
 import hmac
 import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -17,6 +17,7 @@ from playcall.logs import log
 from playcall.playbooks.definitions.base import FromEnvironment
 from playcall.playbooks.definitions.notify import UNASKED, Notify
 from playcall.playbooks.desk.records import Change
+from playcall.playbooks.errors import Unavailable
 from playcall.playbooks.facts import Kind
 from playcall.playbooks.machine.requests import Reply
 from playcall.store import journal, outbox
@@ -46,12 +47,24 @@ class Sender:
     def __init__(self, store: Store, releases: Releases, environ: Mapping[str, str]) -> None:
         self._store, self._releases, self._environ = store, releases, environ
         self._wake = asyncio.Event()
-        self._sending: set[asyncio.Task[None]] = set()
+        self._stopping = False
+        self._sending: dict[asyncio.Task[None], Delivery] = {}
 
-    async def run(self) -> None:
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """It is stopped and not cancelled, since what a cancelled transaction took would wait out its lease."""
+        sending = asyncio.create_task(self._run())
+        try:
+            yield
+        finally:
+            self._stopping = True
+            self._wake.set()
+            await sending
+
+    async def _run(self) -> None:
         with self._store.live.listen(OUTBOX, lambda _: self._wake.set()):
             async with make_client(timeout=TIMEOUT) as client, asyncio.TaskGroup() as group:
-                while True:
+                while not self._stopping:
                     self._wake.clear()
                     try:
                         pause = await self._start_due(client, group)
@@ -61,6 +74,10 @@ class Sender:
                     with suppress(TimeoutError):
                         async with asyncio.timeout(pause):
                             await self._wake.wait()
+                unfinished = [delivery for task, delivery in self._sending.items() if task.cancel()]
+        with suppress(Unavailable):  # Their leases run out instead.
+            for delivery in unfinished:
+                await self._store.write(outbox.failed, delivery, "The worker stopped.", time.time())
 
     async def _start_due(self, client: httpx.AsyncClient, group: asyncio.TaskGroup) -> float:
         """Gives the seconds until there may be more to do."""
@@ -72,12 +89,12 @@ class Sender:
         taken = await self._store.write(outbox.take, room, LEASE)
         for delivery in taken:
             task = group.create_task(self._deliver(client, delivery))
-            self._sending.add(task)
+            self._sending[task] = delivery
             task.add_done_callback(self._ended)
         return 0 if taken else 0.05
 
     def _ended(self, task: asyncio.Task[None]) -> None:
-        self._sending.discard(task)
+        del self._sending[task]
         self._wake.set()
 
     async def _deliver(self, client: httpx.AsyncClient, delivery: Delivery) -> None:
@@ -94,9 +111,6 @@ class Sender:
                 await self._put_off(delivery, notify, failure)
             else:
                 await self._store.write(outbox.done, delivery)
-        except asyncio.CancelledError:
-            await self._store.write(outbox.failed, delivery, "The worker stopped.", time.time())
-            raise
         except Exception:  # The lease runs out, and it is tried again.
             log.exception("webhook broke", conversation=delivery.conversation)
 
