@@ -114,15 +114,16 @@ def case(tx: Transaction, ticket_id: str) -> Case:
         # The customer may have signed in since, and a write may have been under way when a workflow was lost.
         parameters = brief.parameters | conversations.get(tx, ticket.conversation).parameters
         brief = replace(brief, parameters=parameters, unknown=brief.unknown + _unsettled(tx, ticket, brief))
+    # For a function that the client runs, the ledger says only that its guards held.
+    done = {write.key: write for write in _writes(tx, ticket, "ok") if not write.use.client}
     return Case(
         **asdict(ticket),
         **_heading(brief),
         parameters=brief.parameters,
         trusted=brief.trusted,
         stack=brief.stack,
-        unknown=brief.unknown,
-        # For a function that the client runs, the ledger says only that its guards held.
-        done=tuple(write for write in _writes(tx, ticket, "ok") if not write.use.client)[-MAX_DEEDS:],
+        unknown=tuple(write for write in brief.unknown if write.key not in done),
+        done=tuple(done.values())[-MAX_DEEDS:],
         approval=brief.approval,
         waits=changes[-1][1].waits,
         log=tuple(

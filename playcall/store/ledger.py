@@ -1,13 +1,17 @@
-"""The ledger of writes. A row is committed before a write is sent, so no attempt can send it unawares."""
+"""The ledger of writes. A row is committed before a write is sent, so no attempt can send it unawares.
+
+A worker that seemed dead may wake at any line. So a row belongs to the newest attempt that has begun, and
+keeps the first result that it gets.
+"""
 
 import time
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
-from sqlalchemy import select, update
+from sqlalchemy import Row, select, update
 
 from playcall.playbooks.machine.effects import CallTool, Seized, ToolResult
-from playcall.store import holds, vault
+from playcall.store import claims, holds, vault
 from playcall.store.store import Transaction
 from playcall.store.tables import writes
 
@@ -15,36 +19,63 @@ Permit = Literal["first", "again"]
 """To send the write. `again`: an earlier attempt may have sent it, and left no result."""
 
 
-def begin(tx: Transaction, call: CallTool) -> Permit | ToolResult | Seized:
+class Overtaken(Exception):
+    """A newer attempt has the write. It may have sent it, so this one can say nothing of the outcome."""
+
+
+def begin(tx: Transaction, call: CallTool, attempt: int) -> Permit | ToolResult | Seized:
     """Gives what an earlier attempt settled, or a command that holds the write back, or a permit."""
     conversation = call.session.conversation
     if vault.is_erased(tx, conversation):  # With it went the results that keep a write from being repeated.
         return ToolResult(status="error", output="The conversation has been erased.")
     values = {"key": call.key, "conversation": conversation, "tool": call.use.tool, "action": call.use.action}
     tx.execute(tx.insert(writes).on_conflict_do_nothing(), values | {"status": "unsent", "at": time.time()})
-    row = tx.execute(
-        select(writes.c.status, writes.c.result).where(writes.c.key == call.key).with_for_update()
-    ).one()
+    row = _lock(tx, call)
     if row.result is not None:
-        encoded = tx.keys.open(row.result, writes.name, call.key)
-        settled: ToolResult | Seized = msgspec.json.decode(encoded, type=ToolResult | Seized)
-        return settled
-    if row.status == "sent":
+        return _settled(tx, row)
+    if attempt <= row.attempt:
+        raise Overtaken
+    _change(tx, call, status="sent", attempt=attempt)
+    if row.status != "unsent":
         return "again"
     if command := holds.find(tx, conversation):
-        return settle(tx, call.key, Seized(command=command))
-    tx.execute(update(writes).where(writes.c.key == call.key).values(status="sent"))
+        return settle(tx, call, attempt, Seized(command=command))
     return "first"
 
 
-def unsend(tx: Transaction, key: str) -> None:
+def unsend(tx: Transaction, call: CallTool, attempt: int) -> None:
     """The attempt never reached the other side."""
-    tx.execute(update(writes).where(writes.c.key == key, writes.c.status == "sent").values(status="unsent"))
+    if (row := _lock(tx, call)).attempt != attempt or row.status != "sent":
+        raise Overtaken
+    _change(tx, call, status="unsent")
 
 
-def settle(tx: Transaction, key: str, result: ToolResult | Seized) -> ToolResult | Seized:
-    status = result.status if isinstance(result, ToolResult) else "withheld"
-    erased = vault.is_erased(tx, tx.scalar(select(writes.c.conversation).where(writes.c.key == key)) or "")
-    sealed = None if erased else tx.keys.seal(msgspec.json.encode(result), writes.name, key)
-    tx.execute(update(writes).where(writes.c.key == key).values(status=status, result=sealed))
+def settle(tx: Transaction, call: CallTool, attempt: int, result: ToolResult | Seized) -> ToolResult | Seized:
+    """Gives the result that stands. A success is true whichever attempt saw it, and however late."""
+    status, row = result.status if isinstance(result, ToolResult) else "withheld", _lock(tx, call)
+    if row.result is not None:
+        if status == "ok":  # Too late for the workflow, but not for the person who has to find out.
+            _change(tx, call, status=status)
+        return _settled(tx, row)
+    if row.attempt != attempt and status != "ok":
+        raise Overtaken
+    if status in ("error", "withheld"):
+        claims.release(tx, call)
+    erased = vault.is_erased(tx, call.session.conversation)
+    sealed = None if erased else tx.keys.seal(msgspec.json.encode(result), writes.name, call.key)
+    _change(tx, call, status=status, result=sealed)
     return result
+
+
+def _lock(tx: Transaction, call: CallTool) -> Row[Any]:
+    return tx.execute(select(writes).where(writes.c.key == call.key).with_for_update()).one()
+
+
+def _change(tx: Transaction, call: CallTool, **values: object) -> None:
+    tx.execute(update(writes).where(writes.c.key == call.key).values(values))
+
+
+def _settled(tx: Transaction, row: Row[Any]) -> ToolResult | Seized:
+    encoded = tx.keys.open(row.result, writes.name, row.key)
+    settled: ToolResult | Seized = msgspec.json.decode(encoded, type=ToolResult | Seized)
+    return settled

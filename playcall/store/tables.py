@@ -135,6 +135,7 @@ writes = Table(
     Column("status", Text, nullable=False),
     Column("result", LargeBinary),
     Column("at", Double, nullable=False),
+    Column("attempt", Integer, nullable=False, server_default="0"),
     Index("writes_by_conversation", "conversation"),
 )
 

@@ -38,8 +38,8 @@ async def fill(store, folder):
     await writer.turn(f"walrus {CARD}", "walrus")
     await store.write(blobs.put, "c1", [b"walrus"])
     await store.write(vault.put_secrets, "c1", {"token": "walrus"})
-    await store.write(ledger.begin, CALL)
-    await store.write(ledger.settle, "k", ToolResult(output="walrus"))
+    await store.write(ledger.begin, CALL, 1)
+    await store.write(ledger.settle, CALL, 1, ToolResult(output="walrus"))
     await store.write(
         holds.place, "c1", Command(id="h", actor="ana", name="close", arguments={"reason": "walrus"})
     )
@@ -49,7 +49,7 @@ async def check_readable(store):
     assert f"walrus {CARD}".encode() in (await Writer(store).entries())[1].body
     assert await store.read(lambda tx: blobs.get(tx, "c1", blobs.names_in(tx, "c1")[0])) == b"walrus"
     assert await store.read(vault.secret, "c1", "token") == "walrus"
-    assert (await store.write(ledger.begin, CALL)).output == "walrus"
+    assert (await store.write(ledger.begin, CALL, 2)).output == "walrus"
     assert (await store.read(holds.find, "c1")).arguments == {"reason": "walrus"}
 
 

@@ -47,8 +47,8 @@ async def test_what_comes_late_brings_nothing_back(store, erased, tmp_path):
     await store.write(
         holds.place, "c1", Command(id="i", actor="ana", name="close", arguments={"reason": "walrus"})
     )
-    await store.write(ledger.settle, "k", ToolResult(output="walrus"))
-    assert (await store.write(ledger.begin, CALL)).status == "error"
+    await store.write(ledger.settle, CALL, 1, ToolResult(output="walrus"))
+    assert (await store.write(ledger.begin, CALL, 2)).status == "error"
     await store.write(erasure.erase, "c1", "bo", "again")
     await store.scrub()
     assert b"walrus" not in on_disk(tmp_path)

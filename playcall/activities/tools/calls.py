@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 from temporalio import activity
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from playcall.activities.attempts import heartbeats, milliseconds_since, retry_if_worthwhile
 from playcall.activities.journal import agreeing
@@ -47,17 +48,25 @@ class ToolActivities:
     @activity.defn(name=work.WRITE)
     async def write(self, order: work.WriteOrder) -> ToolResult | Seized:
         with heartbeats():
-            action = await self._action(order.call)
-            async with agreeing(self._store, order.call.session.conversation):
-                permit = await self._store.write(_begin, order)
-            if not isinstance(permit, str):
-                return permit
-            started = time.monotonic()
-            status, output = await self._send(
-                order.call, idempotent=bool(action and action.idempotent), again=permit == "again"
-            )
-            result = await self._result(order.call, started, status, output)
-            return await self._store.write(_settle, order.call, result)
+            try:
+                return await self._write(order, activity.info().attempt)
+            except ledger.Overtaken:
+                raise ApplicationError(
+                    "A newer attempt has this write.", category=ApplicationErrorCategory.BENIGN
+                ) from None
+
+    async def _write(self, order: work.WriteOrder, attempt: int) -> ToolResult | Seized:
+        action = await self._action(order.call)
+        async with agreeing(self._store, order.call.session.conversation):
+            permit = await self._store.write(_begin, order, attempt)
+        if not isinstance(permit, str):
+            return permit
+        started = time.monotonic()
+        status, output = await self._send(
+            order.call, idempotent=bool(action and action.idempotent), again=permit == "again"
+        )
+        result = await self._result(order.call, started, status, output)
+        return await self._store.write(ledger.settle, order.call, attempt, result)
 
     async def _send(self, call: CallTool, *, idempotent: bool, again: bool) -> tuple[str, Any]:
         if again and not idempotent:
@@ -68,7 +77,7 @@ class ToolActivities:
             # After a lost answer, even a refusal does not show that the first attempt came to nothing.
             in_doubt = again or isinstance(error, Uncertain)
             if not in_doubt and (isinstance(error, NotSent) or (idempotent and isinstance(error, Throttled))):
-                await self._store.write(ledger.unsend, call.key)
+                await self._store.write(ledger.unsend, call, activity.info().attempt)
                 self._retry(call, error)
             elif in_doubt and idempotent:
                 self._retry(call, error)
@@ -150,23 +159,17 @@ def _limit(release: Release) -> int:
     return min(MAX_RESULT_BYTES, release.agent.model.token_budget)
 
 
-def _begin(tx: Transaction, order: work.WriteOrder) -> ledger.Permit | ToolResult | Seized:
-    journal.append(tx, order.call.session.conversation, order.journal)
-    permit = ledger.begin(tx, order.call)
-    if isinstance(permit, str) and (off := incidents.refusal(tx, order.call)):
-        return _settle(
-            tx, order.call, ToolResult(status="error" if permit == "first" else "unknown", output=off)
-        )
-    if permit == "first" and (refusal := claims.refusal(tx, order.call)):
-        return ledger.settle(tx, order.call.key, ToolResult(status="error", output=refusal))
-    if isinstance(permit, str) and order.call.use.client:  # Its guards hold; the client does the rest.
-        return ledger.settle(tx, order.call.key, ToolResult())
-    if isinstance(permit, Seized):
-        claims.release(tx, order.call)
-    return permit
-
-
-def _settle(tx: Transaction, call: CallTool, result: ToolResult) -> ToolResult | Seized:
-    if result.status == "error":
-        claims.release(tx, call)
-    return ledger.settle(tx, call.key, result)
+def _begin(tx: Transaction, order: work.WriteOrder, attempt: int) -> ledger.Permit | ToolResult | Seized:
+    call = order.call
+    journal.append(tx, call.session.conversation, order.journal)
+    if not isinstance(permit := ledger.begin(tx, call, attempt), str):
+        return permit
+    if off := incidents.refusal(tx, call):
+        result = ToolResult(status="error" if permit == "first" else "unknown", output=off)
+    elif permit == "first" and (refusal := claims.refusal(tx, call)):
+        result = ToolResult(status="error", output=refusal)
+    elif call.use.client:  # Its guards hold; the client does the rest.
+        result = ToolResult()
+    else:
+        return permit
+    return ledger.settle(tx, call, attempt, result)
