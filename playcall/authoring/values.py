@@ -13,6 +13,9 @@ STAND_IN = "<unreadable>"
 """Takes the place of a text that was reported, so that the rest of its definition can be checked."""
 
 _PROSE_KEYS = {*BLOCK_KEYS, "user", "agent", "say", "text", "description", "input_summary", "output_summary"}
+_RESTRICTIONS = {"require", "grounded", "once_per", "confirm", "approve"}
+_RESTRICTIONS |= {"when", "filter", "bind", "operations", "trusted", "sensitive"}
+"""Their default restricts nothing, which is not what someone who wrote the key meant."""
 _BOOLEANS = {"true": True, "false": False}
 _SWITCHES = _BOOLEANS | {"yes": True, "no": False, "on": True, "off": False}
 _NUMBER = re.compile(r"[-+]?(\d{1,40}(\.\d*)?|\.\d+)([eE][-+]?\d+)?", re.ASCII)
@@ -44,6 +47,9 @@ def read_definition(document: Document, node: Node, shape: Shape, key: str = "")
         # With nothing after it, a setting takes its default, and a named thing takes all of its defaults.
         if not (empty and name in shape.keys):
             value[name] = {} if empty and "object" in inner.types else read
+        elif name in _RESTRICTIONS:
+            message = f"`{name}` has no value, so it would have no effect."
+            document.report(child.line, message, "Give it one, or delete the key.")
     if "enum" in shape.keys:
         _type_parameter(node.value, value)
     return value

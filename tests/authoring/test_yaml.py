@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from playcall.authoring.document import Document
 from playcall.authoring.validation import read_value, validate
 from playcall.playbooks.definitions.playbook import Playbook
-from tests.authoring.folders import EXAMPLE, RETURNS, assert_only, extra_example, read, with_example
+from tests.authoring.folders import EXAMPLE, RETURNS, SHOP, assert_only, extra_example, read, with_example
 
 PLAYBOOK = "playbooks/returns.yaml"
 
@@ -272,3 +272,16 @@ def test_any_edit_gives_a_playbook_or_a_finding_inside_the_file(at, cut, words):
     playbook, findings = parse(text)
     assert playbook or findings
     assert all(1 <= finding.line <= text.count("\n") + 1 for finding in findings)
+
+
+@pytest.mark.parametrize(
+    ("written", "key"),
+    [
+        ("operations:", "operations"),
+        ("actions: {cancelOrder: {guards: {approve: }}}", "approve"),
+        ("actions: {cancelOrder: {guards: {once_per: }}}", "once_per"),
+    ],
+)
+def test_a_restriction_with_no_value_is_an_error(tmp_path, written, key):
+    tool = "tools/orders.yaml"
+    assert_only(read(tmp_path, {tool: SHOP[tool] + written}), "error", tool, 3, f"`{key}` has no value")
