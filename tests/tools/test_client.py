@@ -24,7 +24,7 @@ def test_a_client_function_is_one_action_named_after_the_tool(load):
     [
         ({"city": "string"}, "JSON Schema of an object"),
         (TEXT, "JSON Schema of an object"),
-        (record(a={"type": "text"}), "not JSON Schema"),
+        (record(a={"type": "text"}), "not JSON Schema: 'text' is not one of .*'string'"),
         (record(a={"$ref": "other.json"}), "points to nothing"),
     ],
 )

@@ -45,6 +45,16 @@ def test_yaml_means_what_its_author_wrote(load, content):
     }
 
 
+@pytest.mark.parametrize(
+    ("written", "kept"),
+    [('"500"', {"maximum": 500}), ('"0.5"', {"maximum": 0.5}), (".nan", {}), (".inf", {}), ("lots", {})],
+)
+def test_a_bound_in_quotes_holds_and_a_senseless_one_is_left_out(load, written, kept):
+    spec = SPEC.replace("type: string, description: Référence", f"type: number, maximum: {written}")
+    action = load({"openapi": "../api.yaml"}, {"api.yaml": spec}).action
+    assert action.parameters["properties"]["id"] == {"type": "number"} | kept
+
+
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 
 

@@ -208,3 +208,13 @@ async def test_the_toolbox_loads_once_and_lets_old_releases_go(python):
     await toolbox.aclose()
     assert sys.meta_path == finders
     assert not [name for name in sys.modules if first.id in name]
+
+
+def test_spaces_at_the_ends_of_a_docstrings_lines_change_nothing(python):
+    action = python(
+        'def look(id: str):\n    """Look. \n \n    Args: \n        id: The order. \n    """'
+    ).action
+    assert (action.description, action.parameters["properties"]["id"]["description"]) == (
+        "Look.",
+        "The order.",
+    )

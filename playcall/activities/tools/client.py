@@ -57,8 +57,9 @@ def _check(schema: dict[str, Any], key: str) -> None:
     try:
         Draft202012Validator.check_schema(schema)
     except SchemaError as error:
+        cause = error.context[0] if error.context else error
         raise DefinitionError(
-            f"not JSON Schema: {error.message}", at=("function", key, *error.path)
+            f"not JSON Schema: {cause.message}", at=("function", key, *error.path)
         ) from None
     root = DRAFT202012.create_resource(schema)
     resolver = Registry[Any]().resolver_with_root(root)

@@ -27,7 +27,7 @@ class Signature:
     def __init__(self, function: Callable[..., Any]) -> None:
         """Raises `TypeError` or `NameError` if the function cannot be an action."""
         self.function = function
-        docstring = inspect.getdoc(function) or ""
+        docstring = "\n".join(map(str.rstrip, (inspect.getdoc(function) or "").splitlines()))
         sections = "\n".join(_SECTION.findall(docstring))
         notes = {name: " ".join(text.split()) for _, name, text in _ENTRY.findall(sections)}
         self.description = _SECTION.sub("", docstring).strip()

@@ -1,5 +1,7 @@
 """OpenAPI's schemas, in either dialect, as plain JSON Schema 2020-12 that stands on its own."""
 
+import json
+import math
 import re
 import warnings
 from collections import Counter
@@ -24,10 +26,13 @@ _LAST_WINS = (*_NOTES, BOUND, "additionalProperties")
 # Keywords that mean nothing to a model or a validator are left out, as are ones with a senseless value.
 _PLAIN: dict[str, Any] = {
     **dict.fromkeys(("description", "format", "pattern", BOUND), str),
-    **dict.fromkeys(("exclusiveMinimum", "exclusiveMaximum"), int | float),
+    **dict.fromkeys(("exclusiveMinimum", "exclusiveMaximum"), bool),
     **{"default": object, "const": object, "enum": list, "uniqueItems": bool},
 }
 _COUNTS = {f"{end}{what}" for end in ("min", "max") for what in ("Length", "Items", "Properties")}
+_BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"}
+_NUMERIC = {*_COUNTS, *_BOUNDS, "multipleOf"}
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?")
 
 
 def children(schema: Node) -> Iterator[Node]:
@@ -190,7 +195,7 @@ class Schemas:
         written = [str(name or "null").lower() for name in sequence(declared)] or [str(declared).lower()]
         types = [name for name in _TYPES if name in written]
         schema: Node = {"type": types[0] if len(types) == 1 else types} if types else {}
-        schema |= {key: value for key, value in raw.items() if _is_plain(key, value)}
+        schema |= {key: value for key, value in map(_unquoted, raw.items()) if _is_plain(key, value)}
         for bound in ("minimum", "maximum"):
             if isinstance(schema.get(exclusive := f"exclusive{bound.title()}"), bool):
                 strict = schema.pop(exclusive)
@@ -230,11 +235,18 @@ class Schemas:
             schema["anyOf"] = schema.pop("oneOf")
 
 
+def _unquoted(keyword: tuple[str, Any]) -> tuple[str, Any]:
+    """A limit in quotes is still meant as a limit."""
+    key, value = keyword
+    quoted = key in _NUMERIC and isinstance(value, str) and _NUMBER.fullmatch(value)
+    return key, json.loads(value) if quoted else value
+
+
 def _is_plain(key: str, value: Any) -> bool:
     if key == "multipleOf":
         return type(value) is int and value > 0  # In floating point, 19.99 is no multiple of 0.01.
-    if key in ("minimum", "maximum"):
-        return type(value) in (int, float)
+    if key in _BOUNDS and type(value) in (int, float):
+        return bool(-math.inf < value < math.inf)
     if key in _COUNTS:
         return type(value) is int and value >= 0
     return isinstance(value, _PLAIN.get(key, ()))
