@@ -54,3 +54,10 @@ def test_warnings(tmp_path, more, expected):
     (warning,) = read_agent(write_agent(tmp_path, BASE + more)).findings
     assert expected in str(warning)
     assert "main.yaml:2" in str(warning)
+
+
+def test_a_route_group_that_no_page_includes_draws_a_warning(tmp_path):
+    group = "--- route_groups/common\nroutes: [{say: Hello}]"
+    (warning,) = read_agent(write_agent(tmp_path, BASE + group)).findings
+    assert "No page includes the route group `common`" in str(warning)
+    assert read_agent(write_agent(tmp_path, f"{BASE}include: [common]\n{group}")).findings == ()

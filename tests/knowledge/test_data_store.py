@@ -77,3 +77,9 @@ async def test_indexing_outlives_a_search_that_timed_out(store):
         await kb.search("parcel")
     await kb.runner.prepare()
     assert await kb.uris("parcel") == ["parcel.md"]
+
+
+@pytest.mark.parametrize(("name", "content"), [("a.csv", "question,answer\nWhy?,\n"), ("a.jsonl", "")])
+def test_a_file_with_no_records_draws_a_warning(store, name, content):
+    (warning,) = store(DOCUMENTS | {name: content}).description.warnings
+    assert f"kb/{name} has no text" in str(warning)

@@ -58,15 +58,17 @@ def describe(name: str, definition: DataStoreTool, files: Mapping[str, bytes]) -
     documents = read_documents(root, files)
     if not documents:
         raise DefinitionError(f"{root} holds no documents", mend=formats, at=_AT)
+    inside = [path for path in files if path.startswith(f"{root}/")]
     warnings = [
         DefinitionError(f"{path} is not searched", mend=f"{formats} Save it as one of these.", at=_AT)
-        for path in files
-        if path.startswith(f"{root}/") and suffix(path) in _UNREAD
+        for path in inside
+        if suffix(path) in _UNREAD
     ]
+    read = {document.path for document in documents}
+    empty = [str(document) for document in documents if not document.body.strip()]
+    empty += [path for path in inside if suffix(path) in READERS and path not in read]
     warnings += [
-        DefinitionError(f"{document} has no text", mend="Fill it in, or remove it.", at=_AT)
-        for document in documents
-        if not document.body.strip()
+        DefinitionError(f"{each} has no text", mend="Fill it in, or remove it.", at=_AT) for each in empty
     ]
     warnings += doubts(definition.filter, documents)
     fields = ", ".join(_open_fields(definition, documents)[:_MAX_FIELDS_SHOWN])

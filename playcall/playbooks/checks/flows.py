@@ -47,6 +47,7 @@ def _everything(subject: Subject) -> Problems:
         yield Problem("error", ("agent", "time_zone"), f"No time zone is named `{zone}`.", mend)
     for name in release.flows:
         yield from _flow(subject, name)
+    yield from _unused_groups(subject)
     yield from _intents(subject)
     yield from _webhooks(subject)
     for name, entity in release.entities.items():
@@ -88,6 +89,17 @@ def _flow(subject: Subject, name: str) -> Problems:
         elif page_name not in targets and not (steered or subject.unread):
             yield Problem(
                 "warning", at, f"No route leads to the page `{page_name}`.", "Add one, or delete it."
+            )
+
+
+def _unused_groups(subject: Subject) -> Problems:
+    pages = (page for flow in subject.release.flows.values() for page in (flow, *flow.pages.values()))
+    included = {group for page in pages for group in page.include}
+    for name in subject.release.route_groups:
+        if name not in included and not subject.unread:
+            message = f"No page includes the route group `{name}`."
+            yield Problem(
+                "warning", ("route_groups", name), message, f"Add `include: [{name}]`, or delete it."
             )
 
 
