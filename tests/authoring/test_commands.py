@@ -2,6 +2,7 @@
 
 import json
 import re
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from jsonschema import Draft202012Validator
 from typer.testing import CliRunner
 
 from playcall.authoring.folder import build_release
-from playcall.cli import author
+from playcall.cli import author, main
 from playcall.playbooks.errors import Conflict, NotFound
 from playcall.playbooks.prompt import example_costs
 from tests.authoring.folders import REFUND, read
@@ -94,3 +95,7 @@ def test_the_files_in_the_manual_make_an_agent(tmp_path):
         (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / file).write_text(text)
     assert run("check", "--strict", tmp_path).exit_code == 0, run("check", tmp_path).output
+
+
+def test_the_version_is_printed():
+    assert CliRunner().invoke(main.app, ["--version"]).output == f"playcall {version('playcall')}\n"
