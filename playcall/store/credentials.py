@@ -86,9 +86,8 @@ def add_token(tx: Transaction, digest: str, expires_at: float, sealed: bytes) ->
 
 
 def find_token(tx: Transaction, digest: str) -> bytes | None:
-    sealed: bytes | None = tx.scalar(
-        select(customer_tokens.c.sealed).where(customer_tokens.c.digest == digest)
-    )
+    current = (customer_tokens.c.digest == digest, customer_tokens.c.expires_at > time.time())
+    sealed: bytes | None = tx.scalar(select(customer_tokens.c.sealed).where(*current))
     return sealed
 
 

@@ -13,7 +13,9 @@ from playcall.api.caller import Caller
 from playcall.gateway.access import OWNER
 from playcall.gateway.authentication import FRESH_SECONDS, Authenticator
 from playcall.gateway.keys import Keys
+from playcall.gateway.sign_ins import SignIns
 from playcall.playbooks.errors import BadInput, Unauthenticated
+from playcall.store.credentials import customer_tokens
 from playcall.store.store import Store
 from tests.access.callers import holding, staff
 from tests.support.engine import eventually
@@ -157,3 +159,14 @@ async def test_a_credential_counts_only_as_a_bearer_header(engine, http):
     ):
         assert (await http.get("/v1/me", **options)).status_code == 401
     assert (await http.get("/v1/me", headers={"authorization": f"bearer  {secret}"})).status_code == 200
+
+
+async def test_a_sign_in_ends_at_its_time_although_its_key_goes_on(store):
+    key, sign_ins = (
+        await Keys(store, OWNER).create("agent-1", roles=["agent"]),
+        SignIns(store, Authenticator(store)),
+    )
+    cookie = await sign_ins.open(key.secret)
+    assert await sign_ins.credential(cookie) == key.secret
+    await store.write(lambda tx: tx.execute(customer_tokens.update().values(expires_at=1)))
+    assert await sign_ins.credential(cookie) is None
