@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from playcall.audit.reads import note_transcript_read
 from playcall.gateway.access import Permission
 from playcall.gateway.chat import Chat, TurnOptions
 from playcall.gateway.companion import Companion
@@ -75,6 +76,8 @@ class Participants(Service):
         masked = principal.may(Permission.READ, conversation) and not principal.may(
             Permission.CHAT, conversation
         )
+        if masked:
+            await self._store.write(note_transcript_read, conversation, principal.actor)
         lines = await self._store.read(conversations.transcript, conversation, masked=masked)
         if not principal.may(Permission.READ, conversation):  # As on the desk, it ends with their ticket.
             ticket = await self._store.read(tickets.latest, conversation)

@@ -12,6 +12,7 @@ from playcall.dialogflow.names import PARTICIPANT
 from playcall.dialogflow.wire import fill, message_class
 from playcall.gateway.access import Permission as P
 from playcall.gateway.authentication import Authenticator
+from playcall.store import journal
 from tests.access.walk import faults
 from tests.dialogflow.clients import DIRECT, PROJECT, Assistant, google_apis, kinds, texts
 from tests.support.model import call
@@ -131,6 +132,8 @@ async def test_each_party_speaks_only_with_its_own_permission(engine, google):
         {"parent": f"{PROJECT}/conversations/{engine.id}"}
     )
     assert page.messages[1].content == "Card ⟦card 1⟧"
+    (read,) = await engine.store.read(journal.entries, engine.id, kinds=["audit.read"])
+    assert "auditor" in read.envelope.actor
 
     await engine.playcall.send(f"{engine.id}-bot", "hi")
     with pytest.raises(exceptions.PermissionDenied):
