@@ -1,6 +1,5 @@
 """`playcall audit`. It needs only the store, and for a bundle not even that."""
 
-import getpass
 import os
 import re
 import sys
@@ -11,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from playcall.cli import settings
+from playcall.cli.account import local_actor
+from playcall.cli.options import Id
 from playcall.cli.settings import open_store, run_briefly
 from playcall.cli.tables import print_json
 from playcall.playbooks.errors import BadInput
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="Read, export and verify the journals of conversations.", no_args_is_help=True)
 
-Id = Annotated[str, typer.Argument(metavar="ID", help="The conversation.")]
 _WHICH = "A conversation's id, or a bundle's file."
 _BRIEF = 400
 _SUFFIX = ".audit.jsonl"
@@ -150,14 +150,6 @@ def show_key(data: settings.Data = None, database: settings.Database = None) -> 
             typer.echo(Signer.of(store).public)
 
     run_briefly(work())
-
-
-def local_actor() -> str:
-    """Who runs this command, as the journal names them."""
-    try:
-        return f"local:{getpass.getuser()}"
-    except (KeyError, OSError):
-        return f"local:{os.getuid()}"
 
 
 def _bundle(subject: str) -> bytes | None:

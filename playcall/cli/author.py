@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from playcall.cli.options import Folder
+
 if TYPE_CHECKING:
     from playcall.authoring.findings import Report
     from playcall.playbooks.checks.costs import PlaybookCost
-
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The agent's folder.")]
 
 
 def init(directory: Folder) -> None:

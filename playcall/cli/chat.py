@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from playcall.cli.author import Folder
 from playcall.cli.data_folder import DEFAULT_DATA
-from playcall.cli.options import Data, Model, Port, StackOptions, Temporal
+from playcall.cli.options import Data, Folder, Model, Port, StackOptions, Temporal
 from playcall.playbooks.errors import BadInput
 
 if TYPE_CHECKING:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from playcall.cli import settings
+from playcall.cli.account import local_principal
+from playcall.cli.options import Id
 from playcall.cli.settings import TemporalSettings, open_store, run_briefly
 from playcall.cli.tables import moment, one_line, print_json, print_table
 from playcall.playbooks.errors import BadInput
@@ -21,9 +23,6 @@ app = typer.Typer(help="List, search, inspect, close and move conversations.", n
 
 def _filter(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text, rich_help_panel="Filters")
-
-
-Id = Annotated[str, typer.Argument(metavar="ID", help="The conversation.")]
 
 
 @app.command("list", help="List conversations, newest first. It takes all that `search` takes.")
@@ -52,7 +51,6 @@ def find(
     """Find conversations by their words and parameters, newest first."""
     from pydantic import ValidationError
 
-    from playcall.gateway.access import OWNER
     from playcall.gateway.search import Query, Search
 
     given = {"agent": agent, "release": release, "owner": owner, "outcome": outcome, "playbook": playbook}
@@ -66,7 +64,7 @@ def find(
 
     async def work() -> None:
         async with open_store(data, database) as store:
-            page = await Search(store, OWNER).find(query)
+            page = await Search(store, local_principal()).find(query)
         if as_json:
             print_json(page)
         elif not page.conversations:
@@ -101,12 +99,11 @@ def show(
     """Print where a conversation stands, and its transcript."""
     from msgspec.structs import asdict
 
-    from playcall.gateway.access import OWNER
     from playcall.gateway.search import Search
 
     async def work() -> None:
         async with open_store(data, database) as store:
-            found = await Search(store, OWNER).inspect(conversation)
+            found = await Search(store, local_principal()).inspect(conversation)
         if as_json:
             print_json(asdict(found.conversation) | {"messages": [asdict(line) for line in found.messages]})
             return
@@ -168,7 +165,7 @@ def _operate(
         async with open_store(data, database) as store:
             temporal = await server.beside(data, database, settings.DEFAULT_TASK_QUEUE)[0].connect()
             async with Playcall.over(temporal, store) as playcall:
-                await action(playcall.operations)
+                await action(playcall.acting_as(local_principal()).operations)
                 standing = await store.read(conversations.get, conversation, masked=True)
         if as_json:
             print_json(asdict(standing))

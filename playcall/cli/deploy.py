@@ -3,7 +3,8 @@
 import typer
 
 from playcall.cli import settings
-from playcall.cli.author import Folder
+from playcall.cli.account import local_actor
+from playcall.cli.options import Folder
 from playcall.cli.settings import open_store, run_briefly
 
 
@@ -11,7 +12,6 @@ def deploy(directory: Folder, data: settings.Data = None, database: settings.Dat
     """Check an agent, then publish it. New conversations begin on it; running ones stay on their release."""
     from playcall.authoring.folder import read_agent
     from playcall.cli.screen import note, show_findings
-    from playcall.gateway.access import OWNER
     from playcall.store import releases
 
     report = read_agent(directory)
@@ -22,7 +22,7 @@ def deploy(directory: Folder, data: settings.Data = None, database: settings.Dat
 
     async def publish() -> None:
         async with open_store(data, database, create=True) as store:
-            await store.write(releases.deploy, release, OWNER.actor)
+            await store.write(releases.deploy, release, local_actor())
 
     run_briefly(publish())
     typer.echo(f"Deployed {release.agent.name}, release {release.id}")

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from playcall.cli.author import Folder
 from playcall.cli.data_folder import DEFAULT_DATA
-from playcall.cli.options import Data, GrpcPort, Model, Port, StackOptions, Temporal
+from playcall.cli.options import Data, Folder, GrpcPort, Model, Port, StackOptions, Temporal
 
 
 def dev(

@@ -1,6 +1,5 @@
 """`playcall incident`. The options of the store and of Temporal come before the subcommand."""
 
-import getpass
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from playcall.cli import settings
+from playcall.cli.account import local_principal
 from playcall.cli.settings import TemporalSettings, open_store, run_briefly
 from playcall.cli.tables import moment, one_line, print_json, print_table
 
 if TYPE_CHECKING:
-    from playcall.gateway.access import Principal
     from playcall.gateway.incidents import Bulk, Incidents, Switchboard
     from playcall.store.incidents import Deed
 
@@ -30,11 +29,6 @@ class _Given:
     database: str | None
     server: TemporalSettings
     task_queue: str
-
-    def principal(self) -> "Principal":
-        from playcall.gateway.access import OWNER, Principal, check_staff_name
-
-        return Principal(name=check_staff_name(self.by or f"local:{getpass.getuser()}"), roles=OWNER.roles)
 
 
 @app.callback()
@@ -134,7 +128,7 @@ def _switch(
 
     async def work() -> None:
         async with open_store(given.data, given.database) as store:
-            result = await act(Switchboard(store, given.principal()))
+            result = await act(Switchboard(store, local_principal(given.by)))
         if as_json:
             print_json(result)
         elif deeds := result if isinstance(result, list) else [result]:
@@ -160,7 +154,7 @@ def _in_bulk(
             async with Playcall.over(
                 await server.connect(), store, Tuning(task_queue=task_queue)
             ) as playcall:
-                result = await act(playcall.acting_as(given.principal()).incidents)
+                result = await act(playcall.acting_as(local_principal(given.by)).incidents)
         if as_json:
             print_json(result)
         else:

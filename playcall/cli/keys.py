@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from playcall.cli import settings
+from playcall.cli.account import local_principal
 from playcall.cli.settings import listed, open_store, run_briefly
 from playcall.cli.tables import moment, print_json, print_table
 from playcall.playbooks.errors import BadInput
@@ -96,11 +97,10 @@ def revoke(
 
 @asynccontextmanager
 async def _keys(data: Path | None, database: str | None, *, create: bool = False) -> AsyncIterator["Keys"]:
-    from playcall.gateway.access import OWNER
     from playcall.gateway.keys import Keys
 
     async with open_store(data, database, create=create) as store:
-        yield Keys(store, OWNER)
+        yield Keys(store, local_principal())
 
 
 def _described(key: "Key") -> dict[str, Any]:

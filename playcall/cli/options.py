@@ -1,4 +1,4 @@
-"""The options that the commands with an embedded stack share."""
+"""The arguments that commands share, and the options of those with an embedded stack."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The agent's folder.")]
+Id = Annotated[str, typer.Argument(metavar="ID", help="The conversation.")]
 Model = Annotated[
     str | None,
     typer.Option(

@@ -9,7 +9,8 @@ from typing import Annotated
 import typer
 
 from playcall.cli import data_folder, settings
-from playcall.cli.audit import Id, local_actor
+from playcall.cli.account import local_actor
+from playcall.cli.options import Id
 from playcall.cli.settings import open_store, run_briefly
 
 app = typer.Typer(

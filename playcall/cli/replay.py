@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from playcall.cli.audit import local_actor
+from playcall.cli.account import local_actor
 from playcall.cli.batches import AtOnce, check_writable, progress, say
 from playcall.cli.settings import AsJson, Data, Database, open_store, run_briefly
 from playcall.cli.tables import print_json

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from playcall.cli.audit import local_actor
+from playcall.cli.account import local_actor
 from playcall.cli.batches import AtOnce, check_writable, progress, say
-from playcall.cli.options import Model
+from playcall.cli.options import Folder, Model
 from playcall.cli.settings import Data, Database, open_store, run_briefly
 from playcall.playbooks.errors import BadInput, PlaycallError
 
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 
 CANNOT_RUN = 2
 """The exit status when a file, a setting or the model stands in the way. Failed tests give 1."""
-
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The agent's folder.")]
 
 
 def test(
