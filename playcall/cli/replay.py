@@ -1,11 +1,9 @@
 """`playcall replay`."""
 
 import os
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
-from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -97,18 +95,12 @@ def replay(
 
 
 def _moment(since: str | None) -> float | None:
-    from pydantic import TypeAdapter
+    from playcall.gateway.search import moment_of
 
-    from playcall.playbooks.definitions.base import Duration
-
-    if since is None:
-        return None
     try:
-        if since.strip()[-1:] in tuple("smhdw"):
-            return time.time() - TypeAdapter[float](Duration).validate_python(since)
-        return datetime.fromisoformat(since.strip()).timestamp()
-    except (ValueError, OverflowError):
-        raise BadInput("--since takes an age such as 12h or 7d, or a date such as 2026-03-01.") from None
+        return None if since is None else moment_of(since).timestamp()
+    except ValueError as error:
+        raise BadInput(f"--since: {error}.") from None
 
 
 @asynccontextmanager

@@ -23,14 +23,12 @@ _OPENING = 200
 _END = 2**62
 
 
-def _moment(value: object) -> object:
-    """Text is a date or a span before now. Read as a number, `2027` would be a moment in 1970."""
-    if not isinstance(value, str):
-        return value
+def moment_of(text: str) -> datetime:
+    """A date, in UTC unless it has an offset, or a span before now. Raises `ValueError`."""
     try:
-        if value.strip().endswith(tuple("smhdw")):
-            return datetime.now(UTC) - timedelta(seconds=TypeAdapter[float](Duration).validate_python(value))
-        return datetime.fromisoformat(value.strip())
+        if text.strip().endswith(tuple("smhdw")):
+            return datetime.now(UTC) - timedelta(seconds=TypeAdapter[float](Duration).validate_python(text))
+        return _zoned(datetime.fromisoformat(text.strip()))
     except (ValueError, OverflowError):
         raise ValueError(
             "write a time such as 2027-01-31 or 2027-01-31T09:30Z, or 12h for 12 hours ago"
@@ -41,11 +39,12 @@ def _zoned(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def _cased(change: Callable[[str], str]) -> BeforeValidator:
+def _if_text(change: Callable[[str], object]) -> BeforeValidator:
     return BeforeValidator(lambda value: change(value) if isinstance(value, str) else value)
 
 
-Moment = Annotated[datetime, BeforeValidator(_moment), AfterValidator(_zoned)]
+# Read as a number, `2027` would be a moment in 1970.
+Moment = Annotated[datetime, _if_text(moment_of), AfterValidator(_zoned)]
 Value = str | bool | int | float
 
 
@@ -54,9 +53,9 @@ class Filters(BaseModel):
 
     agent: str | None = None
     release: str | None = None
-    owner: Annotated[Owner, _cased(str.lower)] | None = None
+    owner: Annotated[Owner, _if_text(str.lower)] | None = None
     """Who has the conversation now. Nobody has a closed one."""
-    outcome: Annotated[State, _cased(str.upper)] | None = None
+    outcome: Annotated[State, _if_text(str.upper)] | None = None
     """The conversation's state, which is PENDING until it has an outcome."""
     playbook: str | None = None
     """A playbook or flow that has run in it."""
