@@ -32,8 +32,8 @@ class _Anchor(msgspec.Struct, frozen=True):
     time: int
     previous: str
     signer: str
-    heads: msgspec.Raw
-    """By conversation. Left unread in the lines that do not name the one being checked."""
+    heads: dict[str, Head]
+    """By conversation."""
 
 
 class _Line(msgspec.Struct, frozen=True):
@@ -66,7 +66,10 @@ async def write_anchors(store: Store) -> None:
 
 
 def read_anchors(files: list[Path], conversation: str | None = None) -> Anchors:
-    """For one conversation, only the signatures that bear on it are checked."""
+    """For one conversation, only the lines that name it are checked.
+
+    The others prove nothing about it: whoever could remove one of its lines could cut the file off there.
+    """
     found = Anchors()
     for file in files:
         try:
@@ -82,20 +85,21 @@ def _read(file: Path, conversation: str | None, found: Anchors) -> None:
         for number, raw in enumerate(lines, 1):
             if not raw.endswith(b"\n"):  # It is being written, or its writer died.
                 break
+            if named not in raw:
+                continue
             try:
                 line = msgspec.json.decode(raw, type=_Line)
                 anchor = msgspec.json.decode(line.anchor, type=_Anchor)
-                listed = msgspec.json.decode(anchor.heads, type=dict[str, Head]) if named in raw else {}
             except (msgspec.DecodeError, UnicodeDecodeError):
                 found.faults.append(Fault("", 0, "changed", f"Line {number} of {file} cannot be read."))
                 return
-            heads = {name: head for name, head in listed.items() if conversation in (None, name)}
+            heads = {name: head for name, head in anchor.heads.items() if conversation in (None, name)}
             if heads and not is_signed(bytes(line.anchor), line.signature, anchor.signer):
                 found.faults.append(
                     Fault("", 0, "changed", f"Line {number} of {file} is not as it was signed.")
                 )
                 return
-            if anchor.previous != previous:
+            if conversation is None and anchor.previous != previous:
                 message = f"A line before line {number} of {file} was removed or changed."
                 found.faults.append(Fault("", 0, "removed", message))
                 return
@@ -133,8 +137,7 @@ def _append(file: Path, store: Store, heads: dict[str, Head]) -> None:
             if end < size:  # Half a line, whose heads were never marked as anchored.
                 lines.truncate(end)
         previous = _hash(last) if last else ""
-        listed = msgspec.Raw(msgspec.json.encode(heads))
-        anchor = _Anchor("playcall-anchor", 1, round(time.time() * 1000), previous, signer.public, listed)
+        anchor = _Anchor("playcall-anchor", 1, round(time.time() * 1000), previous, signer.public, heads)
         encoded = msgspec.json.encode(anchor)
         lines.write(msgspec.json.encode(_Line(msgspec.Raw(encoded), signer.sign(encoded))) + b"\n")
         lines.flush()

@@ -111,7 +111,7 @@ async def test_the_file_of_heads_is_itself_a_signed_chain(store, data):
     file.write_bytes(b"".join(lines[:-2] + lines[-1:]))
     assert await found(store) == [(0, "removed")]
     file.write_bytes(b"".join(lines).replace(b'"time":', b'"time":1'))
-    assert await found(store) == [(0, "changed")]
+    assert await found(store) == await found(store, "audited") == [(0, "changed")]
 
 
 async def test_settings_name_the_key_and_the_file_and_a_new_file_begins_with_every_head(data):
