@@ -89,8 +89,7 @@ def write_bundle(dossier: Dossier, signer: Signer) -> bytes:
         )
     lines += [_Blob(name=name, content=content) for name, content in dossier.blobs.items()]
     for release in dossier.releases.values():
-        manifest = msgspec.Raw(release.model_dump_json(exclude_unset=True, by_alias=True))
-        lines.append(_Release(id=release.id, manifest=manifest, files=release.files))
+        lines.append(_Release(id=release.id, manifest=msgspec.Raw(release.manifest()), files=release.files))
     signed = msgspec.json.Encoder().encode_lines(lines)
     return signed + _last_line(signer.sign(signed))
 
@@ -122,8 +121,7 @@ def open_bundle(data: bytes) -> Dossier:
     if fault := next(_faults(data, contents), None):
         raise BadInput(f"The bundle does not verify. {fault.message}")
     releases = {
-        each.id: Release.model_validate_json(bytes(each.manifest)).model_copy(update={"files": each.files})
-        for each in contents.releases
+        each.id: Release.from_manifest(bytes(each.manifest), each.files) for each in contents.releases
     }
     return Dossier(contents.header.conversation, contents.entries, releases, contents.blobs)
 

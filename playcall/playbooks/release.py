@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import Field
 
@@ -67,6 +67,14 @@ class Release(Definition):
     """By tool, then by action."""
     files: dict[str, bytes] = Field({}, exclude=True, repr=False)
     """Every file that the agent uses, by its POSIX path inside the folder."""
+
+    def manifest(self) -> bytes:
+        """With every default written out, so that a later Playcall's other defaults leave the release as it is."""
+        return self.model_dump_json().encode()
+
+    @classmethod
+    def from_manifest(cls, manifest: bytes, files: dict[str, bytes]) -> Self:
+        return cls.model_validate_json(manifest).model_copy(update={"files": files})
 
     def callee(self, reference: Reference) -> Signature | None:
         if reference.kind == "PLAYBOOK" and (playbook := self.playbooks.get(reference.name)):

@@ -22,11 +22,7 @@ _CACHED = 64
 
 def save(tx: Transaction, release: Release) -> None:
     """Store the release, if it is new, so that workers can load it."""
-    values = {
-        "id": release.id,
-        "agent": release.agent.name,
-        "manifest": release.model_dump_json(exclude_unset=True, by_alias=True).encode(),
-    }
+    values = {"id": release.id, "agent": release.agent.name, "manifest": release.manifest()}
     if tx.scalar(tx.insert(releases).values(values).on_conflict_do_nothing().returning(releases.c.id)):
         digests = blobs.put(tx, blobs.SHARED, list(release.files.values()))
         for path, digest in zip(release.files, digests, strict=True):
@@ -60,7 +56,7 @@ def load(tx: Transaction, release: str) -> Release:
     stored = (blob_table.c.scope == blobs.SHARED) & (blob_table.c.digest == release_files.c.digest)
     query = select(release_files.c.path, blob_table.c.content).join(blob_table, stored)
     files = {row.path: row.content for row in tx.execute(query.where(release_files.c.release == release))}
-    return Release.model_validate_json(manifest).model_copy(update={"files": files})
+    return Release.from_manifest(manifest, files)
 
 
 class Releases:

@@ -1,6 +1,7 @@
 """Appending is idempotent, and leaves no gap or fork."""
 
 import hashlib
+import json
 import random
 import sqlite3
 
@@ -13,7 +14,7 @@ from playcall.gateway.service import start_of
 from playcall.playbooks.chain import Envelope, body_digest
 from playcall.playbooks.errors import SetupError
 from playcall.playbooks.facts import Fact, Kind, Unstored
-from playcall.store import journal, releases
+from playcall.store import journal, releases, tables
 from playcall.store.store import Store
 from playcall.store.tables import metadata
 from tests.support.engine import write_agent
@@ -98,3 +99,11 @@ async def test_a_database_from_a_newer_version_or_no_database_is_refused(tmp_pat
         with pytest.raises(SetupError, match=cause):
             async with Store.open(tmp_path / name):
                 pass
+
+
+async def test_a_release_is_stored_with_its_defaults(store, release):
+    await store.write(releases.save, release)
+    manifest = json.loads(await store.read(lambda tx: tx.execute(tables.releases.select()).one().manifest))
+    assert "limits" not in release.agent.model_fields_set
+    assert manifest["agent"]["limits"] == release.agent.limits.model_dump()
+    assert (await store.read(releases.load, release.id)).model_dump() == release.model_dump()
