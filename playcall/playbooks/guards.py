@@ -15,10 +15,11 @@ from playcall.playbooks.definitions.tool import ClientTool, OpenApiTool, PythonT
 from playcall.playbooks.definitions.webhook import Webhook
 from playcall.playbooks.facts import Kind
 from playcall.playbooks.flows.webhooks import definition_of
+from playcall.playbooks.languages import in_language
 from playcall.playbooks.machine.moves import Question, Reject, UseTool
 from playcall.playbooks.machine.state import Session
 from playcall.playbooks.release import Action, Release
-from playcall.playbooks.wording import agreement, in_language
+from playcall.playbooks.wording import agreement
 
 PLACEHOLDER = re.compile(r"\{([^{}\s]+)\}")
 _NUMBER = re.compile(r"(?<![\d.,])\d+(?:[.,]\d+)*")

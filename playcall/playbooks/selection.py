@@ -2,10 +2,10 @@
 
 import heapq
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from playcall.playbooks.definitions.example import Example
+from playcall.playbooks.languages import languages_for
 from playcall.playbooks.messages import Message, Record
 from playcall.playbooks.word_match import Window, parse_match
 
@@ -71,19 +71,6 @@ def _positions(ranges: str) -> Iterator[int]:
         span, _, step = part.partition("/")
         first, _, last = span.partition("-")
         yield from range(int(first), int(last or first) + 1, int(step or 1))
-
-
-@lru_cache(maxsize=256)
-def _subtags(language: str) -> tuple[str, ...]:
-    return tuple(language.strip().lower().replace("_", "-").split("-"))
-
-
-def languages_for(language: str, written: set[str]) -> set[str]:
-    """Those of the `written` tags that serve a language: pt-BR takes pt-BR and pt, or else pt-PT."""
-    wanted = _subtags(language)
-    family = {tag for tag in written if _subtags(tag)[0] == wanted[0]}
-    close = {tag for tag in family if all(a == b for a, b in zip(_subtags(tag), wanted, strict=False))}
-    return close or family
 
 
 class _Pool(NamedTuple):

@@ -1,9 +1,9 @@
 """What the engine itself says to a customer. The translations are model-written."""
 
-from collections.abc import Mapping
 from typing import get_args
 
 from playcall.playbooks.definitions.agent import Agent, Occasion
+from playcall.playbooks.languages import base_of, in_language, plain_tag
 
 # In the order of `Occasion`: escalated, failed, goodbye, nudge.
 _BUILT_IN = {
@@ -68,27 +68,18 @@ _AGREEMENT = {
 
 def agreement(*languages: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The words of a yes in these languages and in English, and those that may accompany them."""
-    bases = dict.fromkeys([*(tag.lower().partition("-")[0] for tag in languages), "en"])
+    bases = dict.fromkeys([*map(base_of, languages), "en"])
     yes, polite = zip(*(_AGREEMENT[base] for base in bases if base in _AGREEMENT), strict=True)
     return tuple(" ".join(yes).split()), tuple(" ".join(polite).split())
 
 
-def in_language(texts: str | Mapping[str, str], tag: str) -> str:
-    """The text for a language or else for its base language; empty if there is none."""
-    if isinstance(texts, str):
-        return texts
-    written = {key.lower(): text for key, text in texts.items()}
-    return written.get(tag.lower()) or written.get(tag.lower().partition("-")[0], "")
-
-
 def wording(agent: Agent) -> dict[str, dict[str, str]]:
     """By each language that the agent supports, then by occasion. The author's own words come first."""
-    return {tag.lower(): _occasions(agent, tag.lower()) for tag in (agent.language, *agent.languages)}
+    return {plain_tag(tag): _occasions(agent, tag) for tag in (agent.language, *agent.languages)}
 
 
 def _occasions(agent: Agent, tag: str) -> dict[str, str]:
-    base = tag.partition("-")[0]
-    texts = dict(zip(get_args(Occasion), _BUILT_IN.get(base, _BUILT_IN["en"]), strict=True))
+    texts = dict(zip(get_args(Occasion), _BUILT_IN.get(base_of(tag), _BUILT_IN["en"]), strict=True))
     return {
         occasion: in_language(agent.messages.get(occasion, ""), tag) or text
         for occasion, text in texts.items()

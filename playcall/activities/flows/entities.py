@@ -10,8 +10,8 @@ from playcall.activities.ranking.words import words_of
 from playcall.playbooks.definitions.intent import EntityWords
 from playcall.playbooks.expressions.functions import pattern
 from playcall.playbooks.flows.records import Mention, Slot
+from playcall.playbooks.languages import languages_for
 from playcall.playbooks.release import Release
-from playcall.playbooks.selection import languages_for
 
 NEAR = 80
 """The least similarity, of 100, at which a fuzzy entity takes a spelling: one slip in five letters."""

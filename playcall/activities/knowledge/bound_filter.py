@@ -9,6 +9,7 @@ from playcall.activities.tools.seam import CallContext, ToolError
 from playcall.playbooks.definitions.knowledge import DataStoreTool
 from playcall.playbooks.errors import DefinitionError
 from playcall.playbooks.filters import AnyOf, Between, Filter, measure, parse_filter, tests_of, variables_of
+from playcall.playbooks.languages import base_of, plain_tag
 
 LANGUAGE = "conversation.language"
 
@@ -62,7 +63,7 @@ def _fault(message: str, mend: str) -> DefinitionError:
 def bound_filter(definition: DataStoreTool, context: CallContext) -> Filter:
     def lookup(name: str) -> object:
         if name == LANGUAGE:
-            return [context.language, context.language.lower(), context.language.split("-")[0].lower()]
+            return [context.language, plain_tag(context.language), base_of(context.language)]
         keys = name.split(".")
         value: Any = dict(context.parameters)
         for key in keys:

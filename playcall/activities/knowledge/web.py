@@ -16,6 +16,7 @@ from playcall.activities.tools.seam import CallContext, NotSent, Throttled, Tool
 from playcall.playbooks.definitions.base import FromEnvironment
 from playcall.playbooks.definitions.knowledge import WebSearchTool
 from playcall.playbooks.errors import SetupError
+from playcall.playbooks.languages import base_of
 from playcall.playbooks.release import Action
 
 MAX_QUERY_CHARACTERS = 1000
@@ -88,7 +89,7 @@ class SearxngSearch(_WebSearch):
             raise ToolError(f"Web search is not set up: {source} must be the URL of a SearXNG server.")
         # To SearXNG, a word that starts with !, : or < is a command, and !! redirects to another site.
         words = " ".join(word.lstrip("!:<") for word in query.split())
-        asked = {"q": words, "format": "json", "language": language.split("-")[0].lower(), "safesearch": "1"}
+        asked = {"q": words, "format": "json", "language": base_of(language), "safesearch": "1"}
         body = bytearray()
         async with self._http.stream("GET", url, params=asked) as response:
             if not response.is_success:

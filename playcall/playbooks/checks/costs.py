@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from playcall.playbooks.checks.problem import Problem
 from playcall.playbooks.checks.subject import Subject
+from playcall.playbooks.languages import languages_for
 from playcall.playbooks.prompt import example_costs, fixed_cost
 from playcall.playbooks.release import Release
-from playcall.playbooks.selection import languages_for
 from playcall.playbooks.tokens import estimate_tokens
 
 _CONVERSATION_SHARE = 4

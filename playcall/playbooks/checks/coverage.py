@@ -7,8 +7,8 @@ from playcall.playbooks.checks.payloads import action_of
 from playcall.playbooks.checks.problem import Keys, Problem, shorten, suggest
 from playcall.playbooks.checks.subject import Subject
 from playcall.playbooks.definitions.example import Example, ToolUse
+from playcall.playbooks.languages import languages_for
 from playcall.playbooks.release import Release
-from playcall.playbooks.selection import languages_for
 
 _TAG = re.compile(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]{1,8})*")
 

@@ -9,8 +9,8 @@ from playcall.playbooks.definitions.guards import Approval, Guards
 from playcall.playbooks.errors import DefinitionError
 from playcall.playbooks.flows.webhooks import WEBHOOK_TOOL
 from playcall.playbooks.guards import PLACEHOLDER, guards_of
+from playcall.playbooks.languages import in_language
 from playcall.playbooks.release import Action
-from playcall.playbooks.wording import in_language
 
 
 def check_guards(subject: Subject) -> Iterator[Problem]:

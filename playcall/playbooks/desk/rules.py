@@ -10,6 +10,7 @@ from playcall.playbooks.definitions.agent import Agent
 from playcall.playbooks.definitions.queue import Cause, Queue
 from playcall.playbooks.desk.conditions import Condition
 from playcall.playbooks.desk.hours import Hours, parse_days, parse_spans
+from playcall.playbooks.languages import plain_tag
 from playcall.playbooks.messages import Record
 from playcall.playbooks.release import Release
 
@@ -81,7 +82,7 @@ class DeskRules(Record, frozen=True, kw_only=True):
 
 
 def _fits(route: Route, matter: Matter) -> bool:
-    language = f"{matter.language.lower()}-"
+    language = f"{plain_tag(matter.language)}-"
     return (
         (not route.causes or matter.cause in route.causes)
         and (not route.playbooks or any(name in matter.playbooks for name in route.playbooks))
@@ -100,7 +101,7 @@ def desk_rules(release: Release) -> DeskRules:
         Route(
             queue=name,
             playbooks=tuple(route.playbooks),
-            languages=tuple(map(_tag, route.languages)),
+            languages=tuple(map(plain_tag, route.languages)),
             causes=tuple(route.causes),
             when=Condition.of(route.when) if route.when else None,
             priority=queue.priority if route.priority is None else route.priority,
@@ -118,10 +119,6 @@ def desk_rules(release: Release) -> DeskRules:
 def _precedence(route: Route) -> tuple[int, int, str]:
     conditions = sum(map(bool, (route.playbooks, route.languages, route.causes, route.when)))
     return -route.priority, -conditions, route.queue
-
-
-def _tag(language: str) -> str:
-    return language.lower().replace("_", "-")
 
 
 def hours_of(queue: Queue, agent: Agent) -> Hours:

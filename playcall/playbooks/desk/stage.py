@@ -14,13 +14,13 @@ from playcall.playbooks.desk.rules import Matter
 from playcall.playbooks.desk.ticket import TRANSITIONS, Order, Ticket
 from playcall.playbooks.errors import Conflict
 from playcall.playbooks.facts import Kind
+from playcall.playbooks.languages import in_language
 from playcall.playbooks.machine.context import ENGINE, MAX_UNKNOWN_WRITES
 from playcall.playbooks.machine.holder import Holder
 from playcall.playbooks.machine.moves import Entry, UseTool
 from playcall.playbooks.machine.requests import Command, Event, Owner, Said, Turn
 from playcall.playbooks.machine.state import Child, Errand, Invocation, Mutable, Outcome, Write
 from playcall.playbooks.messages import UserMessage
-from playcall.playbooks.wording import in_language
 
 _MAX_HELD = 8
 _ENDINGS = {

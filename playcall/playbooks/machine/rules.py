@@ -8,6 +8,7 @@ from playcall.playbooks.definitions.flow import Flow
 from playcall.playbooks.definitions.parameter import Parameter
 from playcall.playbooks.definitions.playbook import Playbook
 from playcall.playbooks.desk.rules import DeskRules, desk_rules
+from playcall.playbooks.languages import base_of, plain_tag
 from playcall.playbooks.machine.moves import Entry
 from playcall.playbooks.messages import Record
 from playcall.playbooks.release import Release
@@ -40,7 +41,7 @@ class Rules(Record, frozen=True, kw_only=True):
     mask_cards: bool = True
 
     def say(self, occasion: str, language: str) -> str:
-        tags = (language.lower(), language.lower().partition("-")[0], self.language.lower())
+        tags = (plain_tag(language), base_of(language), plain_tag(self.language))
         return next(self.wording[tag] for tag in tags if tag in self.wording)[occasion]
 
 
