@@ -3,8 +3,9 @@
 from fastapi import APIRouter
 
 from playcall.api.caller import Caller
-from playcall.api.shapes import In, Out
-from playcall.store.incidents import Action
+from playcall.api.shapes import In
+from playcall.gateway.incidents import Bulk
+from playcall.store.incidents import Deed
 
 router = APIRouter(prefix="/v1/incident", tags=["incidents"])
 
@@ -31,69 +32,53 @@ class BulkMoveIn(WhyIn):
     """Left out, the current one."""
 
 
-class DeedOut(Out):
-    number: int
-    at: float
-    actor: str
-    action: Action
-    target: str
-    reason: str
-
-
-class BulkOut(Out):
-    deed: DeedOut
-    done: int
-    refused: dict[str, str]
-
-
 @router.get("")
-async def what_is_off(playcall: Caller) -> list[DeedOut]:
+async def what_is_off(playcall: Caller) -> list[Deed]:
     """The deeds that switched off whatever is off now."""
-    return list(map(DeedOut.model_validate, await playcall.incidents.in_force()))
+    return await playcall.incidents.in_force()
 
 
 @router.get("/log")
-async def incident_log(playcall: Caller, before: int | None = None, limit: int = 100) -> list[DeedOut]:
+async def incident_log(playcall: Caller, before: int | None = None, limit: int = 100) -> list[Deed]:
     """Who did what, when and why, newest first."""
-    return list(map(DeedOut.model_validate, await playcall.incidents.history(before=before, limit=limit)))
+    return await playcall.incidents.history(before=before, limit=limit)
 
 
 @router.post("/tool-off")
-async def switch_tool_off(playcall: Caller, given: ToolSwitchIn) -> DeedOut:
+async def switch_tool_off(playcall: Caller, given: ToolSwitchIn) -> Deed:
     """Refuse a tool's writes in every release."""
-    return DeedOut.model_validate(await playcall.incidents.tool_off(given.tool, given.reason))
+    return await playcall.incidents.tool_off(given.tool, given.reason)
 
 
 @router.post("/tool-on")
-async def switch_tool_on(playcall: Caller, given: ToolSwitchIn) -> DeedOut:
-    return DeedOut.model_validate(await playcall.incidents.tool_on(given.tool, given.reason))
+async def switch_tool_on(playcall: Caller, given: ToolSwitchIn) -> Deed:
+    return await playcall.incidents.tool_on(given.tool, given.reason)
 
 
 @router.post("/bot-off")
-async def switch_bot_off(playcall: Caller, given: WhyIn) -> DeedOut:
+async def switch_bot_off(playcall: Caller, given: WhyIn) -> Deed:
     """Send everyone to people."""
-    return DeedOut.model_validate(await playcall.incidents.bot_off(given.reason))
+    return await playcall.incidents.bot_off(given.reason)
 
 
 @router.post("/bot-on")
-async def switch_bot_on(playcall: Caller, given: WhyIn) -> DeedOut:
-    return DeedOut.model_validate(await playcall.incidents.bot_on(given.reason))
+async def switch_bot_on(playcall: Caller, given: WhyIn) -> Deed:
+    return await playcall.incidents.bot_on(given.reason)
 
 
 @router.post("/hand-back")
-async def hand_back_in_bulk(playcall: Caller, given: WhyIn) -> BulkOut:
+async def hand_back_in_bulk(playcall: Caller, given: WhyIn) -> Bulk:
     """Return to the bot what went to people only because it was off, and still waits."""
-    return BulkOut.model_validate(await playcall.incidents.hand_back(given.reason))
+    return await playcall.incidents.hand_back(given.reason)
 
 
 @router.post("/rollback")
-async def roll_back(playcall: Caller, given: RollbackIn) -> DeedOut:
+async def roll_back(playcall: Caller, given: RollbackIn) -> Deed:
     """New conversations begin on an earlier release."""
-    return DeedOut.model_validate(await playcall.incidents.roll_back(given.reason, given.release))
+    return await playcall.incidents.roll_back(given.reason, given.release)
 
 
 @router.post("/move")
-async def move_in_bulk(playcall: Caller, given: BulkMoveIn) -> BulkOut:
+async def move_in_bulk(playcall: Caller, given: BulkMoveIn) -> Bulk:
     """Move open conversations to another release."""
-    moved = await playcall.incidents.move(given.reason, source=given.source, release=given.release)
-    return BulkOut.model_validate(moved)
+    return await playcall.incidents.move(given.reason, source=given.source, release=given.release)

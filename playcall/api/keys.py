@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter
 
 from playcall.api.caller import Caller
 from playcall.api.shapes import In, Out
@@ -11,8 +11,6 @@ from playcall.gateway.tokens import USUAL_LIFE
 from playcall.playbooks.definitions.base import Duration
 
 router = APIRouter(prefix="/v1", tags=["keys"])
-
-_SHOWN_ONCE = {"Cache-Control": "no-store"}
 
 
 class KeyIn(In):
@@ -71,9 +69,8 @@ class CallerOut(Out):
 
 
 @router.post("/keys", status_code=201)
-async def create_key(playcall: Caller, key: KeyIn, response: Response) -> NewKeyOut:
+async def create_key(playcall: Caller, key: KeyIn) -> NewKeyOut:
     """Make an API key."""
-    response.headers.update(_SHOWN_ONCE)
     return NewKeyOut.model_validate(await playcall.keys.create(**dict(key)))
 
 
@@ -90,11 +87,8 @@ async def revoke_key(playcall: Caller, key: str) -> KeyOut:
 
 
 @router.post("/conversations/{conversation}/tokens", status_code=201)
-async def mint_token(
-    playcall: Caller, conversation: str, response: Response, token: TokenIn | None = None
-) -> TokenOut:
+async def mint_token(playcall: Caller, conversation: str, token: TokenIn | None = None) -> TokenOut:
     """Mint a short-lived token with which a customer can chat in this conversation, and no other."""
-    response.headers.update(_SHOWN_ONCE)
     return TokenOut.model_validate(await playcall.tokens.mint(conversation, **dict(token or TokenIn())))
 
 

@@ -1,9 +1,9 @@
 """Finds the first place where a hash chain is not as it was written."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from playcall.playbooks.chain import ERASED, Envelope
@@ -11,7 +11,8 @@ from playcall.playbooks.chain import ERASED, Envelope
 Change = Literal["changed", "removed", "reordered", "added", "cut off", "rewritten", "deleted", "unsigned"]
 
 
-class Fault(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class Fault:
     conversation: str
     """Empty if the fault is in a file of signed heads, or a bundle is too damaged to tell."""
     sequence: int
@@ -20,11 +21,12 @@ class Fault(msgspec.Struct, frozen=True):
     message: str
 
 
-class Report(msgspec.Struct, kw_only=True):
+@dataclass(kw_only=True)
+class Report:
     """What verifying found."""
 
     intact: bool = True
-    faults: list[Fault] = []
+    faults: list[Fault] = field(default_factory=list)
     conversations: int = 0
     entries: int = 0
     erased: int = 0
@@ -33,7 +35,7 @@ class Report(msgspec.Struct, kw_only=True):
     """Entries under a signed head that is kept outside the database."""
     masked_later: int = 0
     """Entries of a bundle that were masked on export, so that only its signature covers their bodies."""
-    signers: list[str] = []
+    signers: list[str] = field(default_factory=list)
     pinned: bool = False
     """The signers are known ones, and not merely those that the files name."""
 

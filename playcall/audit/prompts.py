@@ -1,5 +1,6 @@
 """The exact prompt of a recorded model call."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -12,7 +13,8 @@ from playcall.store import blobs, journal, vault
 from playcall.store.store import Transaction
 
 
-class SeenPrompt(msgspec.Struct, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class SeenPrompt:
     """What the model was given, masked. A part is None unless it was found with the recorded hash."""
 
     conversation: str

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -19,7 +20,8 @@ _NAMED_A_REASON = 8
 Told = tuple[str, Mapping[str, Any]]
 
 
-class Moment(msgspec.Struct, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Moment:
     """One entry. Every text may be a customer's, so escape it for wherever it is shown."""
 
     sequence: int
@@ -35,7 +37,8 @@ class Moment(msgspec.Struct, frozen=True, kw_only=True):
     masked: bool
 
 
-class Timeline(msgspec.Struct, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Timeline:
     conversation: str
     moments: list[Moment]
     faults: list[Fault]

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 from playcall.gateway.access import Permission, Principal
@@ -10,7 +11,6 @@ from playcall.gateway.operations import Operations
 from playcall.gateway.service import Service, check_id
 from playcall.logs import log
 from playcall.playbooks.errors import BadInput, Conflict, Ended, NotFound
-from playcall.playbooks.messages import Record
 from playcall.store import incidents
 from playcall.store.incidents import Deed
 from playcall.store.store import Store
@@ -20,7 +20,8 @@ MAX_PAGE = 1000
 _AT_ONCE = 16
 
 
-class Bulk(Record, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Bulk:
     deed: Deed
     done: int
     refused: dict[str, str]

@@ -1,13 +1,13 @@
 """What operators do in an incident: a log that only grows, and the switches that are thrown now."""
 
 import time
+from dataclasses import dataclass
 from typing import Literal
 
 from sqlalchemy import Column, Double, Integer, Table, Text, delete, insert, select
 
 from playcall.playbooks.errors import Conflict, NotFound
 from playcall.playbooks.machine.effects import CallTool
-from playcall.playbooks.messages import Record
 from playcall.store import cases, releases
 from playcall.store.live import LiveEvent
 from playcall.store.people import Seat
@@ -42,7 +42,8 @@ switches = Table(
 _THROWN = select(switches.c.action, switches.c.target)
 
 
-class Deed(Record, frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Deed:
     number: int
     at: float
     actor: str
