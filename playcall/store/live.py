@@ -1,10 +1,12 @@
 """Live events: tokens and progress. They bypass Temporal, may be lost, and are never the record."""
 
 import asyncio
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, Protocol
+
+from msgspec.structs import replace
 
 from playcall.playbooks.messages import Record
 
@@ -19,6 +21,26 @@ class LiveEvent(Record, frozen=True, kw_only=True):
 
 
 Listener = Callable[[LiveEvent], object]
+
+
+class _Backlog(asyncio.Queue[LiveEvent]):
+    """Joins the pieces of a model's answer while they wait, so a reader that is behind has less to pass on."""
+
+    _queue: deque[LiveEvent]
+
+    def _put(self, event: LiveEvent) -> None:
+        if self._queue and _continues(last := self._queue[-1], event):
+            self._queue[-1] = replace(last, data=last.data | {"text": last.data["text"] + event.data["text"]})
+        else:
+            self._queue.append(event)
+
+
+def _continues(last: LiveEvent, event: LiveEvent) -> bool:
+    """A piece with an `offset` must begin where the last one ended."""
+    if (last.type, last.turn) != (event.type, event.turn) or not last.data.keys() >= {"text", "attempt"}:
+        return False
+    end = last.data["offset"] + len(last.data["text"]) if "offset" in last.data else None
+    return (event.data["attempt"], event.data.get("offset")) == (last.data["attempt"], end)
 
 
 class Relay(Protocol):
@@ -60,7 +82,7 @@ class Live:
     @contextmanager
     def subscribe(self, topic: str) -> Iterator[asyncio.Queue[LiveEvent]]:
         """A reader that falls too far behind misses events."""
-        queue: asyncio.Queue[LiveEvent] = asyncio.Queue(MAX_BACKLOG)
+        queue = _Backlog(MAX_BACKLOG)
 
         def put(event: LiveEvent) -> None:
             with suppress(asyncio.QueueFull):

@@ -34,7 +34,6 @@ async def test_an_answer_is_searched_for_streamed_cited_recorded_and_remembered(
     items = await asked(engine)
     answer = items[-1]
     assert answer.text == shown(items) == f"{RETURNS} [1] Trust me."
-    assert sum(isinstance(item, Chunk) for item in items) > 3
     assert [(source.title, source.uri) for source in answer.sources] == [("Returns", "returns.md")]
     assert [(use.tool, use.state) for use in answer.calls] == [("policy", "ok")]
     (first,) = engine.model.companion_asked
