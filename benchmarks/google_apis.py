@@ -1,8 +1,8 @@
-"""What Google's protocols cost beside our own API, and how fast the assistant's stream refuses and cancels.
+"""How long Google's types take to load, and how fast the assistant's stream refuses and cancels.
 
     python -m benchmarks.google_apis [--rounds 200]
 
-The whole engine and the clients share this process, and the model answers at once.
+The whole engine and the clients share this process. The model streams a few words and then hangs.
 """
 
 import argparse
@@ -47,27 +47,6 @@ async def imports():
         )
 
 
-async def turns(engine, google, rounds):
-    """The ways take turns, so that a busy machine slows them alike."""
-    http = await engine.http()
-    sessions = {
-        f"{version} {transport}": google.session(f"{engine.id}-{version}-{transport}", version, transport)
-        for version in ("v3", "v3beta1")
-        for transport in ("grpc", "rest")
-    }
-    for number in range(rounds + 1):
-        with timed("turn, own HTTP API"):
-            response = await http.post(
-                f"/v1/conversations/{engine.id}-own/turns", json={"text": f"hi {number}"}
-            )
-            response.raise_for_status()
-        for name, session in sessions.items():
-            await engine.playcall.conversation(f"{engine.id}-own")  # Waits until the last turn is stored.
-            with timed(f"turn, {name}"):
-                await session.say(f"hi {number}")
-        await asyncio.sleep(0.005)
-
-
 async def assistant(engine, google, rounds):
     centre, pauses, closings = google.centre(), random.Random(0), []
     await centre.create(engine.id)
@@ -101,7 +80,6 @@ async def measure(rounds, folder):
         google_apis(engine.playcall) as google,
     ):
         await engine.deploy(FILES)
-        await turns(engine, google, rounds)
         await assistant(engine, google, rounds)
     for name, (_, *times) in TIMES.items():
         p95 = statistics.quantiles(times, n=20)[-1]
