@@ -42,5 +42,6 @@ async def _send_jobs(parts: Parts) -> None:
                     )
             except Exception:
                 log.exception("companion jobs not sent")
-            with suppress(TimeoutError):
-                await asyncio.wait_for(due.wait(), SWEEP)
+            with suppress(TimeoutError):  # `wait_for` would swallow a cancel that comes along with the event.
+                async with asyncio.timeout(SWEEP):
+                    await due.wait()
