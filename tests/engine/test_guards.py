@@ -103,17 +103,14 @@ async def test_the_engine_asks_the_customer_and_sends_exactly_what_was_confirmed
 
 
 async def test_a_yes_sent_before_the_question_confirms_nothing(engine):
-    await engine.deploy(guarded(confirm="Refund {order_id}?"))
+    # After a read with a long timeout the workflow takes its time from the server, and no longer lags.
+    slow = guarded(confirm="Refund {order_id}?")["tools/orders.yaml"] | {"timeout": 60}
+    await engine.deploy({"tools/orders.yaml": slow})
     sent = asyncio.Event()
-
-    async def slow(asked):
-        await sent.wait()
-        await asyncio.sleep(0.5)
-        return refund()
-
-    engine.model.script = slow
+    engine.shop.on_order = lambda order: sent.wait()
+    engine.model.answers(call("getOrder", id="A-1"), refund(), refund())
     first = asyncio.create_task(engine.send("refund A-1"))
-    await eventually(lambda: engine.model.asked)
+    await eventually(lambda: engine.shop.reads)
     early = asyncio.create_task(engine.send("yes"))
     sent.set()
     assert [said(await first), said(await early)] == [["Refund A-1?"]] * 2

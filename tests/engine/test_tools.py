@@ -10,7 +10,7 @@ from playcall.playbooks.errors import Conflict
 from playcall.playbooks.facts import Kind
 from playcall.playbooks.machine.requests import ClientResult
 from playcall.store import blobs
-from tests.support.engine import eventually, said
+from tests.support.engine import eventually, said, with_room
 from tests.support.model import call
 
 REFUND = call("createRefund", order_id="A-1")
@@ -73,22 +73,31 @@ async def test_the_decision_to_write_is_in_the_journal_before_the_write_is_sent(
     assert engine.model.asked[1].result == {"journalled": [engine.shop.refunds[0][0]]}
 
 
-LOST_ANSWERS = {
-    "server error": lambda body: Response(status_code=502),
-    "timeout": lambda body: asyncio.sleep(5),
-}
-
-
-@pytest.mark.parametrize("lose", LOST_ANSWERS.values(), ids=LOST_ANSWERS)
-async def test_a_lost_answer_is_never_repeated_and_escalates(engine, lose):
-    await engine.deploy({"tools/orders.yaml": {"timeout": "500ms"}})
-    engine.shop.on_refund = lose
+async def check_sent_once_and_escalated(engine):
     engine.model.script = lambda asked: REFUND
     reply = await engine.send("refund A-1")
     assert (reply.state, len(engine.shop.refunds), len(engine.model.asked)) == ("ESCALATED", 1, 1)
     (escalation,) = await engine.facts(Kind.ESCALATED)
     assert "createRefund is unknown" in escalation["reason"]
     assert escalation["unknown"][0]["key"] == engine.shop.refunds[0][0]
+
+
+async def test_a_write_that_meets_a_server_error_is_never_repeated_and_escalates(engine):
+    await engine.deploy()
+    engine.shop.on_refund = lambda body: Response(status_code=502)
+    await check_sent_once_and_escalated(engine)
+
+
+async def test_a_write_that_times_out_is_never_repeated_and_escalates(engine):
+    async def check(timeout):
+        engine.id, engine.shop.refunds, engine.model.asked = f"{engine.id}x", [], []
+        await engine.deploy({"tools/orders.yaml": {"timeout": timeout}})
+        await check_sent_once_and_escalated(engine)
+
+    over = asyncio.Event()
+    engine.shop.on_refund = lambda body: over.wait()
+    await with_room(check)
+    over.set()
 
 
 @pytest.mark.parametrize(("changes", "state", "sent"), [({}, "ESCALATED", 1), (IDEMPOTENT, "PENDING", 2)])

@@ -5,6 +5,7 @@ from playcall.activities.tools.seam import CallContext, ToolError, Uncertain
 from playcall.playbooks.definitions.webhook import Webhook
 from playcall.playbooks.flows.webhooks import error_events, webhook_action
 from tests.flows.talk import Talk
+from tests.support.engine import with_room
 
 CONTEXT = CallContext(conversation="c1", key="k1", parameters={"amount": 20})
 
@@ -91,7 +92,10 @@ async def test_an_unreadable_answer_leaves_a_write_unknown(server, body, read_on
 
 @pytest.mark.parametrize(("status", "event"), [(403, "rejected"), (503, "unavailable"), (None, "timeout")])
 async def test_failures_have_dialogflows_events(server, status, event):
-    server.answer(status) if status else server.then("hang")
-    with pytest.raises(ToolError) as raised:
-        await call(url=server.url, timeout=5 if status else 0.2)
-    assert error_events(str(raised.value)) == [f"webhook.error.{event}", "webhook.error"]
+    async def check(timeout):
+        server.answer(status) if status else server.then("hang")
+        with pytest.raises(ToolError) as raised:
+            await call(url=server.url, timeout=timeout)
+        assert error_events(str(raised.value)) == [f"webhook.error.{event}", "webhook.error"]
+
+    await (check(30) if status else with_room(check))

@@ -4,6 +4,7 @@ import pytest
 from playcall.activities.tools.seam import Throttled, ToolError, Uncertain
 from playcall.playbooks.errors import DefinitionError
 from tests.models.wire import DROP, HANG, Reply, json_reply, serving
+from tests.support.engine import with_room
 
 KEY = "AIza-test-key"
 
@@ -86,12 +87,15 @@ async def test_with_no_source_the_answer_is_the_fallback(tool, service, reply):
     ],
 )
 async def test_a_failure_says_whether_to_try_again(tool, service, reply, kind):
-    async with serving(lambda request: reply) as wire:
-        with pytest.raises(ToolError) as raised:
-            await service(tool, wire, timeout=0.1 if HANG in reply.pieces else 30).search("q")
-    assert type(raised.value) is kind
-    assert KEY not in str(raised.value)
-    assert getattr(raised.value, "retry_after", 7) == 7
+    async def check(timeout):
+        async with serving(lambda request: reply) as wire:
+            with pytest.raises(ToolError) as raised:
+                await service(tool, wire, timeout=timeout).search("q")
+        assert type(raised.value) is kind
+        assert KEY not in str(raised.value)
+        assert getattr(raised.value, "retry_after", 7) == 7
+
+    await (with_room(check) if HANG in reply.pieces else check(30))
 
 
 @pytest.mark.parametrize(

@@ -97,6 +97,10 @@ async def test_where_the_backups_disagree_no_write_is_made_and_a_ticket_opens(pa
             with pytest.raises(Ended):
                 await engine.playcall.send(conversation, "refund it")
         assert engine.shop.refunds == []
-        assert [ticket.conversation for ticket in await engine.playcall.desk.tickets()] == ["busy", "new"]
+        # A workflow whose timer is due finds the disagreement by itself, so the order may be either.
+        assert sorted(ticket.conversation for ticket in await engine.playcall.desk.tickets()) == [
+            "busy",
+            "new",
+        ]
         assert said(await engine.playcall.send("quiet", "refund it")) == ["Refunded."]
         assert (await engine.playcall.audit.verify()).faults == []

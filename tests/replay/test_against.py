@@ -4,7 +4,6 @@ from starlette.responses import Response
 
 from playcall.playbooks.machine.requests import ClientResult, Event
 from tests.replay.stories import LOCATE, RETURN, a_return, journey
-from tests.support.engine import eventually
 from tests.support.model import call, finish
 
 STRICTER = {
@@ -108,7 +107,7 @@ async def test_a_shorter_deadline_fires_where_the_recording_had_an_event(engine,
     engine.model.answers(call("run_returns"), call("wait_for_parcel"), "Post it.", "It came.")
     await engine.send("a return")
     await engine.send(event=Event(name="parcel"))
-    await eventually(lambda: len(engine.model.asked) == 4)
+    await engine.until_said("It came.")
     await engine.playcall.operations.close(engine.id)
     comparison = await against(journey(deadline="1ms"), "Nothing came.")
     assert changed(comparison.first.new) == ["timer parcel", "bot: Nothing came."]

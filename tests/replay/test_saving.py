@@ -16,7 +16,6 @@ from playcall.authoring.folder import build_release
 from playcall.playbooks.errors import BadInput, Conflict, NotFound
 from playcall.playbooks.machine.requests import Event
 from tests.replay.stories import FLOWS, RETURN, a_return, journey
-from tests.support.engine import eventually
 from tests.support.model import call, finish
 
 
@@ -106,7 +105,7 @@ async def test_a_journey_is_saved_with_its_events_and_its_time(engine, recorded,
     engine.model.answers(*answers)
     await engine.send("a return")
     await engine.send(event=Event(name="parcel", data={"kg": 2}))
-    await eventually(lambda: len(engine.model.asked) == 7)
+    await engine.until_said("Another?")
     await engine.playcall.operations.close(engine.id)
     recording = await recorded()
     assert await passes(draft_scenario(recording, "journey"), *answers)

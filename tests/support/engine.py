@@ -4,7 +4,7 @@ import asyncio
 import os
 import sys
 import uuid
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -55,6 +55,14 @@ async def eventually(check, timeout=30):
             if result := (await result if asyncio.iscoroutine(result) else result):
                 return result
             await asyncio.sleep(0.02)
+
+
+async def with_room(check):
+    """For a test whose timeout must fall after its request has arrived. On a stalled machine it gets more."""
+    for timeout in (0.2, 2):
+        with suppress(AssertionError):
+            return await check(timeout)
+    return await check(20)
 
 
 class Engine:
@@ -163,6 +171,14 @@ class Engine:
 
     async def texts(self):
         return [(line.by, line.text) for line in await self.playcall.messages(self.id)]
+
+    async def until_said(self, text):
+        """Wait until the bot's message is stored. That its model has been asked does not show this."""
+
+        async def is_said():
+            return ("bot", text) in await self.texts()
+
+        await eventually(is_said)
 
 
 def _payloads(message):

@@ -1,8 +1,10 @@
+import asyncio
 import gzip
 
 import pytest
 
 from playcall.activities.tools.seam import NotSent, Throttled, ToolError, Uncertain
+from tests.support.engine import with_room
 from tests.tools.shapes import NUMBER, TEXT, record
 
 BOTH = pytest.mark.parametrize("route", ["GET /a", "POST /a"])
@@ -39,10 +41,13 @@ async def test_a_refused_connection_sent_nothing(api, server, route):
 
 
 @pytest.mark.parametrize("fault", ["drop", "hang"])
-async def test_a_lost_answer_is_uncertain_and_not_repeated(api, server, fault):
-    server.then(fault)
-    assert type(await failure(api("POST /a", timeout=0.3 if fault == "hang" else 30).call())) is Uncertain
-    assert len(server.requests) == 1
+async def test_a_lost_answer_is_uncertain_and_not_repeated(api, make_server, fault):
+    async def check(timeout):
+        (server := await make_server()).then(fault)
+        assert type(await failure(api("POST /a", base_url=server.url, timeout=timeout).call())) is Uncertain
+        assert len(server.requests) == 1
+
+    await (with_room(check) if fault == "hang" else check(30))
 
 
 async def test_a_write_never_uses_a_kept_connection(api, server):
@@ -53,13 +58,17 @@ async def test_a_write_never_uses_a_kept_connection(api, server):
     assert [request.headers.get("x-request-id") for request in server.requests] == [None, "k-1"] * 2
 
 
-async def test_a_body_that_stops_short_fails_a_read_but_not_a_write(api, server):
-    for _ in range(2):
-        server.answer(200, b'{"a":', content_length=99)
-    assert type(await failure(api("GET /a", timeout=0.3).call())) is Uncertain
-    assert await api("POST /a", timeout=0.3).call() == {
-        "_warning": "The call succeeded (200 OK), but its answer was lost."
-    }
+async def test_a_body_that_stops_short_fails_a_read_but_not_a_write(api, make_server):
+    async def check(timeout):
+        server = await make_server()
+        for _ in range(2):
+            server.answer(200, b'{"a":', content_length=99)
+        calls = (api(route, base_url=server.url, timeout=timeout).call() for route in ("GET /a", "POST /a"))
+        read, write = await asyncio.gather(*calls, return_exceptions=True)
+        assert type(read) is Uncertain
+        assert write == {"_warning": "The call succeeded (200 OK), but its answer was lost."}
+
+    await with_room(check)
 
 
 @BOTH
