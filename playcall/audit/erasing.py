@@ -3,7 +3,6 @@
 import time
 from datetime import timedelta
 
-from sqlalchemy import select
 from temporalio.api.common.v1 import WorkflowExecution
 from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
 from temporalio.client import Client
@@ -11,9 +10,8 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from playcall.logs import log
 from playcall.store import erasure
-from playcall.store.releases import Releases
+from playcall.store.releases import Releases, agents
 from playcall.store.store import Store
-from playcall.store.tables import deployments
 from playcall.workflows.contract import root_id
 
 SETTLED_AFTER = 60
@@ -59,8 +57,7 @@ class Sweep:
 
     async def erase_expired(self) -> None:
         """By the retention of each agent's latest release, so that a shorter one reaches old conversations."""
-        query = select(deployments.c.agent).distinct()
-        for agent in await self._store.read(lambda tx: tx.execute(query).scalars().all()):
+        for agent in await self._store.read(agents):
             if retention := (await self._releases.current(agent)).agent.privacy.retention:
                 while erased := await self._store.write(
                     erasure.erase_expired, agent, time.time() - retention, _BATCH

@@ -14,7 +14,7 @@ from playcall.cli.account import local_actor
 from playcall.cli.batches import AtOnce, check_writable, progress, say
 from playcall.cli.settings import AsJson, Data, Database, open_store, run_briefly
 from playcall.cli.tables import print_json
-from playcall.playbooks.errors import BadInput, NotFound
+from playcall.playbooks.errors import BadInput, Erased, NotFound
 
 if TYPE_CHECKING:
     from playcall.audit.replay.comparison import Comparison, Line, Report
@@ -132,7 +132,6 @@ async def _chosen(choice: _Choice, agent: str | None = None) -> AsyncIterator[tu
 
 async def _confirm(choice: _Choice, as_json: bool) -> bool:
     from playcall.audit.replay import exact
-    from playcall.audit.replay.recording import Erased
 
     results, erased = [], []
     async with _chosen(choice) as (ids, load):

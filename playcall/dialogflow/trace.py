@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from playcall.dialogflow.replies import Resources
 from playcall.dialogflow.wire import Json, struct, timestamp
+from playcall.playbooks.definitions.flow import START_PAGE
 from playcall.playbooks.facts import Kind
 from playcall.store.journal import Entry
 
@@ -186,7 +187,7 @@ class Trace:
         self._place()
         if self._stack and (position := self._stack[-1].position):
             flow, page = self._resources.name("flows", position["flow"]), position.get("page", "")
-            page_id = self._resources.id(f"flows/{position['flow']}/pages", page or "START_PAGE")
+            page_id = self._resources.id(f"flows/{position['flow']}/pages", page or START_PAGE)
             self.standing = {
                 "current_flow": {"name": flow, "display_name": position["flow"]},
                 "current_page": {

@@ -15,7 +15,7 @@ from playcall.logs import log
 from playcall.playbooks.companion.calls import decided, guarded
 from playcall.playbooks.companion.records import AnswerRecord, Content, Decision, Feedback, Job, Step, ToolUse
 from playcall.playbooks.companion.situation import Situation
-from playcall.playbooks.errors import BadInput, Conflict, Forbidden, NotFound, Unavailable
+from playcall.playbooks.errors import BadInput, Conflict, Erased, Forbidden, NotFound, Unavailable
 from playcall.playbooks.machine.effects import CallTool
 from playcall.playbooks.release import Action, Release
 from playcall.store import answer_records, cases, companion_jobs, conversations, journal, situation, tickets
@@ -147,7 +147,7 @@ class Answers(Service):
     async def _content(self, id: str) -> Any:
         record = await self._store.read(answer_records.get, id)
         if record.content is None:
-            raise NotFound(f"The content of conversation {record.conversation} has been erased.")
+            raise Erased(record.conversation)
         return record.content
 
     async def _signal(self, name: str, job: Job | None) -> None:
@@ -186,13 +186,11 @@ class Answers(Service):
 
 
 def action_of(release: Release, tool: str, action: str) -> Action:
-    """The action may be left out where the tool has only one."""
     if tool not in release.tools:
         raise NotFound(f"There is no tool {tool}. The tools are: {', '.join(release.tools)}.")
-    actions = release.actions.get(tool, {})
-    if found := actions.get(action or (next(iter(actions)) if len(actions) == 1 else "")):
+    if found := release.action(tool, action):
         return found
-    raise NotFound(f"Name one of the actions of {tool}: {', '.join(actions)}.")
+    raise NotFound(f"Name one of the actions of {tool}: {', '.join(release.actions.get(tool, ()))}.")
 
 
 def _decide(
@@ -201,7 +199,7 @@ def _decide(
     conversation, actor = record.conversation, caller.actor
     owner = journal.lock(tx, conversation).owner
     if not isinstance(before := answer_records.get(tx, record.id).content, ToolUse):
-        raise NotFound(f"The content of conversation {conversation} has been erased.")
+        raise Erased(conversation)
     use = decided(before, decision, call.use if call else None, actor, situation.deeds(tx, conversation))
     if use == before:
         return use, None

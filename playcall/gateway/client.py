@@ -31,8 +31,6 @@ from playcall.workflows.connection import connect_temporal
 
 if TYPE_CHECKING:
     from playcall.gateway.oversight import Oversight
-
-if TYPE_CHECKING:
     from playcall.gateway.studio import Studio
 
 S = TypeVar("S", bound="Studio")

@@ -1,7 +1,6 @@
 """The companion of whoever has a conversation: guidance that comes unasked, and an assistant to question."""
 
 from collections.abc import AsyncIterator, Mapping
-from datetime import timedelta
 from typing import Any
 
 import msgspec
@@ -172,7 +171,7 @@ class Companion(Answers):
     ) -> ToolResult:
         """Run one action alone, on a worker. `parameters` stand in for a session's, and count as trusted."""
         self.principal.require(Permission.AUTHOR)
-        release, key, tuning = await self._backend.releases.current(agent), new_id(), self._backend.tuning
+        release, key = await self._backend.releases.current(agent), new_id()
         found = action_of(release, tool, action)
         if found.runner == "client":
             raise BadInput(f"{tool} runs in the customer's client, so it cannot be tried here.")
@@ -190,17 +189,7 @@ class Companion(Answers):
         use = replace(guarded(release, found, dict(arguments), session), grounded=())
         call = CallTool(session=session, turn="", key=key, use=use)
         self._check_approval(call)
-        async with self._patience("The result"):
-            result: ToolResult = await self._backend.temporal.execute_workflow(
-                TRIAL,
-                call,
-                id=f"playcall-trial/{key}",
-                task_queue=tuning.task_queue,
-                task_timeout=timedelta(seconds=tuning.task_timeout),
-                execution_timeout=timedelta(seconds=tuning.turn_timeout),
-                result_type=ToolResult,
-                memo={"actor": self.principal.actor},
-            )
+        result: ToolResult = await self._backend.run_apart(TRIAL, [call], ToolResult, self.principal.actor)
         return result
 
 

@@ -1,6 +1,5 @@
 """What an administrator does in an incident. Each deed is logged, with who, when and why."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +10,7 @@ from playcall.gateway.operations import Operations
 from playcall.gateway.service import Service, check_id
 from playcall.logs import log
 from playcall.playbooks.errors import BadInput, Conflict, Ended, NotFound
+from playcall.pool import each_of
 from playcall.store import incidents
 from playcall.store.incidents import Deed
 from playcall.store.store import Store
@@ -118,22 +118,16 @@ class Incidents(Service, Switchboard):
     ) -> Bulk:
         await self._backend.check_ready()  # Any other Temporal would report every conversation as lost.
         deed = await self._do(reason, partial(incidents.note, action=action, target=target))
-        left, done, refused = iter(names), list[str](), dict[str, str]()
+        done, refused = list[str](), dict[str, str]()
 
-        async def work() -> None:
-            for name in left:
-                try:
-                    await change(name)
-                    done.append(name)
-                except Ended:
-                    pass
-                except (Conflict, NotFound) as error:
-                    refused[name] = str(error)
+        async def one(name: str) -> None:
+            try:
+                await change(name)
+                done.append(name)
+            except Ended:
+                pass
+            except (Conflict, NotFound) as error:
+                refused[name] = str(error)
 
-        tasks = [asyncio.create_task(work()) for _ in range(_AT_ONCE)]
-        try:
-            await asyncio.gather(*tasks)
-        finally:
-            for task in tasks:
-                task.cancel()
+        await each_of(names, one, _AT_ONCE)
         return Bulk(deed=deed, done=len(done), refused=refused)

@@ -12,7 +12,7 @@ from playcall.audit.reads import note_read
 from playcall.gateway.access import Permission
 from playcall.gateway.service import Service, check_id, new_id
 from playcall.gateway.studio import staged_draft
-from playcall.playbooks.errors import NotFound, Unavailable
+from playcall.playbooks.errors import Erased, Unavailable
 from playcall.playbooks.messages import Record
 from playcall.store import conversations
 from playcall.workflows.contract import root_id
@@ -38,7 +38,7 @@ class Replays(Service):
         await backend.dispatcher.settled(conversation)
         found = await self._store.read(conversations.get, conversation)
         if found.erased_at is not None:
-            raise NotFound(f"The content of conversation {conversation} has been erased.")
+            raise Erased(conversation)
         draft = await staged_draft(backend, folder) if folder else None
         ours = draft and draft.agent.name == found.agent
         release = draft if draft and ours else await backend.releases.current(found.agent)

@@ -1,11 +1,15 @@
 """What the parts of the client share."""
 
+import asyncio
 import re
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
-from temporalio.client import Client
+from temporalio.client import Client, WorkflowFailureError
+from temporalio.service import RPCError
 
 from playcall.gateway.access import Principal
 from playcall.gateway.dispatch import Dispatcher, Tuning
@@ -61,6 +65,25 @@ class Backend:
         if self.oversight and self.oversight.stopping:
             raise Unavailable("This gateway is stopping.")
         await check_services(self.temporal, self.store, self.tuning.task_queue, current)
+
+    async def run_apart(
+        self, workflow: str, arguments: Sequence[object], result_type: Any, actor: str
+    ) -> Any:
+        """Run a short workflow that belongs to no conversation."""
+        try:
+            async with asyncio.timeout(self.tuning.turn_timeout):
+                return await self.temporal.execute_workflow(
+                    workflow,
+                    args=arguments,
+                    id=f"playcall-{workflow}/{new_id()}",
+                    task_queue=self.tuning.task_queue,
+                    task_timeout=timedelta(seconds=self.tuning.task_timeout),
+                    execution_timeout=timedelta(seconds=self.tuning.turn_timeout),
+                    result_type=result_type,
+                    memo={"actor": actor},
+                )
+        except (TimeoutError, WorkflowFailureError, RPCError) as error:
+            raise Unavailable("No answer came in time. Are Temporal and a worker running?") from error
 
 
 class Service:

@@ -25,6 +25,7 @@ from playcall.playbooks.release import Release
 from playcall.store import sessions
 from playcall.store.journal import Entry
 from playcall.store.live import LiveEvent
+from playcall.store.releases import agents
 from playcall.store.sessions import Attempt, News, Seat
 from playcall.store.store import Transaction
 
@@ -45,7 +46,7 @@ class Delivery:
 class Sessions(Service):
     async def agent(self, name: str) -> str:
         """The agent with this name or Dialogflow id. While only one is deployed, any name means that one."""
-        deployed = await self._store.read(sessions.agents)
+        deployed = await self._store.read(agents)
         if name in deployed or len(deployed) == 1:
             return name if name in deployed else deployed[0]
         for agent in deployed:

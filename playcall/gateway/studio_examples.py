@@ -16,7 +16,6 @@ from playcall.playbooks.machine.moves import Descend, Entry, Finish, Move, Promi
 from playcall.playbooks.machine.rules import rules_of
 from playcall.playbooks.machine.state import Invocation, Session
 from playcall.playbooks.prompt import action_messages
-from playcall.playbooks.release import Release
 from playcall.store import releases
 
 MAX_STEPS = 8
@@ -41,7 +40,9 @@ class Examples(Studio):
             raise NotFound(f"The draft has no playbook named {playbook}.")
         if not example.actions and not example.input_summary:
             raise BadInput("Type what the user says, or give the example an input summary.")
-        release, rules = _without(draft, playbook, position), rules_of(draft)
+        release, rules = draft, rules_of(draft)
+        if position is not None and 0 <= position < len(draft.playbooks[playbook].examples):
+            release = draft.holding_out(playbook, position)
         await self._store.write(releases.save, release)
         session = Session(
             conversation=new_id(),
@@ -109,13 +110,3 @@ class Examples(Studio):
 def _add_run(result: Continuation, entry: Entry, state: State = State.OK) -> None:
     summary = {"input_summary": entry.summary} if entry.kind == "playbook" else {}
     result.add(**{entry.kind: {"name": entry.name, "inputs": entry.inputs, "state": state} | summary})
-
-
-def _without(release: Release, name: str, position: int | None) -> Release:
-    playbook = release.playbooks[name]
-    if position is None or not 0 <= position < len(playbook.examples):
-        return release
-    examples = [*playbook.examples[:position], *playbook.examples[position + 1 :]]
-    playbooks = release.playbooks | {name: playbook.model_copy(update={"examples": examples})}
-    which = f"{list(release.playbooks).index(name)}-{position}"
-    return release.model_copy(update={"id": f"{release.id}-without-{which}", "playbooks": playbooks})

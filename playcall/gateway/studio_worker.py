@@ -1,16 +1,11 @@
 """Has a worker carry out one effect of a conversation that exists only in this gateway's memory."""
 
-import asyncio
 import uuid
-from datetime import timedelta
 from typing import Any
 
 from msgspec.structs import replace
-from temporalio.client import WorkflowFailureError
-from temporalio.service import RPCError
 
-from playcall.gateway.service import Backend, new_id
-from playcall.playbooks.errors import Unavailable
+from playcall.gateway.service import Backend
 from playcall.playbooks.flows.effects import Advance, Advanced, React, Reacted
 from playcall.playbooks.machine.effects import Broke, CallTool, Condensed, Input, Think, Thought, ToolResult
 from playcall.playbooks.machine.memory import Work
@@ -28,7 +23,7 @@ def own_name(conversation: str) -> str:
 
 async def on_worker(backend: Backend, actor: str, effect: Work) -> Input:
     """A write is really sent, once for each key."""
-    name, tuning = REHEARSAL, backend.tuning
+    name = REHEARSAL
     arguments: list[Work | None]
     match effect:
         case CallTool():
@@ -42,20 +37,7 @@ async def on_worker(backend: Backend, actor: str, effect: Work) -> Input:
             arguments = [None, effect, None]
         case React():
             arguments = [None, None, effect]
-    try:
-        async with asyncio.timeout(tuning.turn_timeout):
-            result: Input = await backend.temporal.execute_workflow(
-                name,
-                args=arguments,
-                id=f"playcall-preview/{new_id()}",
-                task_queue=tuning.task_queue,
-                task_timeout=timedelta(seconds=tuning.task_timeout),
-                execution_timeout=timedelta(seconds=tuning.turn_timeout),
-                result_type=_RESULTS,
-                memo={"actor": actor},
-            )
-    except (TimeoutError, WorkflowFailureError, RPCError) as error:
-        raise Unavailable("No answer came in time. Are Temporal and a worker running?") from error
+    result: Input = await backend.run_apart(name, arguments, _RESULTS, actor)
     return result
 
 

@@ -39,9 +39,9 @@ def find_cards(text: str) -> Iterator[tuple[int, int, str]]:
                 if len(digits) + len(group[0]) > _LONGEST:
                     break
                 digits += str(int(group[0])).zfill(len(group[0]))  # In ASCII, from any script.
-                if len(digits) >= _SHORTEST and _ISSUED.fullmatch(digits) and _passes_luhn(digits):
+                if len(digits) >= _SHORTEST and _ISSUED.fullmatch(digits) and passes_luhn(digits):
                     yield opening.start(), group.end(), digits
 
 
-def _passes_luhn(digits: str) -> bool:
+def passes_luhn(digits: str) -> bool:
     return (sum(map(int, digits[::-2])) + sum(_DOUBLED[int(digit)] for digit in digits[-2::-2])) % 10 == 0

@@ -25,6 +25,13 @@ class NotFound(PlaycallError):
     status = 404
 
 
+class Erased(NotFound):
+    """The conversation's content is gone, though its chain may still verify."""
+
+    def __init__(self, conversation: str) -> None:
+        super().__init__(f"The content of conversation {conversation} has been erased.")
+
+
 class Conflict(PlaycallError):
     """The request does not fit the state that the thing is in."""
 

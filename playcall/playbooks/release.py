@@ -83,6 +83,19 @@ class Release(Definition):
             return Signature(flow.description or reference.name, flow.inputs, flow.outputs, jump=False)
         return None
 
+    def action(self, tool: str, name: str) -> Action | None:
+        """A tool's only action need not be named."""
+        actions = self.actions.get(tool, {})
+        return actions.get(name or (next(iter(actions)) if len(actions) == 1 else ""))
+
+    def holding_out(self, playbook: str, position: int) -> Self:
+        """The release with one example kept out of every prompt. Caches go by id, so it has its own."""
+        examples = list(self.playbooks[playbook].examples)
+        examples[position] = examples[position].model_copy(update={"selection": "never"})
+        changed = {playbook: self.playbooks[playbook].model_copy(update={"examples": examples})}
+        id = f"{self.id}-without-{list(self.playbooks).index(playbook)}-{position}"
+        return self.model_copy(update={"id": id, "playbooks": self.playbooks | changed})
+
     def __hash__(self) -> int:
         return hash(self.id)
 

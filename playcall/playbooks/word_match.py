@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
+from playcall.playbooks import patterns
 from playcall.playbooks.errors import DefinitionError
 from playcall.playbooks.messages import Message, ModelMessage, UserMessage
 
@@ -63,17 +64,12 @@ def _entry(text: str) -> Entry:
 
 
 def _compile(word: str) -> Any:
-    import re2
-
-    options = re2.Options()
-    options.case_sensitive = options.log_errors = False
     escape = "put a backslash before a character that is meant as it stands"
     try:
-        pattern = re2.compile(unicodedata.normalize("NFC", word).encode(errors="replace"), options)
-    except re2.error as error:
+        pattern = patterns.pattern(unicodedata.normalize("NFC", word), any_case=True)
+    except ValueError as error:
         raise _fault(
-            f"{word!r} is not a regular expression: {error.args[0].decode(errors='replace')}",
-            f"use RE2 syntax, which has no look-around or back-references, and {escape}",
+            str(error), f"use RE2 syntax, which has no look-around or back-references, and {escape}"
         ) from error
     if pattern.search(b""):
         raise _fault(f"{word!r} matches even an empty message", f"remove the empty choice, or {escape}")

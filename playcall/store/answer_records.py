@@ -35,7 +35,7 @@ from playcall.playbooks.companion.records import (
     Suggestion,
     ToolUse,
 )
-from playcall.playbooks.errors import Conflict, NotFound
+from playcall.playbooks.errors import Conflict, Erased, NotFound
 from playcall.playbooks.facts import Fact
 from playcall.store import blobs, companion_jobs, journal
 from playcall.store.store import Transaction
@@ -148,7 +148,7 @@ def give_feedback(tx: Transaction, id: str, actor: str, given: Feedback) -> Answ
     journal.lock(tx, conversation_of(tx, id))
     record = get(tx, id)
     if record.content is None:
-        raise NotFound(f"The content of conversation {record.conversation} has been erased.")
+        raise Erased(record.conversation)
     changes = {name: value for name, value in msgspec.structs.asdict(given).items() if value is not None}
     feedback = replace(record.feedback or Feedback(), **changes)
     body = {"record": id} | msgspec.to_builtins(feedback)

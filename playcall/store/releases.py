@@ -50,6 +50,10 @@ def current(tx: Transaction, agent: str | None = None) -> str:
     )
 
 
+def agents(tx: Transaction) -> list[str]:
+    return list(tx.execute(select(deployments.c.agent).distinct()).scalars())
+
+
 def load(tx: Transaction, release: str) -> Release:
     if (manifest := tx.scalar(select(releases.c.manifest).where(releases.c.id == release))) is None:
         raise NotFound(f"There is no release {release}.")

@@ -28,7 +28,7 @@ from sqlalchemy import (
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.machine.requests import Owner
 from playcall.playbooks.messages import Record
-from playcall.store import vault
+from playcall.store import journal, vault
 from playcall.store.store import Transaction, record_of
 from playcall.store.tables import conversations, metadata
 
@@ -60,7 +60,6 @@ terms = Table(
 )
 
 _THIS = conversations.c.id == bindparam("conversation")
-_LOCK = select(conversations).where(_THIS).with_for_update()
 _ADVANCE = update(conversations).where(_THIS)
 _POSITION = select(listings.c.position).where(listings.c.id == bindparam("conversation"))
 _RELIST = update(listings).where(listings.c.id == bindparam("conversation"))
@@ -135,7 +134,7 @@ def add(tx: Transaction, batch: Iterable[Progress]) -> bool:
     """False if some was out of date: another process was quicker, or the content has been erased since."""
     rows, whole = [], True
     for progress in sorted(batch, key=lambda progress: progress.conversation):
-        row = tx.execute(_LOCK, {"conversation": progress.conversation}).one()
+        row = journal.lock(tx, progress.conversation)
         if row.indexed != progress.since:
             whole = False
         else:
@@ -150,7 +149,7 @@ def add(tx: Transaction, batch: Iterable[Progress]) -> bool:
 
 def forget(tx: Transaction, conversation: str) -> None:
     """Erase a conversation's terms. It stays listed, as its envelopes stay in the journal."""
-    row = tx.execute(_LOCK, {"conversation": conversation}).one()
+    row = journal.lock(tx, conversation)
     tx.execute(_CLEAR, {"position": _advance(tx, row, row.entries, 0)})
 
 

@@ -188,7 +188,3 @@ def entries_of_turn(tx: Transaction, conversation: str, turn: str) -> list[journ
         return []
     start = last(Kind.REPLY, last(Kind.TURN, end))
     return journal.entries(tx, conversation, after=start - 1, limit=end - start + 1, masked=True)
-
-
-def agents(tx: Transaction) -> list[str]:
-    return list(tx.execute(select(tables.deployments.c.agent).distinct()).scalars())

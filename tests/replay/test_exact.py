@@ -8,9 +8,9 @@ import pytest
 from starlette.responses import Response
 
 from playcall.audit.replay.exact import prompt_at, replay
-from playcall.audit.replay.recording import Erased, recording_of
+from playcall.audit.replay.recording import recording_of
 from playcall.authoring.folder import build_release
-from playcall.playbooks.errors import Conflict, NotFound
+from playcall.playbooks.errors import Conflict, Erased, NotFound
 from playcall.playbooks.facts import Kind
 from playcall.playbooks.machine.requests import ClientResult, Event
 from playcall.store import journal

@@ -185,7 +185,7 @@ async def test_repeats_give_pass_k_and_junit(play):
         ("turns:\n  - user: order #12", 2, "for a comment"),
         ("turns:\n  - expect:\n      never:\n        - tool: order", 4, "There is no tool `order`."),
         ("tools:\n  - {name: orders, input: {oder_id: 1}}\nturns: [user: hi]", 2, "no argument `oder_id`"),
-        ("turns:\n  - expect:\n      reply: {matches: (}", 3, "no regular expression"),
+        ("turns:\n  - expect:\n      reply: {matches: (}", 3, "not a regular expression"),
         ("turns:\n  - {user: hi, after: 1d}", 2, "only one of"),
         ("turns: []", 1, "at least 1"),
         ("", 1, "empty"),

@@ -8,9 +8,9 @@ from typing import TypeVar
 from playcall.activities.flows.system_entities import FINDERS, Finder, Found, Reading, as_typed
 from playcall.activities.ranking.words import words_of
 from playcall.playbooks.definitions.intent import EntityWords
-from playcall.playbooks.expressions.functions import pattern
 from playcall.playbooks.flows.records import Mention, Slot
 from playcall.playbooks.languages import languages_for
+from playcall.playbooks.patterns import pattern
 from playcall.playbooks.release import Release
 
 NEAR = 80

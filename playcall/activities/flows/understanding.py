@@ -15,8 +15,8 @@ from playcall.activities.ranking.embedder import Embedder
 from playcall.activities.ranking.index import MAX_QUERY_CHARACTERS, Index
 from playcall.activities.ranking.words import words_of
 from playcall.playbooks.definitions.intent import MARK, IntentWords
-from playcall.playbooks.expressions.functions import pattern
 from playcall.playbooks.flows.records import Heard, Mention, Slot, Understand
+from playcall.playbooks.patterns import pattern
 from playcall.playbooks.release import Release
 from playcall.recent import Recent
 

@@ -11,11 +11,12 @@ import msgspec
 
 from playcall.activities.models.seam import ModelError
 from playcall.audit.replay.mind import Mind
-from playcall.audit.replay.pool import each_of
-from playcall.audit.replay.recording import Erased, Recording
+from playcall.audit.replay.recording import Recording
 from playcall.audit.replay.rerun import Rerun, is_move
 from playcall.audit.replay.trace import Deed, Exchange, describe, exchanges
+from playcall.playbooks.errors import Erased
 from playcall.playbooks.release import Release
+from playcall.pool import each_of
 
 
 class Verdict(StrEnum):

@@ -8,7 +8,7 @@ import msgspec
 from sqlalchemy import select
 
 from playcall.audit.reads import note_read
-from playcall.playbooks.errors import NotFound
+from playcall.playbooks.errors import Erased, NotFound
 from playcall.playbooks.facts import Fact, Kind
 from playcall.playbooks.machine.step import Start
 from playcall.playbooks.release import Release
@@ -16,10 +16,6 @@ from playcall.store import journal, vault
 from playcall.store.releases import Releases
 from playcall.store.store import Store, Transaction
 from playcall.store.tables import conversations
-
-
-class Erased(NotFound):
-    """The conversation's content is gone, though its chain may still verify."""
 
 
 def plain(value: object) -> Any:
@@ -54,7 +50,7 @@ def recording_of(
         if entry.fact is None:
             continue
         if entry.body is None:
-            raise Erased(f"The content of conversation {envelope.conversation} has been erased.")
+            raise Erased(envelope.conversation)
         facts.append(
             Fact(kind=envelope.kind, actor=envelope.actor, at=envelope.time / 1000, body=entry.read(object))
         )

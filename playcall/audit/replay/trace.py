@@ -8,14 +8,13 @@ import msgspec
 
 from playcall.audit.replay.recording import plain
 from playcall.playbooks.definitions.base import State
+from playcall.playbooks.definitions.flow import START_PAGE
 from playcall.playbooks.facts import Fact, Kind
 from playcall.playbooks.machine.effects import ToolResult
 from playcall.playbooks.machine.moves import Entry, UseTool
 from playcall.playbooks.machine.requests import Command, Reply, Request, Turn
 from playcall.playbooks.machine.state import Outcome
 from playcall.playbooks.messages import Usage
-
-START_PAGE = "START_PAGE"
 
 
 @dataclass

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from playcall.activities.tools.paths import read_inside
-from playcall.audit.replay.trace import START_PAGE
 from playcall.authoring.document import Document
 from playcall.authoring.findings import Finding
 from playcall.authoring.layout import Layout
 from playcall.authoring.validation import read_value, validate
 from playcall.playbooks.checks.problem import Keys, shorten, suggest
+from playcall.playbooks.definitions.flow import START_PAGE
 from playcall.playbooks.definitions.scenario import Expectation, ExpectedAction, Scenario, ToolCall
 from playcall.playbooks.errors import DefinitionError
+from playcall.playbooks.patterns import pattern
 from playcall.playbooks.release import Release
 
 FOLDER = "tests"
@@ -70,28 +70,11 @@ def _read(folder: Path, document: Document, release: Release) -> Scenario | None
                 document.line_of(keys), f"There is no {what} `{shorten(name)}`.", suggest(name, known)
             )
     for index, turn in enumerate(scenario.turns):
-        if turn.expect.reply and (fault := _pattern_fault(turn.expect.reply.matches)):
-            line = document.line_of(("turns", index, "expect", "reply", "matches"))
-            document.report(line, f"`matches` is no regular expression: {fault}.")
+        try:
+            pattern(turn.expect.reply.matches if turn.expect.reply else "")
+        except ValueError as error:
+            document.report(document.line_of(("turns", index, "expect", "reply", "matches")), f"{error}.")
     return scenario
-
-
-def _pattern_fault(pattern: str) -> str:
-    import re2
-
-    try:
-        compile_pattern(pattern)
-    except re2.error as error:
-        return str(error.args[0].decode(errors="replace"))
-    return ""
-
-
-def compile_pattern(pattern: str) -> Any:
-    import re2
-
-    options = re2.Options()
-    options.case_sensitive, options.log_errors = False, False
-    return re2.compile(pattern, options)
 
 
 def _uses(scenario: Scenario, release: Release) -> Iterator[_Use]:

@@ -40,12 +40,7 @@ def firm_input(release: Release, tool: str, action: str, values: dict[str, Any])
 
 
 def _case(release: Release, name: str, position: int) -> Case:
-    playbook = release.playbooks[name]
-    examples = list(playbook.examples)
-    example = examples[position]
-    examples[position] = example.model_copy(update={"selection": "never"})
-    playbooks = release.playbooks | {name: playbook.model_copy(update={"examples": examples})}
-    without = release.model_copy(update={"id": f"{release.id}/{name}/{position}", "playbooks": playbooks})
+    example, without = release.playbooks[name].examples[position], release.holding_out(name, position)
     place = f"example `{example.name}` of {name}"
     return Case(
         f"{name}/{example.name}", _scenario(release, name, example), without, lambda keys: place, True

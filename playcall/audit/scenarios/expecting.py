@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from playcall.audit.replay.trace import Deed
-from playcall.audit.scenarios.cases import compile_pattern
+from playcall.playbooks import patterns
 from playcall.playbooks.checks.problem import Keys
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.definitions.scenario import (
@@ -135,7 +135,9 @@ def _reply_misses(reply: ExpectedReply, said: Sequence[str]) -> Iterator[Miss]:
     for text in _listed(reply.lacks):
         if _folded(text) in whole:
             yield ("reply", "lacks"), f"Expected the reply to lack {_json(text)}."
-    if reply.matches and not compile_pattern(reply.matches).search(" ".join(" ".join(said).split())):
+    if reply.matches and not patterns.pattern(reply.matches, any_case=True).search(
+        " ".join(" ".join(said).split())
+    ):
         yield ("reply", "matches"), f"Expected the reply to match {reply.matches}."
     if reply.equals is not None and _folded(" ".join(_listed(reply.equals))) != whole:
         yield ("reply", "equals"), f"Expected the reply to be {_json(reply.equals)}."

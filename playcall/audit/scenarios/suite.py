@@ -7,9 +7,9 @@ from math import comb
 from xml.etree import ElementTree
 
 from playcall.audit.replay.mind import Mind
-from playcall.audit.replay.pool import each_of
 from playcall.audit.scenarios.cases import Case
 from playcall.audit.scenarios.running import Attempt, attempt
+from playcall.pool import each_of
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 

@@ -7,7 +7,7 @@ from playcall.dialogflow.importer.job import Job, Json, Resource, last_step
 from playcall.dialogflow.importer.parts import Part
 from playcall.dialogflow.importer.report import Topic
 from playcall.playbooks.definitions.intent import MARK
-from playcall.playbooks.expressions.functions import pattern
+from playcall.playbooks.patterns import pattern
 
 _NORMAL_PRIORITY = 500_000
 _KINDS = {"MAP": "values", "LIST": "values", "REGEXP": "patterns"}

@@ -3,21 +3,21 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
-from zoneinfo import ZoneInfo, available_timezones
 
-from playcall.playbooks.checks.problem import Keys, Problem, nearest, suggest
+from playcall.playbooks.checks.problem import Keys, Problem, check_time_zone, nearest, suggest
 from playcall.playbooks.checks.subject import Subject
 from playcall.playbooks.definitions.base import FromEnvironment
 from playcall.playbooks.definitions.flow import SPECIAL_PAGES, Fulfillment, Page, Route, Transition
 from playcall.playbooks.definitions.handler import Handler, Message, Response, ToolCall
 from playcall.playbooks.definitions.intent import MARK, SYSTEM_ENTITIES
-from playcall.playbooks.expressions.functions import json_path, pattern
+from playcall.playbooks.expressions.functions import json_path
 from playcall.playbooks.expressions.syntax import Constant, ExpressionError, Lookup, Operation, parse
 from playcall.playbooks.expressions.templates import parts_of
 from playcall.playbooks.flows.context import LOCAL, is_among, session_name
 from playcall.playbooks.flows.interpreter import ENDINGS, INVALID
-from playcall.playbooks.flows.layout import action_name, everything_in, page_address
+from playcall.playbooks.flows.layout import everything_in, page_address
 from playcall.playbooks.flows.webhooks import ERROR_EVENTS, WEBHOOK_TOOL
+from playcall.playbooks.patterns import pattern
 
 _EVENTS = [
     *(f"sys.no-{what}-{n}" for what in ("match", "input") for n in ("default", *range(1, 7))),
@@ -40,11 +40,7 @@ def check_flows(subject: Subject) -> Problems:
 
 def _everything(subject: Subject) -> Problems:
     release = subject.release
-    try:
-        ZoneInfo(zone := release.agent.time_zone)
-    except (KeyError, ValueError, OSError):
-        mend = suggest(zone, sorted(available_timezones()))
-        yield Problem("error", ("agent", "time_zone"), f"No time zone is named `{zone}`.", mend)
+    yield from check_time_zone(("agent", "time_zone"), release.agent.time_zone)
     for name in release.flows:
         yield from _flow(subject, name)
     yield from _unused_groups(subject)
@@ -106,9 +102,7 @@ def _unused_groups(subject: Subject) -> Problems:
 def _repeats(subject: Subject, at: Keys, route: Route) -> Problems:
     release, step = subject.release, route.tool
     actions = list(release.actions.get(WEBHOOK_TOOL + route.webhook, {}).values())
-    if step and (
-        action := release.actions.get(step.name, {}).get(action_name(release, step.name, step.action))
-    ):
+    if step and (action := release.action(step.name, step.action)):
         actions.append(action)
     stays = not (route.intent or route.set or route.page or route.end_flow or route.end_session)
     if stays and any(action.effect == "write" for action in actions):
@@ -188,7 +182,7 @@ def _tool(subject: Subject, at: Keys, call: ToolCall) -> Problems:
     yield from check_templates((*at, "input"), call.input)
     if not (actions := subject.release.actions.get(call.name)):
         return
-    if (action := actions.get(action_name(subject.release, call.name, call.action))) is None:
+    if (action := subject.release.action(call.name, call.action)) is None:
         message = f"`{call.name}` has no action `{call.action}`." if call.action else "Name the action."
         yield Problem("error", (*at, "action"), message, suggest(call.action, actions))
         return

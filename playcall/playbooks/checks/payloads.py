@@ -35,10 +35,10 @@ class Payload(NamedTuple):
 
 
 def action_of(release: Release, use: ToolUse) -> Action | None:
-    actions = release.actions.get(use.name, {})
-    if len(actions) == 1 and use.action in ("", use.name):
-        return next(iter(actions.values()))
-    return actions.get(use.action)
+    """Dialogflow's examples name a tool's only action after the tool."""
+    return release.action(use.name, use.action) or (
+        release.action(use.name, "") if use.action == use.name else None
+    )
 
 
 class Payloads:

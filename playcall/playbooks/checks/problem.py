@@ -1,8 +1,9 @@
 """What a check finds."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from typing import Literal, NamedTuple
+from zoneinfo import ZoneInfo, available_timezones
 
 from playcall.playbooks.errors import DefinitionError
 
@@ -56,3 +57,12 @@ def line_around(text: str, position: int) -> str:
 
 def shorten(text: str, width: int = 80) -> str:
     return text if len(text) <= width else f"{text[: width - 3]}..."
+
+
+def check_time_zone(at: Keys, zone: str) -> Iterator[Problem]:
+    try:
+        ZoneInfo(zone)
+    except (KeyError, ValueError, OSError):
+        like = nearest(zone, available_timezones())
+        mend = f"Did you mean `{like}`?" if like else "Use an IANA name, such as Europe/Berlin."
+        yield Problem("error", at, f"No time zone is named `{zone}`.", mend)

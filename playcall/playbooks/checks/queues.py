@@ -1,9 +1,8 @@
 """Checks of queues: their routes, hours and overflows."""
 
 from collections.abc import Iterator
-from zoneinfo import ZoneInfo, available_timezones
 
-from playcall.playbooks.checks.problem import Keys, Problem, nearest, suggest
+from playcall.playbooks.checks.problem import Keys, Problem, check_time_zone, suggest
 from playcall.playbooks.checks.subject import Subject
 from playcall.playbooks.definitions.flow import Flow
 from playcall.playbooks.definitions.playbook import Playbook
@@ -11,7 +10,7 @@ from playcall.playbooks.definitions.queue import Queue, QueueRoute
 from playcall.playbooks.desk.conditions import Condition
 from playcall.playbooks.desk.hours import DAYS, parse_days
 from playcall.playbooks.desk.rules import DEFAULT
-from playcall.playbooks.expressions.language import ExpressionError, parse
+from playcall.playbooks.expressions.syntax import ExpressionError, parse
 from playcall.playbooks.release import Release
 
 
@@ -84,12 +83,7 @@ def _overflow(release: Release, name: str) -> str:
 
 
 def _hours(queue: Queue, at: Keys) -> Iterator[Problem]:
-    try:
-        ZoneInfo(queue.time_zone or "UTC")
-    except (KeyError, ValueError, OSError):
-        like = nearest(queue.time_zone, available_timezones())
-        mend = f"Did you mean `{like}`?" if like else "Use an IANA name, such as Europe/Berlin."
-        yield Problem("error", (*at, "time_zone"), f"No time zone is named `{queue.time_zone}`.", mend)
+    yield from check_time_zone((*at, "time_zone"), queue.time_zone or "UTC")
     given: dict[tuple[int, int], str] = {}
     for key in queue.hours:
         days = parse_days(key)

@@ -1,10 +1,10 @@
 """`agent.yaml`: the settings of a whole agent."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import Field
 
-from playcall.playbooks.definitions.base import Definition, Duration
+from playcall.playbooks.definitions.base import Definition, Duration, Words
 from playcall.playbooks.definitions.notify import Notify
 from playcall.playbooks.definitions.parameter import SessionParameter
 from playcall.playbooks.definitions.privacy import PrivacySettings
@@ -46,7 +46,6 @@ class IdleSettings(Definition):
     """Silence after which the conversation is closed."""
 
 
-Wording = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Occasion = Literal["escalated", "failed", "goodbye", "nudge"]
 
 
@@ -75,5 +74,5 @@ class Agent(Definition):
     dialogflow_ids: dict[str, str] = {}
     """Ids that Google's clients use, each with what it names: `agent`, `playbooks/NAME`, `tools/NAME`,
     `flows/NAME` or `flows/NAME/pages/PAGE`. A flow that shares its id with a playbook is under `flows/ID`."""
-    messages: dict[Occasion, Wording | dict[str, Wording]] = {}
+    messages: dict[Occasion, Words | dict[str, Words]] = {}
     """What the engine itself says to the customer: one text, or one for each language."""

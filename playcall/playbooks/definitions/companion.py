@@ -2,15 +2,14 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic import BeforeValidator, Field
 
-from playcall.playbooks.definitions.base import Definition
+from playcall.playbooks.definitions.base import Definition, Words
 
 DEFAULT = "default"
 
 Trigger = Literal["customer_message", "agent_message", "end_of_utterance", "never"]
 """Whose message sets guidance off. `end_of_utterance` is anyone's."""
-Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class CompanionTool(Definition):

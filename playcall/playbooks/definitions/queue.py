@@ -4,16 +4,15 @@ from datetime import date
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from playcall.playbooks.definitions.base import Definition, Duration
+from playcall.playbooks.definitions.base import Definition, Duration, Words
 from playcall.playbooks.desk.hours import parse_days, parse_spans
 
 Cause = Literal["escalated", "failed", "approval", "takeover"]
 """Why a conversation came to people."""
 Priority = Annotated[int, Field(ge=-1000, le=1000)]
-Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
-Names = Annotated[list[Text], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Names = Annotated[list[Words], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
 
 def _days(text: str) -> str:
@@ -66,7 +65,7 @@ class Queue(Definition):
     """Left out, the agent's."""
     when_closed: Names = []
     """While the queue is closed, its waiting tickets go to the first of these queues that is open."""
-    closed_message: Text | Annotated[dict[str, Text], Field(min_length=1)] | None = None
+    closed_message: Words | Annotated[dict[str, Words], Field(min_length=1)] | None = None
     """What the customer is told when the queue is closed: one text, or one for each language."""
     sla: list[SlaStep] = []
     quiet_after: Duration | None = 900

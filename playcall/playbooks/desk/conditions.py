@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 from typing import Any
 
 from playcall.playbooks.expressions.functions import FUNCTIONS
-from playcall.playbooks.expressions.language import Scope, Undecided, evaluate, parse
-from playcall.playbooks.expressions.syntax import Constant, Lookup, Node, Operation, lookup_of
+from playcall.playbooks.expressions.language import evaluate
+from playcall.playbooks.expressions.syntax import Constant, Lookup, Node, Operation, lookup_of, parse
+from playcall.playbooks.expressions.values import Scope, Undecided
 from playcall.playbooks.messages import Record
 
 

@@ -12,6 +12,7 @@ from urllib.parse import quote_plus
 
 import msgspec
 
+from playcall.playbooks.cards import passes_luhn
 from playcall.playbooks.expressions.values import (
     Scope,
     as_decimal,
@@ -20,6 +21,7 @@ from playcall.playbooks.expressions.values import (
     as_text,
     moment_object,
 )
+from playcall.playbooks.patterns import pattern
 
 FAULTS = (TypeError, ValueError, LookupError, ArithmeticError)
 MAX_TEXT = 100_000
@@ -56,19 +58,6 @@ def _now(scope: Scope) -> datetime:
 
 def _round(value: Decimal, places: object) -> int | float:
     return as_json_number(value.quantize(Decimal(1).scaleb(-int(as_decimal(places))), ROUND_HALF_UP))
-
-
-@lru_cache(maxsize=1024)
-def pattern(source: str) -> Any:
-    """RE2, so that no text can make an author's pattern run for long."""
-    import re2
-
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return re2.compile(source, options)
-    except re2.error as error:
-        raise ValueError(f"`{source}` is not a regular expression: {error.args[0].decode()}") from None
 
 
 @lru_cache(maxsize=1024)
@@ -117,11 +106,8 @@ def _is_date(scope: Scope, value: object) -> bool:
 
 
 def _is_card(_: Scope, value: object) -> bool:
-    """The Luhn check."""
     digits = as_text(value).replace(" ", "").replace("-", "")
-    if not (digits.isdecimal() and 12 <= len(digits) <= 19):
-        return False
-    return sum(sum(divmod(int(digit) * (1 + at % 2), 10)) for at, digit in enumerate(digits[::-1])) % 10 == 0
+    return digits.isdecimal() and 12 <= len(digits) <= 19 and passes_luhn(digits)
 
 
 def _phone(value: object, region: object) -> Any:

@@ -8,11 +8,9 @@ from typing import Any
 from playcall.playbooks.expressions.functions import FAULTS, FUNCTIONS, MAX_TEXT
 from playcall.playbooks.expressions.syntax import (
     Constant,
-    ExpressionError,
     Lookup,
     Node,
     Operation,
-    bracketed,
     parse,
 )
 from playcall.playbooks.expressions.values import (
@@ -24,8 +22,6 @@ from playcall.playbooks.expressions.values import (
     is_number,
     key_in,
 )
-
-__all__ = ["ExpressionError", "Scope", "Undecided", "bracketed", "evaluate", "holds", "parse"]
 
 _ORDER = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _NULL = Constant(None)

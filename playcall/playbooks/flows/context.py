@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 
 from playcall.playbooks.definitions.handler import Message
-from playcall.playbooks.expressions.language import Scope, holds
+from playcall.playbooks.expressions.language import holds
 from playcall.playbooks.expressions.templates import render, resolve
-from playcall.playbooks.expressions.values import key_in
+from playcall.playbooks.expressions.values import Scope, key_in
 from playcall.playbooks.languages import languages_for
 from playcall.playbooks.machine.requests import Said
 from playcall.playbooks.machine.step import MAX_SESSION_BYTES

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.definitions.handler import NextAction
 from playcall.playbooks.definitions.playbook import Reference
-from playcall.playbooks.expressions.language import Scope, holds
+from playcall.playbooks.expressions.language import holds
 from playcall.playbooks.expressions.templates import render
+from playcall.playbooks.expressions.values import Scope
 from playcall.playbooks.flows.context import Overflow, Session, arguments_of
 from playcall.playbooks.flows.effects import React, Reacted
-from playcall.playbooks.flows.layout import action_name
 from playcall.playbooks.flows.steering import context_of
 from playcall.playbooks.functions import FINISH, offers
 from playcall.playbooks.interpret import move_of
@@ -85,7 +85,8 @@ def _call(release: Release, playbook: str, then: NextAction, scope: Scope) -> Ca
     target: Action | Reference | None = None
     arguments = arguments_of(then.tool.input if then.tool else then.parameters, scope)
     if then.tool:
-        target = release.actions[then.tool.name][action_name(release, then.tool.name, then.tool.action)]
+        target = release.action(then.tool.name, then.tool.action)
+        assert target is not None, "the release has been checked"
     elif then.finish:
         arguments["state"] = then.finish
     else:

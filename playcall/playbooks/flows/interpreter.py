@@ -24,7 +24,7 @@ from playcall.playbooks.definitions.flow import (
 from playcall.playbooks.expressions.language import holds
 from playcall.playbooks.flows import webhooks
 from playcall.playbooks.flows.context import Context, Session, arguments_of, is_among
-from playcall.playbooks.flows.layout import action_name, fetch, intent_routes, page_address, routes_of
+from playcall.playbooks.flows.layout import fetch, intent_routes, page_address, routes_of
 from playcall.playbooks.flows.records import (
     NO_INPUT,
     Address,
@@ -286,9 +286,9 @@ class _Run:
         self.agenda.insert(0, chore)
         if chore.do == "tool" and (step := fulfillment.tool):
             arguments = arguments_of(step.input, self.session.scope)
-            return Use(
-                tool=step.name, action=action_name(self.release, step.name, step.action), arguments=arguments
-            )
+            action = self.release.action(step.name, step.action)
+            assert action is not None, "the release has been checked"
+            return Use(tool=step.name, action=action.name, arguments=arguments)
         if flexible := self.release.webhooks[fulfillment.webhook].flexible:
             try:
                 request = webhooks.flexible_request(flexible, self.session)

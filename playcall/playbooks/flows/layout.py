@@ -63,9 +63,3 @@ def everything_in(release: Release, flow: str) -> Iterator[tuple[Address, Fulfil
         at = group_address(release, flow, group)
         for index, route in enumerate(fetch(release, at).routes):
             yield (*at, "routes", index), route
-
-
-def action_name(release: Release, tool: str, action: str) -> str:
-    """A tool's only action need not be named."""
-    actions = release.actions.get(tool, {})
-    return action or (next(iter(actions)) if len(actions) == 1 else "")

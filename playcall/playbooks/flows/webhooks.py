@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from playcall.playbooks.definitions.flow import Page, Transition
+from playcall.playbooks.definitions.flow import START_PAGE, Page, Transition
 from playcall.playbooks.definitions.tool import Tool
 from playcall.playbooks.definitions.webhook import Flexible, Webhook
 from playcall.playbooks.expressions.functions import json_path
@@ -93,7 +93,7 @@ def standard_request(session: Session, position: Position, page: Page, tag: str)
         "languageCode": context.language,
         "fulfillmentInfo": {"tag": tag},
         "pageInfo": {
-            "currentPage": f"{AGENT_PATH}/flows/{position.flow}/pages/{position.page or 'START_PAGE'}",
+            "currentPage": f"{AGENT_PATH}/flows/{position.flow}/pages/{position.page or START_PAGE}",
             "displayName": position.page or "Start Page",
             "formInfo": {"parameterInfo": fields},
         },
