@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from structlog.testing import capture_logs
 
-from playcall.activities.ranking.embedder import open_embedder
+from playcall.activities.ranking.embedder import OnnxEmbedder, open_embedder
 from playcall.activities.ranking.index import Index
 from playcall.activities.ranking.lexical import LexicalIndex
 from tests.ranking.encoders import TopicModel
@@ -96,3 +96,9 @@ async def test_the_default_model_understands_paraphrase_and_leaves_german_alone(
     assert await best(texts, "recipe for lasagne", embedder) == []
     german = ["Ich möchte eine Rückerstattung bekommen", "Meine Lieferung ist nicht angekommen"]
     assert await best(german, "Wetterbericht für morgen", embedder, floor=0.1) == []
+
+
+def test_a_warning_stays_out_of_a_commands_output(tmp_path, capsys, caplog):
+    assert OnnxEmbedder(str(tmp_path)).load() is None
+    assert "embedding model unavailable" in caplog.text
+    assert capsys.readouterr().out == ""

@@ -7,9 +7,8 @@ from functools import cache
 from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
-import structlog
-
 from playcall.activities.knowledge.documents import Document
+from playcall.logs import log
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -29,8 +28,6 @@ _BLOCKS = {
     *("p", "div", "li", "dt", "dd", "tr", "pre", "blockquote", "section", "article", "aside"),
     *("summary", "details", "caption", "figcaption", "address", "ul", "ol", "table", "br", "hr"),
 }
-
-log = structlog.get_logger()
 
 
 class Passage(NamedTuple):

@@ -10,7 +10,6 @@ from urllib.parse import quote
 
 import msgspec
 import numpy as np
-import structlog
 from numpy.typing import NDArray
 
 from playcall.activities.knowledge.bound_filter import bound_filter
@@ -22,6 +21,7 @@ from playcall.activities.ranking.cache import ContentCache
 from playcall.activities.ranking.index import PASSAGES, PATIENCE, Index
 from playcall.activities.tools.kinds import Resources
 from playcall.activities.tools.seam import CallContext, NotSent, ToolError
+from playcall.logs import log
 from playcall.playbooks.definitions.knowledge import DataStoreTool
 from playcall.playbooks.errors import DefinitionError
 from playcall.playbooks.filters import AnyOf, Combination, Filter, parse_filter, tests_of
@@ -33,8 +33,6 @@ _BATCH_DOCUMENTS, _BATCH_BYTES = 2000, 500_000
 
 Progress = Callable[[str, int, int], None]
 """Takes the stage (`reading` or `embedding`), how much of it is done, and its total."""
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 
-import structlog
-
-log = structlog.get_logger()
+from playcall.logs import log
 
 
 class ContentCache:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-import structlog
+from playcall.logs import log
 
 if TYPE_CHECKING:
     import numpy as np
@@ -19,8 +19,6 @@ _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onn
 # English models have some 30,000 to 50,000 tokens, multilingual ones well over 100,000.
 _MULTILINGUAL_VOCABULARY = 100_000
 _LETTERS = re.compile(r"[^\W\d_]+")
-
-log = structlog.get_logger()
 
 
 class Encoder(Protocol):

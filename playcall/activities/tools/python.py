@@ -143,9 +143,9 @@ def _as_json(output: Any) -> Any:
 
 
 def _log_failure(action: Action, cause: str) -> None:
-    import structlog
+    from playcall.logs import log
 
-    structlog.get_logger(__name__).error("tool failed", tool=action.tool, action=action.name, cause=cause)
+    log.error("tool failed", tool=action.tool, action=action.name, cause=cause)
 
 
 def _entry(definition: PythonTool) -> str:
