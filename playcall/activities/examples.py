@@ -45,7 +45,7 @@ class _Ranking:
 
         self._size, self._positions = len(examples), positions
         self._index = asyncio.create_task(Index.build([_text_of(examples[at]) for at in positions], embedder))
-        self._known: dict[str, Any] = {}
+        self._known: Recent[str, Any] = Recent(MAX_MESSAGES)
 
     async def scores(self, recent: tuple[str, ...], limit: int) -> list[float]:
         import numpy as np
@@ -57,9 +57,7 @@ class _Ranking:
                 final = index.complete
                 row = await index.scores(text)
                 if final:
-                    self._known[text] = row
-                    if len(self._known) > MAX_MESSAGES:
-                        del self._known[next(iter(self._known))]
+                    self._known.put(text, row)
             rows.append(row)
             size = min(1 + len(text.encode(errors="replace")), _FULL_MESSAGE_BYTES)
             weights.append(size**2 * _FADING**age)

@@ -29,6 +29,7 @@ from playcall.playbooks.definitions.auth import (
     ServiceAccount,
 )
 from playcall.playbooks.definitions.base import FromEnvironment
+from playcall.recent import Recent
 
 _MAX_TOKENS = 1024
 _MAX_TOKEN_REPLY = 100_000
@@ -55,7 +56,7 @@ class Credentials:
         self._headers = headers
         self._key_place = key_place
         self._client = client
-        self._tokens: dict[str, Token] = {}
+        self._tokens: Recent[str, Token] = Recent(_MAX_TOKENS)
 
     async def sign(self, draft: Draft, base_url: str, secrets: Secrets, deadline: float) -> Token | None:
         """Returns the token if it was one kept from earlier, which the server may have revoked since."""
@@ -87,9 +88,7 @@ class Credentials:
         self, auth: OAuth | Google, base_url: str, secrets: Secrets, deadline: float
     ) -> tuple[Token, bool]:
         owner = await secrets.resolve(auth.oauth.client_secret) if isinstance(auth, OAuth) else base_url
-        if len(self._tokens) >= _MAX_TOKENS and owner not in self._tokens:
-            del self._tokens[next(iter(self._tokens))]
-        token = self._tokens.setdefault(owner, Token())
+        token = self._tokens.get(owner) or self._tokens.put(owner, Token())
         try:
             async with asyncio.timeout_at(deadline), token.lock:
                 if time.monotonic() < token.expires:
