@@ -38,7 +38,7 @@ from playcall.playbooks.errors import DefinitionError
 SHARES = (0, 0.3, 0.6, 1)
 """One call for each: the chance that an optional argument is given."""
 CONTEXT = CallContext(conversation="c-1", key="key-1")
-AWKWARD = "Zoë & co. #2, 50%+?"
+AWKWARD = "Café & co. #2, 50%+?"
 FORMATS = {
     "date": "2030-01-31",
     "date-time": "2030-01-31T12:00:00Z",

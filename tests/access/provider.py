@@ -56,7 +56,7 @@ class IdentityProvider:
 
     def token(self, algorithm="ES256", kid="first", *, key=None, **changes):
         """None leaves a claim out."""
-        claims = {"iss": self.issuer, "aud": AUDIENCE, "sub": "ana", "exp": time.time() + 600} | changes
+        claims = {"iss": self.issuer, "aud": AUDIENCE, "sub": "agent-1", "exp": time.time() + 600} | changes
         claims = {name: value for name, value in claims.items() if value is not None}
         key = private_key(algorithm, kid) if key is None else key
         return jwt.encode(claims, key, algorithm, headers={"kid": kid})

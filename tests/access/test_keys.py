@@ -30,7 +30,7 @@ async def store(tmp_path_factory):
 async def test_a_key_is_shown_once_and_stored_only_as_a_hash(engine, http):
     admin = await staff(engine, "admin")
     wanted = {
-        "name": " Zoë ",
+        "name": " Employé ",
         "roles": ["Agent"],
         "queues": ["billing"],
         "skills": ["de"],
@@ -42,10 +42,15 @@ async def test_a_key_is_shown_once_and_stored_only_as_a_hash(engine, http):
     secret = made.json()["secret"]
     assert (made.status_code, made.headers["cache-control"]) == (201, "no-store")
     me = (await http.get("/v1/me", headers=holding(secret))).json()
-    assert (me["name"], me["roles"], me["queues"], me["skills"]) == ("Zoë", ["agent"], ["billing"], ["de"])
+    assert (me["name"], me["roles"], me["queues"], me["skills"]) == (
+        "Employé",
+        ["agent"],
+        ["billing"],
+        ["de"],
+    )
     assert me["expires_at"] == made.json()["created_at"] + 90 * 86400
     listed = await http.get("/v1/keys", headers=admin)
-    assert [(key["name"], key["created_by"]) for key in listed.json()["keys"]][1] == ("Zoë", "some-admin")
+    assert [(key["name"], key["created_by"]) for key in listed.json()["keys"]][1] == ("Employé", "some-admin")
     stored = b"".join(file.read_bytes() for file in engine.folder.glob("playcall.db*"))
     assert secret[4:] not in listed.text
     assert secret[4:].encode() not in stored
@@ -70,11 +75,11 @@ async def test_a_key_is_shown_once_and_stored_only_as_a_hash(engine, http):
 )
 async def test_a_key_that_makes_no_sense_is_refused(store, change, cause):
     with pytest.raises(BadInput, match=cause):
-        await Keys(store, OWNER).create(**{"name": "ana", "roles": ["agent"]} | change)
+        await Keys(store, OWNER).create(**{"name": "agent-1", "roles": ["agent"]} | change)
 
 
 async def test_an_expired_key_is_refused(store):
-    key = await Keys(store, OWNER).create("ana", roles=["agent"], expires_in=0.001)
+    key = await Keys(store, OWNER).create("agent-1", roles=["agent"], expires_in=0.001)
     await eventually(lambda: key.status == "expired")
 
     with pytest.raises(Unauthenticated, match="expired"):
@@ -83,7 +88,7 @@ async def test_an_expired_key_is_refused(store):
 
 async def test_no_other_text_passes_for_a_key(store):
     secret, loop = (
-        (await Keys(store, OWNER).create("ana", roles=["admin"])).secret,
+        (await Keys(store, OWNER).create("agent-1", roles=["admin"])).secret,
         asyncio.get_running_loop(),
     )
     authenticate = Authenticator(store)
@@ -95,12 +100,12 @@ async def test_no_other_text_passes_for_a_key(store):
             with pytest.raises(Unauthenticated):
                 asyncio.run_coroutine_threadsafe(authenticate(other), loop).result()
 
-    assert (await authenticate(secret)).name == "ana"
+    assert (await authenticate(secret)).name == "agent-1"
     await asyncio.to_thread(check)
 
 
 async def test_callers_share_one_read_of_the_store_a_second(store):
-    key, authenticate = await Keys(store, OWNER).create("ana", roles=["client"]), Authenticator(store)
+    key, authenticate = await Keys(store, OWNER).create("agent-1", roles=["client"]), Authenticator(store)
     await authenticate(key.secret)
     reads, started = [], time.monotonic()
 
@@ -149,7 +154,7 @@ async def test_revoking_a_key_elsewhere_ends_its_tokens_streams_and_sockets(engi
 
 
 async def test_a_credential_counts_only_as_a_bearer_header(engine, http):
-    secret = (await engine.playcall.keys.create("ana", roles=["admin"])).secret
+    secret = (await engine.playcall.keys.create("agent-1", roles=["admin"])).secret
 
     for options in (
         {"params": {"access_token": secret}},

@@ -27,7 +27,12 @@ async def test_a_jwt_signs_its_holder_in_until_it_expires(engine, provider):
 
     me = (await http.get("/v1/me", headers=holding(provider.token(**claims)))).json()
 
-    assert (me["name"], me["roles"], me["queues"], me["skills"]) == ("ana", ["agent"], ["billing"], ["de"])
+    assert (me["name"], me["roles"], me["queues"], me["skills"]) == (
+        "agent-1",
+        ["agent"],
+        ["billing"],
+        ["de"],
+    )
     assert (await http.get("/v1/keys", headers=holding(provider.token(**claims)))).status_code == 403
     assert (await http.get("/v1/me", headers=holding(provider.token(exp=time.time() - 1)))).status_code == 401
     assert provider.fetches == 1
@@ -39,12 +44,12 @@ async def test_claims_are_found_by_path_or_url_and_mapped(provider):
     verify = trusting(
         provider, name_claim="email", roles_claim="realm.roles", queues_claim=queues, roles=mapped
     ).verify
-    claims = {"email": "ana@shop.example", "realm": {"roles": ["Support Leads", 7]}, queues: ["vip"]}
+    claims = {"email": "agent-1@shop.example", "realm": {"roles": ["Support Leads", 7]}, queues: ["vip"]}
 
     caller = await verify(provider.token(**claims))
 
     assert (caller.name, caller.roles, caller.queues) == (
-        "ana@shop.example",
+        "agent-1@shop.example",
         mapped["Support Leads"],
         {"vip"},
     )
@@ -68,7 +73,7 @@ async def test_each_family_of_asymmetric_algorithms_works(provider):
         provider.token("PS384", "rsa", key=rsa),
         provider.token("EdDSA", "ed"),
     ):
-        assert (await verify(token)).name == "ana"
+        assert (await verify(token)).name == "agent-1"
 
 
 async def test_a_jwt_with_anything_wrong_is_refused(provider):
@@ -105,7 +110,7 @@ async def test_a_new_key_is_fetched_once_for_all_who_wait(provider):
 
     callers = await asyncio.gather(*(verify(provider.token(kid="second")) for _ in range(20)))
 
-    assert ({caller.name for caller in callers}, provider.fetches) == ({"ana"}, 2)
+    assert ({caller.name for caller in callers}, provider.fetches) == ({"agent-1"}, 2)
 
 
 async def test_unknown_keys_do_not_flood_the_provider(provider):
@@ -126,7 +131,7 @@ async def test_a_refresh_holds_nobody_up_and_drops_withdrawn_keys(provider):
 
     await verify(provider.token())
     await eventually(lambda: provider.fetches == 2)
-    assert (await verify(provider.token())).name == "ana"
+    assert (await verify(provider.token())).name == "agent-1"
     provider.answering.set()
 
     with pytest.raises(Unauthenticated):
@@ -142,7 +147,7 @@ async def test_keys_outlast_an_outage_but_not_for_ever(provider):
 
     await lasting.refresh()
 
-    assert (await lasting.verify(provider.token())).name == "ana"
+    assert (await lasting.verify(provider.token())).name == "agent-1"
     with pytest.raises(Unavailable):
         await brief.verify(provider.token())
 

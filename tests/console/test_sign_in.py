@@ -79,7 +79,7 @@ async def test_the_cookie_counts_only_in_the_consoles_own_requests(engine, http)
     key = await engine.playcall.keys.create("agent-1", roles=["admin"])
     assert (await http.post("/console/api/sign-in", json={"credential": key.secret})).status_code == 403
     await sign_in(http, key.secret)
-    new = {"name": "bo", "roles": ["admin"]}
+    new = {"name": "admin-2", "roles": ["admin"]}
     elsewhere = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
 
     assert (await http.post("/v1/keys", json=new)).status_code == 401

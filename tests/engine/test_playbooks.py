@@ -106,7 +106,7 @@ async def test_a_routine_replaces_its_caller_and_shares_parameters_through_the_s
 async def test_a_playbook_sees_only_the_parameters_that_it_declares_or_mentions(engine):
     steering = {"steps": "- Greet $name.", "inputs": {"tier": "string"}}
     await engine.deploy({"playbooks/steering.yaml": steering})
-    await engine.send("hi", parameters={"name": "Sam", "tier": "gold", "email": "sam@example.com"})
-    assert engine.model.asked[0].messages[1]["content"] == 'Parameters: {"tier":"gold","name":"Sam"}'
+    await engine.send("hi", parameters={"name": "Buyer", "tier": "gold", "email": "buyer@example.com"})
+    assert engine.model.asked[0].messages[1]["content"] == 'Parameters: {"tier":"gold","name":"Buyer"}'
     reply = await engine.send("hi again", parameters={"tier": None})
-    assert reply.parameters == {"name": "Sam", "email": "sam@example.com"}
+    assert reply.parameters == {"name": "Buyer", "email": "buyer@example.com"}

@@ -90,12 +90,12 @@ async def test_serve_accepts_the_jwts_of_its_provider(cli):
 
 async def test_keys_are_managed_with_the_store_alone(cli):
     options = ("--role", "agent", "--queue", "billing, vip", "--expires-in", "90d", "--json")
-    key = json.loads((await cli.run("keys", "create", "Zoë", *options)).out)
+    key = json.loads((await cli.run("keys", "create", "Employé", *options)).out)
 
     await cli.run("keys", "revoke", key["id"])
 
     table = (await cli.run("keys", "list")).out
-    assert table.splitlines()[1].split()[:5] == [key["id"], "Zoë", "revoked", "agent", "billing,vip"]
+    assert table.splitlines()[1].split()[:5] == [key["id"], "Employé", "revoked", "agent", "billing,vip"]
     assert key["secret"] not in table
 
 

@@ -50,7 +50,7 @@ async def test_conversations_are_found_by_their_fields_parameters_and_words(engi
         *("Hello.", finish("ESCALATED"), finish("OK")),
     )
     await playcall.send(
-        f"{engine.id}.a", "Take it back", trusted={"customer": {"id": 42, "email": "Ana@shop.example"}}
+        f"{engine.id}.a", "Take it back", trusted={"customer": {"id": 42, "email": "Buyer@shop.example"}}
     )
     await playcall.send(f"{engine.id}.b", "Take a look", parameters={"visits": 42.0, "tags": ["vip"]})
     assert await found(playcall, owner="bot") == ["b", "a"]
@@ -69,11 +69,11 @@ async def test_conversations_are_found_by_their_fields_parameters_and_words(engi
         ({"since": "1h"}, "cba"),
         ({"until": "1h"}, ""),
         ({"value": "42"}, "ba"),
-        ({"value": "ana"}, ""),
-        ({"parameters": {"customer.id": 42, "customer.email": "ana@SHOP.example"}}, "a"),
+        ({"value": "buyer"}, ""),
+        ({"parameters": {"customer.id": 42, "customer.email": "buyer@SHOP.example"}}, "a"),
         ({"parameters": {"tags": "vip"}}, "b"),
         ({"parameters": {"order_id": "A-1001"}}, "a"),
-        ({"text": "ana@shop.example dented"}, "a"),
+        ({"text": "buyer@shop.example dented"}, "a"),
         ({"text": "take person"}, "b"),
         ({"text": "kettle"}, ""),
     ]:
@@ -159,11 +159,11 @@ async def test_a_search_that_cannot_work_says_why(engine):
         ({"since": "2027"}, 400, "since"),
         ({"owner": "me"}, 400, "'queue'"),
         ({"cursor": 2**70}, 400, "cursor"),
-        ({"customer": "ana"}, 400, "customer"),
+        ({"customer": "buyer"}, 400, "customer"),
     ]:
         answer = await http.post("/v1/search", json=body)
         assert (answer.status_code, cause in answer.text) == (status, True), answer.text
-    assert (await http.get("/v1/conversations", params={"text": "ana"})).status_code == 400
+    assert (await http.get("/v1/conversations", params={"text": "buyer"})).status_code == 400
 
 
 async def test_storing_facts_writes_nothing_to_the_index_and_a_worker_catches_up(engine):

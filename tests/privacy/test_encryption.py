@@ -41,7 +41,7 @@ async def fill(store, folder):
     await store.write(ledger.begin, CALL, 1)
     await store.write(ledger.settle, CALL, 1, ToolResult(output="walrus"))
     await store.write(
-        holds.place, "c1", Command(id="h", actor="ana", name="close", arguments={"reason": "walrus"})
+        holds.place, "c1", Command(id="h", actor="admin-1", name="close", arguments={"reason": "walrus"})
     )
 
 
@@ -90,7 +90,7 @@ async def test_a_missing_or_wrong_key_stops_the_start(tmp_path, given, message):
         pass
 
 
-@pytest.mark.parametrize("url", ["foo://x", "postgresql://ana:hunter2@host:port/x", "://"])
+@pytest.mark.parametrize("url", ["foo://x", "postgresql://admin-1:hunter2@host:port/x", "://"])
 async def test_a_bad_url_is_a_clear_error(url):
     with pytest.raises(SetupError, match="a URL such as"):
         async with Store.open(url, {}):

@@ -22,7 +22,7 @@ async def erased(store, tmp_path):
     writer = Writer(store)
     writer.count = 3
     await writer.end()
-    await store.write(erasure.erase, "c1", "ana", "case 7")
+    await store.write(erasure.erase, "c1", "admin-1", "case 7")
     return writer
 
 
@@ -33,10 +33,10 @@ async def test_the_bytes_are_gone_and_the_chain_verifies_and_shows_it(store, era
     assert {(entry.body, entry.salt) for entry in gone} == {(None, None)}
     assert (last.envelope.kind, last.envelope.actor, last.read(object)) == (
         "conversation.erased",
-        "ana",
+        "admin-1",
         {"reason": "case 7"},
     )
-    for report in (await verify_store(store), verify_bundle(await inspection.export(store, "c1", "ana"))):
+    for report in (await verify_store(store), verify_bundle(await inspection.export(store, "c1", "admin-1"))):
         assert (report.faults, report.erased) == ([], 1)
 
 
@@ -45,11 +45,11 @@ async def test_what_comes_late_brings_nothing_back(store, erased, tmp_path):
     await store.write(blobs.put, "c1", [b"walrus"])
     await store.write(vault.put_secrets, "c1", {"token": "walrus"})
     await store.write(
-        holds.place, "c1", Command(id="i", actor="ana", name="close", arguments={"reason": "walrus"})
+        holds.place, "c1", Command(id="i", actor="admin-1", name="close", arguments={"reason": "walrus"})
     )
     await store.write(ledger.settle, CALL, 1, ToolResult(output="walrus"))
     assert (await store.write(ledger.begin, CALL, 2)).status == "error"
-    await store.write(erasure.erase, "c1", "bo", "again")
+    await store.write(erasure.erase, "c1", "admin-2", "again")
     await store.scrub()
     assert b"walrus" not in on_disk(tmp_path)
     assert [entry.envelope.kind for entry in await erased.entries()][-2:] == [
@@ -68,7 +68,7 @@ async def test_no_copy_stays_where_rows_have_moved_between_pages(store, tmp_path
     for writer in chance.sample(writers, 12):
         await writer.end()
         assert f"<{writer.id}>".encode() in on_disk(tmp_path)
-        await store.write(erasure.erase, writer.id, "ana", "")
+        await store.write(erasure.erase, writer.id, "admin-1", "")
         await store.scrub()
         assert f"<{writer.id}>".encode() not in on_disk(tmp_path)
 
@@ -76,18 +76,18 @@ async def test_no_copy_stays_where_rows_have_moved_between_pages(store, tmp_path
 async def test_an_open_held_or_unknown_conversation_is_refused(store, tmp_path):
     writer = await Writer(store).start(release_with(tmp_path))
     with pytest.raises(NotFound):
-        await store.write(erasure.erase, "", "ana", "")
+        await store.write(erasure.erase, "", "admin-1", "")
     with pytest.raises(BadInput, match="one line"):
-        await store.write(erasure.erase, "c1", "ana", "x" * 501)
+        await store.write(erasure.erase, "c1", "admin-1", "x" * 501)
     with pytest.raises(Conflict, match="is open"):
-        await store.write(erasure.erase, "c1", "ana", "")
+        await store.write(erasure.erase, "c1", "admin-1", "")
     assert await store.write(erasure.erase_expired, "shop", time.time() + 1, 10) == []
     await writer.end()
-    await store.write(erasure.set_legal_hold, "c1", True, "lee", "case 9")
+    await store.write(erasure.set_legal_hold, "c1", True, "counsel-1", "case 9")
     with pytest.raises(Conflict, match="legal hold"):
-        await store.write(erasure.erase, "c1", "ana", "")
+        await store.write(erasure.erase, "c1", "admin-1", "")
     assert await store.write(erasure.erase_expired, "shop", time.time() + 1, 10) == []
-    await store.write(erasure.set_legal_hold, "c1", False, "lee", "")
+    await store.write(erasure.set_legal_hold, "c1", False, "counsel-1", "")
     assert await store.write(erasure.erase_expired, "shop", time.time() - 600, 10) == []
     assert await store.write(erasure.erase_expired, "other", time.time() + 1, 10) == []
     assert await store.write(erasure.erase_expired, "shop", time.time() + 1, 10) == ["c1"]

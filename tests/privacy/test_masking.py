@@ -67,7 +67,7 @@ def test_other_long_numbers_are_left_alone(text):
         ("DE89370400440532013000", "it is de89 3704 0044 0532 0130 00!", "it is ⟦x 1⟧!"),
         ("123-45-6789", "ssn123456789", "ssn⟦x 1⟧"),
         ("4821", "pin4821, order 148213", "pin⟦x 1⟧, order 148213"),
-        ("Ann", "Ann is planning", "⟦x 1⟧ is planning"),
+        ("LAN", "LAN is planning", "⟦x 1⟧ is planning"),
         ('p"a\\ss.*!', 'use p"a\\ss.*! now', "use ⟦x 1⟧ now"),
         ("山田太郎", "私は山田太郎です", "私は⟦x 1⟧です"),
         ("42", "42", "⟦x 1⟧"),
@@ -124,7 +124,9 @@ async def test_a_move_adds_the_new_releases_sensitive_names(store, tmp_path):
     writer = await Writer(store).start(release_with(tmp_path))
     await writer.turn("zq7351", pin="zq7351")
     rules = rules_of(release_with(tmp_path, SENSITIVE))
-    await writer.add((Kind.COMMAND, Command(id="m", actor="ana", name="move", arguments={"rules": rules})))
+    await writer.add(
+        (Kind.COMMAND, Command(id="m", actor="admin-1", name="move", arguments={"rules": rules}))
+    )
     await writer.turn("hello", pin="zq7351")
     assert "zq7351" not in await writer.shown()
 

@@ -93,7 +93,7 @@ async def test_a_read_sees_one_instant(store):
 
     def twice(tx):
         first = people.everyone(tx)
-        asyncio.run_coroutine_threadsafe(store.write(people.set_limit, "ana", 1), loop).result(30)
+        asyncio.run_coroutine_threadsafe(store.write(people.set_limit, "agent-1", 1), loop).result(30)
         return first, people.everyone(tx)
 
     assert await store.read(twice) == ([], [])
