@@ -15,7 +15,7 @@ from playcall.dialogflow.status import Code, Status, status_of
 from playcall.dialogflow.wire import Json, Message, timestamp
 from playcall.gateway.client import Playcall
 from playcall.gateway.service import new_id
-from playcall.playbooks.companion.records import BUSY, Answer, Chunk, ToolUse
+from playcall.playbooks.companion.records import BUSY, NOT_RUNNING, Answer, Chunk, ToolUse
 from playcall.playbooks.errors import BadInput, Busy, Conflict, PlaycallError
 
 MAX_DECISIONS = 16
@@ -121,7 +121,7 @@ class _Stream:
         if (cancelled := await self._playcall.companion.cancel(self._name.conversation)) is None:
             if self._relaying:
                 await self._relaying
-            raise Conflict("No query is running.")
+            raise Conflict(NOT_RUNNING)
         if cancelled.id != self._query:  # A query of this stream's own confirms it as it ends.
             await self._finish(id, cancelled)
 

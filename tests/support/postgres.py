@@ -69,10 +69,6 @@ class Postgres:
             self._server = None
             await server.communicate(b"QUIT\n" if crash else b"INT\n")
 
-    async def restart(self, *, crash=False):
-        await self.stop(crash=crash)
-        await self.start()
-
     async def _spawn(self, *command):
         with self.log.open("ab") as log:
             return await asyncio.create_subprocess_exec(
