@@ -39,7 +39,7 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
 
 def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
     """A mend for an unknown name: the nearest known one, or else the choices."""
-    names = list(known)
+    names = list(dict.fromkeys(known))
     if found := nearest(word, names):
         return f"Did you mean `{found}`?"
     choices = f"Choose from: {', '.join(names[:15])}{', ...' if len(names) > 15 else ''}." if names else ""
