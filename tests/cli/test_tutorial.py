@@ -4,7 +4,7 @@ import re
 
 import httpx
 
-from tests.docs.test_docs import blocks, files_in
+from tests.docs.manual import blocks, files_in, loose_blocks
 from tests.support.engine import write_agent
 from tests.support.model import Says, call, finish
 
@@ -24,9 +24,9 @@ async def test_the_tutorial(cli):
     cli.model.script = script
     await cli.run("init", "shop")
     folder = cli.folder / "agent" / "shop"
-    (step,) = (code for code in blocks(PAGE, "yaml") if code.startswith("  - "))
+    (step,) = loose_blocks(PAGE, "yaml")
     support = (folder / "playbooks/support.yaml").read_text().replace("steps: |\n", f"steps: |\n{step}")
-    write_agent(folder, files_in(PAGE) | {"playbooks/support.yaml": support}, base={})
+    write_agent(folder, dict(files_in(PAGE)) | {"playbooks/support.yaml": support}, base={})
     checked = await cli.run("check", "shop")
     assert "failing" in checked.out + checked.err
 
@@ -35,7 +35,7 @@ async def test_the_tutorial(cli):
     async with httpx.AsyncClient(headers={"content-type": "application/json"}, timeout=60) as http:
         turns = re.findall(r"^turn '(.*)'$", "".join(blocks(PAGE, "sh")), re.MULTILINE)
         replies = [
-            (await http.post(f"{url}/v1/conversations/c1/turns", content=turn)).json() for turn in turns
+            (await http.post(f"{url}/v1/conversations/first/turns", content=turn)).json() for turn in turns
         ]
     assert [reply["messages"][0]["text"] for reply in replies[:2]] == [
         "Shall I refund order A-1001?",
@@ -43,6 +43,6 @@ async def test_the_tutorial(cli):
     ]
     assert replies[2]["state"] == "ESCALATED"
 
-    assert "payments.refund" in (await cli.run("audit", "show", "c1")).out
-    for command in ("audit verify c1", "replay c1", "replay --against shop", "test shop"):
+    assert "payments.refund" in (await cli.run("audit", "show", "first")).out
+    for command in ("audit verify first", "replay first", "replay --against shop", "test shop"):
         await cli.run(*command.split())

@@ -1,0 +1,113 @@
+"""docs/limits.md gives the numbers that the code has."""
+
+import inspect
+import re
+from pkgutil import resolve_name
+
+from playcall.cli.serve import serve
+from playcall.cli.worker import worker
+from playcall.gateway.service import ID_PATTERN
+from playcall.playbooks.definitions.agent import Agent
+from playcall.playbooks.definitions.knowledge import DataStoreTool
+from playcall.playbooks.definitions.tool import OpenApiTool
+from tests.docs.manual import text
+
+UNITS = {"kB": 1000, "MB": 1000**2, "MiB": 2**20}
+ROWS = [
+    [cell.strip() for cell in row.split("|")]
+    for row in re.findall(r"^\|(.*\| \d.*)\|$", text("docs/limits.md"), re.M)
+]
+
+CONSTANTS = {
+    "A message or note": "gateway.vetting:MAX_TEXT",
+    "A whole turn": "gateway.vetting:MAX_TURN_BYTES",
+    "An event": "gateway.vetting:MAX_EVENT_BYTES",
+    "Nesting in a turn": "gateway.vetting:MAX_NESTING",
+    "A request's body": "api.app:MAX_BODY_BYTES",
+    "Session parameters": "playbooks.machine.step:MAX_SESSION_BYTES",
+    "Turns waiting at one gateway": "gateway.dispatch:MAX_WAITING",
+    "Turns waiting in the workflow": "playbooks.machine.step:MAX_INBOX",
+    "Messages kept while a client function runs": "playbooks.machine.step:MAX_HELD_MESSAGES",
+    "Events kept for a later wait": "playbooks.machine.holder:MAX_EARLY_EVENTS",
+    "Waiting for a reply": "gateway.dispatch:Tuning.turn_timeout",
+    "The life of a customer's token": "gateway.tokens:LONGEST_LIFE",
+    "Attempts at a model call or read": "playbooks.machine.work:MAX_ATTEMPTS",
+    "The time in which attempts begin": "activities.attempts:MAX_PATIENCE",
+    "A model's answer": "activities.models.attempt:MAX_ANSWER_CHARACTERS",
+    "Calls in one answer": "playbooks.interpret:MAX_CALLS",
+    "A call's arguments": "playbooks.interpret:MAX_ARGUMENT_BYTES",
+    "Turns under way in a worker": "worker.worker:MAX_TURNS_AT_ONCE",
+    "The local model's window": "activities.models.local:CONTEXT_TOKENS",
+    "What the model sees of a result": "activities.tools.calls:MAX_RESULT_BYTES",
+    "Redirects": "activities.tools.openapi.runner:MAX_REDIRECTS",
+    "Facts that `grounded` looks at": "store.claims:SOURCES",
+    "A definition's file": "authoring.document:MAX_BYTES",
+    "Nesting in a definition": "authoring.document:MAX_DEPTH",
+    "What a file's aliases expand to": "authoring.document:MAX_EXPANSION",
+    "A file that a tool refers to": "activities.tools.paths:MAX_FILE_BYTES",
+    "A release": "authoring.folder:MAX_RELEASE_BYTES",
+    "Nesting in an OpenAPI file": "activities.tools.openapi.document:MAX_DEPTH",
+    "Values in an OpenAPI file": "activities.tools.openapi.document:MAX_VALUES",
+    "An operation's description": "activities.tools.openapi.kind:MAX_DESCRIPTION",
+    "Named schemas in a response": "activities.tools.openapi.operations:_MAX_RESULT_SCHEMAS",
+    "An expression": "playbooks.expressions.syntax:MAX_LENGTH",
+    "Nesting in an expression": "playbooks.expressions.syntax:MAX_DEPTH",
+    "A data store's query": "activities.ranking.index:MAX_QUERY_CHARACTERS",
+    "A web search's query": "activities.knowledge.web:MAX_QUERY_CHARACTERS",
+    "A filter": "playbooks.filters:MAX_CHARACTERS",
+    "Nesting in a filter": "playbooks.filters:MAX_DEPTH",
+    "A document's front matter": "activities.knowledge.documents:MAX_FRONT_MATTER_CHARACTERS",
+    "A document's metadata": "activities.knowledge.documents:MAX_METADATA_VALUES",
+    "A passage": "activities.knowledge.passages:MAX_CHARACTERS",
+    "Tickets that a person holds": "store.people:MAX_CHATS",
+    "Writes that a ticket lists": "store.cases:MAX_DEEDS",
+    "What the bot is told of a person's talk": "playbooks.desk.account:MAX_BYTES",
+    "Model calls for one answer of the assistant": "activities.companion.inquiry:MAX_MODEL_CALLS",
+    "A page of tickets or conversations": "gateway.desk:MAX_PAGE",
+    "Words and values in a search": "gateway.search:MAX_TERMS",
+    "The overview's period": "gateway.overview:MAX_DAYS",
+    "Sensitive values looked for in free text": "playbooks.masking:MAX_VALUES",
+    "Webhook deliveries under way in a worker": "activities.notifying:MAX_AT_ONCE",
+    "A webhook's time to answer": "activities.notifying:TIMEOUT",
+    "Files in an export": "dialogflow.importer.package:MAX_FILES",
+    "One of its files": "dialogflow.importer.package:MAX_FILE_BYTES",
+    "All of its files": "dialogflow.importer.package:MAX_TOTAL_BYTES",
+    "A path": "dialogflow.importer.package:MAX_PATH",
+    "Folders in a path": "dialogflow.importer.package:MAX_FOLDERS",
+    "Nesting in its JSON": "dialogflow.importer.parts:MAX_DEPTH",
+}
+
+
+def number(cell):
+    amount, _, unit = cell.partition(" ")
+    return int(amount.replace(",", "")) * UNITS.get(unit, 1)
+
+
+def most(field):
+    return next(each.le for each in field.metadata if hasattr(each, "le"))
+
+
+def default(command, parameter):
+    return inspect.signature(command).parameters[parameter].default
+
+
+def test_the_limits_are_those_of_the_code():
+    expected = {label: resolve_name(f"playcall.{name}") for label, name in CONSTANTS.items()} | {
+        "A conversation's or turn's id": max(n for n in range(999) if re.match(ID_PATTERN, "a" * n)),
+        "Requests with one credential": default(serve, "per_credential"),
+        "Turns in one conversation": default(serve, "per_conversation"),
+        "Turns with a customer's token": default(serve, "per_customer"),
+        "Model calls under way in a worker": default(worker, "cap"),
+        "An API's response": OpenApiTool.model_fields["max_response_bytes"].default,
+        "Snippets in a result": most(DataStoreTool.model_fields["snippets"]),
+    }
+    assert {row[0]: number(row[1]) for row in ROWS if len(row) == 3} == expected
+
+
+def test_the_settings_have_those_defaults_and_ceilings():
+    settings = [row for row in ROWS if len(row) == 4]
+    assert settings
+    for _, usual, ceiling, setting in settings:
+        group, name = setting.strip("`").split(".")
+        field = Agent.model_fields[group].annotation.model_fields[name]
+        assert (number(usual), number(ceiling)) == (field.default, most(field)), setting
