@@ -18,7 +18,16 @@ from playcall.playbooks.companion.situation import Situation
 from playcall.playbooks.errors import BadInput, Conflict, Erased, Forbidden, NotFound, Unavailable
 from playcall.playbooks.machine.effects import CallTool
 from playcall.playbooks.release import Action, Release
-from playcall.store import answer_records, cases, companion_jobs, conversations, journal, situation, tickets
+from playcall.store import (
+    answer_records,
+    cases,
+    companion_jobs,
+    conversations,
+    holds,
+    journal,
+    situation,
+    tickets,
+)
 from playcall.store.live import LiveEvent
 from playcall.store.store import Transaction
 from playcall.workflows.companion import RUN, signal
@@ -73,6 +82,7 @@ class Answers(Service):
         if decision == "revise" and arguments is None:
             raise BadInput("To revise a call, give its new arguments.")
         if decision != "reject" and proposed.state == "proposed":
+            await self._finish_closings(record.conversation)
             await self._check_current(record.conversation)
         call = None
         if decision != "reject":
@@ -121,6 +131,12 @@ class Answers(Service):
             _has_gone_on, conversation
         ):
             raise Forbidden(f"Conversation {conversation} has gone on since this caller had it.")
+
+    async def _finish_closings(self, conversation: str) -> None:
+        """Their gateway may have died, and they would then stand in the way of every write."""
+        for command in await self._store.read(holds.closings, conversation):
+            with suppress(Conflict):
+                await self._backend.dispatcher.command(conversation, command)
 
     def _check_approval(self, call: CallTool) -> None:
         if call.use.approval is not None and not self.principal.may(
@@ -215,6 +231,8 @@ def _decide(
 def _check_may_write(tx: Transaction, conversation: str, owner: str, use: ToolUse, caller: Principal) -> None:
     if owner in _NOT_HELD:
         raise Conflict(_NOT_HELD[owner])
+    if holds.closings(tx, conversation):
+        raise Conflict("The ticket is being closed, and the bot would not learn of this call.")
     ticket = tickets.latest(tx, conversation)
     # It may have changed hands since the caller was let in.
     if ticket and ticket.holder != caller.actor and not caller.may(Permission.SUPERVISE, conversation):

@@ -19,9 +19,10 @@ from playcall.playbooks.desk.ticket import TRANSITIONS, Order, conversation_of
 from playcall.playbooks.errors import BadInput, Conflict, Forbidden, TooLarge, Unavailable
 from playcall.playbooks.machine.requests import Command
 from playcall.playbooks.machine.rules import rules_of
-from playcall.store import cases, conversations, people, stranded, tickets
+from playcall.store import cases, conversations, holds, journal, people, stranded, tickets
 from playcall.store.cases import Case, Listed, Which
 from playcall.store.conversations import Line
+from playcall.store.store import Transaction
 from playcall.store.tickets import Filed
 
 MAX_PAGE = 500
@@ -188,9 +189,9 @@ class Desk(Staff):
     async def _order(self, ticket: Filed, name: str, id: str | None, order: Order) -> Case:
         supervising = self.principal.may(Permission.SUPERVISE)
         order = replace(order, ticket=ticket.id, seen_in=ticket.queue, supervising=supervising)
-        if TRANSITIONS[name].ending and ticket.state != "closed":
-            order = replace(order, deeds=await self._store.read(cases.deeds, ticket))
         command = self._as_command(ticket.id, name, id, order)
+        if TRANSITIONS[name].ending and ticket.state != "closed" and not ticket.stranded:
+            command = await self._store.write(_announce_closing, ticket, command, order)
         try:
             await self._command(ticket.conversation, name, command.id, **command.arguments)
         except Conflict:
@@ -231,6 +232,15 @@ class Desk(Staff):
             renewing.cancel()
             if answered:
                 await self._store.write(people.unreserve, ticket.id, name)
+
+
+def _announce_closing(tx: Transaction, ticket: Filed, command: Command, order: Order) -> Command:
+    """A write is confirmed under the same lock, so it is either among these deeds or refused."""
+    journal.lock(tx, ticket.conversation)
+    order = replace(order, deeds=cases.deeds(tx, ticket))
+    command = replace(command, arguments=msgspec.to_builtins(order))
+    holds.place(tx, ticket.conversation, command)
+    return command
 
 
 def _not_blank(what: str, text: str) -> str:

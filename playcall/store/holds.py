@@ -2,6 +2,9 @@
 
 A workflow hears nothing while a local activity runs, so the gateway puts such a command here as well.
 Activities look before a write starts and after a model answers, and hand the command to the workflow.
+
+A command that closes a ticket waits here too. It carries the writes that people have made, so until it is
+answered they can confirm no more.
 """
 
 import msgspec
@@ -15,10 +18,8 @@ from playcall.store.tables import holds, journal
 
 # A command that is sent twice can be placed again after it was carried out and lifted.
 _ANSWERED = exists().where(journal.c.conversation == holds.c.conversation, journal.c.key == holds.c.id)
-_FIND = (
-    select(holds.c.id, holds.c.command)
-    .where(holds.c.conversation == bindparam("conversation"), ~_ANSWERED)
-    .limit(1)
+_FIND = select(holds.c.id, holds.c.command).where(
+    holds.c.conversation == bindparam("conversation"), ~_ANSWERED
 )
 
 
@@ -28,13 +29,23 @@ def place(tx: Transaction, conversation: str, command: Command) -> None:
     sealed = tx.keys.seal(msgspec.json.encode(command), holds.name, conversation, command.id)
     values = {"conversation": conversation, "id": command.id, "command": sealed}
     tx.execute(tx.insert(holds).on_conflict_do_nothing(), values)
-    tx.events.append((conversation, LiveEvent(type="hold")))
+    if command.seizes:
+        tx.events.append((conversation, LiveEvent(type="hold")))
 
 
 def find(tx: Transaction, conversation: str) -> Command | None:
-    if (row := tx.execute(_FIND, {"conversation": conversation}).first()) is None:
-        return None
-    return msgspec.json.decode(tx.keys.open(row.command, holds.name, conversation, row.id), type=Command)
+    return next((command for command in _waiting(tx, conversation) if command.seizes), None)
+
+
+def closings(tx: Transaction, conversation: str) -> list[Command]:
+    return [command for command in _waiting(tx, conversation) if not command.seizes]
+
+
+def _waiting(tx: Transaction, conversation: str) -> list[Command]:
+    return [
+        msgspec.json.decode(tx.keys.open(row.command, holds.name, conversation, row.id), type=Command)
+        for row in tx.execute(_FIND, {"conversation": conversation})
+    ]
 
 
 def lift(tx: Transaction, conversation: str, command: str) -> None:

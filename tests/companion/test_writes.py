@@ -12,8 +12,8 @@ from playcall.gateway.access import Principal, Role
 from playcall.gateway.studio_preview import Decision, Previews
 from playcall.playbooks.errors import BadInput, Conflict, Forbidden, NotFound
 from playcall.playbooks.facts import Fact, Kind
-from playcall.playbooks.machine.requests import Turn
-from playcall.store import journal
+from playcall.playbooks.machine.requests import Command, Turn
+from playcall.store import holds, journal
 from tests.companion.desk import (
     FILES,
     QUESTION,
@@ -22,6 +22,7 @@ from tests.companion.desk import (
     begin,
     companion,
 )
+from tests.desk.staff import held
 from tests.support.engine import eventually
 from tests.support.model import call, finish
 
@@ -105,6 +106,32 @@ async def test_the_bots_write_is_not_repeated_and_only_the_holder_confirms(engin
     assert (await agent1.companion.decide(use.id, "confirm")).decided_by == "agent1"
     await agent1.desk.hand_back((await agent1.desk.ticket_of(engine.id)).id, speak=False)
     assert (await agent1.companion.decide(use.id, "confirm")).state == "ok"
+
+
+async def test_no_write_is_confirmed_behind_a_hand_back_that_is_under_way(engine):
+    await engine.deploy(companion(trigger="never"))
+    desk, ticket = await held(engine)
+    use = await proposed(engine, order_id="A-1")
+    await engine.stop_worker()
+    handing_back = asyncio.create_task(desk.hand_back(ticket, speak=False))
+    await eventually(lambda: engine.store.read(holds.closings, engine.id))
+    confirming = asyncio.create_task(engine.playcall.companion.decide(use.id, "confirm"))
+    await engine.start_worker()
+    assert (await handing_back).ending == "handed_back"
+    with pytest.raises(Conflict, match="The bot has this conversation"):
+        await confirming
+    assert not engine.shop.refunds
+
+
+async def test_a_closing_whose_gateway_died_is_decided_before_a_write_and_so_blocks_none(engine):
+    await engine.deploy(companion(trigger="never"))
+    _, ticket = await held(engine)
+    use = await proposed(engine, order_id="A-1")
+    left = Command(id="left", actor="agent2", name="resolve", arguments={"ticket": ticket})
+    await engine.store.write(holds.place, engine.id, left)
+    assert await engine.store.read(holds.find, engine.id) is None
+    assert (await person(engine).companion.decide(use.id, "confirm")).state == "ok"
+    assert (await engine.facts(Kind.REPLY))[-1]["refusal"] == "agent1 has this ticket."
 
 
 async def test_writes_pass_their_guards(engine):
