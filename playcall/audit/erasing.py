@@ -1,7 +1,8 @@
 """Erases conversations, and the copies outside the tables: Temporal's histories and SQLite's free space."""
 
+import json
 import time
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from temporalio.api.common.v1 import WorkflowExecution
 from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
@@ -12,7 +13,10 @@ from playcall.logs import log
 from playcall.store import erasure
 from playcall.store.releases import Releases, agents
 from playcall.store.store import Store
+from playcall.store.tables import APART
+from playcall.workflows.companion import TRIAL
 from playcall.workflows.contract import root_id
+from playcall.workflows.rehearsal import REHEARSAL
 
 SETTLED_AFTER = 60
 """Seconds by which Temporal's list of workflows is taken to have caught up with them."""
@@ -34,6 +38,10 @@ async def delete_histories(temporal: Client, conversation: str) -> int:
         async for run in temporal.list_workflows(query, rpc_timeout=_TIMEOUT)
         if f"{run.id}/".startswith(f"{root}/")  # Some servers match without regard to case.
     }
+    return await _delete(temporal, runs)
+
+
+async def _delete(temporal: Client, runs: set[tuple[str, str]]) -> int:
     for workflow, run in runs:
         request = DeleteWorkflowExecutionRequest(
             namespace=temporal.namespace,
@@ -50,19 +58,26 @@ async def delete_histories(temporal: Client, conversation: str) -> int:
 class Sweep:
     """Any number of workers may sweep at once, and any step may be repeated."""
 
-    def __init__(self, temporal: Client, store: Store, releases: Releases) -> None:
-        self._temporal, self._store, self._releases = temporal, store, releases
+    def __init__(self, temporal: Client, task_queue: str, store: Store, releases: Releases) -> None:
+        self._temporal, self._task_queue, self._store, self._releases = temporal, task_queue, store, releases
         self._scrubbed: set[str] = set()
         self._rest_until = 0.0
 
     async def erase_expired(self) -> None:
         """By the retention of each agent's latest release, so that a shorter one reaches old conversations."""
+        retentions = []
         for agent in await self._store.read(agents):
             if retention := (await self._releases.current(agent)).agent.privacy.retention:
+                retentions.append(retention)
                 while erased := await self._store.write(
                     erasure.erase_expired, agent, time.time() - retention, _BATCH
                 ):
                     log.info("retention erased conversations", agent=agent, count=len(erased))
+        if retentions:  # A trial may be of a draft, which is no agent yet.
+            before = time.time() - min(retentions)
+            if await self._store.read(erasure.any_trials, before):
+                await self._store.write(erasure.erase_trials, before)
+            await self._delete_trials(before)
 
     async def finish_erasures(self) -> None:
         unfinished = await self._store.read(erasure.unfinished)
@@ -72,6 +87,18 @@ class Sweep:
                 self._scrubbed = set(unfinished)
             self._rest_until = started + (time.monotonic() - started) * _REST
         for conversation, at in unfinished.items():
-            gone = not await delete_histories(self._temporal, conversation)
+            trials = conversation.startswith(APART)
+            gone = not await (
+                self._delete_trials(at) if trials else delete_histories(self._temporal, conversation)
+            )
             if gone and conversation in self._scrubbed and time.time() - at > SETTLED_AFTER:
                 await self._store.write(erasure.finish, conversation)
+
+    async def _delete_trials(self, before: float) -> int:
+        queue = json.dumps(self._task_queue, ensure_ascii=False)
+        until = datetime.fromtimestamp(max(before, 0), UTC).isoformat()
+        query = f"WorkflowType IN {TRIAL, REHEARSAL} AND TaskQueue = {queue} AND CloseTime < '{until}'"
+        listed = self._temporal.list_workflows(query, rpc_timeout=_TIMEOUT)
+        if count := await _delete(self._temporal, {(run.id, run.run_id) async for run in listed}):
+            log.info("deleting histories of trials", count=count)
+        return count

@@ -2,9 +2,10 @@
 
 import asyncio
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,6 +13,9 @@ from playcall.cli import data_folder, settings
 from playcall.cli.account import local_actor
 from playcall.cli.options import Id
 from playcall.cli.settings import open_store, run_briefly
+
+if TYPE_CHECKING:
+    from playcall.store.store import Store
 
 app = typer.Typer(
     help="Erase conversations, place legal holds, and manage encryption keys.", no_args_is_help=True
@@ -36,8 +40,7 @@ def erase(
     async def work() -> None:
         async with open_store(data, database) as store:
             await store.write(erasure.erase, conversation, local_actor(), reason)
-            if not await store.scrub():
-                typer.echo("A long read keeps the old bytes in the database's log for now.", err=True)
+            await _scrub(store)
         typer.echo(f"Erased {conversation} from the store.")
         if (
             not database
@@ -47,6 +50,22 @@ def erase(
             await _erase_from_stopped_stack(folder, conversation)
         else:
             typer.echo("A worker's next sweep deletes its Temporal histories.")
+
+    run_briefly(work())
+
+
+@app.command()
+def erase_trials(data: settings.Data = None, database: settings.Database = None) -> None:
+    """Erase what authors' tool trials and previews have left until now."""
+    from playcall.store import erasure
+
+    async def work() -> None:
+        async with open_store(data, database) as store:
+            await store.write(erasure.erase_trials, time.time())
+            await _scrub(store)
+        typer.echo(
+            "Erased their results from the store. A worker's next sweep deletes their Temporal histories."
+        )
 
     run_briefly(work())
 
@@ -95,6 +114,11 @@ def rotate(data: settings.Data = None, database: settings.Database = None) -> No
             typer.echo("Keep the older keys until the conversations that are open now have ended.")
 
     run_briefly(work())
+
+
+async def _scrub(store: "Store") -> None:
+    if not await store.scrub():
+        typer.echo("A long read keeps the old bytes in the database's log for now.", err=True)
 
 
 async def _erase_from_stopped_stack(folder: Path, conversation: str) -> None:

@@ -28,6 +28,7 @@ from playcall.playbooks.machine.state import Session
 from playcall.playbooks.release import Release
 from playcall.store import answer_records, companion_jobs, situation
 from playcall.store.live import LiveEvent
+from playcall.store.tables import APART
 from playcall.workflows.companion import CANCEL, RUN, TRIAL
 
 
@@ -179,7 +180,7 @@ class Companion(Answers):
             raise BadInput(f"{tool}.{found.name} really changes things. Set `confirm` to run it.")
         vet_json("arguments and parameters", (arguments, parameters), MAX_TURN_BYTES)
         session = Session(
-            conversation=f"~trial-{key}",
+            conversation=f"{APART}trial-{key}",
             release=release.id,
             language=release.agent.language,
             parameters=rules_of(release).defaults | dict(parameters),

@@ -10,6 +10,7 @@ from playcall.playbooks.flows.effects import Advance, Advanced, React, Reacted
 from playcall.playbooks.machine.effects import Broke, CallTool, Condensed, Input, Think, Thought, ToolResult
 from playcall.playbooks.machine.memory import Work
 from playcall.playbooks.machine.state import Session
+from playcall.store.tables import APART
 from playcall.workflows.companion import TRIAL
 from playcall.workflows.rehearsal import REHEARSAL
 
@@ -18,7 +19,7 @@ _RESULTS: Any = Thought | Condensed | Broke | Advanced | Reacted | ToolResult
 
 def own_name(conversation: str) -> str:
     """No stored conversation has such an id, so none of their secrets, holds or events can be reached."""
-    return f"~preview-{uuid.uuid5(uuid.NAMESPACE_OID, conversation)}"
+    return f"{APART}preview-{uuid.uuid5(uuid.NAMESPACE_OID, conversation)}"
 
 
 async def on_worker(backend: Backend, actor: str, effect: Work) -> Input:

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from playcall.playbooks.thinking import digest
 from playcall.store import vault
 from playcall.store.store import Transaction
-from playcall.store.tables import blobs
+from playcall.store.tables import APART, blobs
 
 SHARED = ""
 """The scope of content that is about no customer. Any other scope is a conversation, and is erased with it."""
@@ -16,6 +16,8 @@ SHARED = ""
 def put(tx: Transaction, scope: str, contents: Sequence[bytes]) -> list[str]:
     names = [digest(content) for content in contents]
     kept = dict(zip(names, contents, strict=True))
+    if scope.startswith(APART):  # No journal points at it, so nobody could read it.
+        return names
     if scope != SHARED:
         kept = {} if vault.is_erased(tx, scope) else _protect(tx, scope, kept)
     if rows := [{"scope": scope, "digest": name, "content": content} for name, content in kept.items()]:

@@ -82,6 +82,17 @@ def erase_expired(tx: Transaction, agent: str, ended_before: float, limit: int) 
     return expired
 
 
+def erase_trials(tx: Transaction, before: float) -> None:
+    """What authors' trials and previews have left. The ledger's rows stay, so that no write is sent again."""
+    tx.execute(update(writes).where(tables.TRIED, writes.c.at < before).values(result=None))
+    values = {"conversation": f"{tables.APART}trials-{before}", "at": before}
+    tx.execute(tx.insert(unfinished_erasures).on_conflict_do_nothing(), values)
+
+
+def any_trials(tx: Transaction, before: float) -> bool:
+    return bool(tx.scalar(select(exists().where(tables.TRIED, writes.c.at < before))))
+
+
 def set_legal_hold(tx: Transaction, conversation: str, held: bool, actor: str, reason: str) -> None:
     _check(reason)
     row = journal.lock(tx, conversation)

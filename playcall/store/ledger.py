@@ -33,6 +33,10 @@ def begin(tx: Transaction, call: CallTool, attempt: int) -> Permit | ToolResult 
     row = _lock(tx, call)
     if row.result is not None:
         return _settled(tx, row)
+    if row.status not in ("unsent", "sent"):
+        return ToolResult(
+            status="unknown", output="It has been tried before, and the result has been erased."
+        )
     if attempt <= row.attempt:
         raise Overtaken
     _change(tx, call, status="sent", attempt=attempt)

@@ -125,6 +125,10 @@ holds = Table(
     Column("command", LargeBinary, nullable=False),
 )
 
+APART = "~"
+"""Starts the name that a trial or preview has in place of a conversation's id."""
+TRIED = text(f"substr(conversation, 1, 1) = '{APART}' AND result IS NOT NULL")
+
 writes = Table(
     "writes",
     metadata,
@@ -137,6 +141,7 @@ writes = Table(
     Column("at", Double, nullable=False),
     Column("attempt", Integer, nullable=False, server_default="0"),
     Index("writes_by_conversation", "conversation"),
+    Index("writes_tried", "at", sqlite_where=TRIED, postgresql_where=TRIED),
 )
 
 # The ids of the keys that stored content may be encrypted with.

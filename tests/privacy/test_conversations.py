@@ -3,16 +3,20 @@
 import asyncio
 import sqlite3
 import sys
+import time
 from contextlib import closing
 
 import pytest
+from structlog.testing import capture_logs
 from temporalio.service import RPCError
 
+from playcall.audit.erasing import Sweep
 from playcall.audit.replay.exact import replay
 from playcall.audit.replay.recording import load
 from playcall.cli.temporal import temporal_server
 from playcall.gateway.access import Principal, Role
 from playcall.playbooks.errors import Conflict
+from playcall.store import erasure
 from playcall.store.keyring import KEYS, generate_key
 from playcall.store.releases import Releases
 from playcall.workflows.connection import connect_temporal
@@ -150,6 +154,33 @@ async def test_workers_erase_by_retention(engine, tmp_path):
     (erasure,) = await eventually(lambda: engine.entries("conversation.erased"))
     assert erasure.envelope.actor == "retention"
     await eventually(lambda: b"walrus" not in on_disk(tmp_path))
+
+
+@pytest.mark.parametrize("retention", [None, "1ms"])
+async def test_trials_are_erased_on_request_or_by_retention(engine, tmp_path, retention):
+    await engine.deploy()
+    engine.shop.on_order = engine.shop.on_refund = lambda given: {"names": ["walrus"] * 9000}
+    await engine.playcall.companion.try_tool("orders", "getOrder", {"id": "A-1"})
+    assert b"walrus" not in on_disk(tmp_path)
+    await engine.playcall.companion.try_tool("orders", "createRefund", {"order_id": "A-1"}, confirm=True)
+    assert b"walrus" in on_disk(tmp_path)
+
+    async def both():
+        query = f"TaskQueue = '{engine.tuning.task_queue}' AND ExecutionStatus = 'Completed'"
+        return (await engine.temporal.count_workflows(query)).count == 2
+
+    await eventually(both)
+    await engine.stop_worker()
+    if retention:
+        await engine.deploy({"agent.yaml": {"privacy": {"retention": retention}}}, worker=False)
+    else:
+        await engine.store.write(erasure.erase_trials, time.time())
+    sweep = Sweep(engine.temporal, engine.tuning.task_queue, engine.store, Releases(engine.store))
+    with capture_logs() as logs:  # Temporal takes many seconds over the deletion itself.
+        await (sweep.erase_expired() if retention else sweep.finish_erasures())
+    assert [each["count"] for each in logs if "trials" in each["event"]] == [2]
+    await eventually(engine.store.scrub)
+    assert b"walrus" not in on_disk(tmp_path)
 
 
 async def test_the_command_clears_the_whole_folder_of_a_stopped_stack(tmp_path):

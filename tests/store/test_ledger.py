@@ -1,6 +1,7 @@
 """Attempts at one write overlap when a worker that seemed dead wakes."""
 
 import random
+import time
 from contextlib import suppress
 
 import pytest
@@ -10,7 +11,7 @@ from sqlalchemy import select
 from playcall.playbooks.machine.effects import CallTool, ToolResult
 from playcall.playbooks.machine.moves import UseTool
 from playcall.playbooks.machine.state import Session
-from playcall.store import claims, ledger
+from playcall.store import claims, erasure, ledger
 from playcall.store.tables import writes
 
 CALL = CallTool(
@@ -39,6 +40,16 @@ async def test_an_overtaken_attempt_neither_unsends_nor_fails_a_write_nor_frees_
     assert await store.write(ledger.settle, CALL, 1, REFUSED) == PAID
     assert await store.read(status) == "ok"
     assert await store.write(claims.refusal, replace(CALL, key="another"))
+
+
+async def test_a_trials_write_is_not_sent_again_once_its_result_is_erased(store):
+    trial = replace(CALL, key="tried", session=replace(CALL.session, conversation="~trial-1"))
+    for call in (trial, CALL):
+        await store.write(ledger.begin, call, 1)
+        await store.write(ledger.settle, call, 1, PAID)
+    await store.write(erasure.erase_trials, time.time() + 1)
+    assert not await store.read(erasure.any_trials, time.time() + 1)
+    assert [(await store.write(ledger.begin, call, 2)).status for call in (trial, CALL)] == ["unknown", "ok"]
 
 
 def attempt(tx, call, number, idempotent, paid, dice):
