@@ -1,4 +1,4 @@
-"""What every worker does now and then: sign chain heads, and erase what is due."""
+"""What every worker does now and then: sign chain heads, find abandoned customers, and erase what is due."""
 
 import asyncio
 import math
@@ -10,6 +10,7 @@ from playcall.audit.erasing import Sweep
 from playcall.logs import log
 from playcall.playbooks.errors import SetupError
 from playcall.worker.parts import Activities, Parts
+from playcall.worker.strays import Strays
 
 WORKFLOWS: list[type] = []
 INTERVAL = "PLAYCALL_UPKEEP_SECONDS"
@@ -18,15 +19,16 @@ Chore = Callable[[], Awaitable[None]]
 
 
 async def wire(parts: Parts) -> Activities:
-    seconds, sweep = _interval(parts.environ), Sweep(parts.temporal, parts.store, parts.releases)
+    seconds, strays = _interval(parts.environ), Strays(parts.temporal, parts.store)
+    sweep = Sweep(parts.temporal, parts.task_queue, parts.store, parts.releases)
     anchor = partial(write_anchors, parts.store)
     if (file := anchors_file(parts.store)) is None:
         log.warning("chain heads are not signed", setting=ANCHORS)
     elif not file.parent.is_dir() or file.is_dir():
         raise SetupError(f"{ANCHORS} must name a file in a folder that exists, not {file}.")
     parts.stack.push_async_callback(_attempt, anchor)
-    # Apart, so that a long sweep does not hold up the signing.
-    routines: list[list[Chore]] = [[anchor], [sweep.erase_expired, sweep.finish_erasures]]
+    # Apart, so that a long sweep does not hold up the rest.
+    routines: list[list[Chore]] = [[anchor], [strays.rescue], [sweep.erase_expired, sweep.finish_erasures]]
     for chores in routines:
         parts.stack.callback(asyncio.create_task(_repeat(chores, seconds)).cancel)
     return []

@@ -252,6 +252,19 @@ async def test_a_conversation_whose_workflow_is_gone_still_comes_to_people(engin
     assert len(await engine.facts(Kind.ENDED)) == 1
 
 
+@pytest.mark.parametrize("end", ["terminate", "cancel"])
+async def test_a_customer_who_only_waits_comes_to_people_too_and_no_other_does(engine, end):
+    engine.environ["PLAYCALL_UPKEEP_SECONDS"] = "0.1"
+    await engine.deploy()
+    await engine.playcall.send(f"{engine.id}-alive", "hello")
+    await (engine.send("hello") if end == "terminate" else escalated(engine))
+    await engine.entries()
+    await getattr(engine.temporal.get_workflow_handle(f"playcall/{engine.id}"), end)()
+    await eventually(lambda: engine.entries(Kind.ENDED))
+    (ticket,) = await engine.playcall.desk.tickets()
+    assert (ticket.conversation, ticket.stranded) == (engine.id, True)
+
+
 async def _gone(engine):
     return (await engine.temporal.get_workflow_handle(f"playcall/{engine.id}/1").describe()).close_time
 
