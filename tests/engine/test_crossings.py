@@ -11,7 +11,7 @@ from playcall.playbooks.flows.handlers import react
 from playcall.playbooks.flows.steering import steer
 from playcall.playbooks.guards import value_at
 from playcall.playbooks.interpret import interpret
-from playcall.playbooks.machine.effects import Broke, CallTool, ModelCall, PromptRecord, ToolResult
+from playcall.playbooks.machine.effects import Broke, CallTool, ModelCall, PromptRecord, ToolResult, Wake
 from playcall.playbooks.machine.memory import Run
 from playcall.playbooks.machine.requests import Command, Event, Turn
 from playcall.playbooks.machine.rules import rules_of
@@ -193,6 +193,29 @@ async def test_a_start_flow_whose_write_is_not_approved_ends_with_a_goodbye(talk
     await chat.say("", event=Event(name="hello"))
     reply = await chat.order(command)
     assert (reply.state, len(reply.messages), chat.writes) == ("CANCELLED", 1, [])
+
+
+async def test_a_takeover_heard_during_a_search_withholds_its_verbatim_answer(talk):
+    chat = talk(
+        {
+            "tools/faq.yaml": {"documents": "../knowledge"},
+            "knowledge/faq.csv": "question,answer\nHow long?,Five days.\n",
+            "playbooks/steering.yaml": {"tools": ["faq"]},
+        }
+    )
+    chat.answers.append(call("faq", query="How long?", fallback="No idea."))
+    chat.run.arrive(Turn(id="t", text="How long?"))
+    chat.run.give(Wake())
+    chat.run.hand_over()
+    chat.run.give(await chat.answer(chat.run.waiting))
+    assert chat.run.waiting.use.verbatim
+    chat.run.arrive(Command(id="c", actor="lead", name="take_over", arguments={"supervising": True}))
+    chat.run.give(ToolResult(output={"answer": "Five days."}))
+    await chat.wait(0)
+    assert [(reply.id, said(reply), reply.owner) for reply in chat.facts("reply.sent")] == [
+        ("t", [], "person"),
+        ("c", [], "person"),
+    ]
 
 
 def test_a_dotted_name_does_not_shadow_the_value_that_a_guard_reads():

@@ -170,6 +170,29 @@ async def test_a_command_that_broke_the_engine(engine, confirmed):
         await desk._command(engine.id, "reply", text=5)
     await desk.resolve(ticket)
     await confirmed(Kind.BROKE, Kind.ENDED)
+    (dropped,) = await engine.facts(Kind.DROPPED)
+    assert (dropped["request"]["actor"], dropped["request"]["arguments"]) == ("agent1", {"text": 5})
+
+
+async def test_a_takeover_heard_during_a_tool_call_withholds_a_guards_question(engine, confirmed):
+    guards = {"confirm": "Refund {order_id}?"}
+    changes = {"tools/orders.yaml": {"timeout": 60, "actions": {"createRefund": {"guards": guards}}}}
+    await engine.deploy(changes)
+    found = asyncio.Event()
+    engine.shop.on_order = lambda order: found.wait()
+    engine.model.answers(call("getOrder", id="A-1") + call("createRefund", order_id="A-1"))
+    sending = asyncio.create_task(engine.send("refund A-1"))
+    await eventually(lambda: engine.shop.reads)
+    taking = asyncio.create_task(supervisor(engine).take_over(engine.id))
+
+    async def heard():
+        return any(b'"take_over"' in payload for payload in await engine.payloads())
+
+    await eventually(heard)
+    found.set()
+    await taking
+    assert (await sending).messages == ()
+    await confirmed(Kind.DROPPED, changes=changes)
 
 
 async def test_a_move_to_another_release(engine, confirmed):

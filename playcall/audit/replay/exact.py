@@ -156,6 +156,7 @@ class _Replay:
             workflow = fact.body["workflow"]
             run.lose(int(workflow.rpartition("/")[2]), workflow)
         elif isinstance(waiting, Invoke) or (isinstance(waiting, Return) and run.callers):
+            self._overhear(self._result.facts)
             run.hand_over()
         elif fact.kind == Kind.BROKE:
             self._break(msgspec.convert(fact.body, Broke))
@@ -163,7 +164,18 @@ class _Replay:
         elif isinstance(waiting, Idle | Return):
             self._wake(fact)
         else:
+            if fact.kind == Kind.TOOL_ANSWERED:
+                self._overhear(self._result.facts + 1)
             run.give(self._seized(fact) if fact.kind == Kind.COMMAND else self._answer(waiting, fact))
+
+    def _overhear(self, index: int) -> None:
+        """A takeover or close that comes next may have been heard already, and have kept this step silent."""
+        rest = (self._facts[at] for at in range(index, len(self._facts)))
+        fact = next(
+            (fact for fact in rest if fact.kind not in (Kind.ERRAND_SET, Kind.ERRAND_CANCELLED)), None
+        )
+        if fact and fact.kind == Kind.COMMAND and (command := msgspec.convert(fact.body, Command)).seizes:
+            self._run.arrive(command)
 
     def _wake(self, fact: Fact) -> None:
         run = self._run
@@ -174,9 +186,8 @@ class _Replay:
             raise _Parted("Nothing causes this: the conversation is at rest, and no timer is due.", fact.body)
 
     def _break(self, broke: Broke) -> None:
-        """A request that broke the engine is refused unread, so the journal has only its id."""
-        if (reply := self._following(Kind.REPLY)).get("refusal") == broke.reason:
-            self._run.arrive(Command(id=reply["id"], actor="", name=""))
+        if request := self._following(Kind.DROPPED).get("request"):
+            self._run.arrive(msgspec.convert(request, Turn | Command))
         self._run.give(broke)
 
     def _following(self, kind: Kind) -> dict[str, Any]:

@@ -128,7 +128,10 @@ class Rerun:
                 return interruption
             self._pass_time()
         if isinstance(effect, CallTool):
-            return self._call(effect)
+            result = self._call(effect)
+            if command := self._cutting_in():  # As if heard during the call, so that nothing more is said.
+                self.run.arrive(command)
+            return result
         if isinstance(effect, Think):
             return self._recall(effect) or await self._ask(effect)
         return await self._mind.follow_rules(self._release, effect)
@@ -160,15 +163,27 @@ class Rerun:
             return None
         if broke := next((fact for fact in facts if fact.kind == Kind.BROKE), None):
             return msgspec.convert(broke.body, Broke)
-        if next((fact.kind for fact in reversed(facts) if fact.kind in _TURN_FACTS), None) == Kind.REPLY:
-            return None
-        for following in self.recorded[self._index + 1 : self._index + 2]:
-            if isinstance(command := following.request, Command) and command.seizes:
-                self._seizure = command
-                return Seized(command=command)
-        if self._index == len(self.recorded) - 1:  # The turn is still under way.
+        if command := self._cutting_in():
+            return Seized(command=command)
+        if self._is_cut_short() and self._index == len(self.recorded) - 1:  # The turn is still under way.
             raise _Stop
         return None
+
+    def _cutting_in(self) -> Command | None:
+        for following in self.recorded[self._index + 1 : self._index + 2]:
+            if isinstance(command := following.request, Command) and command.seizes and self._is_cut_short():
+                self._seizure = command
+                return command
+        return None
+
+    def _is_cut_short(self) -> bool:
+        """The recorded turn got no further than this one has, and had no reply of its own."""
+        kinds = [fact.kind for fact in self.recorded[self._index].facts]
+        return (
+            self._answered >= sum(kind in _RESULTS for kind in kinds)
+            and Kind.BROKE not in kinds
+            and next((kind for kind in reversed(kinds) if kind in _TURN_FACTS), None) != Kind.REPLY
+        )
 
     def _result(self, use: UseTool) -> ToolResult:
         if (result := self._results.take(use, self._index)) is None:

@@ -170,6 +170,7 @@ class RootHolder(StageHolder):
         baton = self.baton
         if request := seizing(baton) or next(iter(baton.inbox), None):
             baton.inbox = tuple(other for other in baton.inbox if other is not request)
+            self.record(Kind.DROPPED, {"request": request}, actor=request.actor)
             self.reply(request.id, refusal=reason)
         else:
             self.frame.ticket = replace(ticket, due=None)

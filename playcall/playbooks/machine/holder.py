@@ -44,6 +44,8 @@ class Holder(Context, ABC, Generic[FrameT]):
             if isinstance(incoming, Broke):
                 self.record(Kind.BROKE, incoming)
             self.receive(incoming)
+        if not (self.blocked or self.baton.command):
+            self.check_size()
         while not self.blocked:
             if self.baton.command:
                 self.obey(self.baton.command)
@@ -70,6 +72,9 @@ class Holder(Context, ABC, Generic[FrameT]):
 
     def advance(self) -> None:
         self.proceed()
+
+    def check_size(self) -> None:
+        """End the frame if it could no longer travel."""
 
     def deadline(self) -> float | None:
         """When the frame's own timer is due. While there is one, idleness is not counted."""
@@ -98,6 +103,12 @@ class Holder(Context, ABC, Generic[FrameT]):
         assert command is not None, "no command is being carried out"
         self.reply(command.id, refusal=refusal, result=result)
         self.flush()
+
+    def gives_way(self) -> bool:
+        """Take a takeover or close that was heard during a tool call. Ask before speaking without the model."""
+        if command := seizing(self.baton):
+            self._take_command(command)
+        return command is not None
 
     def unfinished(self) -> set[str]:
         """The playbooks and flows that the conversation still needs."""

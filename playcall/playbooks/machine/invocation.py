@@ -207,7 +207,7 @@ class PlaybookHolder(NestedHolder[Invocation]):
             )
         elif use.write and _identity(use) in self.turn.written:
             self._result("Not sent again: this same call has just succeeded.", error=True)
-        else:
+        elif not (use.question and self.gives_way()):
             self.call_tool(self.wary(use))
 
     def send(self, use: UseTool) -> None:
@@ -241,7 +241,7 @@ class PlaybookHolder(NestedHolder[Invocation]):
             self.end(outcome)
         elif result.status == "ok" and use.write:
             self.turn.written += (_identity(use),)
-        elif use.verbatim and isinstance(result.output, dict) and not frame.agenda:
+        elif use.verbatim and isinstance(result.output, dict) and not (frame.agenda or self.gives_way()):
             self._speak(ModelMessage(text=result.output["answer"]))
 
     def _finish(self, move: Finish) -> None:

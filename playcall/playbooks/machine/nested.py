@@ -6,6 +6,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from playcall.playbooks.definitions.base import State
+from playcall.playbooks.machine.bulk import OUTGROWN, outgrown
 from playcall.playbooks.machine.context import escalation
 from playcall.playbooks.machine.effects import Begin, Broke, Input, Returned
 from playcall.playbooks.machine.holder import Holder
@@ -121,7 +122,13 @@ class NestedHolder(Holder[ChildT]):
         """Unless the goal was reached or given up, the outcome carries a snapshot for hand-back."""
         if outcome.state not in (State.OK, State.CANCELLED) and not outcome.lost:
             outcome = replace(outcome, suspended=(self.snapshot(), *outcome.suspended))
+            if outgrown(self.baton, outcome):
+                outcome = replace(outcome, suspended=(), approval=None, lost=True)
         self.leave(self.frame, outcome)
+
+    def check_size(self) -> None:
+        if outgrown(self.baton, self.frame):
+            self.end(Outcome(state=State.FAILED, reason=OUTGROWN))
 
     def obey(self, command: Command) -> None:
         if command.seizes:

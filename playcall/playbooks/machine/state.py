@@ -180,4 +180,4 @@ class Outcome(Record, frozen=True, kw_only=True):
     catchable: bool = False
     """A calling flow may handle this failure."""
     lost: bool = False
-    """A workflow was terminated with the baton."""
+    """There are no snapshots: a workflow was terminated with the baton, or they were too large to travel."""

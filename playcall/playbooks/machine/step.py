@@ -3,16 +3,16 @@
 from copy import copy
 from typing import Any, NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.errors import Busy, Conflict, Ended, Forbidden, TooLarge
 from playcall.playbooks.facts import Fact, Kind, Unstored
 from playcall.playbooks.flows.holders import FlowHolder, RuledHolder
+from playcall.playbooks.machine.bulk import MAX_INBOX_BYTES, MAX_UNSTORED_BYTES, size
 from playcall.playbooks.machine.context import ENGINE
 from playcall.playbooks.machine.conversation import Root, RootHolder
-from playcall.playbooks.machine.effects import Arrived, Effect, Input
+from playcall.playbooks.machine.effects import Arrived, Effect, Flush, Input
 from playcall.playbooks.machine.holder import MAX_EARLY_EVENTS, Holder
 from playcall.playbooks.machine.requests import Request, Turn
 from playcall.playbooks.machine.rules import Rules
@@ -72,6 +72,8 @@ def step(position: Position, incoming: Input, now: float) -> tuple[Position, lis
     baton = replace(position.baton, turn=copy(position.baton.turn))
     holder = _HOLDERS[type(position.frame)](baton, copy(position.frame), now)
     holder.run(incoming)
+    if size(baton.journal) > MAX_UNSTORED_BYTES:
+        holder.effects.insert(0, Flush())
     return Position(holder.frame, baton), holder.effects
 
 
@@ -103,6 +105,8 @@ def admit(position: Position, request: Request) -> None:
         raise Ended(f"Conversation {baton.session.conversation} has ended. Start one with another id.")
     if len(baton.inbox) >= MAX_INBOX:
         raise Busy(f"{MAX_INBOX} messages are already waiting in this conversation. Try again shortly.")
+    if baton.inbox and size((baton.inbox, request)) > MAX_INBOX_BYTES:
+        raise Busy(f"The messages that wait would take over {MAX_INBOX_BYTES:,} bytes. Try again shortly.")
     if not isinstance(request, Turn):
         return
     if names := sorted(request.parameters.keys() & {*baton.session.trusted, *request.trusted}):
@@ -113,9 +117,6 @@ def admit(position: Position, request: Request) -> None:
         awaited = any(errand.name == request.event.name and not errand.arrived for errand in baton.errands)
         if not awaited and len(baton.early) >= MAX_EARLY_EVENTS:
             raise Conflict(f"{MAX_EARLY_EVENTS} events are already kept that nothing waits for.")
-    if changes := request.parameters | request.trusted:
-        size = len(msgspec.json.encode(baton.session.parameters | changes))
-        if size > MAX_SESSION_BYTES:
-            raise TooLarge(
-                f"Session parameters would take {size:,} bytes; the limit is {MAX_SESSION_BYTES:,}."
-            )
+    changes = request.parameters | request.trusted
+    if changes and (taken := size(baton.session.parameters | changes)) > MAX_SESSION_BYTES:
+        raise TooLarge(f"Session parameters would take {taken:,} bytes; the limit is {MAX_SESSION_BYTES:,}.")
