@@ -73,7 +73,7 @@ async def test_a_masked_conversation_replays_and_only_its_own_parties_see_the_va
     replayed = replay(await load(engine.store, Releases(engine.store), engine.id))
     assert (replayed.difference, replayed.prompts) == (None, 4)
 
-    auditor = engine.playcall.acting_as(Principal(name="ana", roles=frozenset({Role.AUDITOR})))
+    auditor = engine.playcall.acting_as(Principal(name="auditor-1", roles=frozenset({Role.AUDITOR})))
     last_call = (await engine.entries("model.called"))[-1].envelope.sequence
     views = [
         await auditor.messages(engine.id),
