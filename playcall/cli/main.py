@@ -1,5 +1,6 @@
 """The `playcall` command. Each command imports what it needs only when it runs, so that help is instant."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -79,3 +80,5 @@ def main() -> None:
     except PlaycallError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(1)
+    finally:
+        gc.freeze()  # Or the interpreter spends a fifth of a short command on collecting as it exits.
