@@ -13,7 +13,8 @@ from playcall.cli.settings import TemporalSettings, open_store, run_briefly
 from playcall.cli.tables import moment, one_line, print_json, print_table
 
 if TYPE_CHECKING:
-    from playcall.gateway.incidents import Bulk, Incidents, Switchboard
+    from playcall.gateway.incidents import Bulk, Incidents
+    from playcall.gateway.switchboard import Switchboard
     from playcall.store.incidents import Deed
 
 app = typer.Typer(no_args_is_help=True)
@@ -122,7 +123,7 @@ def _switch(
     as_json: bool,
     none: str = "",
 ) -> None:
-    from playcall.gateway.incidents import Switchboard
+    from playcall.gateway.switchboard import Switchboard
 
     given: _Given = context.obj
 
