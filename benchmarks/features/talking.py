@@ -9,6 +9,7 @@ from benchmarks.companion import exchange
 from benchmarks.features import inputs
 from benchmarks.features.bench import drained
 from playcall import Event
+from tests.desk.staff import ESCALATE
 from tests.dialogflow.clients import Assistant
 from tests.support.model import call
 
@@ -123,6 +124,13 @@ async def desk(bench, scale):
         before=held,
         python=lambda: people.hand_back(ticket, speak=False),
         http=lambda: bench.post(f"/v1/tickets/{ticket}/hand-back", speak=False),
+    )
+    bench.engine.model.script = lambda asked: ESCALATE
+    await bench.time(
+        "Turn that escalates",
+        before=with_the_bot,
+        python=lambda: bench.engine.send("A person, please"),
+        http=lambda: bench.post(f"/v1/conversations/{name}/turns", text="A person, please"),
     )
 
 
