@@ -43,3 +43,40 @@ async def test_a_cookie_does_not_pass_from_one_request_to_the_next():
         await client.get(wire.url)
         await client.get(wire.url)
     assert "cookie" not in wire.requests[1].headers
+
+
+@pytest.mark.parametrize("method", ["PUT", "DELETE"])
+async def test_a_request_whose_connection_drops_is_not_sent_again(method):
+    def respond(request):
+        if request.method == method:
+            raise ConnectionResetError
+        return Reply([])
+
+    async with serving(respond) as wire, make_client() as client:
+        await client.get(wire.url)
+        with pytest.raises(httpx.ReadError) as caught:
+            await client.request(method, f"{wire.url}/?key=hunter2")
+    assert [request.method for request in wire.requests] == ["GET", method]
+    assert "hunter2" not in str(caught.value)
+
+
+async def test_without_reuse_each_request_has_its_own_connection():
+    async with serving(lambda request: Reply([])) as wire, make_client(reuse=False) as client:
+        await client.post(wire.url)
+        await client.post(wire.url)
+    assert wire.connections == 2
+
+
+async def test_an_address_goes_out_as_it_was_encoded():
+    async with serving(lambda request: Reply([])) as wire, make_client() as client:
+        await client.get(f"{wire.url}/a%2Fb/%2E%2E?q=a%26b%2Cc")
+    assert wire.requests[0].path == "/a%2Fb/%2E%2E?q=a%26b%2Cc"
+
+
+async def test_a_proxy_from_the_environment_is_used_except_for_loopback(monkeypatch):
+    async with serving(lambda request: Reply([])) as wire, make_client() as client:
+        monkeypatch.setenv("http_proxy", wire.url)
+        monkeypatch.setenv("no_proxy", "elsewhere.invalid")
+        await client.get("http://shop.invalid/orders")
+        await client.get(f"{wire.url}/direct")
+    assert [request.path for request in wire.requests] == ["http://shop.invalid/orders", "/direct"]

@@ -31,9 +31,7 @@ class WebhookRunner:
     def __init__(self, webhook: Webhook, environ: Mapping[str, str]) -> None:
         self._webhook = webhook
         self._environ = environ
-        # A write gets a connection of its own, since one that dies in the pool leaves its outcome unknown.
-        headers = {} if webhook.read_only else {"Connection": "close"}
-        self._client = make_client(timeout=httpx.Timeout(None, connect=10), headers=headers)
+        self._client = make_client(reuse=webhook.read_only)
         self._credentials = Credentials(webhook.auth, webhook.headers, webhook.key_place, self._client)
 
     async def call(self, action: Action, arguments: dict[str, Any], context: CallContext) -> Any:

@@ -52,17 +52,22 @@ class OpenAIModel:
         if key:
             headers["authorization"] = f"Bearer {key}"
         timeout = httpx.Timeout(None, connect=self._timeouts.connect)
-        self._client = make_client(timeout=timeout, headers=headers)
-        if base.userinfo:  # Kept out of the URL, which httpx logs.
-            self._client.auth = httpx.BasicAuth(base.username, base.password)
+        self._clients = {
+            reuse: make_client(timeout=timeout, headers=headers, reuse=reuse) for reuse in (True, False)
+        }
+        self._reuse = True
+        # Kept out of the URL, which httpx logs.
+        self._auth = httpx.BasicAuth(base.username, base.password) if base.userinfo else None
 
     async def complete(self, prompt: Prompt, on_text: Callable[[str], None]) -> Answer:
         attempt = Attempt(self.name, self._timeouts, on_text, self._key)
         async with attempt.running():
             while True:
-                body = self._body(prompt)
-                request = self._client.build_request("POST", self.url, content=msgspec.json.encode(body))
-                response = await self._client.send(request, stream=True)
+                body, client = self._body(prompt), self._clients[self._reuse]
+                request = client.build_request("POST", self.url, content=msgspec.json.encode(body))
+                response = await client.send(request, stream=True, auth=self._auth)
+                # llama.cpp hangs up after a stream without saying so, which would fail the next request.
+                self._reuse = response.headers.get("server") != "llama.cpp"
                 try:
                     if response.is_success:
                         return await _Reader(attempt).read(response, prompt)
@@ -73,7 +78,8 @@ class OpenAIModel:
                     raise _refusal(attempt, response.status_code, detail, retry_after(response.headers))
 
     async def aclose(self) -> None:
-        await self._client.aclose()
+        for client in self._clients.values():
+            await client.aclose()
 
     def _body(self, prompt: Prompt) -> dict[str, Any]:
         body = self._defaults | request_body(prompt, signed=self._signed)
@@ -116,9 +122,7 @@ class _Reader:
         elif await self._read_events(start, blocks):
             if self._begun:
                 self._finish = self._finish or "stop"
-            # llama.cpp hangs up after a stream without saying so, which would fail the next request.
-            if response.headers.get("server") != "llama.cpp":
-                await _drain(blocks)
+            await _drain(blocks)
         if self._finish in (None, "error"):
             raise self._attempt.unavailable("stopped before its answer was complete.")
         if self._finish == "content_filter":

@@ -21,7 +21,6 @@ from playcall.playbooks.release import Action
 MAX_REDIRECTS = 5
 # Validating more than this many characters would hold up other conversations.
 _READ_IN_THREAD = 20_000
-_TIMEOUT = httpx.Timeout(None, connect=10)
 
 
 class OpenApiRunner:
@@ -29,9 +28,8 @@ class OpenApiRunner:
         self._api = api
         self._environ = environ
         self._prepared: dict[str, tuple[Drafter, OutputReader]] = {}
-        self._reads = make_client(timeout=_TIMEOUT)
-        # A kept connection may die just as a request enters it, and for a write that is an unknown outcome.
-        self._writes = make_client(timeout=_TIMEOUT, headers={"Connection": "close"})
+        self._reads = make_client()
+        self._writes = make_client(reuse=False)
         self._credentials = Credentials(
             api.definition.auth, api.definition.headers, api.key_place, self._reads
         )

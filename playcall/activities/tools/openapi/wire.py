@@ -4,13 +4,13 @@ import asyncio
 import logging
 from contextlib import aclosing
 from dataclasses import dataclass
-from typing import Any
 
 import httpx
 
 from playcall.activities.tools.seam import NotSent, Uncertain
 
-_BEFORE_SENDING = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
+_CONNECT_SECONDS = 10
+_BEFORE_SENDING = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 
 
 def _drop_queries(record: logging.LogRecord) -> bool:
@@ -43,17 +43,12 @@ async def exchange(
     client: httpx.AsyncClient, request: httpx.Request, *, deadline: float, limit: int
 ) -> Reply:
     """`deadline` is on the event loop's clock, and covers everything up to the last byte."""
-    sent = False
-
-    async def trace(event: str, info: dict[str, Any]) -> None:
-        nonlocal sent
-        sent = sent or event.endswith("send_request_headers.started")
-
-    if request.method not in ("GET", "HEAD"):
-        request.extensions["trace"] = trace
-    else:
-        sent = True
+    left = deadline - asyncio.get_running_loop().time()
+    # Connecting gives up first, which shows that nothing was sent.
+    request.extensions["timeout"] = {"connect": min(left * 0.9, _CONNECT_SECONDS)}
     try:
+        if left <= 0:
+            raise httpx.ConnectTimeout("")
         async with asyncio.timeout_at(deadline):
             response = await client.send(request, stream=True)
     except httpx.InvalidURL:
@@ -61,7 +56,7 @@ async def exchange(
     except (httpx.HTTPError, TimeoutError) as error:
         # The library's own messages may quote a header or a URL.
         cause = "timed out" if isinstance(error, TimeoutError | httpx.TimeoutException) else "failed"
-        if not sent or isinstance(error, _BEFORE_SENDING):
+        if isinstance(error, _BEFORE_SENDING):
             detail = f": {error}" if isinstance(error, httpx.ConnectError) else ""
             raise NotSent(f"Connecting to {request.url.netloc.decode()} {cause}{detail}") from None
         raise Uncertain(f"The request was sent, but the connection {cause} before an answer came.") from None
