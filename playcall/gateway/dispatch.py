@@ -2,11 +2,10 @@
 
 import asyncio
 import uuid
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import msgspec
 from temporalio.client import (
@@ -23,8 +22,9 @@ from temporalio.service import RPCError, RPCStatusCode
 from playcall.logs import log
 from playcall.playbooks.errors import Busy, Conflict, Ended, Forbidden, NotFound, TooLarge, Unavailable
 from playcall.playbooks.facts import Unstored
-from playcall.playbooks.machine.requests import Command, Reply, Request
+from playcall.playbooks.machine.requests import Command, Reply, Request, Turn
 from playcall.playbooks.machine.step import Start
+from playcall.recent import Recent
 from playcall.store import disagreement, holds, journal, stranded
 from playcall.store.journal import Known
 from playcall.store.store import Store
@@ -36,6 +36,8 @@ Prepare = Callable[[Known | None], Awaitable[Start | None]]
 
 MAX_WAITING = 16
 """Turns of one conversation that a gateway lines up. It sends them one at a time, in order."""
+_STARTS_AT_ONCE = 32
+"""A burst of new conversations would otherwise swamp Temporal, and time out the turns that are under way."""
 _MAX_HOLDERS = 100_000
 _MAX_OUTAGE = 20
 _STILL_THERE = (RPCStatusCode.FAILED_PRECONDITION, RPCStatusCode.RESOURCE_EXHAUSTED, RPCStatusCode.ABORTED)
@@ -62,12 +64,18 @@ class _Line:
     waiting: int = 0
 
 
+class _Storing(NamedTuple):
+    task: asyncio.Task[None]
+    total: int
+
+
 class Dispatcher:
     def __init__(self, temporal: Client, store: Store, tuning: Tuning) -> None:
         self._temporal, self._store, self._tuning = temporal, store, tuning
         self._lines: dict[str, _Line] = {}
-        self._holders: OrderedDict[str, str] = OrderedDict()
-        self._storing: dict[str, asyncio.Task[None]] = {}
+        self._holders: Recent[str, str] = Recent(_MAX_HOLDERS)
+        self._storing: dict[str, _Storing] = {}
+        self._starts = asyncio.Semaphore(_STARTS_AT_ONCE)
         self._asking: set[asyncio.Task[Any]] = set()
 
     async def turn(self, conversation: str, request: Request, prepare: Prepare) -> Reply:
@@ -106,9 +114,9 @@ class Dispatcher:
     async def settled(self, conversation: str | None = None) -> None:
         """Wait until the facts that this gateway has received are in the store."""
         if conversation is None:
-            tasks = list(self._storing.values())
+            tasks = [storing.task for storing in self._storing.values()]
         else:
-            tasks = [task] if (task := self._storing.get(conversation)) else []
+            tasks = [storing.task] if (storing := self._storing.get(conversation)) else []
         if tasks:
             await asyncio.wait(tasks)
 
@@ -140,16 +148,15 @@ class Dispatcher:
         root, start, pause, outage, prepared = root_id(conversation), None, 0.0, 0.0, False
         mismatched = None
         while True:
-            await self.settled(conversation)
-            known = await self._store.read(journal.look_up, conversation, request.id)
+            known, held = await self._look_up(conversation, request, first=not prepared)
             if known and known.reply:
                 return known.reply
             if known and known.owner == "nobody":
                 raise Ended(f"Conversation {conversation} has ended. Start one with another id.")
             if not prepared:
                 start, prepared = await prepare(known), True
-            holder = self._holders.get(conversation, root)
-            ask = Ask(request=request, stored=known.facts if known else 0)
+            holder = self._holders.get(conversation) or root
+            ask = Ask(request=request, stored=known.facts if known else 0, held=held)
             try:
                 receipt = await self._update(holder, ask, start if holder == root and not known else None)
             except WorkflowAlreadyStartedError:  # This turn's twin may have ended it, and got a reply.
@@ -178,11 +185,19 @@ class Dispatcher:
                 self._store_later(conversation, receipt.journal)
                 fact = next(fact for fact in reversed(receipt.journal.facts) if fact.answers == request.id)
                 return msgspec.convert(fact.body, Reply)
-            self._remember(conversation, receipt.redirect)
+            self._holders.put(conversation, receipt.redirect)
             # A hand-over takes a moment, during which each side points at the other.
             if receipt.redirect in (root, holder):
                 await asyncio.sleep(pause)
                 pause = min(pause * 2 + 0.002, 0.25)
+
+    async def _look_up(self, conversation: str, request: Request, *, first: bool) -> tuple[Known | None, int]:
+        """A turn's first attempt does not wait for the turn before to be stored. It says what is held instead."""
+        storing = self._storing.get(conversation) if first and isinstance(request, Turn) else None
+        if storing and (known := await self._store.read(journal.look_up, conversation, request.id)):
+            return known, storing.total
+        await self.settled(conversation)
+        return await self._store.read(journal.look_up, conversation, request.id), 0
 
     async def _update(self, holder: str, ask: Ask, start: Start | None) -> Receipt:
         # Temporal caches an Update's result by its id, so each attempt needs a fresh one.
@@ -191,9 +206,10 @@ class Dispatcher:
             if start is None:
                 receipt = await self._temporal.get_workflow_handle(holder).execute_update(ASK, ask, **options)
             else:
-                receipt = await self._temporal.execute_update_with_start_workflow(
-                    ASK, ask, start_workflow_operation=self._starting(holder, start), **options
-                )
+                async with self._starts:
+                    receipt = await self._temporal.execute_update_with_start_workflow(
+                        ASK, ask, start_workflow_operation=self._starting(holder, start), **options
+                    )
         except WorkflowUpdateRPCTimeoutOrCancelledError:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError from None
@@ -225,12 +241,6 @@ class Dispatcher:
         if not await self._is_running(conversation):
             await self._store.write(stranded.abandon, conversation)
 
-    def _remember(self, conversation: str, holder: str) -> None:
-        self._holders[conversation] = holder
-        self._holders.move_to_end(conversation)
-        if len(self._holders) > _MAX_HOLDERS:
-            self._holders.popitem(last=False)
-
     def _store_later(self, conversation: str, unstored: Unstored) -> None:
         """Off the reply's path. Should this fail, the workflow still has the facts and stores them itself."""
         earlier = self._storing.get(conversation)
@@ -238,15 +248,15 @@ class Dispatcher:
         async def store() -> None:
             try:
                 if earlier:
-                    await earlier
+                    await earlier.task
                 await self._store.write(journal.append, conversation, unstored)
             except Exception:
                 log.exception("facts not stored", conversation=conversation)
             finally:
-                if self._storing.get(conversation) is task:
+                if self._storing.get(conversation) is storing:
                     del self._storing[conversation]
 
-        task = self._storing[conversation] = asyncio.create_task(store())
+        storing = self._storing[conversation] = _Storing(asyncio.create_task(store()), unstored.total)
 
 
 def _refusal(error: WorkflowUpdateFailedError, holder: str) -> Receipt:

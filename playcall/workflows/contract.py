@@ -40,6 +40,8 @@ class Ask(Record, frozen=True, kw_only=True):
     request: Request
     stored: int = 0
     """How many facts the store had when the gateway found no reply to this request there."""
+    held: int = 0
+    """How many it will have once the gateway has stored what it holds. The receipt leaves those out."""
 
 
 class Receipt(Record, frozen=True, kw_only=True):
