@@ -27,6 +27,9 @@ class Recent(Generic[K, V]):
             self._drop(self._values.popitem(last=False)[1])
         return value
 
+    def pop(self, key: K) -> V | None:
+        return self._values.pop(key, None)
+
     def clear(self) -> None:
         while self._values:
             self._drop(self._values.popitem()[1])

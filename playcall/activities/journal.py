@@ -1,4 +1,4 @@
-"""Activities that store a workflow's facts. They are regular ones, so they see only what is committed."""
+"""Activities that store a workflow's facts. Those that write are regular ones, so they see only what is committed."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -34,6 +34,10 @@ class JournalActivities:
             async with agreeing(self._store, facts.conversation):
                 await self._store.write(journal.append, facts.conversation, facts.journal)
         return facts.journal.total
+
+    @activity.defn(name=work.CONFIRM)
+    async def confirm(self, facts: work.Facts) -> bool:
+        return await self._store.read(journal.has, facts.conversation, facts.journal)
 
     @activity.defn(name=work.RECOVER)
     async def recover(self, loss: work.Loss) -> int:

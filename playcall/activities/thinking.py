@@ -13,7 +13,6 @@ from playcall.activities.models.seam import Model, ModelError, ModelUnavailable,
 from playcall.logs import log
 from playcall.playbooks.budget import cut_point, summary_prompt, summary_tokens
 from playcall.playbooks.interpret import interpret
-from playcall.playbooks.machine import work
 from playcall.playbooks.machine.effects import Broke, Condensed, ModelCall, Seized, Think, Thought
 from playcall.playbooks.machine.moves import Reject
 from playcall.playbooks.prompt import example_costs, fixed_cost
@@ -101,7 +100,6 @@ class ThinkActivity:
         self._store, self._releases, self._thinker = store, releases, thinker
         self._stored_blocks: set[str] = set()
 
-    @activity.defn(name=work.THINK)
     async def think(self, think: Think) -> Result:
         conversation, started = think.session.conversation, time.monotonic()
 

@@ -44,6 +44,13 @@ _LOOK_UP = (
     .outerjoin(tables.vault, _HAS_ORIGINAL)
     .where(_THIS)
 )
+_NUMBERED = (
+    select(journal.c.kind, journal.c.time)
+    .where(journal.c.conversation == bindparam("conversation"))
+    .where(journal.c.sequence >= bindparam("number"), journal.c.fact == bindparam("number"))
+    .order_by(journal.c.sequence)
+    .limit(1)
+)
 _ENTRIES = (
     select(journal, *_CONTENT)
     .select_from(journal)
@@ -91,9 +98,14 @@ def append(tx: Transaction, conversation: str, unstored: Unstored) -> None:
         row = _create(tx, conversation, unstored.facts[0])
     if row is None or row.facts < unstored.stored:
         raise Disagreement(f"The store lacks facts of conversation {conversation} that it once had.")
-    if repeated := unstored.facts[: row.facts - unstored.stored]:
-        _check_same(tx, conversation, unstored.stored + len(repeated), repeated[-1])
+    repeated = unstored.facts[: row.facts - unstored.stored]
+    if repeated and not _is_stored(tx, conversation, number := unstored.stored + len(repeated), repeated[-1]):
+        raise Disagreement(f"The store has another fact {number} for conversation {conversation}.")
     _extend(tx, row, unstored.facts[len(repeated) :], numbered=True)
+
+
+def has(tx: Transaction, conversation: str, unstored: Unstored) -> bool:
+    return _is_stored(tx, conversation, unstored.total, unstored.facts[-1])
 
 
 def lock(tx: Transaction, conversation: str) -> Row[Any]:
@@ -206,15 +218,9 @@ def _create(tx: Transaction, conversation: str, first: Fact) -> Row[Any]:
     return tx.execute(_LOCK, {"conversation": conversation}).one()
 
 
-def _check_same(tx: Transaction, conversation: str, number: int, fact: Fact) -> None:
-    query = select(journal.c.kind, journal.c.time).where(
-        journal.c.conversation == conversation, journal.c.sequence >= number, journal.c.fact == number
-    )
-    if tuple(tx.execute(query.order_by(journal.c.sequence).limit(1)).one()) != (
-        fact.kind,
-        round(fact.at * 1000),
-    ):
-        raise Disagreement(f"The store has another fact {number} for conversation {conversation}.")
+def _is_stored(tx: Transaction, conversation: str, number: int, fact: Fact) -> bool:
+    row = tx.execute(_NUMBERED, {"conversation": conversation, "number": number}).first()
+    return row is not None and (row.kind, row.time) == (fact.kind, round(fact.at * 1000))
 
 
 def _extend(tx: Transaction, row: Row[Any], facts: Sequence[Fact], *, numbered: bool) -> None:

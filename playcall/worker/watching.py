@@ -10,8 +10,8 @@ from temporalio.worker import ActivityInboundInterceptor, ExecuteActivityInput, 
 
 from playcall.playbooks.companion.records import Job
 from playcall.playbooks.flows.effects import Advance, React
+from playcall.playbooks.machine import work
 from playcall.playbooks.machine.effects import Broke, CallTool, Think, Thought, ToolResult
-from playcall.playbooks.machine.work import WriteOrder
 from playcall.store import incidents
 from playcall.store.store import Store
 from playcall.traces import Tracer
@@ -67,7 +67,8 @@ def traced(tracer: Tracer) -> Around:
             return await run()
         conversation, turn, attributes = about
         info = activity.info()
-        with tracer.step(info.activity_type, conversation, turn) as span:
+        name = work.READ if isinstance(argument, CallTool) else info.activity_type
+        with tracer.step(name, conversation, turn) as span:
             span.set_attributes(attributes | {"playcall.attempt": info.attempt})
             result = await run()
             span.set_attributes(_outcome(result))
@@ -78,7 +79,7 @@ def traced(tracer: Tracer) -> Around:
 
 def _about(argument: Any) -> tuple[str, str, dict[str, Any]] | None:
     match argument:
-        case WriteOrder(call=call):
+        case work.WriteOrder(call=call):
             return _about(call)
         case CallTool(session=session, turn=turn, use=use):
             return session.conversation, turn, {"gen_ai.tool.name": f"{use.tool}.{use.action}"}

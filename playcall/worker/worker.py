@@ -3,12 +3,16 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
 
 from platformdirs import user_cache_path
 from temporalio.client import Client
-from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
+from temporalio.worker import (
+    PollerBehaviorSimpleMaximum,
+    Worker,
+)
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from playcall.activities.examples import ExampleChooser
@@ -26,7 +30,9 @@ from playcall.store.store import Store
 from playcall.traces import Tracer
 from playcall.worker import companion, console, desk, flows, upkeep
 from playcall.worker.draining import Draining
+from playcall.worker.pacing import MAX_TURNS_AT_ONCE, tuner
 from playcall.worker.parts import Activities, Parts
+from playcall.worker.stretches import Stretches
 from playcall.worker.warming import keep_warm
 from playcall.worker.watching import Around, BotSwitch, Intercepting, traced
 from playcall.workflows.contract import TASK_QUEUE
@@ -40,15 +46,15 @@ WORKFLOWS: list[type] = [
     *(w for area in _AREAS for w in area.WORKFLOWS),
 ]
 
-# A turn holds its workflow task and one activity for as long as the model takes.
-MAX_TURNS_AT_ONCE = 1200
+# More would only take turns at the interpreter's lock.
+_THREADS = 2
 # Two for each of a task queue's four partitions. With the SDK's one, a crash's backlog takes minutes to drain.
 _POLLERS = 8
 
 
 def workflow_runner() -> SandboxedWorkflowRunner:
-    """The pure modules are imported once, not again for each workflow."""
-    pure = ("playcall.playbooks", "playcall.workflows.contract", "msgspec")
+    """Playcall's own modules are imported once, not again for each workflow."""
+    pure = ("playcall.playbooks", "playcall.workflows", "msgspec")
     return SandboxedWorkflowRunner(restrictions=SandboxRestrictions.default.with_passthrough_modules(*pure))
 
 
@@ -85,24 +91,30 @@ async def running_worker(
             tools=tools,
             stack=stack,
         )
-        think = ThinkActivity(store, releases, thinker).think
-        activities: Activities = [think, tools.read, tools.write, facts.flush, facts.recover]
-        for area in _AREAS:
-            activities += await area.wire(parts)
         draining, switch = Draining(), BotSwitch(store)
         stack.enter_context(store.live.listen(SWITCHES, switch.forget))
         arounds: list[Around] = [traced(tracer), switch] if tracer else [switch]
+        stretches = Stretches(ThinkActivity(store, releases, thinker).think, tools.read, arounds)
+        activities: Activities = [
+            stretches.run,
+            tools.read,
+            tools.write,
+            facts.flush,
+            facts.confirm,
+            facts.recover,
+        ]
+        for area in _AREAS:
+            activities += await area.wire(parts)
         worker = Worker(
             temporal,
             task_queue=task_queue,
             workflows=WORKFLOWS,
             activities=activities,
             workflow_runner=workflow_runner(),
-            interceptors=[draining, *map(Intercepting, arounds)],
-            max_cached_workflows=MAX_TURNS_AT_ONCE,
-            max_concurrent_workflow_tasks=MAX_TURNS_AT_ONCE,
-            max_concurrent_local_activities=MAX_TURNS_AT_ONCE,
-            max_concurrent_activities=MAX_TURNS_AT_ONCE,
+            interceptors=[draining, *map(Intercepting, [stretches.fail_again, *arounds])],
+            max_cached_workflows=2 * MAX_TURNS_AT_ONCE,
+            tuner=tuner(),
+            workflow_task_executor=stack.enter_context(ThreadPoolExecutor(_THREADS, "workflow")),
             workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(2 * _POLLERS),
             nonsticky_to_sticky_poll_ratio=0.5,
             activity_task_poller_behavior=PollerBehaviorSimpleMaximum(_POLLERS),

@@ -1,7 +1,7 @@
 """How each effect becomes an activity: local or regular, with which timeouts and retries."""
 
 from datetime import timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
@@ -13,16 +13,12 @@ from playcall.playbooks.machine import work
 from playcall.playbooks.machine.effects import (
     Broke,
     CallTool,
-    Condensed,
     Input,
     Seized,
-    Think,
-    Thought,
     ToolResult,
 )
 
-SLOW_READ = 30
-"""Seconds of timeout beyond which a read is a regular activity, so that the workflow can hear meanwhile."""
+T = TypeVar("T")
 
 # Activities give up by themselves at MAX_ATTEMPTS. The attempts beyond it are for workers that die.
 _RETRY = RetryPolicy(initial_interval=timedelta(seconds=0.25), maximum_attempts=work.MAX_ATTEMPTS + 4)
@@ -30,7 +26,6 @@ _UNTIL_STORED = RetryPolicy(initial_interval=timedelta(seconds=0.25), maximum_in
 _LOCAL_RETRY = timedelta(seconds=work.TIMER_DELAY * 0.9)
 _THINK_TIMEOUT = timedelta(minutes=31)
 _RULES_TIMEOUT = timedelta(minutes=1)
-_THINKING: Any = Thought | Condensed | Broke | Seized
 _ADVANCING: Any = Advanced | Broke
 _REACTING: Any = Reacted | Broke
 _WRITING: Any = ToolResult | Seized
@@ -38,11 +33,9 @@ _WRITING: Any = ToolResult | Seized
 _FAILURES = (ActivityError, ApplicationError)
 
 
-async def _locally(
-    activity: str, effect: object, result_type: Any, timeout: timedelta, failure: Input
-) -> Input:
+async def _locally(activity: str, effect: object, result_type: Any, timeout: timedelta, failure: T) -> T:
     try:
-        result: Input = await workflow.execute_local_activity(
+        result: T = await workflow.execute_local_activity(
             activity,
             effect,
             result_type=result_type,
@@ -55,9 +48,10 @@ async def _locally(
     return result
 
 
-async def think(effect: Think) -> Input:
-    failure = Broke(reason="The model call broke inside the engine. The worker's log has the cause.")
-    return await _locally(work.THINK, effect, _THINKING, _THINK_TIMEOUT, failure)
+async def think(stretch: work.Stretch) -> list[work.Step]:
+    broke = Broke(reason="The model call broke inside the engine. The worker's log has the cause.")
+    failure = [work.Step(at=stretch.at, result=broke)]
+    return await _locally(work.THINK, stretch, list[work.Step], _THINK_TIMEOUT, failure)
 
 
 async def follow_rules(effect: Advance | React) -> Input:
@@ -66,13 +60,9 @@ async def follow_rules(effect: Advance | React) -> Input:
     return await _locally(name, effect, answer, _RULES_TIMEOUT, failure)
 
 
-def is_local(effect: CallTool) -> bool:
-    return not effect.use.write and effect.use.timeout <= SLOW_READ
-
-
 async def read(effect: CallTool) -> Input:
     failure = ToolResult(status="error", output="The tool could not be run.")
-    if is_local(effect):
+    if work.is_quick(effect):
         return await _locally(work.READ, effect, ToolResult, _allowance(effect), failure)
     try:
         result: Input = await workflow.execute_activity(
@@ -99,6 +89,11 @@ async def write(effect: CallTool, journal: Unstored) -> Input:
         retry_policy=_UNTIL_STORED,
     )
     return result
+
+
+async def confirm(facts: work.Facts) -> bool:
+    """Whether the store has them all."""
+    return await _locally(work.CONFIRM, facts, bool, _RULES_TIMEOUT, False)
 
 
 async def store(activity: str, argument: work.Facts | work.Loss) -> int:

@@ -72,7 +72,8 @@ class Floor:
             self._step(Arrived(request=ask.request))
         receipt: asyncio.Future[Receipt] = asyncio.Future()
         self._waiting.setdefault(ask.request.id, []).append(receipt)
-        return await receipt
+        answer = await receipt
+        return replace(answer, journal=answer.journal.acknowledge(ask.held))
 
     @ask.validator
     def _admit(self, ask: Ask) -> None:
@@ -154,11 +155,11 @@ class Floor:
                 receipt.set_result(Receipt(redirect=self._elsewhere))
         self._waiting.clear()
 
-    def _set_journal(self, journal: Unstored) -> None:
-        self._position = self._position._replace(baton=replace(self._baton, journal=journal))
+    def _change(self, **fields: object) -> None:
+        self._position = self._position._replace(baton=replace(self._baton, **fields))
 
     def _acknowledge(self, count: int) -> None:
-        self._set_journal(self._baton.journal.acknowledge(count))
+        self._change(journal=self._baton.journal.acknowledge(count))
 
     def _facts(self) -> work.Facts:
         return work.Facts(conversation=self._baton.session.conversation, journal=self._baton.journal)
@@ -169,14 +170,14 @@ class Floor:
         self._acknowledge(await calls.store(work.FLUSH, self._facts()))
 
     async def _work(self, effect: Think | Advance | React | CallTool) -> Input:
-        local = not isinstance(effect, CallTool) or calls.is_local(effect)
+        local = not isinstance(effect, CallTool) or work.is_quick(effect)
         if local and self._unreleased:
             await self._commit()
         if command := seizing(self._baton):
             return Seized(command=command)
         self._uncommitted, self._unreleased = local, False
         if isinstance(effect, Think):
-            return await calls.think(effect)
+            return await self._think(effect)
         if not isinstance(effect, CallTool):
             return await calls.follow_rules(effect)
         if not effect.use.write:
@@ -186,11 +187,26 @@ class Floor:
         self._acknowledge(journal.total)
         return result
 
+    async def _think(self, think: Think) -> Input:
+        """The activity may have taken further steps, which it chose without knowing what had arrived."""
+        bare = replace(self._baton, inbox=(), journal=Unstored())
+        *taken, last = await calls.think(work.Stretch(think=think, baton=bare, at=now()))
+        inbox = self._baton.inbox
+        self._change(inbox=())
+        for each in taken:
+            self._position, _ = step(self._position, each.result, each.at)
+        self._change(inbox=inbox)
+        return last.result
+
     async def _idle(self, idle: Idle) -> Wake:
         while not self._baton.inbox and (idle.until is None or now() < idle.until):
             facts = self._baton.journal.facts
             if facts and now() >= facts[0].at + FLUSH_AFTER:
-                await self._commit()
+                # A gateway has nearly always stored them, and asking costs half as much as a flush.
+                if await calls.confirm(old := self._facts()):
+                    self._acknowledge(old.journal.total)
+                else:
+                    await self._commit()
                 continue
             if deadlines := [
                 due for due in (idle.until, facts[0].at + FLUSH_AFTER if facts else None) if due

@@ -4,6 +4,7 @@ from temporalio import workflow
 
 from playcall.playbooks.flows.effects import Advance, React
 from playcall.playbooks.machine.effects import Input, Think
+from playcall.playbooks.machine.work import Stretch
 from playcall.workflows import calls
 
 REHEARSAL = "rehearsal"
@@ -19,4 +20,5 @@ class RehearsalWorkflow:
         if rules:
             return await calls.follow_rules(rules)
         assert think is not None, "one effect is given"
-        return await calls.think(think)
+        (step,) = await calls.think(Stretch(think=think))
+        return step.result

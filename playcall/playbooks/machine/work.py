@@ -1,7 +1,8 @@
 """The activities that workflows call by name, and the arguments that are not effects themselves."""
 
 from playcall.playbooks.facts import Unstored
-from playcall.playbooks.machine.effects import CallTool
+from playcall.playbooks.machine.effects import Broke, CallTool, Condensed, Seized, Think, Thought, ToolResult
+from playcall.playbooks.machine.state import Baton
 from playcall.playbooks.messages import Record
 
 THINK = "think"
@@ -10,12 +11,34 @@ REACT = "react"
 READ = "read"
 WRITE = "write"
 FLUSH = "flush"
+CONFIRM = "confirm"
 RECOVER = "recover"
 
 MAX_ATTEMPTS = 4
 """At a model or tool call. The last attempt gives its failure as a result."""
 TIMER_DELAY = 1
 """Seconds of backoff from which a local activity waits on a timer, and its workflow task can end."""
+SLOW_READ = 30
+"""Seconds of timeout beyond which a read is a regular activity, so that the workflow can hear meanwhile."""
+
+
+def is_quick(call: CallTool) -> bool:
+    """Whether it may run in a local activity."""
+    return not call.use.write and call.use.timeout <= SLOW_READ
+
+
+class Stretch(Record, frozen=True, kw_only=True):
+    """A model call, with what the state machine needs to say which steps follow it."""
+
+    think: Think
+    baton: Baton | None = None
+    """Without its inbox and facts. With none, the model call is the only step."""
+    at: float = 0
+
+
+class Step(Record, frozen=True, kw_only=True):
+    at: float
+    result: Thought | Condensed | Broke | Seized | ToolResult
 
 
 class Facts(Record, frozen=True, kw_only=True):

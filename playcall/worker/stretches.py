@@ -1,0 +1,80 @@
+"""Runs a model call, and the quick reads and model calls that follow it, as one local activity.
+
+Each trip through the workflow costs more CPU than a step itself. The state machine is pure, so the activity
+can work out what the workflow would ask for next, and the workflow gets the same answers from the results.
+"""
+
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any
+
+from temporalio import activity
+
+from playcall.playbooks.machine import work
+from playcall.playbooks.machine.effects import CallTool, Think
+from playcall.playbooks.machine.step import Position, step
+from playcall.recent import Recent
+from playcall.worker.watching import Around
+
+MAX_STEPS = 5
+MAX_SECONDS = 1
+"""No further step begins after this long, which bounds what a crash makes another worker repeat."""
+_MAX_FAILURES = 1000
+
+Perform = Callable[[Any], Awaitable[Any]]
+
+
+class Stretches:
+    def __init__(self, think: Perform, read: Perform, arounds: Sequence[Around]) -> None:
+        self._think, self._read, self._arounds = think, read, arounds
+        self._failures: Recent[tuple[str, str], Exception] = Recent(_MAX_FAILURES)
+
+    @activity.defn(name=work.THINK)
+    async def run(self, stretch: work.Stretch) -> list[work.Step]:
+        position = Position(stretch.think.frame, stretch.baton) if stretch.baton else None
+        began = time.monotonic()
+        result, steps = await self._perform(stretch.think), []
+        while True:
+            elapsed = time.monotonic() - began
+            steps.append(work.Step(at=round(stretch.at + elapsed, 3), result=result))
+            if (
+                not position
+                or elapsed > MAX_SECONDS
+                or len(steps) == MAX_STEPS
+                or activity.info().attempt > 1
+            ):
+                return steps
+            try:
+                position, (effect, *others) = step(position, result, steps[-1].at)
+            except Exception:  # The workflow will meet it too, and knows what to do.
+                return steps
+            if others or not (
+                isinstance(effect, Think) or (isinstance(effect, CallTool) and work.is_quick(effect))
+            ):
+                return steps
+            try:
+                result = await self._perform(effect)
+            except Exception as failure:
+                self._failures.put(_place(effect), failure)
+                return steps
+
+    async def fail_again(self, argument: Any, run: Callable[[], Awaitable[Any]]) -> Any:
+        """A step that failed inside a stretch is asked for by itself, and that was its first attempt.
+
+        So Temporal counts it, and waits as long as the failure says.
+        """
+        effect = argument.think if isinstance(argument, work.Stretch) else argument
+        if isinstance(effect, Think | CallTool) and (failure := self._failures.pop(_place(effect))):
+            raise failure
+        return await run()
+
+    def _perform(self, effect: Think | CallTool) -> Awaitable[Any]:
+        run = partial(self._think if isinstance(effect, Think) else self._read, effect)
+        for around in reversed(self._arounds):
+            run = partial(around, effect, run)
+        return run()
+
+
+def _place(effect: Think | CallTool) -> tuple[str, str]:
+    return effect.session.conversation, effect.turn if isinstance(effect, Think) else effect.key

@@ -1,0 +1,57 @@
+"""Several quick steps in one local activity give what they would have given one by one."""
+
+import asyncio
+import time
+
+from starlette.responses import Response
+
+from playcall.playbooks.facts import Kind
+from tests.desk.staff import supervisor
+from tests.support.engine import eventually, said
+from tests.support.model import call
+
+
+async def test_reads_beyond_one_stretch_are_all_answered_and_recorded_in_order(engine):
+    await engine.deploy()
+    orders = [f"A-{number}" for number in range(5)]
+    engine.model.answers(*(call("getOrder", id=order) for order in orders), "Five orders.")
+    assert said(await engine.send("all my orders")) == ["Five orders."]
+    entries = await engine.entries(Kind.MODEL, Kind.TOOL_ANSWERED)
+    assert [entry.envelope.kind for entry in entries] == [Kind.MODEL, Kind.TOOL_ANSWERED] * 5 + [Kind.MODEL]
+    assert (len(engine.shop.reads), len(engine.model.asked)) == (5, 6)
+
+
+async def test_a_failure_part_way_repeats_only_its_own_step_and_only_after_the_wait(engine):
+    await engine.deploy()
+    answers = [
+        call("getOrder", id="A-1"),
+        Response(status_code=429, headers={"retry-after": "0.5"}),
+        "A kettle.",
+    ]
+    times = []
+
+    def script(asked):
+        times.append(time.monotonic())
+        return answers.pop(0)
+
+    engine.model.script = script
+    assert said(await engine.send("what is A-1?")) == ["A kettle."]
+    assert times[2] - times[1] >= 0.5
+    assert [fact["call"].get("attempts", 1) for fact in await engine.facts(Kind.MODEL)] == [1, 2]
+    assert len(engine.shop.reads) == 1
+
+
+async def test_a_takeover_part_way_keeps_the_steps_before_it(engine):
+    await engine.deploy()
+    await engine.send("hello")
+
+    async def script(asked):
+        return await asyncio.Event().wait() if asked.after_call else call("getOrder", id="A-1")
+
+    engine.model.script = script
+    turn = asyncio.create_task(engine.send("what is A-1?"))
+    await eventually(lambda: engine.model.asked[-1].after_call)
+    await supervisor(engine).take_over(engine.id)
+    assert (await turn).owner == "person"
+    entries = await engine.entries(Kind.TOOL_ANSWERED, Kind.COMMAND)
+    assert [entry.envelope.kind for entry in entries] == [Kind.TOOL_ANSWERED, Kind.COMMAND]
