@@ -23,6 +23,7 @@ _FAILURES = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, Val
 class Transport(httpx.AsyncBaseTransport):
     def __init__(self, *, reuse: bool) -> None:
         self._reuse = reuse
+        self._proxy_for = lru_cache(maxsize=1024)(_proxy_for)
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
@@ -48,7 +49,7 @@ class Transport(httpx.AsyncBaseTransport):
                 headers=[(name.decode(), value.decode()) for name, value in request.headers.raw],
                 data=await request.aread() or None,
                 allow_redirects=False,
-                proxy=_proxy_for(url.scheme, url.host, url.netloc),
+                proxy=self._proxy_for(url.scheme, url.host, url.netloc),
                 ssl=ssl_context() if url.scheme == "https" else True,
                 timeout=aiohttp.ClientTimeout(
                     connect=seconds.get("connect"), sock_read=seconds.get("read"), ceil_threshold=math.inf
@@ -99,7 +100,6 @@ def _translated(error: Exception) -> httpx.TransportError:
     return httpx.ReadError(type(error).__name__)
 
 
-@lru_cache(maxsize=1024)
 def _proxy_for(scheme: str, host: str, authority: bytes) -> str | None:
     if is_loopback(host) or urllib.request.proxy_bypass(authority.decode()):
         return None

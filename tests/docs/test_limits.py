@@ -36,7 +36,7 @@ CONSTANTS = {
     "A model's answer": "activities.models.attempt:MAX_ANSWER_CHARACTERS",
     "Calls in one answer": "playbooks.interpret:MAX_CALLS",
     "A call's arguments": "playbooks.interpret:MAX_ARGUMENT_BYTES",
-    "Turns under way in a worker": "worker.pacing:MAX_TURNS_AT_ONCE",
+    "Turns under way in a worker": "worker.worker:MAX_TURNS_AT_ONCE",
     "The local model's window": "activities.models.local:CONTEXT_TOKENS",
     "What the model sees of a result": "activities.tools.calls:MAX_RESULT_BYTES",
     "Redirects": "activities.tools.openapi.runner:MAX_REDIRECTS",

@@ -11,7 +11,10 @@ from playcall.gateway.client import Playcall
 from playcall.gateway.dispatch import Tuning
 from playcall.playbooks.errors import Busy, Conflict, Unavailable
 from playcall.playbooks.facts import Kind
+from playcall.playbooks.machine.requests import Turn
 from playcall.store import journal
+from playcall.workflows import floor
+from playcall.workflows.contract import ASK, Ask, Receipt
 from tests.support.engine import eventually, running_engine, said
 from tests.support.gemini import chunk, gemini_server
 from tests.support.model import call, finish
@@ -255,3 +258,26 @@ async def test_gemini_gets_its_parallel_calls_and_signature_back_after_a_restart
     assert [part["functionCall"] for part in asked["parts"]] == [item["functionCall"] for item in calls]
     assert base64.urlsafe_b64decode(asked["parts"][0]["thoughtSignature"]) == signature
     assert len(results["parts"]) == 2
+
+
+async def test_a_workflow_stores_the_facts_that_no_gateway_did(engine, monkeypatch):
+    async def settled():
+        """The workflow has asked whether the store has its facts."""
+        return {b"true", b"false"} & set(await engine.payloads())
+
+    monkeypatch.setattr(floor, "FLUSH_AFTER", 0.2)
+    await engine.deploy()
+    await engine.send("hello")
+    await eventually(settled)
+    await engine.playcall.conversation(engine.id)
+
+    known = await engine.store.read(journal.look_up, engine.id, "lost")
+    holder = engine.temporal.get_workflow_handle(f"playcall/{engine.id}/1")
+    ask = Ask(request=Turn(id="lost", text="its gateway dies"), stored=known.facts)
+    receipt = await holder.execute_update(ASK, ask, result_type=Receipt)
+
+    async def stored():
+        return (await engine.store.read(journal.look_up, engine.id, "lost")).reply
+
+    assert said(await eventually(stored)) == ["You said: its gateway dies"]
+    assert await engine.store.read(journal.has, engine.id, receipt.journal)
