@@ -39,7 +39,7 @@ def heartbeats() -> Iterator[None]:
         nonlocal timer
         if not first:
             activity.heartbeat()
-        timer = asyncio.get_running_loop().call_later(timeout.total_seconds() / 4, beat)
+        timer = asyncio.get_running_loop().call_later(timeout.total_seconds() / 8, beat)
 
     beat(first=True)
     try:

@@ -114,5 +114,5 @@ def _allowance(effect: CallTool) -> timedelta:
 
 
 def _heartbeat() -> timedelta:
-    """A dead worker's activities are noticed as soon as its workflow tasks are."""
-    return workflow.info().task_timeout
+    """Shorter than the task timeout, since a dead worker's activity then waits for a retry and a new task too."""
+    return workflow.info().task_timeout * 0.75
