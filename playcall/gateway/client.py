@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from temporalio.client import Client
+from temporalio.client import Client, TLSConfig
 
 from playcall.gateway.access import OWNER, Principal
 from playcall.gateway.audit import Audit
@@ -42,10 +42,18 @@ class Playcall(Chat):
     @classmethod
     @asynccontextmanager
     async def connect(
-        cls, *, temporal: str, database: Path | str, namespace: str = "default", tuning: Tuning | None = None
+        cls,
+        *,
+        temporal: str,
+        database: Path | str,
+        namespace: str = "default",
+        task_queue: str = Tuning.task_queue,
+        tls: bool | TLSConfig | None = None,
+        api_key: str | None = None,
     ) -> AsyncIterator["Playcall"]:
-        """`temporal` is HOST:PORT, and `database` a SQLite file or a database URL."""
-        client = await connect_temporal(temporal, namespace=namespace)
+        """`temporal` is HOST:PORT, and `database` a SQLite file or a database URL. The rest are Temporal's."""
+        client = await connect_temporal(temporal, namespace=namespace, tls=tls, api_key=api_key)
+        tuning = Tuning(task_queue=task_queue)
         async with Store.open(database) as store, cls.over(client, store, tuning) as playcall:
             yield playcall
 

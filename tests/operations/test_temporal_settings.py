@@ -8,7 +8,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from temporalio.client import TLSConfig
 
+from playcall import Playcall
 from playcall.cli.settings import TemporalSettings
 from playcall.playbooks.errors import SetupError
 
@@ -51,6 +53,11 @@ async def test_mutual_tls_and_the_api_key_reach_the_server(tmp_path):
     )
     await server.start()
     try:
+        tls = TLSConfig(server_root_ca_cert=certificate, client_cert=certificate, client_private_key=key)
+        async with Playcall.connect(
+            temporal=settings.address, database=tmp_path / "db", tls=tls, api_key="py"
+        ):
+            assert recorder.metadata["authorization"] == "Bearer py"
         await settings.connect()
     finally:
         await server.stop(None)
