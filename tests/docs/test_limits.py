@@ -27,6 +27,8 @@ CONSTANTS = {
     "Session parameters": "playbooks.machine.step:MAX_SESSION_BYTES",
     "Turns waiting at one gateway": "gateway.dispatch:MAX_WAITING",
     "Turns waiting in the workflow": "playbooks.machine.step:MAX_INBOX",
+    "Those turns together": "playbooks.machine.bulk:MAX_INBOX_BYTES",
+    "What a conversation carries": "playbooks.machine.bulk:MAX_STATE_BYTES",
     "Messages kept while a client function runs": "playbooks.machine.step:MAX_HELD_MESSAGES",
     "Events kept for a later wait": "playbooks.machine.holder:MAX_EARLY_EVENTS",
     "Waiting for a reply": "gateway.dispatch:Tuning.turn_timeout",
