@@ -109,7 +109,10 @@ class Companion(Answers):
                     latest = known.transcript[-1].id if known.transcript else ""
                     if not under_way or message not in (None, latest):
                         break
+                    # Each of the job's steps is an event, but only its end or a newer message changes the job.
                     await next_event()
+                    while await self._store.read(companion_jobs.find, conversation) == under_way:
+                        await next_event()
         wanted = message or latest
         return next((given for given in reversed(known.suggestions) if given.message == wanted), None)
 
