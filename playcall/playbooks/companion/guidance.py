@@ -54,8 +54,8 @@ def news(suggestion: Suggestion, situation: Situation) -> Suggestion | None:
     if suggestion.error or any(use.state == "proposed" for use in suggestion.calls):
         return suggestion
     repeats = (
-        _alike("\n".join(suggestion.actions), "\n".join(given.actions))
-        and (suggestion.entry, suggestion.step) == (given.entry, given.step)
+        (suggestion.entry, suggestion.step) == (given.entry, given.step)
+        and _alike("\n".join(suggestion.actions), "\n".join(given.actions))
         and (not suggestion.reply or _alike(suggestion.reply, given.reply))
         for given in situation.suggestions
     )
@@ -64,6 +64,8 @@ def news(suggestion: Suggestion, situation: Situation) -> Suggestion | None:
 
 def _alike(one: str, other: str) -> bool:
     """Texts with different numbers are not, since an amount or an id may be all that matters."""
+    if one == other:  # As an entry's steps are, which are long enough to take the matcher 10 ms.
+        return True
     digits = ["".join(filter(str.isdigit, text)) for text in (one, other)]
     matcher = SequenceMatcher(None, one[:1000].casefold(), other[:1000].casefold(), autojunk=False)
     return digits[0] == digits[1] and matcher.quick_ratio() >= SAME and matcher.ratio() >= SAME
