@@ -8,7 +8,7 @@ import time
 from typing import Any, Literal
 
 import msgspec
-from sqlalchemy import Row, select, update
+from sqlalchemy import Row, bindparam, select, update
 
 from playcall.playbooks.machine.effects import CallTool, Seized, ToolResult
 from playcall.store import claims, holds, vault
@@ -17,6 +17,9 @@ from playcall.store.tables import writes
 
 Permit = Literal["first", "again"]
 """To send the write. `again`: an earlier attempt may have sent it, and left no result."""
+
+_LOCK = select(writes).where(writes.c.key == bindparam("write")).with_for_update()
+_CHANGE = update(writes).where(writes.c.key == bindparam("write"))
 
 
 class Overtaken(Exception):
@@ -72,11 +75,11 @@ def settle(tx: Transaction, call: CallTool, attempt: int, result: ToolResult | S
 
 
 def _lock(tx: Transaction, call: CallTool) -> Row[Any]:
-    return tx.execute(select(writes).where(writes.c.key == call.key).with_for_update()).one()
+    return tx.execute(_LOCK, {"write": call.key}).one()
 
 
 def _change(tx: Transaction, call: CallTool, **values: object) -> None:
-    tx.execute(update(writes).where(writes.c.key == call.key).values(values))
+    tx.execute(_CHANGE, {"write": call.key, **values})
 
 
 def _settled(tx: Transaction, row: Row[Any]) -> ToolResult | Seized:

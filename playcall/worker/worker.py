@@ -11,9 +11,9 @@ from platformdirs import user_cache_path
 from temporalio.client import Client
 from temporalio.worker import (
     PollerBehaviorSimpleMaximum,
+    UnsandboxedWorkflowRunner,
     Worker,
 )
-from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from playcall.activities.examples import ExampleChooser
 from playcall.activities.journal import JournalActivities
@@ -50,12 +50,6 @@ WORKFLOWS: list[type] = [
 _THREADS = 2
 # Two for each of a task queue's four partitions. With the SDK's one, a crash's backlog takes minutes to drain.
 _POLLERS = 8
-
-
-def workflow_runner() -> SandboxedWorkflowRunner:
-    """Playcall's own modules are imported once, not again for each workflow."""
-    pure = ("playcall.playbooks", "playcall.workflows", "msgspec")
-    return SandboxedWorkflowRunner(restrictions=SandboxRestrictions.default.with_passthrough_modules(*pure))
 
 
 @asynccontextmanager
@@ -110,7 +104,8 @@ async def running_worker(
             task_queue=task_queue,
             workflows=WORKFLOWS,
             activities=activities,
-            workflow_runner=workflow_runner(),
+            # Workflows run none of an author's code, and the tests replay them all in the sandbox.
+            workflow_runner=UnsandboxedWorkflowRunner(),
             interceptors=[draining, *map(Intercepting, [stretches.fail_again, *arounds])],
             max_cached_workflows=2 * MAX_TURNS_AT_ONCE,
             tuner=tuner(),

@@ -14,6 +14,7 @@ from temporalio.converter import (
     PayloadConverter,
 )
 
+from playcall.playbooks.machine.work import Stretch
 from playcall.store.keyring import Keyring
 
 _NULL, _JSON, _COMPRESSED, _ENCRYPTED = b"binary/null", b"json/plain", b"json/zlib", b"binary/aes-gcm"
@@ -36,7 +37,8 @@ def json_of(payload: Payload) -> bytes:
 def _payload_of(value: Any) -> Payload:
     if value is None:
         return Payload(metadata={"encoding": _NULL})
-    if len(data := msgspec.json.encode(value)) < _COMPRESS_FROM:
+    # A stretch is a local activity's input, so it never leaves the worker.
+    if len(data := msgspec.json.encode(value)) < _COMPRESS_FROM or isinstance(value, Stretch):
         return Payload(metadata={"encoding": _JSON}, data=data)
     return Payload(metadata={"encoding": _COMPRESSED}, data=zlib.compress(data, 1))
 

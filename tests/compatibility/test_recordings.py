@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 from temporalio import workflow
 from temporalio.client import WorkflowHistory
-from temporalio.worker import Replayer
 
 from playcall.audit.bundle import open_bundle, verify_bundle
 from playcall.audit.replay import exact, recording
@@ -17,8 +16,8 @@ from playcall.audit.verifying import verify_store
 from playcall.authoring.folder import build_release
 from playcall.store import conversations, releases
 from playcall.store.store import Store
-from playcall.worker.worker import WORKFLOWS, workflow_runner
-from playcall.workflows.converter import CONVERTER
+from playcall.worker.worker import WORKFLOWS
+from tests.support.sandbox import sandboxed_replayer
 
 RECORDINGS = sorted(file.parent for file in Path(__file__).parent.glob("*/histories.json.gz"))
 every_release = pytest.mark.parametrize("folder", RECORDINGS, ids=lambda folder: folder.name)
@@ -41,7 +40,7 @@ async def test_histories_replay(folder):
         for history in histories(folder):
             yield history
 
-    replayer = Replayer(workflows=WORKFLOWS, workflow_runner=workflow_runner(), data_converter=CONVERTER)
+    replayer = sandboxed_replayer()
     results = await replayer.replay_workflows(each(), raise_on_replay_failure=False)
     assert results.replay_failures == {}
 

@@ -2,12 +2,10 @@
 
 import asyncio
 
-from temporalio.worker import Replayer
-
 from playcall.playbooks.facts import Kind
-from playcall.worker.worker import WORKFLOWS, workflow_runner
 from tests.support.engine import said
 from tests.support.model import call, finish
+from tests.support.sandbox import sandboxed_replayer
 
 AGENT = {
     "agent.yaml": {"name": "desk", "start": "menu", "limits": {"turns_per_run": 2}},
@@ -65,9 +63,7 @@ async def test_flows_and_a_playbook_run_each_other_as_child_workflows(engine, se
     assert (said(reply), reply.playbooks) == (["Nine to five."], ("menu",))
     assert (await engine.facts(Kind.FLOW))[-1]["result"]["heard"][0]["intent"] == "hours"
 
-    replayer = Replayer(
-        workflows=WORKFLOWS, workflow_runner=workflow_runner(), data_converter=engine.temporal.data_converter
-    )
+    replayer = sandboxed_replayer()
     for history in await asyncio.gather(*(handle.fetch_history() for handle in handles)):
         await replayer.replay_workflow(history)
 

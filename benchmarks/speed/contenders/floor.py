@@ -59,5 +59,7 @@ class Conversation:
 @asynccontextmanager
 async def running(address: str, folder: Path, *, local: bool) -> AsyncIterator[Entrant]:
     client = await Client.connect(address)
-    async with conversations(client, Conversation, [think, get_order, refund_order], [local]) as entrant:
+    async with conversations(
+        client, Conversation, [think, get_order, refund_order], [local], sandbox=False
+    ) as entrant:
         yield entrant

@@ -15,7 +15,7 @@ from temporalio.client import (
 )
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.service import RPCError
-from temporalio.worker import Worker
+from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
 from benchmarks.speed.contenders import Terminated, shop
@@ -71,17 +71,20 @@ async def conversations(
     workflow: type,
     activities: Sequence[Callable[..., Any]] = (),
     arguments: Sequence[Any] = (),
+    *,
+    sandbox: bool = True,
 ) -> AsyncIterator[Conversations]:
-    """The sandbox stays on, as Playcall's does, but imports nothing again for each workflow."""
+    """Where the sandbox is on, as it is by default, it imports nothing again for each workflow."""
     task_queue = uuid.uuid4().hex
+    sandboxed = SandboxedWorkflowRunner(
+        restrictions=SandboxRestrictions.default.with_passthrough_all_modules()
+    )
     worker = Worker(
         client,
         task_queue=task_queue,
         workflows=[workflow],
         activities=activities,
-        workflow_runner=SandboxedWorkflowRunner(
-            restrictions=SandboxRestrictions.default.with_passthrough_all_modules()
-        ),
+        workflow_runner=sandboxed if sandbox else UnsandboxedWorkflowRunner(),
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
     )
     async with shop.session(), worker:

@@ -1,4 +1,6 @@
-"""OpenAI's Agents SDK with Temporal's plugin. With `local`, the model and the read are local activities."""
+"""OpenAI's Agents SDK with Temporal's plugin. With `local`, the model and the read are local activities,
+and the sandbox is off.
+"""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -54,5 +56,7 @@ async def running(address: str, folder: Path, *, local: bool) -> AsyncIterator[E
         add_temporal_spans=False,
     )
     client = await Client.connect(address, plugins=[plugin])
-    async with conversations(client, Conversation, [get_order, refund_order], [local]) as entrant:
+    async with conversations(
+        client, Conversation, [get_order, refund_order], [local], sandbox=not local
+    ) as entrant:
         yield entrant

@@ -1,4 +1,4 @@
-"""A route's condition, parsed beforehand: a workflow's sandbox lets no parser load."""
+"""A route's condition, parsed beforehand: a workflow loads no parser."""
 
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime

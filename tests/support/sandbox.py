@@ -1,0 +1,13 @@
+"""Replays histories in Temporal's sandbox, which refuses whatever could make a workflow differ between runs."""
+
+from temporalio.worker import Replayer
+from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
+
+from playcall.worker.worker import WORKFLOWS
+from playcall.workflows.converter import CONVERTER
+
+
+def sandboxed_replayer():
+    pure = ("playcall.playbooks", "playcall.workflows.contract", "msgspec")
+    runner = SandboxedWorkflowRunner(restrictions=SandboxRestrictions.default.with_passthrough_modules(*pure))
+    return Replayer(workflows=WORKFLOWS, workflow_runner=runner, data_converter=CONVERTER)
