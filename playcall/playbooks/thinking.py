@@ -1,20 +1,18 @@
 """From a playbook's state to its prompt: the part of a model call that replay repeats."""
 
 import hashlib
-import re
 from base64 import urlsafe_b64encode
 from functools import lru_cache
 from typing import Any
 
 import msgspec
 
+from playcall.playbooks.definitions.playbook import MENTION
 from playcall.playbooks.machine.effects import PromptRecord, Think
 from playcall.playbooks.messages import Message, Prompt
 from playcall.playbooks.prompt import RENDERER, opening, render
 from playcall.playbooks.release import Release
 from playcall.playbooks.selection import Selection
-
-_MENTION = re.compile(r"\$(?:session\.params\.)?([A-Za-z_][\w-]*)")
 
 
 def visible_parameters(release: Release, think: Think) -> dict[str, Any]:
@@ -59,4 +57,4 @@ def digest(content: bytes) -> str:
 def _visible_names(release: Release, name: str) -> tuple[str, ...]:
     playbook = release.playbooks[name]
     text = f"{release.agent.instructions}\n{playbook.goal}\n{playbook.steps}"
-    return tuple(dict.fromkeys([*playbook.inputs, *_MENTION.findall(text)]))
+    return tuple(dict.fromkeys([*playbook.inputs, *MENTION.findall(text)]))

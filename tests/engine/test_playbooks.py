@@ -103,8 +103,9 @@ async def test_a_routine_replaces_its_caller_and_shares_parameters_through_the_s
     assert '"plan":"gold"' in engine.model.asked[1].last
 
 
-async def test_a_playbook_sees_only_the_parameters_that_it_declares_or_mentions(engine):
-    steering = {"steps": "- Greet $name.", "inputs": {"tier": "string"}}
+@pytest.mark.parametrize("mention", ["$name", "${name}"])
+async def test_a_playbook_sees_only_the_parameters_that_it_declares_or_mentions(engine, mention):
+    steering = {"steps": f"- Greet {mention}.", "inputs": {"tier": "string"}}
     await engine.deploy({"playbooks/steering.yaml": steering})
     await engine.send("hi", parameters={"name": "Buyer", "tier": "gold", "email": "buyer@example.com"})
     assert engine.model.asked[0].messages[1]["content"] == 'Parameters: {"tier":"gold","name":"Buyer"}'

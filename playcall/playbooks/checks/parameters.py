@@ -7,13 +7,11 @@ from playcall.playbooks.checks.payloads import Contract
 from playcall.playbooks.checks.problem import Keys, Problem, line_around, nearest, suggest
 from playcall.playbooks.checks.subject import Subject
 from playcall.playbooks.definitions.parameter import Parameter
-from playcall.playbooks.definitions.playbook import Playbook
+from playcall.playbooks.definitions.playbook import MENTION, Playbook
 from playcall.playbooks.functions import function_name
 from playcall.playbooks.release import Release
 
-_MENTION = re.compile(
-    r"(?<![\w$])\$(?:\{\s*(?=[\w.-]+\s*\}))?(?:session\.params\.)?([^\W\d]\w*(?:-\w+)*)(?![\w-]*\s?[{\[]|:\S)"
-)
+_MENTION = re.compile(rf"(?<![\w$]){MENTION.pattern}(?![\w-]*\s?[{{\[]|:\S)")
 _RESERVED = {
     "inputs": {"summary": "the call that runs the playbook"},
     "outputs": {"summary": "`finish`", "state": "`finish`"},

@@ -13,6 +13,8 @@ from playcall.playbooks.definitions.parameter import Parameter
 
 # AGENT is Dialogflow's older spelling of PLAYBOOK.
 REFERENCE = re.compile(r"\$\{\s*(TOOL|PLAYBOOK|AGENT|FLOW)\s*:\s*([^{}\n]*?)\s*\}", re.IGNORECASE)
+MENTION = re.compile(r"\$(?:\{\s*(?=[\w.-]+\s*\}))?(?:session\.params\.)?([^\W\d]\w*(?:-\w+)*)")
+"""Of a parameter: `$name`, `${name}` or `$session.params.name`."""
 
 
 class Reference(NamedTuple):
