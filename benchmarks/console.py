@@ -25,7 +25,6 @@ from playcall.api.app import create_app
 from playcall.cli.temporal import temporal_server
 from playcall.console.app import add_console
 from playcall.gateway.authentication import Authenticator
-from playcall.gateway.service import start_of
 from playcall.gateway.sign_ins import SignIns
 from playcall.logs import configure_logging
 from playcall.playbooks.facts import Unstored
@@ -34,6 +33,7 @@ from playcall.playbooks.machine.memory import Run
 from playcall.playbooks.machine.requests import Turn
 from playcall.store import companion_jobs, journal, overview, tables
 from playcall.store.overview import Count, Measure, Reason, bin_of
+from playcall.store.releases import start_of
 from playcall.store.tickets import tickets
 from playcall.workflows.connection import connect_temporal
 from tests.support.engine import running_engine

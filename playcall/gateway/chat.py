@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from playcall.audit.reads import note_transcript_read
 from playcall.gateway.access import Permission
-from playcall.gateway.service import Service, check_id, new_id, start_of
+from playcall.gateway.service import Service, check_id, new_id
 from playcall.gateway.vetting import MAX_EVENT_BYTES, vet_json, vet_parameters, vet_shape
 from playcall.logs import log
 from playcall.playbooks.errors import BadInput, Conflict
@@ -20,6 +20,7 @@ from playcall.store import conversations, vault
 from playcall.store.conversations import Conversation, Line
 from playcall.store.journal import Known
 from playcall.store.live import LiveEvent
+from playcall.store.releases import start_of
 
 PAGE = 1000
 _RECHECK = 2

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from playcall.gateway.access import Permission
 from playcall.gateway.answers import ATTEND, Answers, action_of, began_without_bot
-from playcall.gateway.service import check_id, new_id, start_of
+from playcall.gateway.service import check_id, new_id
 from playcall.gateway.vetting import MAX_TURN_BYTES, vet_json, vet_parameters, vet_shape
 from playcall.playbooks.companion.calls import guarded
 from playcall.playbooks.companion.records import (
@@ -28,6 +28,7 @@ from playcall.playbooks.machine.state import Session
 from playcall.playbooks.release import Release
 from playcall.store import answer_records, companion_jobs, situation
 from playcall.store.live import LiveEvent
+from playcall.store.releases import start_of
 from playcall.store.tables import APART
 from playcall.workflows.companion import CANCEL, RUN, TRIAL
 

@@ -15,9 +15,6 @@ from playcall.gateway.access import Principal
 from playcall.gateway.dispatch import Dispatcher, Tuning
 from playcall.playbooks.errors import BadInput, Conflict, Unavailable
 from playcall.playbooks.machine.requests import Command, Reply
-from playcall.playbooks.machine.rules import rules_of
-from playcall.playbooks.machine.step import Start
-from playcall.playbooks.release import Release
 from playcall.store.releases import Releases, current
 from playcall.store.store import Store
 from playcall.workflows.readiness import check_services
@@ -37,17 +34,6 @@ def check_id(what: str, value: str) -> str:
 
 def new_id() -> str:
     return uuid.uuid4().hex
-
-
-def start_of(conversation: str, release: Release, follows: str = "") -> Start:
-    return Start(
-        conversation=conversation,
-        release=release.id,
-        agent=release.agent.name,
-        rules=rules_of(release),
-        nonce=str(uuid.uuid4()),
-        follows=follows,
-    )
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from playcall.audit.replay.exact import prompt_at
 from playcall.audit.replay.guarding import refusal
 from playcall.audit.replay.recording import Recording, plain
 from playcall.audit.scenarios import saving
-from playcall.gateway.service import Backend, check_id, new_id, start_of
+from playcall.gateway.service import Backend, check_id, new_id
 from playcall.gateway.studio import Studio, staged_draft
 from playcall.gateway.studio_worker import on_worker, own_name
 from playcall.gateway.vetting import MAX_TURN_BYTES, vet_json, vet_parameters, vet_shape
@@ -32,6 +32,7 @@ from playcall.playbooks.messages import Prompt, Record
 from playcall.playbooks.release import Action, Release
 from playcall.playbooks.selection import Verdict
 from playcall.store.live import LiveEvent
+from playcall.store.releases import start_of
 
 MAX_STATE_BYTES = 32 * 2**20
 

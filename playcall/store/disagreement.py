@@ -4,12 +4,9 @@ Neither can say what the customer has been told or paid, so the bot stops and a 
 """
 
 import time
-import uuid
 
 from playcall.playbooks.facts import Fact, Kind, Unstored
 from playcall.playbooks.machine.context import ENGINE
-from playcall.playbooks.machine.rules import rules_of
-from playcall.playbooks.machine.step import Start
 from playcall.store import journal, releases, stranded
 from playcall.store.store import Transaction
 
@@ -21,14 +18,7 @@ WHY = (
 
 def give_up(tx: Transaction, conversation: str) -> None:
     if journal.look_up(tx, conversation, "") is None:  # It began after the store's backup was made.
-        release = releases.load(tx, releases.current(tx))
-        begin = Start(
-            conversation=conversation,
-            release=release.id,
-            agent=release.agent.name,
-            rules=rules_of(release),
-            nonce=str(uuid.uuid4()),
-        )
+        begin = releases.start_of(conversation, releases.load(tx, releases.current(tx)))
         started = Fact(kind=Kind.STARTED, actor=ENGINE, at=time.time(), body=begin)
         journal.append(tx, conversation, Unstored(facts=(started,)))
     stranded.abandon(tx, conversation, WHY)

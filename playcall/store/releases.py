@@ -1,10 +1,13 @@
 """Releases, and which one new conversations begin on."""
 
 import time
+import uuid
 
 from sqlalchemy import insert, select
 
 from playcall.playbooks.errors import NotFound
+from playcall.playbooks.machine.rules import rules_of
+from playcall.playbooks.machine.step import Start
 from playcall.playbooks.release import Release
 from playcall.recent import Recent
 from playcall.store import blobs
@@ -61,6 +64,17 @@ def load(tx: Transaction, release: str) -> Release:
     query = select(release_files.c.path, blob_table.c.content).join(blob_table, stored)
     files = {row.path: row.content for row in tx.execute(query.where(release_files.c.release == release))}
     return Release.from_manifest(manifest, files)
+
+
+def start_of(conversation: str, release: Release, follows: str = "") -> Start:
+    return Start(
+        conversation=conversation,
+        release=release.id,
+        agent=release.agent.name,
+        rules=rules_of(release),
+        nonce=str(uuid.uuid4()),
+        follows=follows,
+    )
 
 
 class Releases:

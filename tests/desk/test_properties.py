@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from playcall.authoring.folder import build_release
-from playcall.gateway.service import start_of
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.desk.ticket import TRANSITIONS, Order
 from playcall.playbooks.errors import PlaycallError
@@ -19,6 +18,7 @@ from playcall.playbooks.machine.moves import Descend, Entry, Finish, Promise, Us
 from playcall.playbooks.machine.requests import Command, Event, Turn
 from playcall.playbooks.machine.step import Frame
 from playcall.playbooks.messages import Answer, Call, ModelMessage
+from playcall.store.releases import start_of
 from tests.support.engine import write_agent
 
 MOVES = [

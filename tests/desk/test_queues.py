@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from playcall.gateway.service import start_of
 from playcall.playbooks.machine.requests import Command
+from playcall.store.releases import start_of
 from tests.desk.race import race
 from tests.desk.staff import ESCALATE, TO_REFUND, escalated, held, person
 from tests.support.engine import eventually, running_engine, said

@@ -5,7 +5,6 @@ import itertools
 import pytest
 
 from playcall.authoring.folder import build_release
-from playcall.gateway.service import start_of
 from playcall.playbooks.errors import Busy
 from playcall.playbooks.facts import Kind
 from playcall.playbooks.interpret import interpret
@@ -15,6 +14,7 @@ from playcall.playbooks.machine.memory import Run
 from playcall.playbooks.machine.requests import Command, Turn
 from playcall.playbooks.machine.step import admit, step
 from playcall.playbooks.messages import Answer, Call, ModelMessage
+from playcall.store.releases import start_of
 from tests.support.engine import write_agent
 
 ROOM = 2 * 2**20 - MAX_UNSTORED_BYTES - MAX_INBOX_BYTES

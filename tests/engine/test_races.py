@@ -7,10 +7,10 @@ import pytest
 
 from playcall.gateway.client import Playcall
 from playcall.gateway.dispatch import Dispatcher
-from playcall.gateway.service import start_of
 from playcall.playbooks.facts import Kind
 from playcall.playbooks.machine.requests import Command, Turn
 from playcall.store import holds
+from playcall.store.releases import start_of
 from tests.desk.staff import supervisor
 from tests.support.engine import eventually, said
 from tests.support.model import call, finish

@@ -10,10 +10,10 @@ from playcall.activities.search import terms
 from playcall.activities.search.indexing import catch_up, index_key
 from playcall.gateway.access import OWNER
 from playcall.gateway.search import Query, Search
-from playcall.gateway.service import start_of
 from playcall.playbooks.facts import Fact, Kind, Unstored
 from playcall.playbooks.machine.requests import Turn
 from playcall.store import journal, search
+from playcall.store.releases import start_of
 from playcall.store.store import Store
 from tests.support.engine import eventually
 from tests.support.model import call, finish

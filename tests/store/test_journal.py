@@ -10,11 +10,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from playcall.authoring.folder import build_release
-from playcall.gateway.service import start_of
 from playcall.playbooks.chain import Envelope, body_digest
 from playcall.playbooks.errors import SetupError
 from playcall.playbooks.facts import Fact, Kind, Unstored
 from playcall.store import journal, releases, tables
+from playcall.store.releases import start_of
 from playcall.store.store import Store
 from playcall.store.tables import metadata
 from tests.support.engine import write_agent
