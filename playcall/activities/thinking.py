@@ -107,7 +107,7 @@ class ThinkActivity:
             self._store.live.publish(conversation, LiveEvent(type=kind, turn=think.turn, data=data))
 
         def on_event(event: LiveEvent) -> None:
-            if event.type == "hold":
+            if event.type == "hold" and not abort.expired():
                 abort.reschedule(0)
 
         result: Result

@@ -11,7 +11,7 @@ import msgspec
 from sqlalchemy import Row, Text, bindparam, cast, insert, literal, select, update
 
 from playcall.playbooks.chain import ABOUT_THE_RECORD, Envelope
-from playcall.playbooks.errors import NotFound, PlaycallError
+from playcall.playbooks.errors import Erased, NotFound, PlaycallError
 from playcall.playbooks.facts import Fact, Kind, Unstored
 from playcall.playbooks.machine.requests import Reply
 from playcall.playbooks.machine.step import Start
@@ -76,7 +76,7 @@ class Entry(NamedTuple):
 
     def read(self, kind: type[T]) -> T:
         if self.body is None:
-            raise NotFound(f"The content of conversation {self.envelope.conversation} has been erased.")
+            raise Erased(self.envelope.conversation)
         return msgspec.json.decode(self.body, type=kind)
 
 

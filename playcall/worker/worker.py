@@ -106,7 +106,7 @@ async def running_worker(
             activities=activities,
             # Workflows run none of an author's code, and the tests replay them all in the sandbox.
             workflow_runner=UnsandboxedWorkflowRunner(),
-            interceptors=[draining, *map(Intercepting, [stretches.fail_again, *arounds])],
+            interceptors=list(map(Intercepting, [draining, stretches.fail_again, *arounds])),
             max_cached_workflows=2 * MAX_TURNS_AT_ONCE,
             tuner=tuner(),
             workflow_task_executor=stack.enter_context(ThreadPoolExecutor(_THREADS, "workflow")),
