@@ -136,7 +136,10 @@ async def authoring(bench, scale):
         console=lambda: bench.get("/console/api/draft"),
         command=lambda: bench.command("check", folder),
     )
-    await bench.time("Open a file", console=lambda: bench.get("/console/api/draft/file?path=agent.yaml"))
+    await bench.time(
+        "Open a file, which checks the agent",
+        console=lambda: bench.get("/console/api/draft/file?path=agent.yaml"),
+    )
     await bench.time(
         "Check and deploy",
         slow=True,

@@ -81,4 +81,4 @@ def main() -> None:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(1)
     finally:
-        gc.freeze()  # Or the interpreter spends a fifth of a short command on collecting as it exits.
+        gc.freeze()  # Or the interpreter spends a sixth of a short command on collecting as it exits.
