@@ -34,12 +34,12 @@ def make_client(
 
     Without `reuse` each request has a new connection, so none that is just dying can leave a write in doubt.
     """
-    from playcall.activities.transport import Transport
+    from playcall.activities.transport import Fresh, Kept
 
     return _Client(
-        transport=Transport(reuse=reuse),
+        transport=Kept() if reuse else Fresh(),
         timeout=timeout,
-        headers={**(headers or {}), "connection": "keep-alive" if reuse else "close"},
+        headers=headers,
         trust_env=False,
     )
 

@@ -1,11 +1,10 @@
-"""Carries httpx's requests over aiohttp.
-
-httpx's own transport takes several times the CPU, and walks all its connections for every request.
-"""
+"""How httpx's requests travel: over kept connections, or each over a new one."""
 
 import math
+import ssl
 import urllib.request
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from functools import cached_property, lru_cache
 
 import aiohttp
@@ -16,27 +15,40 @@ from playcall.activities.http import is_loopback, ssl_context
 
 # Shorter than the 5 s after which many servers hang up, so that no request is sent into a closing socket.
 KEEPALIVE_SECONDS = 4
+_MAX_HEADERS = 1000
 _MAX_HEADER_BYTES = 64_000
+_TRUSTING_NOBODY = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 _FAILURES = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError)
 
 
-class Transport(httpx.AsyncBaseTransport):
-    def __init__(self, *, reuse: bool) -> None:
-        self._reuse = reuse
+class Fresh(httpx.AsyncBaseTransport):
+    """httpx's own transport, since aiohttp refuses some sloppy answers, which would leave a write in doubt."""
+
+    async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        url = request.url
+        request.headers["connection"] = "close"
+        transport = httpx.AsyncHTTPTransport(
+            verify=ssl_context() if url.scheme == "https" else _TRUSTING_NOBODY,
+            proxy=_proxy_for(url.scheme, url.host, url.netloc),
+        )
+        return await transport.handle_async_request(request)
+
+
+class Kept(httpx.AsyncBaseTransport):
+    """aiohttp, since httpx's pool takes several times the CPU, and walks all its connections for every request."""
+
+    def __init__(self) -> None:
         self._proxy_for = lru_cache(maxsize=1024)(_proxy_for)
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
         return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(
-                limit=0,
-                force_close=not self._reuse,
-                keepalive_timeout=KEEPALIVE_SECONDS if self._reuse else None,
-            ),
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEPALIVE_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
             auto_decompress=False,
             skip_auto_headers=("Content-Type",),
             max_field_size=_MAX_HEADER_BYTES,
+            max_headers=_MAX_HEADERS,
             middlewares=(_once,),
         )
 
@@ -95,6 +107,8 @@ def _translated(error: Exception) -> httpx.TransportError:
             return httpx.ConnectError(str(error.os_error))
         case aiohttp.ClientHttpProxyError():
             return httpx.ProxyError(f"The proxy answered {error.status}.")
+        case aiohttp.ClientResponseError() | aiohttp.http.HttpProcessingError():
+            return httpx.RemoteProtocolError("The answer was not valid HTTP.")
         case TimeoutError():
             return httpx.ReadTimeout("")
     return httpx.ReadError(type(error).__name__)
@@ -104,5 +118,10 @@ def _proxy_for(scheme: str, host: str, authority: bytes) -> str | None:
     if is_loopback(host) or urllib.request.proxy_bypass(authority.decode()):
         return None
     proxies = urllib.request.getproxies()
-    proxy = proxies.get(scheme) or proxies.get("all")
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+    if not (proxy := proxies.get(scheme) or proxies.get("all")):
+        return None
+    with suppress(ValueError):
+        url = URL(proxy if "://" in proxy else f"http://{proxy}")
+        if url.scheme in ("http", "https") and url.host:
+            return str(url)
+    raise httpx.ProxyError("The proxy in the environment is not an http or https URL.")

@@ -7,8 +7,9 @@ can work out what the workflow would ask for next, and the workflow gets the sam
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 from temporalio import activity
 
 from playcall.playbooks.machine import work
@@ -22,6 +23,7 @@ MAX_SECONDS = 1
 """No further step begins after this long, which bounds what a crash makes another worker repeat."""
 _MAX_FAILURES = 1000
 
+T = TypeVar("T")
 Perform = Callable[[Any], Awaitable[Any]]
 
 
@@ -37,7 +39,7 @@ class Stretches:
         result, steps = await self._perform(stretch.think), []
         while True:
             elapsed = time.monotonic() - began
-            steps.append(work.Step(at=round(stretch.at + elapsed, 3), result=result))
+            steps.append(_as_sent(work.Step(at=round(stretch.at + elapsed, 3), result=result)))
             if (
                 not position
                 or elapsed > MAX_SECONDS
@@ -46,7 +48,7 @@ class Stretches:
             ):
                 return steps
             try:
-                position, (effect, *others) = step(position, result, steps[-1].at)
+                position, (effect, *others) = step(position, steps[-1].result, steps[-1].at)
             except Exception:  # The workflow will meet it too, and knows what to do.
                 return steps
             if others or not (
@@ -70,10 +72,19 @@ class Stretches:
         return await run()
 
     def _perform(self, effect: Think | CallTool) -> Awaitable[Any]:
-        run = partial(self._think if isinstance(effect, Think) else self._read, effect)
+        run = (
+            partial(self._think, effect)
+            if isinstance(effect, Think)
+            else partial(self._read, _as_sent(effect))
+        )
         for around in reversed(self._arounds):
             run = partial(around, effect, run)
         return run()
+
+
+def _as_sent(record: T) -> T:
+    """A copy made as Temporal's would be, so that an author's tool shares nothing with the state machine."""
+    return msgspec.json.decode(msgspec.json.encode(record), type=type(record))
 
 
 def _place(effect: Think | CallTool) -> tuple[str, str]:

@@ -99,6 +99,7 @@ async def running_worker(
         ]
         for area in _AREAS:
             activities += await area.wire(parts)
+        outermost: list[Around] = [draining, stretches.fail_again]
         worker = Worker(
             temporal,
             task_queue=task_queue,
@@ -106,7 +107,7 @@ async def running_worker(
             activities=activities,
             # Workflows run none of an author's code, and the tests replay them all in the sandbox.
             workflow_runner=UnsandboxedWorkflowRunner(),
-            interceptors=list(map(Intercepting, [draining, stretches.fail_again, *arounds])),
+            interceptors=list(map(Intercepting, outermost + arounds)),
             max_cached_workflows=2 * MAX_TURNS_AT_ONCE,
             tuner=tuner(),
             workflow_task_executor=stack.enter_context(ThreadPoolExecutor(_THREADS, "workflow")),

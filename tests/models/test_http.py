@@ -80,3 +80,18 @@ async def test_a_proxy_from_the_environment_is_used_except_for_loopback(monkeypa
         await client.get("http://shop.invalid/orders")
         await client.get(f"{wire.url}/direct")
     assert [request.path for request in wire.requests] == ["http://shop.invalid/orders", "/direct"]
+
+
+@pytest.mark.parametrize("reuse", [True, False])
+async def test_a_proxy_of_another_kind_is_refused_before_anything_is_sent(monkeypatch, reuse):
+    async with serving(lambda request: Reply([])) as wire, make_client(reuse=reuse) as client:
+        monkeypatch.setenv("http_proxy", wire.url.replace("http", "socks5"))
+        monkeypatch.setenv("no_proxy", "elsewhere.invalid")
+        with pytest.raises(httpx.ProxyError, match="http or https"):
+            await client.get("http://shop.invalid/orders")
+    assert wire.connections == 0
+
+
+async def test_a_sloppy_answer_to_a_write_is_still_an_answer():
+    async with serving(lambda request: Reply([b"paid"], 204)) as wire, make_client(reuse=False) as client:
+        assert (await client.post(wire.url)).status_code == 204

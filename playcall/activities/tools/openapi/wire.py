@@ -57,9 +57,11 @@ async def exchange(
         # The library's own messages may quote a header or a URL.
         cause = "timed out" if isinstance(error, TimeoutError | httpx.TimeoutException) else "failed"
         if isinstance(error, _BEFORE_SENDING):
-            detail = f": {error}" if isinstance(error, httpx.ConnectError) else ""
+            detail = f": {error}" if isinstance(error, httpx.ConnectError | httpx.ProxyError) else ""
             raise NotSent(f"Connecting to {request.url.netloc.decode()} {cause}{detail}") from None
-        raise Uncertain(f"The request was sent, but the connection {cause} before an answer came.") from None
+        raise Uncertain(
+            f"The request was sent, but the connection {cause} before a valid answer came."
+        ) from None
     return await _read(response, deadline, limit)
 
 
