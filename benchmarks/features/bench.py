@@ -8,7 +8,7 @@ from statistics import median
 
 import httpx
 
-from benchmarks.speed.commands import _until_done
+from benchmarks.speed.commands import until_done
 from benchmarks.speed.environment import variables
 from benchmarks.speed.processes import ROOT
 from playcall.api.app import create_app
@@ -50,7 +50,7 @@ class Bench:
         return (await self.http.post(path, json=body)).raise_for_status()
 
     async def command(self, *arguments):
-        await _until_done(list(arguments), self.environ)
+        await until_done(list(arguments), self.environ)
 
     async def time(self, feature, *, before=None, slow=False, **ways):
         """The ways take turns, so that whatever slows one slows all. `before` prepares each run, untimed.

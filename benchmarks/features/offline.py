@@ -9,7 +9,7 @@ from itertools import count
 from benchmarks.features import inputs
 from benchmarks.features.talking import converse
 from benchmarks.search import read_texts, seed
-from benchmarks.speed.commands import _until_ready
+from benchmarks.speed.commands import until_ready
 from playcall import build_release
 from playcall.audit.anchors import write_anchors
 from playcall.dialogflow.importer.folder import import_agent
@@ -182,5 +182,5 @@ async def commands(bench, scale):
             f"`{feature}`", command=lambda f=feature, a=arguments: bench.command(*f.split(), *a())
         )
     await bench.time(
-        "`serve`, until it is ready and has stopped", command=lambda: _until_ready(["serve"], bench.environ)
+        "`serve`, until it is ready and has stopped", command=lambda: until_ready(["serve"], bench.environ)
     )

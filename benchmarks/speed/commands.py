@@ -33,7 +33,7 @@ async def _start(arguments: list[object], environ: Mapping[str, str]) -> asyncio
     )
 
 
-async def _until_done(arguments: list[object], environ: Mapping[str, str]) -> float:
+async def until_done(arguments: list[object], environ: Mapping[str, str]) -> float:
     started = time.perf_counter()
     process = await _start(arguments, environ)
     output, _ = await process.communicate()
@@ -42,7 +42,7 @@ async def _until_done(arguments: list[object], environ: Mapping[str, str]) -> fl
     return time.perf_counter() - started
 
 
-async def _until_ready(arguments: list[object], environ: Mapping[str, str]) -> float:
+async def until_ready(arguments: list[object], environ: Mapping[str, str]) -> float:
     with listen() as probe:
         port = probe.getsockname()[1]
     started = time.perf_counter()
@@ -70,9 +70,9 @@ async def commands(options: Namespace) -> list[Target]:
         with tempfile.TemporaryDirectory(prefix="playcall-dev-") as data:
             dev = ["dev", DEMO, "--model", "openai:stub", "--data", data]
             for what, timed, arguments, bound in (
-                ("playcall --help, s", _until_done, ["--help"], 0.3),
-                ("playcall check on the demo, s", _until_done, ["check", DEMO], 1),
-                ("playcall dev until ready, s", _until_ready, dev, 4),
+                ("playcall --help, s", until_done, ["--help"], 0.3),
+                ("playcall check on the demo, s", until_done, ["check", DEMO], 1),
+                ("playcall dev until ready, s", until_ready, dev, 4),
             ):
                 times = [await timed(arguments, environ) for _ in range(1 + options.rounds)]
                 targets.append(Target(what, median(times[1:]), at_most=bound))
