@@ -9,10 +9,7 @@ from datetime import timedelta
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
-from playcall.playbooks.machine.work import MAX_ATTEMPTS
-
-MAX_PATIENCE = 90
-"""Seconds after the first attempt beyond which none starts, since a customer is waiting."""
+from playcall.playbooks.machine.work import MAX_ATTEMPTS, MAX_PATIENCE
 
 
 def retry_if_worthwhile(reason: str, retry_after: float | None = None) -> None:

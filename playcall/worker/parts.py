@@ -8,7 +8,7 @@ from typing import Any
 from temporalio.client import Client
 
 from playcall.activities.ranking.embedder import Embedder
-from playcall.activities.thinking import Thinker
+from playcall.activities.thinker import Thinker
 from playcall.activities.tools.calls import ToolActivities
 from playcall.activities.tools.toolbox import Toolbox
 from playcall.store.releases import Releases

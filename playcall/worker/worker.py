@@ -20,7 +20,8 @@ from playcall.activities.journal import JournalActivities
 from playcall.activities.models.seam import Model
 from playcall.activities.ranking.embedder import open_embedder
 from playcall.activities.search.indexing import keep_indexed
-from playcall.activities.thinking import ThinkActivity, Thinker
+from playcall.activities.thinker import Thinker
+from playcall.activities.thinking import ThinkActivity
 from playcall.activities.tools.calls import ToolActivities
 from playcall.activities.tools.kinds import Resources
 from playcall.activities.tools.toolbox import Toolbox

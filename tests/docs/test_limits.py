@@ -34,7 +34,7 @@ CONSTANTS = {
     "Waiting for a reply": "gateway.dispatch:Tuning.turn_timeout",
     "The life of a customer's token": "gateway.tokens:LONGEST_LIFE",
     "Attempts at a model call or read": "playbooks.machine.work:MAX_ATTEMPTS",
-    "The time in which attempts begin": "activities.attempts:MAX_PATIENCE",
+    "The time in which attempts begin": "playbooks.machine.work:MAX_PATIENCE",
     "A model's answer": "activities.models.attempt:MAX_ANSWER_CHARACTERS",
     "Calls in one answer": "playbooks.interpret:MAX_CALLS",
     "A call's arguments": "playbooks.interpret:MAX_ARGUMENT_BYTES",

@@ -6,7 +6,7 @@ import uuid
 import msgspec
 from msgspec.structs import replace
 
-from playcall.activities.flows.advancing import run_flow
+from playcall.activities.flows.running import run_flow
 from playcall.activities.flows.understanding import Understander
 from playcall.authoring.folder import build_release
 from playcall.playbooks.facts import Kind

@@ -11,7 +11,7 @@ from temporalio import activity
 
 from playcall.activities.attempts import milliseconds_since, retry_if_worthwhile
 from playcall.activities.models.seam import ModelUnavailable
-from playcall.activities.thinking import Thinker
+from playcall.activities.thinker import Thinker
 from playcall.activities.tools.calls import ToolActivities
 from playcall.playbooks.companion import prompts
 from playcall.playbooks.companion.calls import against_the_past, guarded

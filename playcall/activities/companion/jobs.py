@@ -10,7 +10,7 @@ from playcall.activities.attempts import heartbeats
 from playcall.activities.companion.assistant import answer
 from playcall.activities.companion.guide import Guide
 from playcall.activities.companion.inquiry import Inquiry
-from playcall.activities.thinking import Thinker
+from playcall.activities.thinker import Thinker
 from playcall.activities.tools.calls import ToolActivities
 from playcall.logs import log
 from playcall.playbooks.companion.records import WORK, Answer, Content, Job, ToolUse

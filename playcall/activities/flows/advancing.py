@@ -6,24 +6,15 @@ from typing import TYPE_CHECKING
 
 from temporalio import activity
 
+from playcall.activities.flows.running import run_flow
 from playcall.activities.ranking.embedder import Embedder
 from playcall.playbooks.flows.effects import Advance, Advanced, React, Reacted
 from playcall.playbooks.flows.handlers import react
-from playcall.playbooks.flows.records import Heard, Understand
-from playcall.playbooks.flows.steering import steer
 from playcall.playbooks.machine import work
-from playcall.playbooks.release import Release
 from playcall.store.releases import Releases
 
 if TYPE_CHECKING:
     from playcall.activities.flows.understanding import Understander
-
-
-async def run_flow(release: Release, asked: Advance, understander: "Understander") -> Advanced:
-    heard: list[Heard] = []
-    while isinstance(result := steer(release, asked, heard), Understand):
-        heard.append(await understander.understand(release, result, asked.moment.session.language))
-    return result
 
 
 class FlowActivities:

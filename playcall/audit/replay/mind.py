@@ -7,17 +7,16 @@ from typing import TYPE_CHECKING
 
 from platformdirs import user_cache_path
 
-from playcall.activities.attempts import MAX_PATIENCE
 from playcall.activities.examples import ExampleChooser
-from playcall.activities.flows.advancing import run_flow
+from playcall.activities.flows.running import run_flow
 from playcall.activities.models.choice import choose_model, open_model
 from playcall.activities.models.seam import Model, ModelUnavailable
 from playcall.activities.ranking.embedder import open_embedder
-from playcall.activities.thinking import Thinker
+from playcall.activities.thinker import Thinker
 from playcall.playbooks.flows.effects import Advance, Advanced, React, Reacted
 from playcall.playbooks.flows.handlers import react
 from playcall.playbooks.machine.effects import Condensed, Think, Thought
-from playcall.playbooks.machine.work import MAX_ATTEMPTS
+from playcall.playbooks.machine.work import MAX_ATTEMPTS, MAX_PATIENCE
 from playcall.playbooks.release import Release
 
 if TYPE_CHECKING:

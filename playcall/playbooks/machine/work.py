@@ -16,6 +16,8 @@ RECOVER = "recover"
 
 MAX_ATTEMPTS = 4
 """At a model or tool call. The last attempt gives its failure as a result."""
+MAX_PATIENCE = 90
+"""Seconds after the first attempt beyond which none starts, since a customer is waiting."""
 TIMER_DELAY = 1
 """Seconds of backoff from which a local activity waits on a timer, and its workflow task can end."""
 SLOW_READ = 30
