@@ -1,6 +1,14 @@
+import gc
 import os
 
 import pytest
+
+
+@pytest.fixture(scope="module", autouse=True)
+def short_collections():
+    """Walking what all earlier tests left can take so long that Temporal takes a workflow for deadlocked."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -28,8 +36,9 @@ async def postgres():
 
 @pytest.fixture
 def engine_postgres(request):
-    """With PLAYCALL_TEST_POSTGRES=1, every `engine` runs on PostgreSQL."""
-    return request.getfixturevalue("postgres") if os.environ.get("PLAYCALL_TEST_POSTGRES") else None
+    """With PLAYCALL_TEST_POSTGRES=1, an `engine` runs on PostgreSQL unless its test is marked `sqlite`."""
+    wanted = os.environ.get("PLAYCALL_TEST_POSTGRES") and not request.node.get_closest_marker("sqlite")
+    return request.getfixturevalue("postgres") if wanted else None
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ async def test_a_token_carries_its_trusted_parameters_and_agent_to_any_gateway(e
     stored = b"".join(file.read_bytes() for file in engine.folder.glob("playcall.db*"))
     await engine.deploy({"agent.yaml": {"name": "newer"}})
 
-    async with Store.open(engine.folder / "playcall.db") as store:
+    async with Store.open(engine.database) as store:
         other = await engine.http(authenticate=Authenticator(store))
         reply = await other.post(f"{path}/turns", json={"text": "hello"}, headers=holding(token))
         me = await other.get("/v1/me", headers=holding(token))

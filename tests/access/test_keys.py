@@ -137,7 +137,7 @@ async def test_revoking_a_key_elsewhere_ends_its_tokens_streams_and_sockets(engi
     async with (
         connect(url, subprotocols=["playcall", f"bearer.{key.secret}"], proxy=None) as socket,
         http.stream("GET", f"{path}/messages/stream", headers=holding(token)) as stream,
-        Store.open(engine.folder / "playcall.db") as elsewhere,
+        Store.open(engine.database) as elsewhere,
     ):
         assert (socket.subprotocol, await socket.recv()) == ("playcall", "shop")
 

@@ -67,7 +67,7 @@ async def test_a_second_query_is_refused_and_a_cancel_closes_the_model_call_acro
     items = engine.playcall.companion.ask(engine.id, QUESTION)
     await until(items, Chunk)
     async with (
-        Store.open(engine.folder / "playcall.db") as store,
+        Store.open(engine.database) as store,
         Playcall.over(engine.temporal, store, engine.tuning) as other,
     ):
         with pytest.raises(Conflict, match=BUSY):

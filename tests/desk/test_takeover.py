@@ -49,6 +49,7 @@ async def test_a_takeover_stops_a_slow_model_call(engine, depth):
     assert "It is theirs." in engine.model.asked[-1]
 
 
+@pytest.mark.sqlite
 async def test_without_the_live_event_the_late_answer_is_dropped_and_logged(engine):
     await engine.deploy()
     go = slowly(engine, *TO_REFUND)

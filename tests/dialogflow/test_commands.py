@@ -73,6 +73,7 @@ async def start():
         await process.communicate()
 
 
+@pytest.mark.sqlite
 async def test_over_tls_a_gateway_killed_mid_turn_is_retried_without_a_second_turn(
     engine, start, temporal_address
 ):

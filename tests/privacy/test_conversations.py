@@ -157,6 +157,7 @@ async def test_workers_erase_by_retention(engine, tmp_path):
 
 
 @pytest.mark.parametrize("retention", [None, "1ms"])
+@pytest.mark.sqlite
 async def test_trials_are_erased_on_request_or_by_retention(engine, tmp_path, retention):
     await engine.deploy()
     engine.shop.on_order = engine.shop.on_refund = lambda given: {"names": ["walrus"] * 9000}

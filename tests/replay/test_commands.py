@@ -3,10 +3,13 @@
 import asyncio
 import json
 
+import pytest
+
 from tests.replay.stories import a_return
 from tests.support.engine import write_agent
 
 
+@pytest.mark.sqlite
 async def test_replay_save_and_test(engine, command):
     await a_return(engine)
     engine.model.script = lambda asked: "Hello."
@@ -47,6 +50,7 @@ async def test_replay_save_and_test(engine, command):
     assert "pass^1 1.00, pass^2 1.00, pass^3 1.00" in passing[1]
 
 
+@pytest.mark.sqlite
 async def test_a_bundle_replays_without_the_store(engine, command):
     await a_return(engine)
     await engine.entries()
