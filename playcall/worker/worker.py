@@ -1,6 +1,7 @@
 """Wires workflows and activities into a Temporal worker."""
 
 import asyncio
+import gc
 import os
 from collections.abc import AsyncIterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -123,4 +124,6 @@ async def running_worker(
         stack.callback(draining.stop_within, grace)
         stack.callback(asyncio.create_task(keep_warm(store, releases, toolbox)).cancel)
         stack.callback(asyncio.create_task(keep_indexed(store)).cancel)
+        # The libraries' objects never go, and walking them would stop every turn for a fifth of a second.
+        gc.freeze()
         yield

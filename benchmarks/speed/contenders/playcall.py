@@ -15,6 +15,7 @@ from temporalio.client import Client
 from benchmarks.speed.contenders import DEEP, Entrant
 from playcall.activities.http import make_client
 from playcall.activities.models.choice import choose_model, open_model
+from playcall.activities.search.indexing import catch_up, index_key
 from playcall.api.app import create_app
 from playcall.authoring.folder import build_release
 from playcall.cli.serving import address_of, listen, serving
@@ -30,8 +31,11 @@ AGENT = Path(__file__).parents[1] / "agent"
 
 
 class Conversations:
-    def __init__(self, playcall: Playcall, temporal: Client, http: httpx.AsyncClient | None) -> None:
-        self._playcall, self._temporal, self._http = playcall, temporal, http
+    def __init__(
+        self, playcall: Playcall, temporal: Client, store: Store, http: httpx.AsyncClient | None
+    ) -> None:
+        self._playcall, self._temporal, self._store, self._http = playcall, temporal, store, http
+        self._indexing = asyncio.Lock()
 
     async def send(self, conversation: str, text: str) -> str:
         agent = "deep" if conversation.startswith(DEEP) else "shop"
@@ -61,7 +65,10 @@ class Conversations:
         return size + (await self._history(workflow, earlier) if earlier else 0)
 
     async def end(self, conversation: str) -> None:
+        """The search index would otherwise be brought up to date a little later, in another contender's time."""
         await self._playcall.operations.close(conversation)
+        async with self._indexing:
+            await catch_up(self._store, await index_key(self._store))
 
 
 async def _connect(stack: AsyncExitStack, address: str, folder: Path) -> tuple[Client, Store]:
@@ -98,7 +105,7 @@ async def running(
             await stack.enter_async_context(serving(create_app(playcall), listener))
             client = await stack.enter_async_context(make_client())
             client.base_url = f"http://{address_of(listener)}"
-        yield Conversations(playcall, temporal, client)
+        yield Conversations(playcall, temporal, store, client)
 
 
 async def main(address: str, folder: Path) -> None:
