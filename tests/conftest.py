@@ -6,7 +6,7 @@ import pytest
 
 @pytest.fixture(scope="module", autouse=True)
 def short_collections():
-    """Walking what all earlier tests left can take so long that Temporal takes a workflow for deadlocked."""
+    """Walking what all earlier tests left takes seconds on a busy machine, which tests with timeouts would feel."""
     gc.collect()
     gc.freeze()
 

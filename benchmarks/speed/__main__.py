@@ -32,7 +32,12 @@ def parse() -> argparse.Namespace:
     add = parser.add_argument
     add("--only", nargs="+", choices=CONTENDERS, default=list(CONTENDERS), help="the contenders")
     add("--rows", nargs="+", choices=ROWS, default=list(ROWS), help="`long` also measures history")
-    add("--rounds", type=int, default=5, help="of every row but `long` (%(default)s)")
+    add(
+        "--rounds",
+        type=int,
+        default=5,
+        help="times three for `read` and `write` (%(default)s)",
+    )
     add("--turns", type=int, default=15, help="in a round of read, write or depth (%(default)s)")
     add("--conversations", type=int, default=32, help="at once, for throughput (%(default)s)")
     add("--long", type=int, default=200, help=f"turns, a multiple of {rows.STAGES} (%(default)s)")

@@ -49,12 +49,12 @@ async def _visit(child: Child, turns: int, work: str, prefix: str = "") -> tuple
 
 async def warm_up(child: Child) -> None:
     for work in ("read", "write"):
-        await _visit(child, 2, work)
+        await _visit(child, 15, work)
 
 
 async def latency(running: Running, options: Namespace, work: str) -> Figures:
     visits = defaultdict(list)
-    for name, child in _interleaved(running, options.rounds):
+    for name, child in _interleaved(running, 3 * options.rounds):
         visits[name].append(await _visit(child, options.turns, work))
     return {
         name: {

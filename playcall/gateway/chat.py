@@ -76,9 +76,13 @@ class Chat(Service):
         ):
             reply = await backend.dispatcher.turn(conversation, turn, prepare)
         seconds = round(time.monotonic() - started, 3)
-        log.info(
-            "turn answered", conversation=conversation, turn=turn.id, state=reply.state.value, seconds=seconds
-        )
+        fields = {
+            "conversation": conversation,
+            "turn": turn.id,
+            "state": reply.state.value,
+            "seconds": seconds,
+        }
+        asyncio.get_running_loop().call_soon(lambda: log.info("turn answered", **fields))  # After the reply.
         if reply.owner != "bot":  # Every gateway is to see the ticket as soon as the caller does.
             await backend.dispatcher.settled(conversation)
         if reply.refusal:

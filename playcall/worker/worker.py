@@ -4,7 +4,6 @@ import asyncio
 import gc
 import os
 from collections.abc import AsyncIterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
 
@@ -48,8 +47,6 @@ WORKFLOWS: list[type] = [
     *(w for area in _AREAS for w in area.WORKFLOWS),
 ]
 
-# More would only take turns at the interpreter's lock.
-_THREADS = 2
 # Two for each of a task queue's four partitions. With the SDK's one, a crash's backlog takes minutes to drain.
 _POLLERS = 8
 
@@ -112,7 +109,9 @@ async def running_worker(
             interceptors=list(map(Intercepting, outermost + arounds)),
             max_cached_workflows=2 * MAX_TURNS_AT_ONCE,
             tuner=tuner(),
-            workflow_task_executor=stack.enter_context(ThreadPoolExecutor(_THREADS, "workflow")),
+            # All that this does here is run workflows on the event loop. A thread adds a tenth to a turn,
+            # and its watchdog takes any stall of the machine for a deadlock, which repeats a model call.
+            debug_mode=True,
             workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(2 * _POLLERS),
             nonsticky_to_sticky_poll_ratio=0.5,
             activity_task_poller_behavior=PollerBehaviorSimpleMaximum(_POLLERS),

@@ -1,6 +1,7 @@
 """What every holder of the floor does: take requests, fire timers, and keep errands."""
 
 from abc import ABC, abstractmethod
+from itertools import count
 from typing import Generic, TypeVar
 
 import msgspec
@@ -15,6 +16,8 @@ from playcall.playbooks.machine.rules import Rules
 from playcall.playbooks.machine.state import Baton, Errand, InFlight
 
 MAX_EARLY_EVENTS = 32
+_MAX_MOVES = 10_000
+"""In one step. Workflows run on the worker's event loop, so an endless one would stop every conversation."""
 
 FrameT = TypeVar("FrameT")
 
@@ -46,7 +49,10 @@ class Holder(Context, ABC, Generic[FrameT]):
             self.receive(incoming)
         if not (self.blocked or self.baton.command):
             self.check_size()
+        moves = count()
         while not self.blocked:
+            if next(moves) > _MAX_MOVES:
+                raise RuntimeError("The state machine is going round in circles.")
             if self.baton.command:
                 self.obey(self.baton.command)
             elif self.baton.turn:
