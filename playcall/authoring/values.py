@@ -13,7 +13,7 @@ STAND_IN = "<unreadable>"
 """Takes the place of a text that was reported, so that the rest of its definition can be checked."""
 
 _PROSE_KEYS = {*BLOCK_KEYS, "user", "agent", "say", "text", "description", "input_summary", "output_summary"}
-_RESTRICTIONS = {"require", "grounded", "once_per", "confirm", "approve"}
+_RESTRICTIONS = {"guards", "require", "grounded", "once_per", "confirm", "approve"}
 _RESTRICTIONS |= {"when", "filter", "bind", "operations", "trusted", "sensitive"}
 """Their default restricts nothing, which is not what someone who wrote the key meant."""
 _BOOLEANS = {"true": True, "false": False}
@@ -47,7 +47,8 @@ def read_definition(document: Document, node: Node, shape: Shape, key: str = "")
         # With nothing after it, a setting takes its default, and a named thing takes all of its defaults.
         if not (empty and name in shape.keys):
             value[name] = {} if empty and "object" in inner.types else read
-        elif name in _RESTRICTIONS:
+        blank = name in ("require", "confirm") and isinstance(read, str) and not read.strip()
+        if name in _RESTRICTIONS and name in shape.keys and (empty or blank):
             message = f"`{name}` has no value, so it would have no effect."
             document.report(child.line, message, "Give it one, or delete the key.")
     if "enum" in shape.keys:

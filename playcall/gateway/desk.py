@@ -16,7 +16,7 @@ from playcall.gateway.staff import Staff, vet_names
 from playcall.gateway.vetting import MAX_EVENT_BYTES, MAX_TEXT, vet_json
 from playcall.playbooks.desk.rules import DeskRules
 from playcall.playbooks.desk.ticket import TRANSITIONS, Order, conversation_of
-from playcall.playbooks.errors import BadInput, Conflict, Forbidden, TooLarge, Unavailable
+from playcall.playbooks.errors import BadInput, Busy, Conflict, Forbidden, TooLarge, Unavailable
 from playcall.playbooks.machine.requests import Command
 from playcall.playbooks.machine.rules import rules_of
 from playcall.store import cases, conversations, holds, journal, people, stranded, tickets
@@ -194,6 +194,9 @@ class Desk(Staff):
             command = await self._store.write(_announce_closing, ticket, command, order)
         try:
             await self._command(ticket.conversation, name, command.id, **command.arguments)
+        except Busy:  # It was certainly refused, so it must not be carried out later.
+            await self._store.write(holds.lift, ticket.conversation, command.id)
+            raise
         except Conflict:
             if (await self._store.read(conversations.get, ticket.conversation)).owner != "nobody":
                 raise

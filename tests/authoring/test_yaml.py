@@ -280,6 +280,9 @@ def test_any_edit_gives_a_playbook_or_a_finding_inside_the_file(at, cut, words):
         ("operations:", "operations"),
         ("actions: {cancelOrder: {guards: {approve: }}}", "approve"),
         ("actions: {cancelOrder: {guards: {once_per: }}}", "once_per"),
+        ("actions: {cancelOrder: {guards: }}", "guards"),
+        ("actions: {cancelOrder: {guards: {confirm: ''}}}", "confirm"),
+        ("actions: {cancelOrder: {guards: {require: ''}}}", "require"),
     ],
 )
 def test_a_restriction_with_no_value_is_an_error(tmp_path, written, key):

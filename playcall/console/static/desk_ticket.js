@@ -17,7 +17,8 @@ const HAPPENINGS = {
   "ticket.released": ({ queue }) => `Back in ${queue}`,
   "ticket.transferred": ({ queue, holder }) => `Transferred to ${holder || queue}`,
   "ticket.overdue": () => "SLA missed",
-  "ticket.annotated": ({ event }) => `Event ${event.name}${event.data === null ? "" : ` ${JSON.stringify(event.data)}`}`,
+  "ticket.annotated": ({ event }) =>
+    event ? `Event ${event.name}${event.data === null ? "" : ` ${JSON.stringify(event.data)}`}` : "Stranded",
   "ticket.closed": ({ actor }) => `Closed by ${actor}`,
 };
 

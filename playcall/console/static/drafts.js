@@ -2,21 +2,21 @@
 
 import { h, newId } from "./dom.js";
 import { serial } from "./live.js";
-import { Failure } from "./net.js";
+import { Failure, parseJson } from "./net.js";
 
 /** A browser may refuse storage to an embedded page, which then only loses this. */
 export const kept = {
   get(key) {
     try {
-      return JSON.parse(sessionStorage.getItem(key));
+      return parseJson(sessionStorage.getItem(key));
     } catch {
       return null;
     }
   },
   set(key, value) {
     try {
+      sessionStorage.removeItem(key);
       if (value) sessionStorage.setItem(key, JSON.stringify(value));
-      else sessionStorage.removeItem(key);
     } catch {}
   },
 };
@@ -74,6 +74,7 @@ export class Outbox {
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       if (refused(error)) return this.#drop(message, true, error);
+      if (!this.messages.includes(message)) return;
       this.stalled = error;
       this.onChange();
     }

@@ -2,6 +2,7 @@
 
 import { $, duration, fill, h } from "./dom.js";
 import { broken, draft, refresh, start } from "./draft.js";
+import { kept } from "./drafts.js";
 import { jsonField } from "./forms.js";
 import { events } from "./net.js";
 import { Tree } from "./preview_tree.js";
@@ -42,11 +43,7 @@ function settle(reached, fresh) {
   running = null;
   transcript.settle();
   if (reached) [standing, record] = [reached, [...record, ...fresh]];
-  try {
-    sessionStorage.setItem(KEPT, JSON.stringify({ standing, record }));
-  } catch {
-    sessionStorage.removeItem(KEPT);
-  }
+  kept.set(KEPT, { standing, record });
   if (reached) drawStanding();
   else drawAll();
   box.focus();
@@ -147,15 +144,15 @@ async function changeSettings() {
   const content = [h(".halves", field("Start in", playbook), field("Language", language)), jsonField("Session parameters", parameters, (value) => (parameters = value), { hint })];
   if (await dialog("Set up a preview", content, { label: "Start" })) {
     Object.assign(settings, { playbook: playbook.value, language: language.value, parameters });
-    sessionStorage.setItem(`${KEPT}.settings`, JSON.stringify(settings));
+    kept.set(`${KEPT}.settings`, settings);
     await restart();
   }
 }
 
 start(() => {
   if (!draft.release) return fill($("#page"), broken());
-  ({ standing, record } = JSON.parse(sessionStorage.getItem(KEPT)) ?? { standing, record });
-  Object.assign(settings, JSON.parse(sessionStorage.getItem(`${KEPT}.settings`)));
+  ({ standing, record } = kept.get(KEPT) ?? { standing, record });
+  Object.assign(settings, kept.get(`${KEPT}.settings`));
   fill(controls, h("form.composer", { onsubmit: action(say) }, box, h("button.primary", { type: "submit" }, "Send")), h(".row.extras"));
   const buttons = h(".row", h("button.small", { onclick: action(changeSettings) }, "Set up"), h("button.small", { onclick: action(restart) }, "New preview"));
   fill($("#page"), h(".halves", h("section.card.stack.tall", h(".row.spread", h("h2", "Chat"), buttons), log, pending, controls), tree.element));
