@@ -43,7 +43,3 @@ def heartbeats() -> Iterator[None]:
         yield
     finally:
         timer.cancel()
-
-
-def milliseconds_since(start: float) -> int:
-    return round((time.monotonic() - start) * 1000)

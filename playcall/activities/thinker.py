@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+from playcall.activities.clock import milliseconds_since
 from playcall.activities.examples import ExampleChooser
 from playcall.activities.models.seam import Model, ModelUnavailable, PromptTooLong
 from playcall.playbooks.budget import cut_point, summary_prompt, summary_tokens
@@ -59,7 +60,7 @@ class Thinker:
             model=answer.model or self.model.name,
             prompt=record,
             answer=answer,
-            milliseconds=round((time.monotonic() - started) * 1000),
+            milliseconds=milliseconds_since(started),
         )
         return interpret(release, think, call)
 

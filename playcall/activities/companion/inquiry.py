@@ -9,7 +9,8 @@ import msgspec
 from msgspec.structs import replace
 from temporalio import activity
 
-from playcall.activities.attempts import milliseconds_since, retry_if_worthwhile
+from playcall.activities.attempts import retry_if_worthwhile
+from playcall.activities.clock import milliseconds_since
 from playcall.activities.models.seam import ModelUnavailable
 from playcall.activities.thinker import Thinker
 from playcall.activities.tools.calls import ToolActivities

@@ -1,14 +1,14 @@
 """Tool calls as activities. Reads are simply tried again; writes go through the ledger."""
 
 import time
-from collections import OrderedDict
 from typing import Any
 
 import msgspec
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
-from playcall.activities.attempts import heartbeats, milliseconds_since, retry_if_worthwhile
+from playcall.activities.attempts import heartbeats, retry_if_worthwhile
+from playcall.activities.clock import milliseconds_since
 from playcall.activities.journal import agreeing
 from playcall.activities.tools.seam import CallContext, NotSent, Throttled, ToolError, Uncertain
 from playcall.activities.tools.toolbox import Toolbox
@@ -17,6 +17,7 @@ from playcall.playbooks.machine import work
 from playcall.playbooks.machine.effects import CallTool, Seized, ToolResult
 from playcall.playbooks.release import Action, Release
 from playcall.playbooks.results import clip
+from playcall.recent import Recent
 from playcall.store import blobs, claims, incidents, journal, ledger, vault
 from playcall.store.live import LiveEvent
 from playcall.store.releases import Releases
@@ -31,7 +32,7 @@ class ToolActivities:
     def __init__(self, store: Store, releases: Releases, toolbox: Toolbox, *, model_chosen: bool) -> None:
         self._store, self._releases, self._toolbox = store, releases, toolbox
         self._model_chosen = model_chosen
-        self._failures: OrderedDict[str, dict[int, str]] = OrderedDict()
+        self._failures: Recent[str, dict[int, str]] = Recent(_MAX_REMEMBERED)
 
     @activity.defn(name=work.READ)
     async def read(self, call: CallTool) -> ToolResult:
@@ -125,9 +126,8 @@ class ToolActivities:
             action=call.use.action,
             error=type(error).__name__,
         )
-        self._failures.setdefault(call.key, {})[activity.info().attempt] = clip(str(error), 200)
-        if len(self._failures) > _MAX_REMEMBERED:
-            self._failures.popitem(last=False)
+        earlier = self._failures.get(call.key) or {}
+        self._failures.put(call.key, earlier | {activity.info().attempt: clip(str(error), 200)})
         retry_if_worthwhile(type(error).__name__, error.retry_after if isinstance(error, Throttled) else None)
 
     async def _result(self, call: CallTool, started: float, status: Any, output: Any) -> ToolResult:
@@ -136,7 +136,7 @@ class ToolActivities:
         if len(encoded := msgspec.json.encode(output)) > (limit := _limit(release)):
             (whole,) = await self._store.write(blobs.put, call.session.conversation, [encoded])
             output = clip(output if isinstance(output, str) else encoded.decode(), limit)
-        failures = self._failures.pop(call.key, {})
+        failures = self._failures.pop(call.key) or {}
         retried = (
             failures.get(attempt, "No result.") for attempt in range(1, min(activity.info().attempt, 20))
         )
