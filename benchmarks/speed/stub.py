@@ -117,6 +117,8 @@ class Connection(asyncio.Protocol):
             self._respond(*shop("read", path.removeprefix("/orders/")))
         elif path == "/refunds":
             self._respond(*shop("write", msgspec.json.decode(self._body)["order_id"]))
+        elif path.endswith("/models"):
+            self._respond(_JSON, _encode({"object": "list", "data": [{"id": "stub", "object": "model"}]}))
         elif path == "/counts":
             self._respond(_JSON, _encode(_counts))
         else:

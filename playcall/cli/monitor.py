@@ -43,7 +43,8 @@ async def monitoring(
 
     async def scrape(request: Request) -> Response:
         with suppress(TimeoutError, Unavailable):  # The rest matters most while the database is away.
-            await asyncio.wait_for(_read_gauges(store), _PATIENCE)
+            async with asyncio.timeout(_PATIENCE):
+                await _read_gauges(store)
         return Response(generate_latest(metrics.REGISTRY), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     app = Starlette(routes=[Route("/livez", alive), Route("/healthz", ready), Route("/metrics", scrape)])

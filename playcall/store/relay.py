@@ -64,7 +64,8 @@ class Relay:
         self._live.relay = self
         try:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._listening.wait(), 5)
+                async with asyncio.timeout(5):
+                    await self._listening.wait()
             yield
         finally:
             self._live.relay, self._closing = None, True

@@ -30,7 +30,8 @@ async def check_services(
         task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
     )
     try:
-        await asyncio.wait_for(store.read(probe), _PATIENCE)
+        async with asyncio.timeout(_PATIENCE):
+            await store.read(probe)
         timeout = timedelta(seconds=_PATIENCE)
         queue = await temporal.workflow_service.describe_task_queue(request, timeout=timeout)
     except NotFound as error:
