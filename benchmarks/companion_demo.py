@@ -9,9 +9,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from playcall.cli.demo_stack import AGENT, running_demo
 from playcall.cli.options import StackOptions
 from playcall.cli.running import run
-from playcall.cli.showroom import AGENT, running_demo
 
 QUESTIONS = [
     ("How long does a customer have to return an order?", "30 days", "returns.md"),
@@ -27,12 +27,12 @@ ESCALATIONS = [
 ]
 
 
-async def answer(playcall, number, question, fact, source):
+async def answer(playcall, number, question, event, source):
     await playcall.companion.start(f"q{number}")
     started = time.monotonic()
     *_, answer = [item async for item in playcall.companion.ask(f"q{number}", question)]
     cited = [source.uri for source in answer.sources]
-    right = re.search(fact, answer.text) and cited == ([source] if source else [])
+    right = re.search(event, answer.text) and cited == ([source] if source else [])
     print(f"> {question}\n< {answer.text or answer.error} {cited}")
     print(f"{'right' if right else 'WRONG'}, {time.monotonic() - started:.0f} s", flush=True)
 

@@ -15,15 +15,15 @@ from pathlib import Path
 import yaml
 from msgspec.structs import replace
 
-from playcall.activities.models.choice import choose_model, open_model
-from playcall.activities.ranking.embedder import open_embedder
-from playcall.activities.ranking.index import Index
-from playcall.playbooks.companion import entries, guidance, prompts
-from playcall.playbooks.companion.records import Cause
-from playcall.playbooks.companion.situation import Situation, Utterance
+from playcall.core.session import Session
+from playcall.engine.companion import entries, guidance, prompts
+from playcall.engine.companion.records import Cause
+from playcall.engine.companion.situation import Situation, Utterance
+from playcall.models.choice import choose_model, open_model
+from playcall.models.ranking.embedder import open_embedder
+from playcall.models.ranking.index import Index
 from playcall.playbooks.definitions.agent import Agent
 from playcall.playbooks.definitions.companion import DEFAULT, Companion, GuidanceEntry
-from playcall.playbooks.machine.state import Session
 from playcall.playbooks.release import Release
 
 

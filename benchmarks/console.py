@@ -20,21 +20,23 @@ import httpx
 from sqlalchemy import func, select
 
 from benchmarks.search import DAYS, PLAYBOOKS, read_texts, seed
-from playcall.activities.search.indexing import catch_up, index_key
 from playcall.api.app import create_app
 from playcall.cli.temporal import temporal_server
 from playcall.console.app import add_console
-from playcall.gateway.authentication import Authenticator
-from playcall.gateway.sign_ins import SignIns
-from playcall.logs import configure_logging
-from playcall.playbooks.facts import Unstored
-from playcall.playbooks.machine.effects import Broke
-from playcall.playbooks.machine.memory import Run
-from playcall.playbooks.machine.requests import Turn
-from playcall.store import companion_jobs, journal, overview, tables
-from playcall.store.overview import Count, Measure, Reason, bin_of
+from playcall.core.journal import UnstoredEvents
+from playcall.core.logs import configure_logging
+from playcall.engine.in_memory import InMemoryConversation
+from playcall.engine.records.effects import Failed
+from playcall.engine.records.requests import Turn
+from playcall.gateway.auth.authentication import Authenticator
+from playcall.gateway.auth.sign_ins import SignIns
+from playcall.store import companion_jobs, tables
+from playcall.store.desk.tickets import tickets
+from playcall.store.journal import journal
 from playcall.store.releases import start_of
-from playcall.store.tickets import tickets
+from playcall.store.search import overview
+from playcall.store.search.indexing import catch_up, index_key
+from playcall.store.search.overview import Count, Measure, Reason, bin_of
 from playcall.workflows.connection import connect_temporal
 from tests.support.engine import running_engine
 from tests.support.model import call, finish
@@ -87,15 +89,15 @@ def add_totals(tx):
 
 class Outage:
     async def answer(self, effect):
-        return Broke(reason="The model failed: it could not be reached.")
+        return Failed(reason="The model failed: it could not be reached.")
 
 
 async def add_tickets(engine, texts):
     """The engine's own journals and tickets, made in memory, so that Temporal need not be kept."""
     for number in range(WAITING):
-        run = Run(start_of(f"w{number}", engine.release), time.time() - number)
+        run = InMemoryConversation(start_of(f"w{number}", engine.release), time.time() - number)
         await run.send(Turn(id="t", text=texts[number], trusted={"customer_id": f"cus_{number}"}), Outage())
-        await engine.store.write(journal.append, f"w{number}", Unstored(facts=tuple(run.facts)))
+        await engine.store.write(journal.append, f"w{number}", UnstoredEvents(events=tuple(run.events)))
     await engine.store.write(lambda tx: tx.execute(companion_jobs.jobs.delete()))
 
 

@@ -10,9 +10,9 @@ from statistics import median, quantiles
 from sqlalchemy import select
 
 from playcall.cli.temporal import temporal_server
-from playcall.logs import configure_logging
-from playcall.store import people
-from playcall.store.tickets import tickets
+from playcall.core.logs import configure_logging
+from playcall.store.desk import people
+from playcall.store.desk.tickets import tickets
 from playcall.workflows.connection import connect_temporal
 from tests.desk.race import race
 from tests.desk.staff import escalated, person

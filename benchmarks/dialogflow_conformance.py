@@ -33,8 +33,8 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from playcall.authoring.folder import build_release, read_agent
 from playcall.cli.temporal import temporal_server
+from playcall.core.logs import configure_logging
 from playcall.dialogflow.importer.folder import import_agent
-from playcall.logs import configure_logging
 from playcall.playbooks.definitions.flow import Page
 from playcall.playbooks.release import Release
 from playcall.workflows.connection import connect_temporal

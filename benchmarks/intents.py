@@ -17,8 +17,8 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from playcall.activities.flows.understanding import THRESHOLD, Understander
-from playcall.activities.ranking.embedder import open_embedder
+from playcall.models.nlu.understanding import THRESHOLD, Understander
+from playcall.models.ranking.embedder import open_embedder
 from playcall.playbooks.definitions.agent import Agent
 from playcall.playbooks.definitions.intent import Intent
 from playcall.playbooks.flows.records import Understand

@@ -17,11 +17,13 @@ from playcall.audit import inspection
 from playcall.audit.bundle import verify_bundle
 from playcall.audit.verifying import verify_store
 from playcall.authoring.folder import build_release
-from playcall.playbooks.facts import Fact, Kind, Unstored
-from playcall.playbooks.machine.requests import Reply, Said, Turn
-from playcall.playbooks.machine.rules import rules_of
-from playcall.playbooks.machine.step import Start
-from playcall.store import journal, releases, sealing
+from playcall.core.journal import EventKind, JournalEvent, UnstoredEvents
+from playcall.core.messages import Message
+from playcall.engine.records.requests import Reply, Turn
+from playcall.engine.records.rules import rules_of
+from playcall.engine.records.state import Start
+from playcall.store import releases
+from playcall.store.journal import journal, sealing
 from playcall.store.keyring import KEYS, generate_key
 from playcall.store.store import Store, Transaction
 
@@ -36,22 +38,22 @@ def timed(what: str, per: int = 1) -> Iterator[None]:
     print(f"{what:<44}{(time.process_time() - start) / per * 1000:>10.3f} ms")
 
 
-def turn(number: int, parameters: dict[str, str]) -> tuple[Fact, ...]:
+def turn(number: int, parameters: dict[str, str]) -> tuple[JournalEvent, ...]:
     """As large as a turn of model, tool and model."""
     text, answer = f"Where is my order A-{number}? I ordered it on the 3rd.", "It left on Monday. " * 6
     step = {"text": answer, "blocks": ["OR9zShcCo2Q0UteIRO4rwcMC"] * 4, "usage": {"input": 900, "output": 40}}
     bodies = [
-        (Kind.TURN, Turn(id=f"t{number}", text=text)),
+        (EventKind.TURN, Turn(id=f"t{number}", text=text)),
         *(("step", step | {"output": {"order": f"A-{number}", "total": 129.5}}) for _ in range(4)),
-        (Kind.REPLY, Reply(id=f"t{number}", messages=(Said(text=answer),), parameters=parameters)),
+        (EventKind.REPLY, Reply(id=f"t{number}", messages=(Message(text=answer),), parameters=parameters)),
     ]
-    return tuple(Fact(kind=kind, actor="engine", at=time.time(), body=body) for kind, body in bodies)
+    return tuple(JournalEvent(kind=kind, actor="engine", at=time.time(), body=body) for kind, body in bodies)
 
 
-def seal_only(tx: Transaction, turns: list[tuple[Fact, ...]]) -> None:
+def seal_only(tx: Transaction, turns: list[tuple[JournalEvent, ...]]) -> None:
     row = journal.lock(tx, "c")
-    for facts in turns:
-        sealing.seal(tx, row, facts)
+    for events in turns:
+        sealing.seal(tx, row, events)
 
 
 async def measure(title: str, environ: dict[str, str], parameters: dict[str, str]) -> None:
@@ -59,12 +61,12 @@ async def measure(title: str, environ: dict[str, str], parameters: dict[str, str
     with tempfile.TemporaryDirectory() as folder:
         async with Store.open(Path(folder, "playcall.db"), environ) as store:
             await store.write(releases.deploy, RELEASE, "benchmark")
-            await store.write(journal.append, "c", Unstored(facts=(started(list(parameters)),)))
+            await store.write(journal.append, "c", UnstoredEvents(events=(started(list(parameters)),)))
             turns = [turn(number, parameters) for number in range(TURNS)]
             with timed("  store a turn", TURNS):
-                for number, facts in enumerate(turns):
+                for number, events in enumerate(turns):
                     await store.write(
-                        journal.append, "c", Unstored(stored=1 + number * len(facts), facts=facts)
+                        journal.append, "c", UnstoredEvents(stored=1 + number * len(events), events=events)
                     )
             with timed("    of which encoding, masking and salting", TURNS):
                 await store.write(seal_only, turns)
@@ -79,10 +81,10 @@ async def measure(title: str, environ: dict[str, str], parameters: dict[str, str
                 await store.scrub()
 
 
-def started(sensitive: list[str]) -> Fact:
+def started(sensitive: list[str]) -> JournalEvent:
     rules = replace(rules_of(RELEASE), sensitive=tuple(sensitive))
     begin = Start(conversation="c", release=RELEASE.id, agent="shop", rules=rules, nonce="n")
-    return Fact(kind=Kind.STARTED, actor="engine", at=time.time(), body=begin)
+    return JournalEvent(kind=EventKind.STARTED, actor="engine", at=time.time(), body=begin)
 
 
 async def main() -> None:

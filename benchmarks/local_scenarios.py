@@ -16,10 +16,10 @@ from pathlib import Path
 
 import yaml
 
+from playcall.cli.demo_stack import AGENT, running_demo
 from playcall.cli.options import StackOptions
 from playcall.cli.running import run
-from playcall.cli.showroom import AGENT, running_demo
-from playcall.playbooks.machine.requests import Reply
+from playcall.engine.records.requests import Reply
 
 
 @dataclass

@@ -17,10 +17,10 @@ from contextlib import aclosing
 
 import uvloop
 
-from playcall.activities.models.choice import choose_model, open_model
 from playcall.authoring.folder import build_release
-from playcall.cli.showroom import AGENT
-from playcall.playbooks.messages import UserMessage
+from playcall.cli.demo_stack import AGENT
+from playcall.core.model_messages import UserMessage
+from playcall.models.choice import choose_model, open_model
 from playcall.playbooks.prompt import render
 
 NAMES = ["deepseek", "ollama", "openai", "azure", "anthropic", "gemini", "bedrock", "openrouter"]

@@ -29,11 +29,11 @@ from openapi_core.testing import MockRequest
 from openapi_core.validation.request import validators
 from werkzeug.datastructures import MultiDict
 
-from playcall.activities.tools import kinds
-from playcall.activities.tools.openapi.schemas import merge
-from playcall.activities.tools.seam import CallContext, ToolError
+from playcall.core.errors import DefinitionError
 from playcall.playbooks.definitions.tool import OpenApiTool
-from playcall.playbooks.errors import DefinitionError
+from playcall.tools import registry
+from playcall.tools.openapi.schemas import merge
+from playcall.tools.protocol import CallContext, ToolError
 
 SHARES = (0, 0.3, 0.6, 1)
 """One call for each: the chance that an optional argument is given."""
@@ -206,13 +206,13 @@ async def measure(file, server):
     )
     start = time.thread_time()
     try:
-        description = kinds.describe_tool("api", definition, files)
+        description = registry.describe_tool("api", definition, files)
     except DefinitionError as error:
         print(f"{file.name}: refused: {error}")
         return
     loading = time.thread_time() - start
-    runner = kinds.open_runner(
-        "api", definition, files, kinds.Resources(environ={}, embedder=None, cache=Path())
+    runner = registry.open_runner(
+        "api", definition, files, registry.Resources(environ={}, embedder=None, cache=Path())
     )
     judge = Judge(file, url)
     exceptions = [str(warning) for warning in description.warnings if "left out" in str(warning)]

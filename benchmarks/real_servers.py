@@ -21,13 +21,13 @@ from pathlib import Path
 
 import httpx
 
-import playcall.activities.models.providers as providers
-from playcall.activities.models.attempt import Attempt
+import playcall.models.providers as providers
+from playcall.cli.demo_stack import AGENT, running_demo
 from playcall.cli.options import StackOptions
 from playcall.cli.running import run
 from playcall.cli.serving import address_of, listen
-from playcall.cli.showroom import AGENT, running_demo
-from playcall.playbooks.machine.requests import Reply
+from playcall.engine.records.requests import Reply
+from playcall.models.attempt import Attempt
 
 LINES = ("I want to return my kettle", "A-1001", *["Yes please"] * 3)
 """The customer agrees until the refund comes."""
@@ -159,7 +159,7 @@ async def return_a_kettle(spec, agent, data):
 
 def main(options, folder):
     if options.convert:
-        from playcall.activities.models.convert import convert
+        from playcall.models.convert import convert
 
         convert(options.convert, options.weights, "Q8_0")
         sys.argv = [word for word in sys.argv if word not in ("--convert", str(options.convert))]

@@ -16,15 +16,15 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from playcall.activities.examples import ExampleChooser
-from playcall.activities.knowledge import data_store
-from playcall.activities.ranking.embedder import open_embedder
-from playcall.activities.ranking.index import PATIENCE
-from playcall.activities.tools.kinds import Resources
-from playcall.activities.tools.seam import CallContext
+from playcall.core.model_messages import UserMessage
+from playcall.knowledge import data_store
+from playcall.models.ranking.embedder import open_embedder
+from playcall.models.ranking.examples import ExampleChooser
+from playcall.models.ranking.index import PATIENCE
 from playcall.playbooks.definitions.knowledge import DataStoreTool
-from playcall.playbooks.messages import UserMessage
 from playcall.playbooks.release import Release
+from playcall.tools.protocol import CallContext
+from playcall.tools.registry import Resources
 
 EMBEDDERS = {"words": None, "words + embeddings": open_embedder(os.environ)}
 LANGUAGES = ("en", "de", "zh", "ar")

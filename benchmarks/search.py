@@ -20,13 +20,13 @@ from pathlib import Path
 
 import msgspec
 
-from playcall.activities.search import terms
-from playcall.activities.search.indexing import catch_up, index_key
-from playcall.gateway.access import OWNER
-from playcall.gateway.search import Query, Search
-from playcall.playbooks.chain import Envelope, body_digest
-from playcall.playbooks.facts import Kind
-from playcall.store import search, tables
+from playcall.core.hash_chain import Envelope, body_digest
+from playcall.core.journal import EventKind
+from playcall.gateway.admin.search import Query, Search
+from playcall.gateway.auth.permissions import OWNER
+from playcall.store import tables
+from playcall.store.search import index, terms
+from playcall.store.search.indexing import catch_up, index_key
 from playcall.store.store import Store
 
 DAYS = 90
@@ -54,16 +54,16 @@ async def seed(store, texts, count, *, agent="shop", release="first", start=0, i
 
     @cache
     def hashes(kind, body):
-        return search.hashed(key, terms.of_entry(kind, msgspec.json.decode(body)))
+        return index.hashed(key, terms.of_entry(kind, msgspec.json.decode(body)))
 
     def fill(tx, numbers):
-        rows = {table: [] for table in (tables.conversations, tables.journal, tables.bodies, search.listings)}
+        rows = {table: [] for table in (tables.conversations, tables.journal, tables.bodies, index.listings)}
         postings = defaultdict(list)
         for number in numbers:
             name, at = f"c{number}", now - 3600 - DAYS * 86400 * (1 - (number - start) / count)
             owner, state = draw.choice(ENDS)
-            head, found, position = "", set(), search.position_of(at)
-            for sequence, (kind, body) in enumerate(_facts(draw, texts, number), 1):
+            head, found, position = "", set(), index.position_of(at)
+            for sequence, (kind, body) in enumerate(_events(draw, texts, number), 1):
                 body, salt, place = (
                     msgspec.json.encode(body),
                     draw.randbytes(16),
@@ -85,7 +85,7 @@ async def seed(store, texts, count, *, agent="shop", release="first", start=0, i
             counts = {"facts": sequence, "entries": sequence, "indexed": sequence * indexed, "head": head}
             rows[tables.conversations].append(fields | counts | {"started_at": at, "updated_at": at})
             if indexed:
-                rows[search.listings].append(fields | {"position": position, "masks": 0})
+                rows[index.listings].append(fields | {"position": position, "masks": 0})
                 for term in found:
                     postings[term].append(position)
         for table, added in rows.items():
@@ -93,7 +93,7 @@ async def seed(store, texts, count, *, agent="shop", release="first", start=0, i
                 _insert(tx, table, list(added[0]), [tuple(row.values()) for row in added])
         if indexed:
             pairs = [(term, position) for term in sorted(postings) for position in postings[term]]
-            _insert(tx, search.terms, ["term", "position"], pairs)
+            _insert(tx, index.terms, ["term", "position"], pairs)
 
     for first in range(start, start + count, 25_000):
         await store.write(fill, range(first, min(first + 25_000, start + count)))
@@ -114,14 +114,14 @@ def _insert(tx, table, columns, rows):
         run(f"PRAGMA cache_size={usual}")
 
 
-def _facts(draw, texts, number):
+def _events(draw, texts, number):
     """Parameters have entries of their own, so that the terms of each text are worked out only once."""
     trusted = {"customer_id": f"cus_{number % 30_011}", "order_id": f"A-{number}", "even": number % 2 == 0}
-    yield Kind.TURN, {"type": "turn", "id": "t", "event": {"name": "welcome"}, "trusted": trusted}
-    yield Kind.INVOKED, {"invocation": 1, "entry": {"name": draw.choice(PLAYBOOKS)}}
+    yield EventKind.TURN, {"type": "turn", "id": "t", "event": {"name": "welcome"}, "trusted": trusted}
+    yield EventKind.INVOKED, {"invocation": 1, "entry": {"name": draw.choice(PLAYBOOKS)}}
     for turn, answer in enumerate(ANSWERS):
-        yield Kind.TURN, {"type": "turn", "id": "t", "text": draw.choice(texts)}
-        yield Kind.REPLY, {"id": f"t{turn}", "messages": [{"text": answer}]}
+        yield EventKind.TURN, {"type": "turn", "id": "t", "text": draw.choice(texts)}
+        yield EventKind.REPLY, {"id": f"t{turn}", "messages": [{"text": answer}]}
 
 
 QUERIES = {

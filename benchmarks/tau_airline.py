@@ -22,8 +22,6 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
 
-from playcall.activities.http import make_client
-from playcall.activities.models.choice import choose_model, open_model
 from playcall.api.app import create_app
 from playcall.audit.replay.exact import replay
 from playcall.audit.replay.recording import load
@@ -31,9 +29,11 @@ from playcall.authoring.folder import build_release
 from playcall.cli.data_folder import STORE
 from playcall.cli.serving import address_of, listen, serving
 from playcall.cli.temporal import temporal_server
+from playcall.core.http import make_client
+from playcall.core.logs import configure_logging
 from playcall.gateway.client import Playcall
 from playcall.gateway.dispatch import Tuning
-from playcall.logs import configure_logging
+from playcall.models.choice import choose_model, open_model
 from playcall.store.releases import Releases
 from playcall.store.store import Store
 from playcall.worker.worker import running_worker

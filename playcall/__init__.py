@@ -7,27 +7,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from playcall.activities.tools.seam import CallContext as CallContext
-    from playcall.activities.tools.seam import ToolError as ToolError
     from playcall.authoring.folder import build_release as build_release
+    from playcall.core.errors import PlaycallError as PlaycallError
+    from playcall.engine.records.requests import ClientResult as ClientResult
+    from playcall.engine.records.requests import Event as Event
+    from playcall.engine.records.requests import Reply as Reply
     from playcall.gateway.client import Playcall as Playcall
     from playcall.playbooks.definitions.base import State as State
-    from playcall.playbooks.errors import PlaycallError as PlaycallError
-    from playcall.playbooks.machine.requests import ClientResult as ClientResult
-    from playcall.playbooks.machine.requests import Event as Event
-    from playcall.playbooks.machine.requests import Reply as Reply
     from playcall.store.live import LiveEvent as LiveEvent
+    from playcall.tools.protocol import CallContext as CallContext
+    from playcall.tools.protocol import ToolError as ToolError
 
 _HOMES = {
-    "CallContext": "activities.tools.seam",
-    "ClientResult": "playbooks.machine.requests",
-    "Event": "playbooks.machine.requests",
+    "CallContext": "tools.protocol",
+    "ClientResult": "engine.records.requests",
+    "Event": "engine.records.requests",
     "LiveEvent": "store.live",
     "Playcall": "gateway.client",
-    "PlaycallError": "playbooks.errors",
-    "Reply": "playbooks.machine.requests",
+    "PlaycallError": "core.errors",
+    "Reply": "engine.records.requests",
     "State": "playbooks.definitions.base",
-    "ToolError": "activities.tools.seam",
+    "ToolError": "tools.protocol",
     "build_release": "authoring.folder",
 }
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import httpx
 
-from playcall.activities.http import ssl_context
+from playcall.core.network import ssl_context
 
 
 class Answer(NamedTuple):

@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.chaos.dice import SECRET
 from benchmarks.chaos.guards import copy_package
 from playcall.authoring.folder import build_release
-from playcall.cli import temporal, tether
+from playcall.cli import supervisor, temporal
 from playcall.cli.serving import LOOPBACK, listen
 from playcall.gateway.client import Playcall
 from playcall.gateway.dispatch import Tuning
@@ -34,7 +34,7 @@ class Process:
     def __init__(self, name, folder, command, environ):
         self.name, self.log = name, folder / f"{name}.log"
         self._folder, self._command, self._environ = folder, command, environ
-        self._tether, self._offset, self.deaths = None, 0, 0
+        self._supervisor, self._offset, self.deaths = None, 0, 0
 
     async def start(self, attempts=20):
         """A start fails while a server is away, so it is repeated, as a service manager would."""
@@ -48,12 +48,12 @@ class Process:
         raise RuntimeError(f"{self.name} did not start:\n{self.log.read_text()[-2000:]}")
 
     async def kill(self):
-        if self._tether:
-            self.deaths += self._tether.returncode is not None
-            self._tether.stdin.close()
+        if self._supervisor:
+            self.deaths += self._supervisor.returncode is not None
+            self._supervisor.stdin.close()
             self._signal(signal.SIGCONT)
-            await self._tether.wait()
-            self._tether = None
+            await self._supervisor.wait()
+            self._supervisor = None
 
     async def pause(self, seconds):
         self._signal(signal.SIGSTOP)
@@ -61,15 +61,15 @@ class Process:
         self._signal(signal.SIGCONT)
 
     def _signal(self, number):
-        if self._tether.returncode is None:
+        if self._supervisor.returncode is None:
             with suppress(ProcessLookupError):
-                os.killpg(self._tether.pid, number)
+                os.killpg(self._supervisor.pid, number)
 
     async def _spawn(self):
         with self.log.open("ab") as log:
             self._offset = log.tell()
-            self._tether = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-I", "-S", tether.__file__, *self._command),
+            self._supervisor = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-I", "-S", supervisor.__file__, *self._command),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -79,7 +79,7 @@ class Process:
             )
 
     async def _comes_up(self):
-        while self._tether.returncode is None:
+        while self._supervisor.returncode is None:
             if f"{self.name.rstrip('12')} started".encode() in self.log.read_bytes()[self._offset :]:
                 return True
             await asyncio.sleep(0.1)
@@ -95,7 +95,7 @@ class Temporal(Process):
         super().__init__("temporal", folder, [*command, "--sqlite-pragma", "synchronous=OFF"], None)
 
     async def _comes_up(self):
-        if await temporal.comes_up(self.address, self._tether):
+        if await temporal.comes_up(self.address, self._supervisor):
             return True
         await self.kill()
         return False

@@ -37,7 +37,7 @@ class Entry(NamedTuple):
     sequence: int
     kind: str
     actor: str
-    fact: int | None
+    event: int | None
     body: Any
 
 

@@ -14,14 +14,14 @@ class Removal(NamedTuple):
 
 
 REMOVALS = {
-    "ledger": Removal("store/ledger.py", 'return "again"', 'return "first"'),
+    "ledger": Removal("store/writes/ledger.py", 'return "again"', 'return "first"'),
     "lookup": Removal("gateway/dispatch.py", "if known and known.reply:", "if False:"),
     "journal-first": Removal(
-        "workflows/floor.py",
+        "workflows/engine.py",
         "calls.write(effect, journal)\n        self._acknowledge(journal.total)",
-        "calls.write(effect, Unstored())",
+        "calls.write(effect, UnstoredEvents())",
     ),
-    "holder": Removal("playbooks/desk/ticket.py", "    _check(ticket, name, actor, order)\n", ""),
+    "holder": Removal("engine/tickets/lifecycle.py", "    _check(ticket, name, actor, order)\n", ""),
 }
 
 

@@ -94,7 +94,7 @@ def no_repeated_write(case):
 
 def one_owner(case):
     ticket, holder, seizing = None, "", False
-    for before, entry in pairwise(entry for entry in case.journal if entry.fact):
+    for before, entry in pairwise(entry for entry in case.journal if entry.event):
         kind, body, at = entry.kind, entry.body, f"Entry {entry.sequence}"
         voices = {m.get("by", "bot") for m in body.get("messages", [])} if kind == "reply.sent" else set()
         handing_over = before.kind == "ticket.opened"  # That reply has what the bot said before it escalated.
@@ -116,7 +116,7 @@ def one_owner(case):
 
 def one_ticket_each(case):
     owed, states = None, {}
-    for before, entry in pairwise(entry for entry in case.journal if entry.fact):
+    for before, entry in pairwise(entry for entry in case.journal if entry.event):
         kind, body = entry.kind, entry.body
         if owed and kind in (*_BOTS_WORK, "turn.received", "reply.sent"):
             yield f"Entry {owed} called for a person, and no ticket was opened."
@@ -142,8 +142,8 @@ def one_ticket_each(case):
 
 def journal_sound(case):
     sequences = [entry.sequence for entry in case.journal]
-    facts = [entry.fact for entry in case.journal if entry.fact]
-    if any(numbers != list(range(1, len(numbers) + 1)) for numbers in (sequences, facts)):
+    events = [entry.event for entry in case.journal if entry.event]
+    if any(numbers != list(range(1, len(numbers) + 1)) for numbers in (sequences, events)):
         yield "The journal has a gap."
     yield from case.audit
 
@@ -168,7 +168,7 @@ def nothing_stuck(case):
         ):
             yield f"{name} got {answer.status} {answer.body}."
     for entry in case.journal:
-        if entry.kind == "conversation.lost" or (entry in ended and not entry.fact):
+        if entry.kind == "conversation.lost" or (entry in ended and not entry.event):
             yield f"It was abandoned: {entry.body}"
         if entry.kind == "engine.failed" and not entry.body["reason"].startswith("The model failed"):
             yield f"The engine gave up: {entry.body['reason']}"

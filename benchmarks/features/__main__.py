@@ -14,7 +14,7 @@ from benchmarks.features import offline, talking
 from benchmarks.features.bench import INTERFACES, open_bench
 from playcall.cli.running import run
 from playcall.cli.temporal import temporal_server
-from playcall.logs import configure_logging
+from playcall.core.logs import configure_logging
 
 PARTS = {
     part.__name__: part

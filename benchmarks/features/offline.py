@@ -12,9 +12,9 @@ from benchmarks.search import read_texts, seed
 from benchmarks.speed.commands import until_ready
 from playcall import build_release
 from playcall.audit.anchors import write_anchors
+from playcall.core.journal import EventKind
 from playcall.dialogflow.importer.folder import import_agent
-from playcall.gateway.search import Query
-from playcall.playbooks.facts import Kind
+from playcall.gateway.admin.search import Query
 from tests.support.engine import write_agent
 
 
@@ -22,7 +22,7 @@ async def audit(bench, scale):
     await converse(bench, 10 * scale)
     engine, name, auditor = bench.engine, bench.engine.id, bench.playcall.audit
     here, bundle = f"/v1/conversations/{name}/audit", engine.folder / "bundle.jsonl"
-    last_call = (await engine.entries(Kind.MODEL))[-1].envelope.sequence
+    last_call = (await engine.entries(EventKind.MODEL))[-1].envelope.sequence
     bundle.write_bytes(await auditor.export(name))
     await bench.time(
         "Timeline",

@@ -15,8 +15,8 @@ import httpx
 from benchmarks.speed.environment import variables
 from benchmarks.speed.processes import ROOT, child
 from benchmarks.speed.targets import Target
-from playcall.activities.http import make_client
 from playcall.cli.serving import LOOPBACK, listen
+from playcall.core.http import make_client
 
 PROGRAM = Path(sys.executable).with_name("playcall")
 DEMO = ROOT / "playcall" / "demo" / "agent"

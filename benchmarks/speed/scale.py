@@ -20,8 +20,8 @@ from benchmarks.speed.environment import variables
 from benchmarks.speed.processes import Child, child
 from benchmarks.speed.targets import Target, conclude
 from benchmarks.speed.work import Customer
-from playcall.activities.http import make_client
 from playcall.cli.temporal import temporal_server
+from playcall.core.http import make_client
 from playcall.gateway.dispatch import Tuning
 from playcall.playbooks.definitions.agent import Limits
 

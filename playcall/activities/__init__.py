@@ -1,1 +1,1 @@
-"""Every effect: model calls, tool calls, ranking and journal flushes."""
+"""Temporal activities: every effect that a workflow asks for."""

@@ -9,7 +9,7 @@ from datetime import timedelta
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
-from playcall.playbooks.machine.work import MAX_ATTEMPTS, MAX_PATIENCE
+from playcall.engine.records.activities import MAX_ATTEMPTS, MAX_PATIENCE
 
 
 def retry_if_worthwhile(reason: str, retry_after: float | None = None) -> None:

@@ -7,10 +7,10 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
 from playcall.activities.attempts import heartbeats
-from playcall.playbooks.facts import Fact, Kind
-from playcall.playbooks.machine import work
-from playcall.playbooks.machine.context import ENGINE
-from playcall.store import disagreement, journal
+from playcall.core.journal import ENGINE, EventKind, JournalEvent
+from playcall.engine.records import activities
+from playcall.store.journal import journal
+from playcall.store.recovery import disagreement
 from playcall.store.store import Store, Transaction
 
 
@@ -28,28 +28,30 @@ class JournalActivities:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    @activity.defn(name=work.FLUSH)
-    async def flush(self, facts: work.Facts) -> int:
+    @activity.defn(name=activities.FLUSH)
+    async def flush(self, events: activities.FlushRequest) -> int:
         with heartbeats():
-            async with agreeing(self._store, facts.conversation):
-                await self._store.write(journal.append, facts.conversation, facts.journal)
-        return facts.journal.total
+            async with agreeing(self._store, events.conversation):
+                await self._store.write(journal.append, events.conversation, events.journal)
+        return events.journal.total
 
-    @activity.defn(name=work.CONFIRM)
-    async def confirm(self, facts: work.Facts) -> bool:
-        return await self._store.read(journal.has, facts.conversation, facts.journal)
+    @activity.defn(name=activities.CONFIRM)
+    async def confirm(self, events: activities.FlushRequest) -> bool:
+        return await self._store.read(journal.has, events.conversation, events.journal)
 
-    @activity.defn(name=work.RECOVER)
-    async def recover(self, loss: work.Loss) -> int:
+    @activity.defn(name=activities.RECOVER)
+    async def recover(self, loss: activities.LostChild) -> int:
         with heartbeats():
-            async with agreeing(self._store, loss.facts.conversation):
+            async with agreeing(self._store, loss.flush.conversation):
                 return await self._store.write(_record_loss, loss)
 
 
-def _record_loss(tx: Transaction, loss: work.Loss) -> int:
-    journal.append(tx, loss.facts.conversation, loss.facts.journal)
-    if journal.lock(tx, loss.facts.conversation).owner == "nobody":
+def _record_loss(tx: Transaction, loss: activities.LostChild) -> int:
+    journal.append(tx, loss.flush.conversation, loss.flush.journal)
+    if journal.lock(tx, loss.flush.conversation).owner == "nobody":
         raise journal.Disagreement("The store has ended this conversation.")
     body = {"workflow": loss.workflow}
-    fact = Fact(kind=Kind.LOST, actor=ENGINE, at=loss.at, body=body, answers=f"~lost:{loss.workflow}")
-    return journal.annotate(tx, loss.facts.conversation, fact, numbered=True)
+    event = JournalEvent(
+        kind=EventKind.LOST, actor=ENGINE, at=loss.at, body=body, answers=f"~lost:{loss.workflow}"
+    )
+    return journal.annotate(tx, loss.flush.conversation, event, numbered=True)

@@ -19,7 +19,7 @@ from playcall.api import (
 from playcall.api.caller import Admission
 from playcall.api.errors import Problem, handle_errors
 from playcall.api.guard import LOOPBACK_HOSTS, SameSiteGuard
-from playcall.gateway.authentication import Authenticator
+from playcall.gateway.auth.authentication import Authenticator
 from playcall.gateway.client import Playcall
 
 MAX_BODY_BYTES = 1_000_000

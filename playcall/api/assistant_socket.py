@@ -10,11 +10,11 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from playcall.api.companion_shapes import FRAME, CancelFrame, DecisionFrame, Frame, QueryFrame, shaped
 from playcall.api.errors import Problem
-from playcall.gateway.companion import Companion
-from playcall.gateway.vetting import MAX_TURN_BYTES
-from playcall.logs import log
-from playcall.playbooks.companion.records import NOT_RUNNING, Answer, Chunk, ToolUse
-from playcall.playbooks.errors import BadInput, Busy, Conflict, PlaycallError, TooLarge
+from playcall.core.errors import BadInput, Busy, Conflict, PlaycallError, TooLarge
+from playcall.core.logs import log
+from playcall.engine.companion.records import NOT_RUNNING, AssistantAnswer, Chunk, ToolUse
+from playcall.gateway.companion.companion import Companion
+from playcall.gateway.validation import MAX_TURN_BYTES
 
 MAX_DECISIONS = 16
 
@@ -57,7 +57,7 @@ class AssistantSocket:
             case QueryFrame():
                 items = self._companion.ask(self._conversation, frame.text, id=frame.id)
                 accepted = await anext(items)
-                assert isinstance(accepted, Answer), "a query's stream begins with its answer"
+                assert isinstance(accepted, AssistantAnswer), "a query's stream begins with its answer"
                 await self._send(shaped(accepted))
                 if accepted.id not in self._relaying:
                     relay = self._relaying[accepted.id] = self._beside(frame, self._relay(items))
@@ -75,7 +75,7 @@ class AssistantSocket:
                     raise Busy(f"{MAX_DECISIONS} decisions already wait for their results.")
                 self._beside(frame, self._decide(frame))
 
-    async def _relay(self, items: AsyncIterator[Answer | Chunk | ToolUse]) -> None:
+    async def _relay(self, items: AsyncIterator[AssistantAnswer | Chunk | ToolUse]) -> None:
         async for item in items:
             await self._send(shaped(item))
 

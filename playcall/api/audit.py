@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 
 from playcall.api.caller import Caller
-from playcall.audit.integrity import Report
+from playcall.audit.integrity import IntegrityReport
 from playcall.audit.prompts import SeenPrompt
 from playcall.audit.timeline import Timeline
 
@@ -31,7 +31,7 @@ async def export_bundle(playcall: Caller, conversation: str) -> Response:
 
 
 @router.get("/audit/verification")
-async def verify_journals(playcall: Caller, conversation: str | None = None) -> Report:
+async def verify_journals(playcall: Caller, conversation: str | None = None) -> IntegrityReport:
     """Check one conversation's journal, or all."""
     return await playcall.audit.verify(conversation)
 

@@ -11,10 +11,10 @@ from starlette.status import WS_1008_POLICY_VIOLATION, WS_1012_SERVICE_RESTART
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from playcall.api.errors import Problem, problem
-from playcall.gateway.access import Principal
-from playcall.gateway.authentication import PRINCIPAL, Authenticator, bearer
+from playcall.core.errors import PlaycallError, Unauthenticated, Unavailable
+from playcall.gateway.auth.authentication import PRINCIPAL, Authenticator, bearer
+from playcall.gateway.auth.permissions import Principal
 from playcall.gateway.client import Playcall
-from playcall.playbooks.errors import PlaycallError, Unauthenticated, Unavailable
 
 SUBPROTOCOL = "playcall"
 _BEARER = "bearer."

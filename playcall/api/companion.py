@@ -27,13 +27,13 @@ from playcall.api.companion_shapes import (
 )
 from playcall.api.conversations import Cursor
 from playcall.api.errors import Problem
-from playcall.playbooks.companion.records import NOT_RUNNING, Answer, Chunk, Content, Feedback, ToolUse
-from playcall.playbooks.errors import Conflict, PlaycallError
+from playcall.core.errors import Conflict, PlaycallError
+from playcall.engine.companion.records import NOT_RUNNING, AssistantAnswer, Chunk, Content, Feedback, ToolUse
 
 router = APIRouter(prefix="/v1", tags=["companion"])
 
 _HERE = "/conversations/{conversation}/companion"
-Begun = tuple[Answer | Chunk | ToolUse, AsyncIterator[Answer | Chunk | ToolUse]]
+Begun = tuple[AssistantAnswer | Chunk | ToolUse, AsyncIterator[AssistantAnswer | Chunk | ToolUse]]
 
 
 @router.get("/profiles")

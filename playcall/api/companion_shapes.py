@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, TypeAdapter
 
 from playcall.api.shapes import Id, In, Out
-from playcall.playbooks.companion.records import Answer, Chunk, Content, Decision, Suggestion, ToolUse
+from playcall.engine.companion.records import AssistantAnswer, Chunk, Content, Decision, Suggestion, ToolUse
 from playcall.playbooks.definitions.companion import DEFAULT
 
 
@@ -194,7 +194,7 @@ Item = ChunkOut | CallOut | AnswerOut | SuggestionOut
 _SHAPES: dict[type, type[Item]] = {
     Chunk: ChunkOut,
     ToolUse: CallOut,
-    Answer: AnswerOut,
+    AssistantAnswer: AnswerOut,
     Suggestion: SuggestionOut,
 }
 

@@ -9,8 +9,8 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from playcall.api.caller import Caller
 from playcall.api.errors import Problem
 from playcall.api.shapes import ConversationOut, LineOut, ReplyOut, TranscriptOut, TurnIn
-from playcall.playbooks.errors import PlaycallError
-from playcall.playbooks.machine.requests import Reply
+from playcall.core.errors import PlaycallError
+from playcall.engine.records.requests import Reply
 from playcall.store.live import LiveEvent
 
 router = APIRouter(prefix="/v1/conversations/{conversation}", tags=["conversations"])

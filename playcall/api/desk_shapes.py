@@ -3,9 +3,9 @@
 from typing import Any, Literal
 
 from playcall.api.shapes import Id, In, Out
+from playcall.engine.tickets.lifecycle import Ending, TicketState
 from playcall.playbooks.definitions.queue import Cause
-from playcall.playbooks.desk.ticket import Ending, TicketState
-from playcall.store.people import Status
+from playcall.store.desk.people import Status
 
 
 class OrderIn(In):

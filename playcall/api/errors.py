@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 
-from playcall.playbooks.errors import BadInput, Busy, PlaycallError, Unauthenticated, Unavailable
+from playcall.core.errors import BadInput, Busy, PlaycallError, Unauthenticated, Unavailable
 
 
 class Detail(BaseModel):
@@ -51,5 +51,5 @@ def handle_errors(app: FastAPI) -> None:
         return JSONResponse(body, error.status_code, error.headers)
 
     @app.exception_handler(Exception)
-    async def broke(request: Request, error: Exception) -> JSONResponse:
+    async def failed(request: Request, error: Exception) -> JSONResponse:
         return problem(PlaycallError("Something broke. The server's log has the cause."))

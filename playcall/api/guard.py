@@ -8,9 +8,9 @@ from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from playcall.activities.http import is_loopback
 from playcall.api.errors import problem
-from playcall.playbooks.errors import Forbidden, SetupError
+from playcall.core.errors import Forbidden, SetupError
+from playcall.core.network import is_loopback
 
 LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "::1")
 _USUAL_PORTS = {"http": ":80", "https": ":443"}

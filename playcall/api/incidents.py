@@ -4,8 +4,8 @@ from fastapi import APIRouter
 
 from playcall.api.caller import Caller
 from playcall.api.shapes import In
-from playcall.gateway.incidents import Bulk
-from playcall.store.incidents import Deed
+from playcall.gateway.admin.incidents import Bulk
+from playcall.store.incidents import IncidentAction
 
 router = APIRouter(prefix="/v1/incident", tags=["incidents"])
 
@@ -33,36 +33,36 @@ class BulkMoveIn(WhyIn):
 
 
 @router.get("")
-async def what_is_off(playcall: Caller) -> list[Deed]:
+async def what_is_off(playcall: Caller) -> list[IncidentAction]:
     """The deeds that switched off whatever is off now."""
     return await playcall.incidents.in_force()
 
 
 @router.get("/log")
-async def incident_log(playcall: Caller, before: int | None = None, limit: int = 100) -> list[Deed]:
+async def incident_log(playcall: Caller, before: int | None = None, limit: int = 100) -> list[IncidentAction]:
     """Who did what, when and why, newest first."""
     return await playcall.incidents.history(before=before, limit=limit)
 
 
 @router.post("/tool-off")
-async def switch_tool_off(playcall: Caller, given: ToolSwitchIn) -> Deed:
+async def switch_tool_off(playcall: Caller, given: ToolSwitchIn) -> IncidentAction:
     """Refuse a tool's writes in every release."""
     return await playcall.incidents.tool_off(given.tool, given.reason)
 
 
 @router.post("/tool-on")
-async def switch_tool_on(playcall: Caller, given: ToolSwitchIn) -> Deed:
+async def switch_tool_on(playcall: Caller, given: ToolSwitchIn) -> IncidentAction:
     return await playcall.incidents.tool_on(given.tool, given.reason)
 
 
 @router.post("/bot-off")
-async def switch_bot_off(playcall: Caller, given: WhyIn) -> Deed:
+async def switch_bot_off(playcall: Caller, given: WhyIn) -> IncidentAction:
     """Send everyone to people."""
     return await playcall.incidents.bot_off(given.reason)
 
 
 @router.post("/bot-on")
-async def switch_bot_on(playcall: Caller, given: WhyIn) -> Deed:
+async def switch_bot_on(playcall: Caller, given: WhyIn) -> IncidentAction:
     return await playcall.incidents.bot_on(given.reason)
 
 
@@ -73,7 +73,7 @@ async def hand_back_in_bulk(playcall: Caller, given: WhyIn) -> Bulk:
 
 
 @router.post("/rollback")
-async def roll_back(playcall: Caller, given: RollbackIn) -> Deed:
+async def roll_back(playcall: Caller, given: RollbackIn) -> IncidentAction:
     """New conversations begin on an earlier release."""
     return await playcall.incidents.roll_back(given.reason, given.release)
 

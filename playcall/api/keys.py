@@ -6,8 +6,8 @@ from fastapi import APIRouter
 
 from playcall.api.caller import Caller
 from playcall.api.shapes import In, Out
-from playcall.gateway.access import Permission, Role
-from playcall.gateway.tokens import USUAL_LIFE
+from playcall.gateway.admin.tokens import USUAL_LIFE
+from playcall.gateway.auth.permissions import Permission, Role
 from playcall.playbooks.definitions.base import Duration
 
 router = APIRouter(prefix="/v1", tags=["keys"])

@@ -7,9 +7,9 @@ from fastapi import APIRouter
 
 from playcall.api.caller import Caller
 from playcall.api.shapes import ConversationOut, In, Out
-from playcall.gateway.search import Filters, Query
+from playcall.engine.records.requests import Owner
+from playcall.gateway.admin.search import Filters, Query
 from playcall.playbooks.definitions.base import State
-from playcall.playbooks.machine.requests import Owner
 
 router = APIRouter(prefix="/v1", tags=["operations"])
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from fastapi import APIRouter, Response
 from fastapi.responses import FileResponse, HTMLResponse
 
-from playcall.playbooks.errors import NotFound
+from playcall.core.errors import NotFound
 
 router = APIRouter(prefix="/docs", include_in_schema=False)
 

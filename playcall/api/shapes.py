@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
+from playcall.engine.records.requests import ClientResult, Event, Owner
 from playcall.gateway.chat import TurnOptions
 from playcall.playbooks.definitions.base import State
-from playcall.playbooks.machine.requests import ClientResult, Event, Owner
 
 Id = Annotated[str, Field(coerce_numbers_to_str=True)]
 

@@ -1,1 +1,1 @@
-"""Verifies, exports and replays journals, and runs scenario tests."""
+"""Verifies, shows, exports and erases journals."""

@@ -18,7 +18,7 @@ from sqlalchemy import bindparam, select, update
 
 from playcall.audit.integrity import Fault, Head
 from playcall.audit.signing import Signer, is_signed
-from playcall.playbooks.errors import SetupError
+from playcall.core.errors import SetupError
 from playcall.store.store import Store, Transaction
 from playcall.store.tables import TO_ANCHOR, conversations
 

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import msgspec
 
-from playcall.audit.dossier import Dossier
-from playcall.audit.integrity import Fault, Head, Link, Report, entry_fault, first_fault
+from playcall.audit.integrity import Fault, Head, IntegrityReport, Link, entry_fault, first_fault
+from playcall.audit.record import AuditRecord
 from playcall.audit.signing import Signer, is_signed
-from playcall.playbooks.chain import ERASED, Envelope, body_digest
-from playcall.playbooks.errors import BadInput
+from playcall.core.errors import BadInput
+from playcall.core.hash_chain import ERASED, Envelope, body_digest
+from playcall.engine.prompting import digest
 from playcall.playbooks.release import Release, release_id
-from playcall.playbooks.thinking import digest
-from playcall.store.journal import Entry
+from playcall.store.journal.journal import JournalEntry
 
 VERSION = 1
 _NO_BODY = msgspec.Raw(b"")
@@ -37,7 +37,7 @@ class _Header(_Line, frozen=True, kw_only=True, tag="playcall-audit-bundle"):
 
 class _Entry(_Line, frozen=True, kw_only=True, tag="entry"):
     envelope: Envelope
-    fact: int | None = None
+    number: int | None = msgspec.field(default=None, name="fact")
     masked: bool = False
     salt: bytes | None = None
     """Left out where the body was masked on export, and so is not the one that was hashed."""
@@ -64,37 +64,37 @@ _DECODER = msgspec.json.Decoder(_Header | _Entry | _Blob | _Release | _Signature
 
 class _Contents(NamedTuple):
     header: _Header
-    entries: list[Entry]
+    entries: list[JournalEntry]
     blobs: dict[str, bytes]
     releases: list[_Release]
     unreadable: list[int]
     """Numbers of lines."""
 
 
-def write_bundle(dossier: Dossier, signer: Signer) -> bytes:
-    last = dossier.entries[-1].envelope
+def write_bundle(record: AuditRecord, signer: Signer) -> bytes:
+    last = record.entries[-1].envelope
     header = _Header(
         version=VERSION,
-        conversation=dossier.conversation,
+        conversation=record.conversation,
         entries=last.sequence,
         head=last.hash,
         time=round(time.time() * 1000),
         signer=signer.public,
     )
     lines: list[_Line] = [header]
-    for each in dossier.entries:
+    for each in record.entries:
         body = msgspec.Raw(each.body) if each.body else _NO_BODY
         lines.append(
-            _Entry(envelope=each.envelope, fact=each.fact, masked=each.masked, salt=each.salt, body=body)
+            _Entry(envelope=each.envelope, number=each.number, masked=each.masked, salt=each.salt, body=body)
         )
-    lines += [_Blob(name=name, content=content) for name, content in dossier.blobs.items()]
-    for release in dossier.releases.values():
+    lines += [_Blob(name=name, content=content) for name, content in record.blobs.items()]
+    for release in record.releases.values():
         lines.append(_Release(id=release.id, manifest=msgspec.Raw(release.manifest()), files=release.files))
     signed = msgspec.json.Encoder().encode_lines(lines)
     return signed + _last_line(signer.sign(signed))
 
 
-def verify_bundle(data: bytes, keys: Collection[str] = ()) -> Report:
+def verify_bundle(data: bytes, keys: Collection[str] = ()) -> IntegrityReport:
     """Needs no store and no network. `keys` are the only signers to accept."""
     contents = _parse(data)
     header, entries = contents.header, contents.entries
@@ -103,7 +103,7 @@ def verify_bundle(data: bytes, keys: Collection[str] = ()) -> Report:
         fault = Fault(
             header.conversation, 0, "unsigned", f"It was signed by {header.signer}, not by a given key."
         )
-    return Report(
+    return IntegrityReport(
         intact=not fault,
         faults=[fault] if fault else [],
         conversations=1,
@@ -115,7 +115,7 @@ def verify_bundle(data: bytes, keys: Collection[str] = ()) -> Report:
     )
 
 
-def open_bundle(data: bytes) -> Dossier:
+def open_bundle(data: bytes) -> AuditRecord:
     """Raises `BadInput` unless the bundle is as its signer wrote it."""
     contents = _parse(data)
     if fault := next(_faults(data, contents), None):
@@ -123,7 +123,7 @@ def open_bundle(data: bytes) -> Dossier:
     releases = {
         each.id: Release.from_manifest(bytes(each.manifest), each.files) for each in contents.releases
     }
-    return Dossier(contents.header.conversation, contents.entries, releases, contents.blobs)
+    return AuditRecord(contents.header.conversation, contents.entries, releases, contents.blobs)
 
 
 def _last_line(signature: str) -> bytes:
@@ -152,7 +152,7 @@ def _parse(data: bytes) -> _Contents:
     return _Contents(
         header,
         [
-            Entry(each.envelope, each.salt, bytes(each.body) or None, each.fact, each.masked)
+            JournalEntry(each.envelope, each.salt, bytes(each.body) or None, each.number, each.masked)
             for each in entries
         ],
         {line.name: line.content for line in lines if isinstance(line, _Blob)},
@@ -184,7 +184,7 @@ def _faults(data: bytes, contents: _Contents) -> Iterator[Fault]:
         )
 
 
-def _link(entry: Entry) -> Link:
+def _link(entry: JournalEntry) -> Link:
     if entry.body is None:
         return Link(entry.envelope, False)
     if entry.salt is None:

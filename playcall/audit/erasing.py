@@ -9,14 +9,14 @@ from temporalio.api.workflowservice.v1 import DeleteWorkflowExecutionRequest
 from temporalio.client import Client
 from temporalio.service import RPCError, RPCStatusCode
 
-from playcall.logs import log
-from playcall.store import erasure
+from playcall.core.logs import log
+from playcall.store.privacy import erasure
 from playcall.store.releases import Releases, agents
 from playcall.store.store import Store
 from playcall.store.tables import APART
-from playcall.workflows.companion import TRIAL
+from playcall.workflows.companion import TOOL_PREVIEW
 from playcall.workflows.contract import root_id
-from playcall.workflows.rehearsal import REHEARSAL
+from playcall.workflows.preview import PREVIEW
 
 SETTLED_AFTER = 60
 """Seconds by which Temporal's list of workflows is taken to have caught up with them."""
@@ -97,7 +97,7 @@ class Sweep:
     async def _delete_trials(self, before: float) -> int:
         queue = json.dumps(self._task_queue, ensure_ascii=False)
         until = datetime.fromtimestamp(max(before, 0), UTC).isoformat()
-        query = f"WorkflowType IN {TRIAL, REHEARSAL} AND TaskQueue = {queue} AND CloseTime < '{until}'"
+        query = f"WorkflowType IN {TOOL_PREVIEW, PREVIEW} AND TaskQueue = {queue} AND CloseTime < '{until}'"
         listed = self._temporal.list_workflows(query, rpc_timeout=_TIMEOUT)
         if count := await _delete(self._temporal, {(run.id, run.run_id) async for run in listed}):
             log.info("deleting histories of trials", count=count)

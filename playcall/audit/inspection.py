@@ -3,13 +3,13 @@
 import asyncio
 
 from playcall.audit.bundle import write_bundle
-from playcall.audit.dossier import collect
 from playcall.audit.prompts import SeenPrompt, prompt_of
 from playcall.audit.reads import note_read
+from playcall.audit.record import collect
 from playcall.audit.signing import Signer
 from playcall.audit.timeline import Timeline, timeline_of
 from playcall.audit.verifying import verify_store
-from playcall.playbooks.errors import Conflict
+from playcall.core.errors import Conflict
 from playcall.store.store import Store
 
 
@@ -18,8 +18,8 @@ async def show(store: Store, conversation: str, actor: str) -> Timeline:
     faults = (await verify_store(store, conversation)).faults
     try:
         await store.write(note_read, conversation, actor, "timeline")
-        dossier = await store.read(collect, conversation)
-        return await asyncio.to_thread(timeline_of, dossier, faults)
+        record = await store.read(collect, conversation)
+        return await asyncio.to_thread(timeline_of, record, faults)
     except Exception:
         if not faults:
             raise

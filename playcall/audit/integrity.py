@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from playcall.playbooks.chain import ERASED, Envelope
+from playcall.core.hash_chain import ERASED, Envelope
 
 Change = Literal["changed", "removed", "reordered", "added", "cut off", "rewritten", "deleted", "unsigned"]
 
@@ -22,7 +22,7 @@ class Fault:
 
 
 @dataclass(kw_only=True)
-class Report:
+class IntegrityReport:
     """What verifying found."""
 
     intact: bool = True

@@ -5,11 +5,12 @@ from typing import Any
 
 import msgspec
 
-from playcall.audit.dossier import releases_of
-from playcall.playbooks.errors import NotFound
-from playcall.playbooks.facts import Kind
-from playcall.playbooks.thinking import digest
-from playcall.store import blobs, journal, vault
+from playcall.audit.record import releases_of
+from playcall.core.errors import NotFound
+from playcall.core.journal import EventKind
+from playcall.engine.prompting import digest
+from playcall.store import blobs, vault
+from playcall.store.journal import journal
 from playcall.store.store import Transaction
 
 
@@ -40,7 +41,7 @@ def prompt_of(tx: Transaction, conversation: str, sequence: int) -> SeenPrompt:
     def part(name: str) -> Any:
         shared = blobs.get(tx, blobs.SHARED, name)
         block = shared or blobs.get(tx, conversation, name)
-        if block is None and name == names[-1] and found[0].envelope.kind == Kind.MODEL:
+        if block is None and name == names[-1] and found[0].envelope.kind == EventKind.MODEL:
             block = _derived(tx, conversation, sequence, name)
         if block is None or digest(block) != name:
             return None

@@ -2,21 +2,23 @@
 
 import time
 
-from playcall.playbooks import chain
-from playcall.playbooks.facts import Fact
-from playcall.store import journal
+from playcall.core import hash_chain
+from playcall.core.journal import JournalEvent
+from playcall.store.journal import journal
 from playcall.store.store import Transaction
 
 
 def note_read(tx: Transaction, conversation: str, actor: str, what: str) -> None:
     """Commit this before showing anything, so that no read goes unrecorded."""
-    kind = chain.EXPORTED if what == "bundle" else chain.READ
-    journal.annotate(tx, conversation, Fact(kind=kind, actor=actor, at=time.time(), body={"what": what}))
+    kind = hash_chain.EXPORTED if what == "bundle" else hash_chain.READ
+    journal.annotate(
+        tx, conversation, JournalEvent(kind=kind, actor=actor, at=time.time(), body={"what": what})
+    )
 
 
 def note_transcript_read(tx: Transaction, conversation: str, actor: str) -> None:
     """Once an hour for each reader, since a page that follows a conversation reads it again and again."""
     now = time.time()
     key = f"~read:{actor}:{now // 3600:.0f}"
-    fact = Fact(kind=chain.READ, actor=actor, at=now, body={"what": "transcript"}, answers=key)
-    journal.annotate(tx, conversation, fact)
+    event = JournalEvent(kind=hash_chain.READ, actor=actor, at=now, body={"what": "transcript"}, answers=key)
+    journal.annotate(tx, conversation, event)

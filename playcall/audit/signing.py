@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from platformdirs import user_data_path
 
-from playcall.playbooks.errors import BadInput, SetupError
+from playcall.core.errors import BadInput, SetupError
 from playcall.store.store import Store
 
 SIGNING_KEY = "PLAYCALL_SIGNING_KEY"

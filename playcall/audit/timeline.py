@@ -7,15 +7,15 @@ from typing import Any
 
 import msgspec
 
-from playcall.audit.dossier import Dossier, release_named
 from playcall.audit.integrity import Fault
-from playcall.playbooks import chain
-from playcall.playbooks.companion.records import CompanionKind
-from playcall.playbooks.facts import Kind
+from playcall.audit.record import AuditRecord, release_named
+from playcall.core import hash_chain
+from playcall.core.journal import EventKind
+from playcall.engine.companion.records import CompanionKind
+from playcall.engine.spending import Spending, in_dollars, usage_in
 from playcall.playbooks.release import Release
 from playcall.playbooks.selection import Selection
-from playcall.playbooks.spending import Spending, in_dollars, usage_in
-from playcall.store.journal import Entry
+from playcall.store.journal.journal import JournalEntry
 
 _NAMED_A_REASON = 8
 
@@ -23,7 +23,7 @@ Told = tuple[str, Mapping[str, Any]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Moment:
+class TimelineItem:
     """One entry. Every text may be a customer's, so escape it for wherever it is shown."""
 
     sequence: int
@@ -42,7 +42,7 @@ class Moment:
 @dataclass(frozen=True, kw_only=True)
 class Timeline:
     conversation: str
-    moments: list[Moment]
+    moments: list[TimelineItem]
     faults: list[Fault]
     """If there are any, the moments cannot be trusted."""
     cost: Spending = field(default_factory=Spending)
@@ -51,13 +51,13 @@ class Timeline:
     cost_in_words: str = ""
 
 
-def timeline_of(dossier: Dossier, faults: list[Fault]) -> Timeline:
-    teller = _Teller(dossier.releases)
-    moments = list(map(teller.moment, dossier.entries))
+def timeline_of(record: AuditRecord, faults: list[Fault]) -> Timeline:
+    teller = _Teller(record.releases)
+    moments = list(map(teller.moment, record.entries))
     cost = Spending.total(teller.spending.values())
     parts = "; ".join(f"{name or 'companion'}: {each}" for name, each in teller.spending.items())
     return Timeline(
-        conversation=dossier.conversation,
+        conversation=record.conversation,
         moments=moments,
         faults=faults,
         cost=cost,
@@ -75,29 +75,29 @@ class _Teller:
         self._open: dict[int, str] = {}
         self._calls: dict[str, str] = {}
         self._tellers: dict[str, Callable[[Any], Told]] = {
-            Kind.STARTED: lambda body: (
+            EventKind.STARTED: lambda body: (
                 f"Conversation started with {body['agent']}",
                 {"release": body["release"]},
             ),
-            Kind.ENDED: lambda body: (f"Conversation ended {body['state']}", _without(body, "state")),
-            Kind.ESCALATED: lambda body: (f"Handed to people, {body['state']}", _without(body, "state")),
-            Kind.TURN: _turn,
-            Kind.REPLY: _reply,
-            Kind.COMMAND: lambda body: (
+            EventKind.ENDED: lambda body: (f"Conversation ended {body['state']}", _without(body, "state")),
+            EventKind.ESCALATED: lambda body: (f"Handed to people, {body['state']}", _without(body, "state")),
+            EventKind.TURN: _turn,
+            EventKind.REPLY: _reply,
+            EventKind.COMMAND: lambda body: (
                 f"Command: {body['name']}",
                 _without(body.get("arguments", {}), "rules"),
             ),
-            Kind.INVOKED: self._invoked,
-            Kind.RETURNED: self._returned,
-            Kind.MODEL: self._thought,
-            Kind.TOOL_CALLED: self._called,
-            Kind.TOOL_ANSWERED: self._answered,
-            chain.READ: lambda body: (f"Journal read: {body['what']}", {}),
-            chain.EXPORTED: lambda body: ("Journal exported", {}),
-            chain.ERASED: lambda body: ("Content erased", body),
+            EventKind.INVOKED: self._invoked,
+            EventKind.RETURNED: self._returned,
+            EventKind.MODEL: self._thought,
+            EventKind.TOOL_CALLED: self._called,
+            EventKind.TOOL_ANSWERED: self._answered,
+            hash_chain.READ: lambda body: (f"Journal read: {body['what']}", {}),
+            hash_chain.EXPORTED: lambda body: ("Journal exported", {}),
+            hash_chain.ERASED: lambda body: ("Content erased", body),
         }
 
-    def moment(self, entry: Entry) -> Moment:
+    def moment(self, entry: JournalEntry) -> TimelineItem:
         envelope, before = entry.envelope, len(self._open)
         title, body = envelope.kind.replace(".", " ").replace("_", " ").capitalize(), None
         details: Mapping[str, Any] = {}
@@ -112,7 +112,7 @@ class _Teller:
                 title, details = self._tellers[envelope.kind](body)
             with suppress(msgspec.ValidationError):
                 details = {**details, **self._spent(envelope.kind, body)}
-        return Moment(
+        return TimelineItem(
             sequence=envelope.sequence,
             at=envelope.time / 1000,
             kind=envelope.kind,

@@ -9,15 +9,16 @@ import msgspec
 from sqlalchemy import Row, select, union
 
 from playcall.audit.anchors import anchors_file, read_anchors
-from playcall.audit.dossier import release_named
-from playcall.audit.integrity import Fault, Head, Link, Report, entry_fault, first_fault
+from playcall.audit.integrity import Fault, Head, IntegrityReport, Link, entry_fault, first_fault
+from playcall.audit.record import release_named
 from playcall.audit.signing import Signer, key_file
-from playcall.playbooks.chain import ERASED, Envelope
-from playcall.playbooks.errors import NotFound, SetupError
-from playcall.playbooks.facts import Kind
+from playcall.core.errors import NotFound, SetupError
+from playcall.core.hash_chain import ERASED, Envelope
+from playcall.core.journal import EventKind
+from playcall.engine.prompting import digest
 from playcall.playbooks.release import release_id
-from playcall.playbooks.thinking import digest
-from playcall.store import blobs, journal, releases, tables
+from playcall.store import blobs, releases, tables
+from playcall.store.journal import journal
 from playcall.store.keyring import Damaged
 from playcall.store.store import Store, Transaction, record_of
 
@@ -31,13 +32,13 @@ async def verify_store(
     keys: Collection[str] = (),
     anchors: Sequence[Path] = (),
     on_progress: Callable[[int, int], object] = lambda done, total: None,
-) -> Report:
+) -> IntegrityReport:
     """One conversation or all. `keys` are the only signers to accept, and `anchors` replace the usual file."""
     usual = [file] if (file := anchors_file(store)) and file.exists() else []
     # Before the journals, which can then only be ahead of them.
     signed = await asyncio.to_thread(read_anchors, list(anchors) or usual, conversation)
     names = [conversation] if conversation else sorted({*await store.read(_all_names), *signed.heads})
-    report = Report(signers=sorted(signed.signers))
+    report = IntegrityReport(signers=sorted(signed.signers))
     report.add(*signed.faults)
     known = set(keys) or ({Signer.of(store).public} if key_file(store).exists() else set())
     report.pinned = bool(signed.signers) and signed.signers <= known
@@ -56,7 +57,11 @@ async def verify_store(
 
 
 def _check(
-    tx: Transaction, conversation: str, anchors: list[Head], report: Report, sound: set[tuple[str, str]]
+    tx: Transaction,
+    conversation: str,
+    anchors: list[Head],
+    report: IntegrityReport,
+    sound: set[tuple[str, str]],
 ) -> None:
     """Adds to the report. `sound` remembers the shared content that has passed."""
     table = tables.conversations
@@ -125,9 +130,9 @@ def _faults_of_references(
 def _references(kind: str, body: bytes) -> Iterator[tuple[str, str]]:
     if release := release_named(kind, body):
         yield "release", release
-    elif kind == Kind.MODEL and "examples" in (prompt := msgspec.json.decode(body)["call"]["prompt"]):
+    elif kind == EventKind.MODEL and "examples" in (prompt := msgspec.json.decode(body)["call"]["prompt"]):
         yield from (("prompt block", name) for name in prompt["blocks"][:-1])
-    elif kind == Kind.TOOL_ANSWERED and (whole := msgspec.json.decode(body)["result"].get("whole")):
+    elif kind == EventKind.TOOL_ANSWERED and (whole := msgspec.json.decode(body)["result"].get("whole")):
         yield "result", whole
 
 

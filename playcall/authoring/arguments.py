@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from playcall.activities.tools.unquoted import typed
 from playcall.authoring.document import Node
 from playcall.authoring.values import read_untyped
-from playcall.playbooks.checks.problem import Keys
-from playcall.playbooks.checks.shape import Schema, Shape
 from playcall.playbooks.definitions.handler import NextAction, ToolCall
 from playcall.playbooks.definitions.playbook import Playbook, Reference
 from playcall.playbooks.flows.layout import everything_in
+from playcall.playbooks.problem import Keys
 from playcall.playbooks.release import Release
+from playcall.playbooks.schema_shape import Schema, Shape
+from playcall.tools.unquoted import typed
 
 _Call = tuple[Keys, dict[str, Any], Schema]
 """Where in the release some arguments are, the arguments, and their schema."""

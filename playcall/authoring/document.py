@@ -12,7 +12,7 @@ import yaml
 
 from playcall.authoring.findings import Finding
 from playcall.authoring.mistakes import QUOTE_IT, explain_syntax
-from playcall.playbooks.checks.problem import Keys, Severity, shorten
+from playcall.playbooks.problem import Keys, Severity, shorten
 
 MAX_BYTES = 8 * 2**20
 MAX_DEPTH = 50

@@ -13,16 +13,16 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from playcall.activities.tools.paths import read_inside
 from playcall.authoring.document import Document
 from playcall.authoring.layout import FOLDERS, Layout
 from playcall.authoring.schemas import SCHEMA_FOLDER
 from playcall.authoring.splicing import splice
 from playcall.authoring.validation import read_value, validate
 from playcall.authoring.writing import to_yaml
-from playcall.playbooks.checks.problem import Keys
+from playcall.core.errors import BadInput, Conflict, NotFound
 from playcall.playbooks.definitions.example import Example
-from playcall.playbooks.errors import BadInput, Conflict, NotFound
+from playcall.playbooks.problem import Keys
+from playcall.tools.paths import read_inside
 
 _NAME = r"[^\x00-\x1f/\\:.#~][^\x00-\x1f/\\:]{0,199}"
 _PATH = re.compile(

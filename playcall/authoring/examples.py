@@ -4,16 +4,16 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from playcall.authoring.checks.payloads import Payloads
 from playcall.authoring.document import Document
 from playcall.authoring.validation import value_at
 from playcall.authoring.values import read_data
-from playcall.playbooks.checks.payloads import Payloads
-from playcall.playbooks.checks.problem import Keys
 from playcall.playbooks.definitions.example import Example
+from playcall.playbooks.problem import Keys
 
 
 @dataclass
-class Draft:
+class ExampleDraft:
     """A valid example and where it is written."""
 
     example: Example
@@ -22,14 +22,14 @@ class Draft:
     default_name: str
 
 
-def finish_examples(playbook: str, drafts: list[Draft], payloads: Payloads) -> list[Example]:
+def finish_examples(playbook: str, drafts: list[ExampleDraft], payloads: Payloads) -> list[Example]:
     return [
         _typed(playbook, draft, payloads).model_copy(update={"name": name})
         for draft, name in zip(drafts, _unique_names(drafts), strict=True)
     ]
 
 
-def _unique_names(drafts: list[Draft]) -> list[str]:
+def _unique_names(drafts: list[ExampleDraft]) -> list[str]:
     wanted = [draft.example.name.strip() or draft.default_name for draft in drafts]
     taken = set(wanted)
     uses = Counter[str]()
@@ -45,7 +45,7 @@ def _unique_names(drafts: list[Draft]) -> list[str]:
     return names
 
 
-def _typed(playbook: str, draft: Draft, payloads: Payloads) -> Example:
+def _typed(playbook: str, draft: ExampleDraft, payloads: Payloads) -> Example:
     """Reads each payload again, now that its schema is known: only that tells `id: 1001` from `"1001"`."""
     changed: dict[Keys, Any] = {}
     for payload in payloads.of(playbook, draft.example):

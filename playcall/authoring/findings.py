@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from playcall.playbooks.checks.problem import Severity
-from playcall.playbooks.errors import PlaycallError
+from playcall.core.errors import PlaycallError
+from playcall.playbooks.problem import Severity
 from playcall.playbooks.release import Release
 
 
@@ -22,7 +22,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Report:
+class CheckReport:
     findings: tuple[Finding, ...]
     release: Release | None
     """None if there is any error."""

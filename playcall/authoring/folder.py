@@ -4,26 +4,26 @@ import os
 from pathlib import Path
 from typing import Any
 
-from playcall.activities.tools.kinds import describe_tool, files_of
-from playcall.activities.tools.paths import read_inside
 from playcall.authoring.arguments import type_arguments
+from playcall.authoring.checks.payloads import Payloads
+from playcall.authoring.checks.run import check_release
+from playcall.authoring.checks.subject import Subject
 from playcall.authoring.document import Document, Node
-from playcall.authoring.examples import Draft, finish_examples
-from playcall.authoring.findings import Finding, InvalidAgent, Report
+from playcall.authoring.examples import ExampleDraft, finish_examples
+from playcall.authoring.findings import CheckReport, Finding, InvalidAgent
 from playcall.authoring.layout import FOLDERS, Layout
 from playcall.authoring.model_names import check_model_names
 from playcall.authoring.tool_files import defines_tool, describes_api, unused_description
 from playcall.authoring.validation import read_value, validate
 from playcall.authoring.values import STAND_IN
-from playcall.playbooks.checks.payloads import Payloads
-from playcall.playbooks.checks.problem import Keys, Problem, shorten
-from playcall.playbooks.checks.run import check_release
-from playcall.playbooks.checks.subject import Subject
+from playcall.core.errors import DefinitionError
 from playcall.playbooks.definitions.agent import Agent
 from playcall.playbooks.definitions.example import Example
-from playcall.playbooks.errors import DefinitionError
 from playcall.playbooks.flows.webhooks import webhook_action
+from playcall.playbooks.problem import Keys, Problem, shorten
 from playcall.playbooks.release import Action, Release, release_id
+from playcall.tools.paths import read_inside
+from playcall.tools.registry import describe_tool, files_of
 
 MAX_RELEASE_BYTES = 256 * 2**20
 _TOOLS_ARE_SMALL = 2**16
@@ -37,7 +37,7 @@ def build_release(folder: Path) -> Release:
     return report.release
 
 
-def read_agent(folder: Path) -> Report:
+def read_agent(folder: Path) -> CheckReport:
     return _Reader(folder).read()
 
 
@@ -52,13 +52,13 @@ class _Reader:
         self._origins: dict[Keys, tuple[Document, Keys]] = {}
         """Where each part of the release is written, by its path in the release."""
         self._unread: set[tuple[str, str]] = set()
-        self._drafts: dict[str, list[Draft]] = {}
+        self._drafts: dict[str, list[ExampleDraft]] = {}
         self._actions: dict[str, dict[str, Action]] = {}
         self._bound: dict[str, frozenset[str]] = {}
 
-    def read(self) -> Report:
+    def read(self) -> CheckReport:
         if (file := self._layout.named("").get("agent")) is None:
-            return Report((_no_agent(self._folder),), None)
+            return CheckReport((_no_agent(self._folder),), None)
         agent = self._definition(("agent",), self._document(file), Agent)
         definitions = {folder: self._definitions(folder) for folder in FOLDERS}
         for name, webhook in definitions["webhooks"].items():
@@ -76,7 +76,7 @@ class _Reader:
         subject = Subject(release, frozenset(self._unread), self._bound)
         self._findings += map(self._locate, check_release(subject))
         self._findings += map(self._locate, check_model_names(release))
-        self._findings += self._layout.strays({*self._files, *self._documents})
+        self._findings += self._layout.orphans({*self._files, *self._documents})
         self._findings += self._layout.findings
         for document in self._documents.values():
             self._findings += document.findings
@@ -85,7 +85,7 @@ class _Reader:
         own = [found for found in self._findings if STAND_IN not in found.message]
         causes = dict.fromkeys(own if any(found.severity == "error" for found in own) else self._findings)
         findings = sorted(causes, key=lambda found: (found.file, found.line))
-        return Report(tuple(findings), None if failed else release)
+        return CheckReport(tuple(findings), None if failed else release)
 
     def _definitions(self, folder: str) -> dict[str, Any]:
         files = self._layout.named(folder)
@@ -121,7 +121,7 @@ class _Reader:
         for source, at, each, name in sources:
             if source.root and (example := validate(source, Example, each, at)):
                 self._origins["playbooks", playbook, "examples", len(drafts)] = source, at
-                drafts.append(Draft(example, source, at, name))
+                drafts.append(ExampleDraft(example, source, at, name))
             if source.findings:
                 self._unread.add(("playbooks", playbook))
 

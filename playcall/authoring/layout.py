@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, get_args, get_origin
 
 from playcall.authoring.findings import Finding
-from playcall.playbooks.checks.problem import nearest, suggest
+from playcall.playbooks.problem import nearest, suggest
 from playcall.playbooks.release import Release
 
 FOLDERS: dict[str, Any] = {
@@ -46,12 +46,12 @@ class Layout:
                 self.findings.append(Finding("error", file, 1, message, "Keep one of the two files."))
         return dict(sorted(found.items()))
 
-    def strays(self, used: Container[str]) -> Iterator[Finding]:
+    def orphans(self, used: Container[str]) -> Iterator[Finding]:
         """Files that nothing reads, although they seem to be part of the agent."""
         playbooks = self.named("playbooks")
         for path in self._entries(""):
             if path.name in FOLDERS and path.is_dir():
-                yield from self._strays_in(path, playbooks, used)
+                yield from self._orphans_in(path, playbooks, used)
             elif not path.is_dir():
                 yield from self._misplaced(path, used)
             elif path.name == "tests":
@@ -66,7 +66,7 @@ class Layout:
                 else:
                     yield from (found for each in files for found in self._misplaced(each, used))
 
-    def _strays_in(self, folder: Path, playbooks: dict[str, str], used: Container[str]) -> Iterator[Finding]:
+    def _orphans_in(self, folder: Path, playbooks: dict[str, str], used: Container[str]) -> Iterator[Finding]:
         for path in self._entries(folder.name):
             if not path.is_dir():
                 yield from self._wrong_suffix(path, used)

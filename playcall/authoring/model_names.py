@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from playcall.activities.models.registry import parse_spec
-from playcall.playbooks.checks.problem import Keys, Problem
-from playcall.playbooks.errors import SetupError
+from playcall.core.errors import SetupError
+from playcall.models.registry import parse_spec
+from playcall.playbooks.problem import Keys, Problem
 from playcall.playbooks.release import Release
 
 

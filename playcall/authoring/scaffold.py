@@ -6,7 +6,7 @@ from pathlib import Path
 
 from playcall.authoring.layout import Layout
 from playcall.authoring.schemas import editor_schemas
-from playcall.playbooks.errors import Conflict, NotFound, SetupError
+from playcall.core.errors import Conflict, NotFound, SetupError
 
 _STARTER = Path(__file__).with_name("starter")
 

@@ -9,10 +9,10 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from playcall.authoring.layout import FOLDERS
-from playcall.playbooks.checks.shape import Shape
 from playcall.playbooks.definitions.agent import Agent
 from playcall.playbooks.definitions.example import Example
 from playcall.playbooks.definitions.scenario import Scenario
+from playcall.playbooks.schema_shape import Shape
 
 SCHEMA_FOLDER = ".schemas"
 MODELS: dict[str, Any] = {"agent": Agent, "examples": Example, "tests": Scenario, **FOLDERS}

@@ -3,8 +3,8 @@
 from typing import Any, NamedTuple
 
 from playcall.authoring.mistakes import QUOTE_IT
-from playcall.playbooks.checks.problem import Keys, nearest, shorten, suggest
-from playcall.playbooks.checks.shape import Shape
+from playcall.playbooks.problem import Keys, nearest, shorten, suggest
+from playcall.playbooks.schema_shape import Shape
 
 _ANY_NAME = "NAME"
 _MAX_SEARCH_DEPTH = 3

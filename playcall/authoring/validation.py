@@ -10,8 +10,8 @@ from playcall.authoring.document import Document
 from playcall.authoring.schemas import adapter, shape_of
 from playcall.authoring.unknown_keys import explain_unknown_key
 from playcall.authoring.values import read_definition
-from playcall.playbooks.checks.problem import Keys, shorten, suggest
-from playcall.playbooks.checks.shape import Shape
+from playcall.playbooks.problem import Keys, shorten, suggest
+from playcall.playbooks.schema_shape import Shape
 
 _WANTED = {
     "dict_type": "keys and values",

@@ -5,13 +5,13 @@ import re
 from collections.abc import Callable
 from typing import Any, get_args
 
-from playcall.activities.tools.unquoted import type_values, typed, unquoted
 from playcall.authoring.document import Document, Node
 from playcall.authoring.mistakes import BLOCK_KEYS, QUOTE_IT, missing_bar
-from playcall.playbooks.checks.problem import shorten
-from playcall.playbooks.checks.shape import Shape
+from playcall.core.languages import plain_tag
 from playcall.playbooks.definitions.agent import Occasion
-from playcall.playbooks.languages import plain_tag
+from playcall.playbooks.problem import shorten
+from playcall.playbooks.schema_shape import Shape
+from playcall.tools.unquoted import type_values, typed, unquoted
 
 STAND_IN = "<unreadable>"
 """Takes the place of a text that was reported, so that the rest of its definition can be checked."""

@@ -5,7 +5,7 @@ import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from playcall.gateway.access import Principal
+    from playcall.gateway.auth.permissions import Principal
 
 
 def local_actor() -> str:
@@ -17,6 +17,6 @@ def local_actor() -> str:
 
 def local_principal(name: str | None = None) -> "Principal":
     """Whoever can open the database may do anything."""
-    from playcall.gateway.access import OWNER, Principal, check_staff_name
+    from playcall.gateway.auth.permissions import OWNER, Principal, check_staff_name
 
     return Principal(name=check_staff_name(name or local_actor()), roles=OWNER.roles)

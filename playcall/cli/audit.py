@@ -14,10 +14,10 @@ from playcall.cli.account import local_actor
 from playcall.cli.options import Id
 from playcall.cli.settings import open_store, run_briefly
 from playcall.cli.tables import print_json
-from playcall.playbooks.errors import BadInput
+from playcall.core.errors import BadInput
 
 if TYPE_CHECKING:
-    from playcall.audit.integrity import Fault, Report
+    from playcall.audit.integrity import Fault, IntegrityReport
     from playcall.audit.prompts import SeenPrompt
     from playcall.audit.timeline import Timeline
 
@@ -208,7 +208,7 @@ def _print_prompt(seen: "SeenPrompt") -> None:
             )
 
 
-def _print_report(report: "Report", of_bundle: bool) -> None:
+def _print_report(report: "IntegrityReport", of_bundle: bool) -> None:
     if not report.intact:
         return _print_faults(report.faults)
     plural = "" if report.conversations == 1 else "s"

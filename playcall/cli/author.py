@@ -11,8 +11,8 @@ import typer
 from playcall.cli.options import Folder
 
 if TYPE_CHECKING:
-    from playcall.authoring.findings import Report
-    from playcall.playbooks.checks.costs import PlaybookCost
+    from playcall.authoring.checks.costs import PlaybookCost
+    from playcall.authoring.findings import CheckReport
 
 
 def init(directory: Folder) -> None:
@@ -41,8 +41,8 @@ def check(
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 on warnings too.")] = False,
 ) -> None:
     """Report an agent's errors (exit 1) and warnings, with file and line."""
+    from playcall.authoring.checks.costs import playbook_costs
     from playcall.authoring.folder import read_agent
-    from playcall.playbooks.checks.costs import playbook_costs
 
     report = read_agent(directory)
     passed = not (report.findings if strict else report.errors)
@@ -76,7 +76,7 @@ def _print_costs(costs: "dict[str, PlaybookCost]", budget: int) -> None:
         typer.echo()
 
 
-def _print_findings(directory: Path, report: "Report") -> None:
+def _print_findings(directory: Path, report: "CheckReport") -> None:
     for finding in report.findings:
         # The path from here, which terminals and editors can open.
         head, _, mend = str(replace(finding, file=str(directory / finding.file))).partition("\n")

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from playcall.playbooks.errors import BadInput
+from playcall.core.errors import BadInput
 
 _QUIET_SECONDS = 15
 """Between lines of progress, where there is no terminal to show a bar."""

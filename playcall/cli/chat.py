@@ -8,7 +8,7 @@ import typer
 
 from playcall.cli.data_folder import DEFAULT_DATA
 from playcall.cli.options import Data, Folder, Model, Port, StackOptions, Temporal
-from playcall.playbooks.errors import BadInput
+from playcall.core.errors import BadInput
 
 if TYPE_CHECKING:
     from playcall.gateway.chat import TurnOptions

@@ -12,11 +12,11 @@ from playcall.cli.account import local_principal
 from playcall.cli.options import Id
 from playcall.cli.settings import TemporalSettings, open_store, run_briefly
 from playcall.cli.tables import moment, one_line, print_json, print_table
-from playcall.playbooks.errors import BadInput
+from playcall.core.errors import BadInput
 
 if TYPE_CHECKING:
-    from playcall.gateway.operations import Operations
-    from playcall.store.conversations import Conversation
+    from playcall.gateway.admin.operations import Operations
+    from playcall.store.journal.conversations import Conversation
 
 app = typer.Typer(help="List, search, inspect, close and move conversations.", no_args_is_help=True)
 
@@ -51,7 +51,7 @@ def find(
     """Find conversations by their words and parameters, newest first."""
     from pydantic import ValidationError
 
-    from playcall.gateway.search import Query, Search
+    from playcall.gateway.admin.search import Query, Search
 
     given = {"agent": agent, "release": release, "owner": owner, "outcome": outcome, "playbook": playbook}
     content = {"text": " ".join(words or ()), "value": value, "parameters": _pairs(parameter or [])}
@@ -99,7 +99,7 @@ def show(
     """Print where a conversation stands, and its transcript."""
     from msgspec.structs import asdict
 
-    from playcall.gateway.search import Search
+    from playcall.gateway.admin.search import Search
 
     async def work() -> None:
         async with open_store(data, database) as store:
@@ -159,7 +159,7 @@ def _operate(
     from msgspec.structs import asdict
 
     from playcall.gateway.client import Playcall
-    from playcall.store import conversations
+    from playcall.store.journal import conversations
 
     async def work() -> None:
         async with open_store(data, database) as store:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from playcall.playbooks.errors import SetupError
+from playcall.core.errors import SetupError
 
 DEFAULT_DATA = Path(".playcall")
 STORE = "playcall.db"

@@ -17,7 +17,7 @@ def demo(
     temporal: Temporal = None,
 ) -> None:
     """Chat with the bundled agent of a little shop. Needs no key."""
+    from playcall.cli.demo_stack import show_demo
     from playcall.cli.running import run
-    from playcall.cli.showroom import show_demo
 
     raise typer.Exit(run(show_demo(StackOptions(model, port, data, temporal), reset=reset, journey=journey)))

@@ -11,12 +11,12 @@ from playcall.cli import keyboard
 from playcall.cli.progress import Progress
 from playcall.cli.screen import note, show_reply
 from playcall.cli.stack import GRACE_SECONDS, Stack
+from playcall.core.errors import BadInput, NotFound, PlaycallError
+from playcall.core.journal import EventKind
+from playcall.engine.records.requests import ClientResult, Event, Reply
 from playcall.gateway.chat import TurnOptions
 from playcall.gateway.service import new_id
-from playcall.playbooks.errors import BadInput, NotFound, PlaycallError
-from playcall.playbooks.facts import Kind
-from playcall.playbooks.machine.requests import ClientResult, Event, Reply
-from playcall.store import journal
+from playcall.store.journal import journal
 
 _EVENT = re.compile(r"/event\s+(\S+)(?:\s+(.+))?")
 
@@ -141,7 +141,7 @@ class Dialogue:
     async def _why_escalated(self) -> str:
         await self._playcall.conversation(self._id)  # Waits for the turn's facts to be stored.
         found = await self._stack.store.read(
-            journal.entries, self._id, kinds=[Kind.ESCALATED], limit=1, newest_first=True
+            journal.entries, self._id, kinds=[EventKind.ESCALATED], limit=1, newest_first=True
         )
         body = found[0].read(dict) if found else {}
         return body.get("reason") or body.get("summary") or "the playbook gave no reason."

@@ -38,12 +38,12 @@ def doctor(
 async def _examine(release: "Release", spec: str | None, quick: bool) -> None:
     from contextlib import aclosing
 
-    from playcall.activities.models.choice import choose_model, open_model
-    from playcall.audit.doctor.examination import Examination
-    from playcall.audit.doctor.probes import Outcome, examine
     from playcall.cli.screen import aside, plain
-    from playcall.playbooks.errors import SetupError
-    from playcall.playbooks.spending import Spending
+    from playcall.core.errors import SetupError
+    from playcall.engine.spending import Spending
+    from playcall.models.choice import choose_model, open_model
+    from playcall.simulation.doctor.examination import Examination
+    from playcall.simulation.doctor.probes import Outcome, examine
 
     statuses: list[str] = []
     spent: dict[str, Spending] = {}

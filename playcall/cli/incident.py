@@ -13,9 +13,9 @@ from playcall.cli.settings import TemporalSettings, open_store, run_briefly
 from playcall.cli.tables import moment, one_line, print_json, print_table
 
 if TYPE_CHECKING:
-    from playcall.gateway.incidents import Bulk, Incidents
-    from playcall.gateway.switchboard import Switchboard
-    from playcall.store.incidents import Deed
+    from playcall.gateway.admin.incidents import Bulk, Incidents
+    from playcall.gateway.admin.kill_switches import KillSwitches
+    from playcall.store.incidents import IncidentAction
 
 app = typer.Typer(no_args_is_help=True)
 
@@ -119,17 +119,17 @@ def move(
 
 def _switch(
     context: typer.Context,
-    act: Callable[["Switchboard"], Awaitable["Deed | list[Deed]"]],
+    act: Callable[["KillSwitches"], Awaitable["IncidentAction | list[IncidentAction]"]],
     as_json: bool,
     none: str = "",
 ) -> None:
-    from playcall.gateway.switchboard import Switchboard
+    from playcall.gateway.admin.kill_switches import KillSwitches
 
     given: _Given = context.obj
 
     async def work() -> None:
         async with open_store(given.data, given.database) as store:
-            result = await act(Switchboard(store, local_principal(given.by)))
+            result = await act(KillSwitches(store, local_principal(given.by)))
         if as_json:
             print_json(result)
         elif deeds := result if isinstance(result, list) else [result]:

@@ -11,11 +11,11 @@ from playcall.cli import settings
 from playcall.cli.account import local_principal
 from playcall.cli.settings import listed, open_store, run_briefly
 from playcall.cli.tables import moment, print_json, print_table
-from playcall.playbooks.errors import BadInput
+from playcall.core.errors import BadInput
 
 if TYPE_CHECKING:
-    from playcall.gateway.keys import Keys
-    from playcall.store.credentials import Key
+    from playcall.gateway.auth.keys import Keys
+    from playcall.store.access.credentials import Key
 
 app = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
 
@@ -97,7 +97,7 @@ def revoke(
 
 @asynccontextmanager
 async def _keys(data: Path | None, database: str | None, *, create: bool = False) -> AsyncIterator["Keys"]:
-    from playcall.gateway.keys import Keys
+    from playcall.gateway.auth.keys import Keys
 
     async with open_store(data, database, create=create) as store:
         yield Keys(store, local_principal())

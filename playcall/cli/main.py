@@ -24,7 +24,7 @@ from playcall.cli import (
     serve,
     worker,
 )
-from playcall.playbooks.errors import PlaycallError
+from playcall.core.errors import PlaycallError
 
 app = typer.Typer(
     help="Customer-support agents written as playbooks, run durably on Temporal.",

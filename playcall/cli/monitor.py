@@ -11,13 +11,14 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from playcall import metrics
 from playcall.api.errors import problem
 from playcall.api.guard import SameSiteGuard, hosts_for
 from playcall.cli.serving import address_of, listen, serving
-from playcall.logs import log
-from playcall.playbooks.errors import Unavailable
+from playcall.core import metrics
+from playcall.core.errors import Unavailable
+from playcall.core.logs import log
 from playcall.store import cases, incidents
+from playcall.store.metrics import tally
 from playcall.store.store import Store
 
 _PATIENCE = 2
@@ -48,7 +49,7 @@ async def monitoring(
         return Response(generate_latest(metrics.REGISTRY), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     app = Starlette(routes=[Route("/livez", alive), Route("/healthz", ready), Route("/metrics", scrape)])
-    store.tally = metrics.tally
+    store.tally = tally
     with listen(port, host, "--monitor-port") as listener:
         async with serving(SameSiteGuard(app, hosts_for(host, ()), ()), listener):
             log.info("monitoring", monitor=f"http://{address_of(listener)}")

@@ -33,7 +33,7 @@ def erase(
     conversation: Id, reason: Reason = "", data: settings.Data = None, database: settings.Database = None
 ) -> None:
     """Erase the content of a conversation that has ended, for good. Its chain stays, and shows the erasure."""
-    from playcall.store import erasure
+    from playcall.store.privacy import erasure
 
     folder = data or data_folder.DEFAULT_DATA
 
@@ -57,7 +57,7 @@ def erase(
 @app.command()
 def erase_trials(data: settings.Data = None, database: settings.Database = None) -> None:
     """Erase what authors' tool trials and previews have left until now."""
-    from playcall.store import erasure
+    from playcall.store.privacy import erasure
 
     async def work() -> None:
         async with open_store(data, database) as store:
@@ -79,7 +79,7 @@ def hold(
     database: settings.Database = None,
 ) -> None:
     """Place a legal hold, under which neither a request nor retention erases a conversation."""
-    from playcall.store import erasure
+    from playcall.store.privacy import erasure
 
     async def work() -> None:
         async with open_store(data, database) as store:
@@ -101,7 +101,7 @@ def key() -> None:
 def rotate(data: settings.Data = None, database: settings.Database = None) -> None:
     """Encrypt all stored content under the first key of PLAYCALL_ENCRYPTION_KEYS."""
     from playcall.cli.screen import aside
-    from playcall.store import rotation
+    from playcall.store.privacy import rotation
 
     async def work() -> None:
         async with open_store(data, database) as store:
@@ -125,7 +125,7 @@ async def _erase_from_stopped_stack(folder: Path, conversation: str) -> None:
     """No worker will sweep this folder until somebody starts it again, which may be never."""
     from playcall.audit.erasing import delete_histories
     from playcall.cli.temporal import temporal_server
-    from playcall.playbooks.errors import Unavailable
+    from playcall.core.errors import Unavailable
     from playcall.workflows.connection import connect_temporal
 
     file = folder / data_folder.TEMPORAL

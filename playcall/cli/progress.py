@@ -8,7 +8,7 @@ from rich.live import Live
 from rich.spinner import Spinner
 
 from playcall.cli.screen import aside, note, plain
-from playcall.playbooks.machine.requests import Reply
+from playcall.engine.records.requests import Reply
 from playcall.store.live import LiveEvent
 
 

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import watchfiles
 
-from playcall.authoring.findings import InvalidAgent, Report
+from playcall.authoring.findings import CheckReport, InvalidAgent
 from playcall.authoring.folder import read_agent
 from playcall.cli import data_folder
 from playcall.cli.options import StackOptions
 from playcall.cli.screen import note, show_findings
 from playcall.cli.stack import Stack, running_stack
+from playcall.core.logs import log
 from playcall.gateway.client import Playcall
-from playcall.logs import log
 from playcall.playbooks.release import Release
 
 
@@ -37,7 +37,9 @@ async def reloading_stack(
             await watching
 
 
-async def _watch(folder: Path, data: Path, last: Report, playcall: Playcall, stop: asyncio.Event) -> None:
+async def _watch(
+    folder: Path, data: Path, last: CheckReport, playcall: Playcall, stop: asyncio.Event
+) -> None:
     def matters(_: watchfiles.Change, path: str) -> bool:
         return not data_folder.holds(data, Path(path))
 
@@ -57,7 +59,7 @@ async def _watch(folder: Path, data: Path, last: Report, playcall: Playcall, sto
         note(f"Edits are no longer picked up: {error}", "red")
 
 
-async def _deploy(folder: Path, report: Report, playcall: Playcall) -> None:
+async def _deploy(folder: Path, report: CheckReport, playcall: Playcall) -> None:
     show_findings(folder, report.findings)
     if report.release is None:
         note("Not reloaded. New conversations still use the last good release.", "red")

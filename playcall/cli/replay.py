@@ -14,12 +14,12 @@ from playcall.cli.account import local_actor
 from playcall.cli.batches import AtOnce, check_writable, progress, say
 from playcall.cli.settings import AsJson, Data, Database, open_store, run_briefly
 from playcall.cli.tables import print_json
-from playcall.playbooks.errors import BadInput, Erased, NotFound
+from playcall.core.errors import BadInput, Erased, NotFound
 
 if TYPE_CHECKING:
-    from playcall.audit.replay.comparison import Comparison, Line, Report
     from playcall.audit.replay.exact import Replayed
     from playcall.audit.replay.recording import Recording
+    from playcall.simulation.replay.comparison import Comparison, ComparisonReport, Line
 
 MAX_SHOWN = 20
 """Changed conversations that the terminal shows. The JSON and HTML reports have them all."""
@@ -95,7 +95,7 @@ def replay(
 
 
 def _moment(since: str | None) -> float | None:
-    from playcall.gateway.search import moment_of
+    from playcall.gateway.admin.search import moment_of
 
     try:
         return None if since is None else moment_of(since).timestamp()
@@ -111,12 +111,12 @@ async def _chosen(choice: _Choice, agent: str | None = None) -> AsyncIterator[tu
     if choice.bundle:
         from playcall.audit.bundle import open_bundle
 
-        dossier = open_bundle(choice.bundle.read_bytes())
+        record = open_bundle(choice.bundle.read_bytes())
 
         async def unpack(_: str) -> "Recording":
-            return recording.recording_of(dossier.entries, dossier.releases)
+            return recording.recording_of(record.entries, record.releases)
 
-        yield [dossier.conversation], unpack
+        yield [record.conversation], unpack
         return
     async with open_store(choice.data, choice.database) as store:
         ids = choice.ids or await store.read(
@@ -168,7 +168,7 @@ def _show_replayed(result: "Replayed") -> None:
 
     counts = (
         f"turns {result.turns:,}, prompts {result.prompts:,}, tool calls {result.tool_calls:,}, "
-        f"replies {result.replies:,}, facts {result.facts:,}"
+        f"replies {result.replies:,}, facts {result.events:,}"
     )
     if difference := result.difference:
         say(
@@ -196,21 +196,23 @@ def _show_replayed(result: "Replayed") -> None:
         )
 
 
-async def _compare(choice: _Choice, folder: Path, model: str | None, at_once: int) -> "Report":
-    from playcall.activities.models.choice import choose_model
-    from playcall.audit.replay.comparison import compare_many
-    from playcall.audit.replay.mind import Mind
+async def _compare(choice: _Choice, folder: Path, model: str | None, at_once: int) -> "ComparisonReport":
     from playcall.authoring.folder import build_release
+    from playcall.models.choice import choose_model
+    from playcall.simulation.replay.comparison import compare_many
+    from playcall.simulation.runner import Runner
 
     release, spec = build_release(folder), model and choose_model(model, os.environ).spec
-    async with _chosen(choice, release.agent.name) as (ids, load), aclosing(Mind(os.environ)) as mind:
+    async with _chosen(choice, release.agent.name) as (ids, load), aclosing(Runner(os.environ)) as runner:
         with progress("Comparing", len(ids)) as advance:
-            return await compare_many(ids, load, release, mind, model=spec, at_once=at_once, on_done=advance)
+            return await compare_many(
+                ids, load, release, runner, model=spec, at_once=at_once, on_done=advance
+            )
 
 
-def _judge(report: "Report", html: Path | None, fail_on: Change | None, as_json: bool) -> bool:
-    from playcall.audit.replay.comparison import Verdict
-    from playcall.audit.replay.page import html_of
+def _judge(report: "ComparisonReport", html: Path | None, fail_on: Change | None, as_json: bool) -> bool:
+    from playcall.simulation.replay.comparison import Verdict
+    from playcall.simulation.replay.page import html_of
 
     if html:
         html.write_text(html_of(report), encoding="utf-8", errors="replace")

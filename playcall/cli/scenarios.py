@@ -11,13 +11,13 @@ from playcall.cli.account import local_actor
 from playcall.cli.batches import AtOnce, check_writable, progress, say
 from playcall.cli.options import Folder, Model
 from playcall.cli.settings import Data, Database, open_store, run_briefly
-from playcall.playbooks.errors import BadInput, PlaycallError
+from playcall.core.errors import BadInput, PlaycallError
 
 if TYPE_CHECKING:
-    from playcall.audit.scenarios.cases import Case
-    from playcall.audit.scenarios.coverage import Coverage
-    from playcall.audit.scenarios.suite import Result
     from playcall.playbooks.release import Release
+    from playcall.simulation.scenarios.cases import Case
+    from playcall.simulation.scenarios.coverage import Coverage
+    from playcall.simulation.scenarios.suite import Result
 
 CANNOT_RUN = 2
 """The exit status when a file, a setting or the model stands in the way. Failed tests give 1."""
@@ -44,25 +44,27 @@ def test(
     at_once: AtOnce = 4,
 ) -> None:
     """Run the scenarios in DIR/tests, on mocked tools."""
-    from playcall.activities.models.choice import choose_model
-    from playcall.audit.replay.mind import Mind
-    from playcall.audit.scenarios import suite
-    from playcall.audit.scenarios.coverage import coverage
     from playcall.authoring.folder import build_release
     from playcall.cli.screen import note
+    from playcall.models.choice import choose_model
+    from playcall.simulation.runner import Runner
+    from playcall.simulation.scenarios import suite
+    from playcall.simulation.scenarios.coverage import coverage
 
     results: list[Result] = []
 
     async def run(cases: "list[Case]") -> None:
-        async with aclosing(Mind(os.environ)) as mind:
+        async with aclosing(Runner(os.environ)) as runner:
             if release.playbooks:
                 choice = choose_model(model, os.environ)
                 # A model is opened only when a playbook runs, unless that is the one way to learn its name.
                 to_pick = not choice.name and choice.provider.prefix != "local"
-                note(choice.banner((await mind.models.get(model)).name if to_pick else choice.spec))
+                note(choice.banner((await runner.models.get(model)).name if to_pick else choice.spec))
             with progress("Testing", len(cases) * repeat) as advance:
                 results.extend(
-                    await suite.run_cases(cases, mind, model, repeat=repeat, at_once=at_once, on_done=advance)
+                    await suite.run_cases(
+                        cases, runner, model, repeat=repeat, at_once=at_once, on_done=advance
+                    )
                 )
 
     try:
@@ -82,9 +84,10 @@ def test(
 
 
 def _cases(folder: Path, release: "Release", examples: bool, only: list[str]) -> "list[Case]":
-    from playcall.audit.scenarios.cases import FOLDER, read_cases
-    from playcall.audit.scenarios.examples import example_cases
     from playcall.cli.screen import show_findings
+    from playcall.playbooks.definitions.scenario import FOLDER
+    from playcall.simulation.scenarios.cases import read_cases
+    from playcall.simulation.scenarios.examples import example_cases
 
     cases, findings = read_cases(folder, release)
     show_findings(folder, findings)
@@ -104,7 +107,7 @@ def _cases(folder: Path, release: "Release", examples: bool, only: list[str]) ->
 
 
 def _show_results(results: "list[Result]", repeat: int) -> None:
-    from playcall.audit.scenarios.suite import pass_all
+    from playcall.simulation.scenarios.suite import pass_all
 
     for result in results:
         tally = f" ({result.passes} of {repeat} runs passed)" if repeat > 1 else ""

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from playcall.cli import settings
 from playcall.cli.settings import TemporalSettings, listed, open_store, setting
-from playcall.playbooks.errors import SetupError
+from playcall.core.errors import SetupError
 
 if TYPE_CHECKING:
-    from playcall.gateway.access import Role
-    from playcall.gateway.oidc import Provider
+    from playcall.gateway.auth.oidc import Provider
+    from playcall.gateway.auth.permissions import Role
     from playcall.store.store import Store
 
 _OIDC = "OpenID Connect"
@@ -81,21 +81,21 @@ def serve(
     from playcall.cli.running import run
     from playcall.cli.serving import address_of, listen, serving
     from playcall.console.app import add_console
+    from playcall.core.logs import configure_logging, log
+    from playcall.core.traces import tracing
     from playcall.dialogflow.rest import google_routes
-    from playcall.gateway.authentication import Authenticator
+    from playcall.gateway.auth.authentication import Authenticator
+    from playcall.gateway.auth.sign_ins import SignIns
     from playcall.gateway.client import Playcall
     from playcall.gateway.dispatch import Tuning
-    from playcall.gateway.oversight import Oversight, Rates
-    from playcall.gateway.sign_ins import SignIns
-    from playcall.logs import configure_logging, log
-    from playcall.traces import tracing
+    from playcall.gateway.rate_limits import Rates, RequestMonitor
 
     grpc_tls = (grpc_certificate, grpc_key) if grpc_certificate and grpc_key else None
     if (grpc_certificate or grpc_key) and (grpc_tls is None or grpc_port is None):
         raise SetupError("TLS for gRPC needs all of --grpc-port, --grpc-certificate and --grpc-key.")
     provider = None
     if issuer or audience or roles:
-        from playcall.gateway.oidc import OidcSettings, Provider
+        from playcall.gateway.auth.oidc import OidcSettings, Provider
 
         provider = Provider(
             OidcSettings(
@@ -115,8 +115,8 @@ def serve(
     async def work() -> None:
         async with open_store(data, database, create=True) as store:
             await _check_callers(store, provider)
-            authenticate, oversight = Authenticator(store, provider), Oversight(rates, tracer)
-            async with Playcall.over(await server.connect(), store, tuning, oversight) as playcall:
+            authenticate, monitor = Authenticator(store, provider), RequestMonitor(rates, tracer)
+            async with Playcall.over(await server.connect(), store, tuning, monitor) as playcall:
                 app = create_app(playcall, authenticate=authenticate, hosts=names, origins=sites)
                 add_console(app, playcall, sign_ins=SignIns(store, authenticate), folder=agent, origins=sites)
                 app.router.routes += google_routes(playcall, authenticate)
@@ -137,7 +137,7 @@ def serve(
                     try:
                         await asyncio.Event().wait()
                     finally:
-                        oversight.stopping = True
+                        monitor.stopping = True
                         log.info("gateway stopping", drain=drain, grace=grace)
                         await asyncio.sleep(drain)
                         authenticate.end_streams()
@@ -149,8 +149,8 @@ def serve(
 
 async def _check_callers(store: "Store", provider: "Provider | None") -> None:
     """A gateway that nobody can call yet still starts, since a key works as soon as it is made."""
-    from playcall.logs import log
-    from playcall.store.credentials import all_keys
+    from playcall.core.logs import log
+    from playcall.store.access.credentials import all_keys
 
     if provider:
         await provider.refresh()
@@ -162,7 +162,7 @@ async def _check_callers(store: "Store", provider: "Provider | None") -> None:
 
 
 def _role_map(text: str) -> "dict[str, frozenset[Role]]":
-    from playcall.gateway.access import staff_role
+    from playcall.gateway.auth.permissions import staff_role
 
     mapped: dict[str, frozenset[Role]] = {}
     for pair in listed([text]):

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import TYPE_CHECKING
 
-from playcall.playbooks.errors import SetupError
+from playcall.core.errors import SetupError
 
 if TYPE_CHECKING:
     from starlette.types import ASGIApp

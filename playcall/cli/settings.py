@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from playcall.cli import data_folder
-from playcall.playbooks.errors import SetupError
+from playcall.core.errors import SetupError
 
 if TYPE_CHECKING:
     from temporalio.client import Client

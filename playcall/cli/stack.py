@@ -9,9 +9,6 @@ from pathlib import Path
 
 import msgspec
 
-from playcall.activities.models.attempt import SELF_HOSTED
-from playcall.activities.models.choice import choose_model, open_model
-from playcall.activities.models.seam import Model, ModelError
 from playcall.api.app import create_app
 from playcall.cli import data_folder
 from playcall.cli.options import StackOptions
@@ -19,12 +16,15 @@ from playcall.cli.screen import note
 from playcall.cli.serving import LOOPBACK, address_of, listen, serving
 from playcall.cli.temporal import temporal_server
 from playcall.console.app import add_console
+from playcall.core.errors import Unavailable
+from playcall.core.logs import configure_logging
+from playcall.core.model_messages import UserMessage
 from playcall.dialogflow.rest import google_routes
 from playcall.gateway.client import Playcall
 from playcall.gateway.dispatch import Tuning
-from playcall.logs import configure_logging
-from playcall.playbooks.errors import Unavailable
-from playcall.playbooks.messages import UserMessage
+from playcall.models.attempt import SELF_HOSTED
+from playcall.models.choice import choose_model, open_model
+from playcall.models.protocol import Model, ModelError
 from playcall.playbooks.prompt import render
 from playcall.playbooks.release import Release
 from playcall.store.store import Store

@@ -11,7 +11,7 @@ from pathlib import Path
 import platformdirs
 
 from playcall.cli.serving import LOOPBACK, listen
-from playcall.playbooks.errors import SetupError
+from playcall.core.errors import SetupError
 
 START_SECONDS = 60
 ATTEMPTS = 3

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from playcall.cli import settings
 from playcall.cli.settings import TemporalSettings, open_store, setting
-from playcall.playbooks.errors import SetupError, Unavailable
+from playcall.core.errors import SetupError, Unavailable
 
 _NAME_ONE = (
     "Name the model with --model or PLAYCALL_MODEL, as PROVIDER:NAME or local[:GGUF]. "
@@ -35,13 +35,13 @@ def worker(
     from contextlib import AsyncExitStack
     from functools import partial
 
-    from playcall.activities.models.capped import Capped
-    from playcall.activities.models.choice import choose_model, open_model
-    from playcall.activities.models.fallback import WithFallback
     from playcall.cli.monitor import monitoring
     from playcall.cli.running import run
-    from playcall.logs import configure_logging, log
-    from playcall.traces import tracing
+    from playcall.core.logs import configure_logging, log
+    from playcall.core.traces import tracing
+    from playcall.models.capped import Capped
+    from playcall.models.choice import choose_model, open_model
+    from playcall.models.fallback import WithFallback
     from playcall.worker.worker import running_worker
     from playcall.workflows.readiness import check_services
 

@@ -8,8 +8,8 @@ from fastapi import FastAPI
 from playcall.console.cookie import CookieAsBearer
 from playcall.console.pages import chat, conversations, desk, home, overview, preview, studio
 from playcall.console.web import Setup
+from playcall.gateway.auth.sign_ins import SignIns
 from playcall.gateway.client import Playcall
-from playcall.gateway.sign_ins import SignIns
 
 ROUTERS = [
     home.root,

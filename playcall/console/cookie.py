@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from playcall.gateway.sign_ins import SignIns
-from playcall.playbooks.errors import Unavailable
+from playcall.core.errors import Unavailable
+from playcall.gateway.auth.sign_ins import SignIns
 
 COOKIE = "playcall_console"
 OWN_HEADER = "x-playcall-console"

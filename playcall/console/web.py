@@ -14,11 +14,11 @@ from fastapi.responses import HTMLResponse
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict
 
-from playcall.gateway.access import Permission, Principal
-from playcall.gateway.authentication import PRINCIPAL
+from playcall.core.errors import BadInput, PlaycallError, Unauthenticated
+from playcall.gateway.auth.authentication import PRINCIPAL
+from playcall.gateway.auth.permissions import Permission, Principal
+from playcall.gateway.auth.sign_ins import SignIns
 from playcall.gateway.client import Playcall
-from playcall.gateway.sign_ins import SignIns
-from playcall.playbooks.errors import BadInput, PlaycallError, Unauthenticated
 
 if TYPE_CHECKING:
     from jinja2 import Environment

@@ -6,8 +6,8 @@ from fastapi import Body, FastAPI, Header, Request
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
 from fastapi.responses import JSONResponse
 
+from playcall.core.errors import PlaycallError
 from playcall.demo.shop import Shop, dollars, find_order
-from playcall.playbooks.errors import PlaycallError
 
 
 def shop_api(shop: Shop) -> FastAPI:
@@ -22,8 +22,8 @@ def shop_api(shop: Shop) -> FastAPI:
     async def get_order(order_id: str) -> JSONResponse:
         order = find_order(order_id)
         reason = shop.why_not_returnable(order)
-        facts = {"item": order.item, "price": dollars(order.cents), "status": order.status}
-        return JSONResponse({**facts, "returnable": not reason, **({"reason": reason} if reason else {})})
+        events = {"item": order.item, "price": dollars(order.cents), "status": order.status}
+        return JSONResponse({**events, "returnable": not reason, **({"reason": reason} if reason else {})})
 
     @app.post("/refunds")
     async def create_refund(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypedDict
 
-from playcall.playbooks.errors import Conflict, NotFound
+from playcall.core.errors import Conflict, NotFound
 
 RETURN_DAYS = 30
 

@@ -3,18 +3,18 @@
 import asyncio
 import time
 
+from playcall.core.errors import BadInput, Forbidden, PlaycallError
 from playcall.dialogflow import suggestions
 from playcall.dialogflow.conversations import message, participant_named
 from playcall.dialogflow.names import Name
 from playcall.dialogflow.replies import response_messages
 from playcall.dialogflow.status import Code, Status, Unsupported, status_of
 from playcall.dialogflow.wire import Json, Message, given, plain, struct
+from playcall.engine.records.requests import Event, Reply
 from playcall.gateway.chat import TurnOptions
 from playcall.gateway.client import Playcall
 from playcall.gateway.sessions import CONTEXT
-from playcall.playbooks.errors import BadInput, Forbidden, PlaycallError
-from playcall.playbooks.machine.requests import Event, Reply
-from playcall.store.conversations import Line
+from playcall.store.journal.conversations import TranscriptMessage
 
 GUIDANCE_SECONDS = 120
 """Well inside the 220 after which Google's client gives up on a call whose message was recorded."""
@@ -43,7 +43,7 @@ async def analyze_content(playcall: Playcall, request: Message) -> Json:
         case _:
             raise BadInput("An end user sends text or an event; a human agent, text or a suggestion input.")
     if text:
-        line = Line(cursor=0, at=time.time(), turn=id, by=sender.role, text=text)
+        line = TranscriptMessage(cursor=0, at=time.time(), turn=id, by=sender.role, text=text)
         response["message"] = message(name, line, id, sender.id) | {
             "language_code": request.text_input.language_code
         }

@@ -5,13 +5,13 @@ import time
 from datetime import datetime
 from typing import Any
 
+from playcall.core.errors import BadInput
 from playcall.dialogflow import names, suggestions
 from playcall.dialogflow.names import Name
 from playcall.dialogflow.paging import page_of
 from playcall.dialogflow.wire import Json, Message, plain, timestamp
+from playcall.engine.companion.records import AnswerRecord, AssistantAnswer, Feedback, Suggestion, ToolUse
 from playcall.gateway.client import Playcall
-from playcall.playbooks.companion.records import Answer, AnswerRecord, Feedback, Suggestion, ToolUse
-from playcall.playbooks.errors import BadInput
 
 _FILTER = re.compile(r'\s*conversation_id\s*=\s*"?([^"\s]+)"?\s*')
 _DETAIL = "agent_assistant_detail_feedback"
@@ -74,7 +74,7 @@ def _record(name: Name, record: AnswerRecord) -> Json:
     match record.content:
         case Suggestion():
             content = {"companion_suggestion": suggestions.guidance(name, record.content)}
-        case Answer():
+        case AssistantAnswer():
             content = {"reactive_companion_suggestion": suggestions.reactive_response(name, record.content)}
         case ToolUse():
             content = {"companion_suggestion": suggestions.guidance_of_call(name, record.content)}

@@ -8,15 +8,15 @@ import time
 from collections.abc import AsyncIterator, Coroutine
 from typing import Any
 
+from playcall.core.errors import BadInput, Busy, Conflict, PlaycallError
 from playcall.dialogflow import names, suggestions
 from playcall.dialogflow.conversations import participant_named
 from playcall.dialogflow.names import Name
 from playcall.dialogflow.status import Code, Status, status_of
 from playcall.dialogflow.wire import Json, Message, timestamp
+from playcall.engine.companion.records import BUSY, NOT_RUNNING, AssistantAnswer, Chunk, ToolUse
 from playcall.gateway.client import Playcall
 from playcall.gateway.service import new_id
-from playcall.playbooks.companion.records import BUSY, NOT_RUNNING, Answer, Chunk, ToolUse
-from playcall.playbooks.errors import BadInput, Busy, Conflict, PlaycallError
 
 MAX_DECISIONS = 16
 """Confirmed calls whose results one stream waits for."""
@@ -87,13 +87,13 @@ class _Stream:
     async def _ask(self, id: str, query: str) -> None:
         items = self._playcall.companion.ask(self._name.conversation, query, id=id)
         running = await anext(items)
-        assert isinstance(running, Answer), "a query begins with its answer, running"
+        assert isinstance(running, AssistantAnswer), "a query begins with its answer, running"
         if self._relaying:  # The query before has ended, and its last response goes first.
             await self._relaying
         self._query = running.id
         self._relaying = self._tasks.create_task(self._reporting(id, self._relay(id, items)))
 
-    async def _relay(self, id: str, items: AsyncIterator[Answer | Chunk | ToolUse]) -> None:
+    async def _relay(self, id: str, items: AsyncIterator[AssistantAnswer | Chunk | ToolUse]) -> None:
         attempt, draft, sent = 0, "", ""
         async for item in items:
             if isinstance(item, Chunk):
@@ -107,7 +107,7 @@ class _Stream:
             else:
                 await self._finish(id, item)
 
-    async def _finish(self, id: str, answer: Answer) -> None:
+    async def _finish(self, id: str, answer: AssistantAnswer) -> None:
         if answer.state == "answered":
             response = suggestions.reactive_response(self._name, answer)
             record = suggestions.record_name(self._name, answer.id)

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from playcall.gateway.authentication import Authenticator, bearer
+from playcall.gateway.auth.authentication import Authenticator, bearer
 from playcall.gateway.client import Playcall
 
 

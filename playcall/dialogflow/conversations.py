@@ -7,18 +7,18 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 
+from playcall.core.errors import BadInput
 from playcall.dialogflow import names
 from playcall.dialogflow.names import Name
 from playcall.dialogflow.paging import page_of
 from playcall.dialogflow.replies import response_messages
 from playcall.dialogflow.status import AlreadyExists, Unsupported
 from playcall.dialogflow.wire import Json, Message, plain, timestamp
+from playcall.gateway.admin.search import Query
 from playcall.gateway.client import Playcall
-from playcall.gateway.search import Query
 from playcall.gateway.service import new_id
-from playcall.playbooks.errors import BadInput
-from playcall.store.conversations import Line
-from playcall.store.participants import Participant, Party
+from playcall.store.access.participants import Participant, Party
+from playcall.store.journal.conversations import TranscriptMessage
 
 _PARTIES: dict[str, Party] = {"END_USER": "customer", "HUMAN_AGENT": "person", "AUTOMATED_AGENT": "bot"}
 _ROLES: dict[str, str] = {party: role for role, party in _PARTIES.items()} | {"system": "AUTOMATED_AGENT"}
@@ -107,7 +107,7 @@ async def participant_named(playcall: Playcall, text: str) -> tuple[Name, Partic
     return name, await playcall.participants.get(name.conversation, name.ids["participants"])
 
 
-def message(name: Name, line: Line, id: str, author: str) -> Json:
+def message(name: Name, line: TranscriptMessage, id: str, author: str) -> Json:
     conversation = name.up_to("conversations")
     return {
         "name": f"{conversation}/messages/{id}",

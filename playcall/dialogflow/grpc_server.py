@@ -11,13 +11,13 @@ from typing import Any
 import grpc
 from google.protobuf.message import DecodeError
 
+from playcall.core.errors import BadInput, SetupError, Unavailable
 from playcall.dialogflow.callers import Callers
 from playcall.dialogflow.methods import METHODS, Method
 from playcall.dialogflow.status import status_of
 from playcall.dialogflow.wire import Message, fill, message_class
-from playcall.gateway.authentication import Authenticator
+from playcall.gateway.auth.authentication import Authenticator
 from playcall.gateway.client import Playcall
-from playcall.playbooks.errors import BadInput, SetupError, Unavailable
 
 MAX_MESSAGE_BYTES = 1_000_000
 _LAST_WORDS_SECONDS = 5

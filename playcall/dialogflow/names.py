@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from playcall.playbooks.errors import BadInput
+from playcall.core.errors import BadInput
 
 PROJECT = "projects/*[/locations/*]"
 CONVERSATION = f"{PROJECT}/conversations/*"

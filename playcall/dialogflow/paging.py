@@ -1,7 +1,7 @@
 """The page size and token of a list request. A token is a number."""
 
+from playcall.core.errors import BadInput
 from playcall.dialogflow.wire import Message
-from playcall.playbooks.errors import BadInput
 
 
 def page_of(request: Message, default: int = 100, most: int = 1000, bits: int = 31) -> tuple[int, int | None]:

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from playcall.core.messages import Message
 from playcall.dialogflow.names import last_id
 from playcall.dialogflow.wire import Json, struct
-from playcall.playbooks.machine.requests import Said
 from playcall.playbooks.release import Release
-from playcall.store.conversations import Line
+from playcall.store.journal.conversations import TranscriptMessage
 
 
 class Resources(NamedTuple):
@@ -30,7 +30,7 @@ class Resources(NamedTuple):
 
 
 def response_messages(
-    said: Iterable[Said | Line], *, handoff: Json | None = None, ended: bool = False
+    said: Iterable[Message | TranscriptMessage], *, handoff: Json | None = None, ended: bool = False
 ) -> list[Json]:
     messages: list[Json] = []
     for message in said:

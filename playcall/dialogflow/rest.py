@@ -12,14 +12,14 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
+from playcall.core.errors import BadInput
 from playcall.dialogflow.callers import Callers
 from playcall.dialogflow.methods import METHODS, Binding, Method
 from playcall.dialogflow.names import pattern_of
 from playcall.dialogflow.status import Status, Unsupported, status_of
 from playcall.dialogflow.wire import PACKAGES, Json, Message, fill, message_class
-from playcall.gateway.authentication import Authenticator
+from playcall.gateway.auth.authentication import Authenticator
 from playcall.gateway.client import Playcall
-from playcall.playbooks.errors import BadInput
 
 _JSON = "application/json"
 _VERBS = ("GET", "POST", "PATCH", "PUT", "DELETE")

@@ -1,19 +1,19 @@
 """The Sessions API of Dialogflow CX."""
 
 from collections.abc import AsyncIterator
+from typing import Any
 
+from playcall.core.errors import BadInput
 from playcall.dialogflow import names
 from playcall.dialogflow.replies import Resources, response_messages
 from playcall.dialogflow.status import Unsupported
 from playcall.dialogflow.trace import Trace
 from playcall.dialogflow.wire import Json, Message, given, is_beta, plain, struct
+from playcall.engine.records.requests import ClientResult, Event
 from playcall.gateway.chat import TurnOptions
 from playcall.gateway.client import Playcall
 from playcall.gateway.service import new_id
 from playcall.gateway.sessions import CONTEXT, Delivery
-from playcall.playbooks.errors import BadInput
-from playcall.playbooks.machine.requests import ClientResult, Event, Said
-from playcall.store.conversations import Line
 from playcall.store.live import LiveEvent
 
 LISTEN = "playcall.listen"
@@ -106,7 +106,7 @@ def _partial(event: LiveEvent) -> Json:
 async def _final(playcall: Playcall, request: Message, delivery: Delivery) -> Json:
     reply, news, query, view = delivery.reply, delivery.news, request.query_input, request.response_view
     resources = Resources(names.parse(names.SESSION, request.session).up_to("agents"), delivery.release)
-    messages: list[Line | Said] = [*news.lines, *(reply.messages if reply else ())]
+    messages: list[Any] = [*news.lines, *(reply.messages if reply else ())]
     ended = news.owner == "nobody" or (news.handed_over and reply is not None)
     handoff = {"conversation": delivery.conversation} if news.handed_over else None
     result: Json = {

@@ -7,8 +7,8 @@ may have been accepted.
 from enum import IntEnum
 from typing import NamedTuple
 
-from playcall.logs import log
-from playcall.playbooks import errors
+from playcall.core import errors
+from playcall.core.logs import log
 
 # gRPC carries the message in a header, and clients refuse large ones.
 _MAX_MESSAGE_BYTES = 2000

@@ -5,12 +5,12 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from playcall.core.errors import BadInput, NotFound
 from playcall.dialogflow import names
 from playcall.dialogflow.names import Name
 from playcall.dialogflow.wire import Json, Message, plain, struct
+from playcall.engine.companion.records import AssistantAnswer, Decision, Source, Suggestion, ToolUse
 from playcall.gateway.client import Playcall
-from playcall.playbooks.companion.records import Answer, Decision, Source, Suggestion, ToolUse
-from playcall.playbooks.errors import BadInput, NotFound
 
 _DECISIONS: dict[str, Decision] = {"CONFIRM": "confirm", "REVISE": "revise", "CANCEL": "reject"}
 
@@ -57,7 +57,7 @@ def guidance_of_call(name: Name, use: ToolUse) -> Json:
     }
 
 
-def reactive_response(name: Name, answer: Answer) -> Json:
+def reactive_response(name: Name, answer: AssistantAnswer) -> Json:
     supports = [
         {
             "segment": dict(zip(("start_index", "end_index"), cited.in_bytes(answer.text), strict=True))

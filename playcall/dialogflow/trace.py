@@ -4,11 +4,11 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from playcall.core.journal import EventKind
 from playcall.dialogflow.replies import Resources
 from playcall.dialogflow.wire import Json, struct, timestamp
 from playcall.playbooks.definitions.flow import START_PAGE
-from playcall.playbooks.facts import Kind
-from playcall.store.journal import Entry
+from playcall.store.journal.journal import JournalEntry
 
 _PENDING = "OUTPUT_STATE_PENDING"
 
@@ -29,7 +29,7 @@ class _Open:
 class Trace:
     """`entries` run from the reply before the turn to the turn's own. `details` adds what only v3beta1 has."""
 
-    def __init__(self, resources: Resources, entries: Sequence[Entry], *, details: bool) -> None:
+    def __init__(self, resources: Resources, entries: Sequence[JournalEntry], *, details: bool) -> None:
         self._resources, self._details = resources, details
         self.blocks: list[Json] = []
         self.match: Json = {}
@@ -41,13 +41,13 @@ class Trace:
         self._stack: list[_Open] = []
         self._uses: dict[str, Json] = {}
         self._now = self._state = ""
-        facts = [(entry.envelope, entry.read(dict)) for entry in entries if entry.body is not None]
+        events = [(entry.envelope, entry.read(dict)) for entry in entries if entry.body is not None]
         self._unsaid = (
-            deque(said.get("text", "") for said in facts[-1][1].get("messages", ())) if facts else deque()
+            deque(said.get("text", "") for said in events[-1][1].get("messages", ())) if events else deque()
         )
-        for envelope, body in facts:
+        for envelope, body in events:
             self._now = timestamp(envelope.time / 1000)
-            self._take(envelope.kind, body, last=envelope is facts[-1][0])
+            self._take(envelope.kind, body, last=envelope is events[-1][0])
 
     def generative_info(self) -> Json:
         callees = (self._resources.callee(opened.name)[1] for opened in self._stack)
@@ -58,29 +58,29 @@ class Trace:
 
     def _take(self, kind: str, body: Json, *, last: bool) -> None:
         match kind:
-            case Kind.REPLY if last:
+            case EventKind.REPLY if last:
                 self._replied(body)
-            case Kind.REPLY:
+            case EventKind.REPLY:
                 self._stack = [_Open(name) for name in body.get("playbooks", ())]
                 if call := body.get("tool_call"):
                     self._uses[call["id"]] = self._use(call["tool"], call["action"], call.get("input"))
-            case Kind.TURN if "text" in body:
+            case EventKind.TURN if "text" in body:
                 self._unplaced.append(self._act("user_utterance", {"text": body["text"]}))
-            case Kind.TURN if "event" in body and self._details:
+            case EventKind.TURN if "event" in body and self._details:
                 self._unplaced.append(self._act("event", {"event": body["event"]["name"]}))
-            case Kind.INVOKED:
+            case EventKind.INVOKED:
                 self._invoked(body["entry"])
-            case Kind.RETURNED if self._stack:
+            case EventKind.RETURNED if self._stack:
                 self._returned(body["outcome"])
-            case Kind.MODEL:
+            case EventKind.MODEL:
                 self._thought(body["call"])
-            case Kind.FLOW | Kind.HANDLED:
+            case EventKind.FLOW | EventKind.HANDLED:
                 self._steered(body["result"])
-            case Kind.TOOL_CALLED:
+            case EventKind.TOOL_CALLED:
                 use = body["use"]
                 self._uses[body["key"]] = self._use(use["tool"], use["action"], use.get("arguments"))
                 self._place(self._act(**self._uses[body["key"]]))
-            case Kind.TOOL_ANSWERED if body["key"] in self._uses:
+            case EventKind.TOOL_ANSWERED if body["key"] in self._uses:
                 self._answered(self._uses[body["key"]]["fields"], body["result"])
 
     def _act(self, member: str, fields: Json, *, detail: bool = False) -> Json:

@@ -13,7 +13,7 @@ from typing import Any
 
 import msgspec
 
-from playcall.playbooks.errors import BadInput
+from playcall.core.errors import BadInput
 
 Message = Any
 """A protobuf message, whose class depends on the version."""

@@ -9,16 +9,17 @@ from typing import Any, TypedDict, Unpack
 from msgspec.structs import replace
 
 from playcall.audit.reads import note_transcript_read
-from playcall.gateway.access import Permission
+from playcall.core.errors import BadInput, Conflict
+from playcall.core.logs import log
+from playcall.engine.records.requests import CUSTOMERS_OWN, ClientResult, Event, Reply, Turn
+from playcall.engine.records.state import Start
+from playcall.gateway.auth.permissions import Permission
 from playcall.gateway.service import Service, check_id, new_id
-from playcall.gateway.vetting import MAX_EVENT_BYTES, vet_json, vet_parameters, vet_shape
-from playcall.logs import log
-from playcall.playbooks.errors import BadInput, Conflict
-from playcall.playbooks.machine.requests import CUSTOMERS_OWN, ClientResult, Event, Reply, Turn
-from playcall.playbooks.machine.step import Start
-from playcall.store import conversations, vault
-from playcall.store.conversations import Conversation, Line
-from playcall.store.journal import Known
+from playcall.gateway.validation import MAX_EVENT_BYTES, validate_json, validate_parameters, validate_shape
+from playcall.store import vault
+from playcall.store.journal import conversations
+from playcall.store.journal.conversations import Conversation, TranscriptMessage
+from playcall.store.journal.journal import Known
 from playcall.store.live import LiveEvent
 from playcall.store.releases import start_of
 
@@ -64,15 +65,13 @@ class Chat(Service):
                 raise BadInput(f"The agent has no playbook named {turn.playbook}.")
             if turn.parameters or turn.trusted:
                 self.principal.require_settable(conversation, turn.parameters, release.agent.parameters)
-                vet_parameters(turn, release)
+                validate_parameters(turn, release)
             if secrets:
                 await self._store.write(vault.put_secrets, conversation, secrets)
             return None if known else start_of(conversation, release, options.get("follows", ""))
 
         with (
-            backend.oversight.turn(self.principal, conversation, turn.id)
-            if backend.oversight
-            else nullcontext()
+            backend.monitor.turn(self.principal, conversation, turn.id) if backend.monitor else nullcontext()
         ):
             reply = await backend.dispatcher.turn(conversation, turn, prepare)
         seconds = round(time.monotonic() - started, 3)
@@ -124,12 +123,12 @@ class Chat(Service):
             return found
         return replace(found, playbooks=(), parameters={}, tool_call=None, legal_hold=False)
 
-    async def messages(self, conversation: str, *, after: int = 0) -> list[Line]:
+    async def messages(self, conversation: str, *, after: int = 0) -> list[TranscriptMessage]:
         """A page of the transcript. Go on from the last line's cursor until a page is empty."""
         await self._note_reader(conversation)
         return await self._page(conversation, after)
 
-    async def follow(self, conversation: str, *, after: int = 0) -> AsyncIterator[list[Line]]:
+    async def follow(self, conversation: str, *, after: int = 0) -> AsyncIterator[list[TranscriptMessage]]:
         """The messages after the cursor, as they come, until the conversation ends. It uses no workflow."""
         await self._note_reader(conversation)
         with self._store.live.subscribe(conversation) as events:
@@ -150,7 +149,7 @@ class Chat(Service):
         if self._masks(conversation):
             await self._store.write(note_transcript_read, conversation, self.principal.actor)
 
-    async def _page(self, conversation: str, after: int) -> list[Line]:
+    async def _page(self, conversation: str, after: int) -> list[TranscriptMessage]:
         masked = self._masks(conversation)
         lines = await self._store.read(conversations.transcript, conversation, after, PAGE, masked=masked)
         if self.principal.may(Permission.TRACE, conversation):
@@ -182,6 +181,6 @@ class Chat(Service):
             playbook=options.get("playbook", ""),
             sent_at=round(time.time(), 3),
         )
-        vet_shape(turn)
-        vet_json("secrets", options.get("secrets"), MAX_EVENT_BYTES * 4)
+        validate_shape(turn)
+        validate_json("secrets", options.get("secrets"), MAX_EVENT_BYTES * 4)
         return turn

@@ -8,30 +8,30 @@ from typing import TYPE_CHECKING, TypeVar
 
 from temporalio.client import Client, TLSConfig
 
-from playcall.gateway.access import OWNER, Principal
-from playcall.gateway.audit import Audit
+from playcall.gateway.admin.audit import Audit
+from playcall.gateway.admin.incidents import Incidents
+from playcall.gateway.admin.operations import Operations
+from playcall.gateway.admin.overview import Overview
+from playcall.gateway.admin.privacy import Privacy
+from playcall.gateway.admin.search import Search
+from playcall.gateway.admin.tokens import Tokens
+from playcall.gateway.auth.keys import Keys
+from playcall.gateway.auth.permissions import OWNER, Principal
 from playcall.gateway.chat import Chat
-from playcall.gateway.companion import Companion
-from playcall.gateway.desk import Desk
+from playcall.gateway.companion.companion import Companion
+from playcall.gateway.desk.tickets import Desk
 from playcall.gateway.dispatch import Dispatcher, Tuning
-from playcall.gateway.incidents import Incidents
-from playcall.gateway.keys import Keys
-from playcall.gateway.operations import Operations
-from playcall.gateway.overview import Overview
 from playcall.gateway.participants import Participants
-from playcall.gateway.privacy import Privacy
-from playcall.gateway.replays import Replays
-from playcall.gateway.search import Search
 from playcall.gateway.service import Backend
 from playcall.gateway.sessions import Sessions
-from playcall.gateway.tokens import Tokens
+from playcall.gateway.studio.replays import Replays
 from playcall.store.releases import Releases
 from playcall.store.store import Store
 from playcall.workflows.connection import connect_temporal
 
 if TYPE_CHECKING:
-    from playcall.gateway.oversight import Oversight
-    from playcall.gateway.studio import Studio
+    from playcall.gateway.rate_limits import RequestMonitor
+    from playcall.gateway.studio.studio import Studio
 
 S = TypeVar("S", bound="Studio")
 
@@ -64,20 +64,20 @@ class Playcall(Chat):
         temporal: Client,
         store: Store,
         tuning: Tuning | None = None,
-        oversight: "Oversight | None" = None,
+        monitor: "RequestMonitor | None" = None,
     ) -> AsyncIterator["Playcall"]:
         """Share connections with a worker in this process, which also brings its tokens to `stream`."""
         tuning = tuning or Tuning()
         dispatcher = Dispatcher(temporal, store, tuning)
         try:
-            yield cls(Backend(temporal, store, Releases(store), dispatcher, tuning, oversight), OWNER)
+            yield cls(Backend(temporal, store, Releases(store), dispatcher, tuning, monitor), OWNER)
         finally:
             await asyncio.shield(dispatcher.aclose())
 
     def acting_as(self, principal: Principal) -> "Playcall":
         """Front ends call this once for each request, so it is where a caller's rate is limited."""
-        if self._backend.oversight:
-            self._backend.oversight.admit(principal)
+        if self._backend.monitor:
+            self._backend.monitor.admit(principal)
         return Playcall(self._backend, principal)
 
     @property

@@ -19,16 +19,27 @@ from temporalio.common import WorkflowIDConflictPolicy, WorkflowIDReusePolicy
 from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
-from playcall.logs import log
-from playcall.playbooks.errors import Busy, Conflict, Ended, Forbidden, NotFound, TooLarge, Unavailable
-from playcall.playbooks.facts import Unstored
-from playcall.playbooks.machine.requests import Command, Reply, Request, Turn
-from playcall.playbooks.machine.step import Start
-from playcall.recent import Recent
-from playcall.store import disagreement, holds, journal, stranded
-from playcall.store.journal import Known
+from playcall.core.errors import Busy, Conflict, Ended, Forbidden, NotFound, TooLarge, Unavailable
+from playcall.core.journal import UnstoredEvents
+from playcall.core.logs import log
+from playcall.core.lru_cache import LruCache
+from playcall.engine.records.requests import Command, Reply, Request, Turn
+from playcall.engine.records.state import Start
+from playcall.store import pending_commands
+from playcall.store.journal import journal
+from playcall.store.journal.journal import Known
+from playcall.store.recovery import disagreement, orphaned
 from playcall.store.store import Store
-from playcall.workflows.contract import ASK, CONVERSATION, REDIRECT, STALE, TASK_QUEUE, Ask, Receipt, root_id
+from playcall.workflows.contract import (
+    ASK,
+    CONVERSATION,
+    REDIRECT,
+    STALE,
+    TASK_QUEUE,
+    UpdateRequest,
+    UpdateResult,
+    root_id,
+)
 
 T = TypeVar("T")
 Prepare = Callable[[Known | None], Awaitable[Start | None]]
@@ -73,7 +84,7 @@ class Dispatcher:
     def __init__(self, temporal: Client, store: Store, tuning: Tuning) -> None:
         self._temporal, self._store, self._tuning = temporal, store, tuning
         self._lines: dict[str, _Line] = {}
-        self._holders: Recent[str, str] = Recent(_MAX_HOLDERS)
+        self._holders: LruCache[str, str] = LruCache(_MAX_HOLDERS)
         self._storing: dict[str, _Storing] = {}
         self._starts = asyncio.Semaphore(_STARTS_AT_ONCE)
         self._asking: set[asyncio.Task[Any]] = set()
@@ -103,8 +114,8 @@ class Dispatcher:
                 return start
             if known is None and not await self._is_running(conversation):
                 raise NotFound(f"There is no conversation {conversation}.")
-            if command.seizes:
-                await self._store.write(holds.place, conversation, command)
+            if command.preempts:
+                await self._store.write(pending_commands.place, conversation, command)
             return None
 
         reply = await self._to_the_end(self._ask(conversation, command, prepare))
@@ -156,7 +167,7 @@ class Dispatcher:
             if not prepared:
                 start, prepared = await prepare(known), True
             holder = self._holders.get(conversation) or root
-            ask = Ask(request=request, stored=known.facts if known else 0, held=held)
+            ask = UpdateRequest(request=request, stored=known.events if known else 0, held=held)
             try:
                 receipt = await self._update(holder, ask, start if holder == root and not known else None)
             except WorkflowAlreadyStartedError:  # This turn's twin may have ended it, and got a reply.
@@ -180,11 +191,13 @@ class Dispatcher:
                     continue
                 if holder == root and known:
                     await self._check_alive(conversation)
-                receipt = Receipt(redirect=root)
+                receipt = UpdateResult(redirect=root)
             if not receipt.redirect:
                 self._store_later(conversation, receipt.journal)
-                fact = next(fact for fact in reversed(receipt.journal.facts) if fact.answers == request.id)
-                return msgspec.convert(fact.body, Reply)
+                event = next(
+                    event for event in reversed(receipt.journal.events) if event.answers == request.id
+                )
+                return msgspec.convert(event.body, Reply)
             self._holders.put(conversation, receipt.redirect)
             # A hand-over takes a moment, during which each side points at the other.
             if receipt.redirect in (root, holder):
@@ -199,9 +212,9 @@ class Dispatcher:
         await self.settled(conversation)
         return await self._store.read(journal.look_up, conversation, request.id), 0
 
-    async def _update(self, holder: str, ask: Ask, start: Start | None) -> Receipt:
+    async def _update(self, holder: str, ask: UpdateRequest, start: Start | None) -> UpdateResult:
         # Temporal caches an Update's result by its id, so each attempt needs a fresh one.
-        options: Any = {"id": uuid.uuid4().hex, "result_type": Receipt}
+        options: Any = {"id": uuid.uuid4().hex, "result_type": UpdateResult}
         try:
             if start is None:
                 receipt = await self._temporal.get_workflow_handle(holder).execute_update(ASK, ask, **options)
@@ -213,10 +226,10 @@ class Dispatcher:
         except WorkflowUpdateRPCTimeoutOrCancelledError:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError from None
-            return Receipt(redirect=holder)
+            return UpdateResult(redirect=holder)
         except WorkflowUpdateFailedError as error:
             return _refusal(error, holder)
-        return cast(Receipt, receipt)
+        return cast(UpdateResult, receipt)
 
     def _starting(self, root: str, start: Start) -> WithStartWorkflowOperation[Any, Any]:
         return WithStartWorkflowOperation(
@@ -239,9 +252,9 @@ class Dispatcher:
     async def _check_alive(self, conversation: str) -> None:
         """A root stores its end before it closes. If it is gone without one, it was terminated or lost."""
         if not await self._is_running(conversation):
-            await self._store.write(stranded.abandon, conversation)
+            await self._store.write(orphaned.abandon, conversation)
 
-    def _store_later(self, conversation: str, unstored: Unstored) -> None:
+    def _store_later(self, conversation: str, unstored: UnstoredEvents) -> None:
         """Off the reply's path. Should this fail, the workflow still has the facts and stores them itself."""
         earlier = self._storing.get(conversation)
 
@@ -259,15 +272,15 @@ class Dispatcher:
         storing = self._storing[conversation] = _Storing(asyncio.create_task(store()), unstored.total)
 
 
-def _refusal(error: WorkflowUpdateFailedError, holder: str) -> Receipt:
+def _refusal(error: WorkflowUpdateFailedError, holder: str) -> UpdateResult:
     cause = error.cause
     kind = cause.type if isinstance(cause, ApplicationError) else None
     if isinstance(cause, ApplicationError) and kind == REDIRECT:
-        return Receipt(redirect=cause.details[0])
+        return UpdateResult(redirect=cause.details[0])
     if isinstance(cause, ApplicationError) and kind in _REFUSALS:
         raise _REFUSALS[kind](cause.message) from None
     if kind == STALE:
         raise _Mismatch from None
     if kind == "AcceptedUpdateCompletedWorkflow":
-        return Receipt(redirect=holder)
+        return UpdateResult(redirect=holder)
     raise error

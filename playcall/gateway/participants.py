@@ -7,19 +7,22 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from playcall.audit.reads import note_transcript_read
-from playcall.gateway.access import Permission
+from playcall.core.errors import NotFound
+from playcall.core.journal import EventKind
+from playcall.engine.companion.records import record_id
+from playcall.engine.records.requests import CUSTOMERS_OWN, Reply
+from playcall.gateway.auth.permissions import Permission
 from playcall.gateway.chat import Chat, TurnOptions
-from playcall.gateway.companion import Companion
-from playcall.gateway.desk import Desk
+from playcall.gateway.companion.companion import Companion
+from playcall.gateway.desk.tickets import Desk
 from playcall.gateway.service import Service, check_id, new_id
 from playcall.gateway.sessions import Sessions, sort_parameters
-from playcall.playbooks.companion.records import record_id
-from playcall.playbooks.errors import NotFound
-from playcall.playbooks.facts import Kind
-from playcall.playbooks.machine.requests import CUSTOMERS_OWN, Reply
-from playcall.store import conversations, journal, participants, situation, tickets
-from playcall.store.conversations import Conversation, Line
-from playcall.store.participants import Participant, Party
+from playcall.store.access import participants
+from playcall.store.access.participants import Participant, Party
+from playcall.store.companion import situation
+from playcall.store.desk import tickets
+from playcall.store.journal import conversations, journal
+from playcall.store.journal.conversations import Conversation, TranscriptMessage
 from playcall.store.store import Transaction
 
 _RECENT = 100
@@ -70,7 +73,7 @@ class Participants(Service):
             return found
         raise NotFound(f"Conversation {conversation} has no participant {id}.")
 
-    async def transcript(self, conversation: str) -> list[tuple[Line, str]]:
+    async def transcript(self, conversation: str) -> list[tuple[TranscriptMessage, str]]:
         """Every message, with the id of its participant where that is known."""
         parties, principal = await self.of(conversation), self.principal
         masked = principal.may(Permission.READ, conversation) and not principal.may(
@@ -88,7 +91,7 @@ class Participants(Service):
             role: [one.id for one in parties if one.role == role] for role in ("customer", "person", "bot")
         }
 
-        def author(line: Line) -> str:
+        def author(line: TranscriptMessage) -> str:
             among, named = ids.get(line.by, ids["bot"]), line.turn.partition(".")[0]
             return named if named in among else among[0] if len(among) == 1 else ""
 
@@ -141,6 +144,6 @@ def _message_id(sender: Participant, request: str) -> str:
 
 
 def _reply_with(tx: Transaction, conversation: str, text: str) -> str | None:
-    recent = journal.entries(tx, conversation, kinds=[Kind.REPLY], limit=_RECENT, newest_first=True)
+    recent = journal.entries(tx, conversation, kinds=[EventKind.REPLY], limit=_RECENT, newest_first=True)
     replies = (entry.read(Reply) for entry in recent)
     return next((reply.id for reply in replies if any(said.text == text for said in reply.messages)), None)

@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any
 from temporalio.client import Client, WorkflowFailureError
 from temporalio.service import RPCError
 
-from playcall.gateway.access import Principal
+from playcall.core.errors import BadInput, Conflict, Unavailable
+from playcall.engine.records.requests import Command, Reply
+from playcall.gateway.auth.permissions import Principal
 from playcall.gateway.dispatch import Dispatcher, Tuning
-from playcall.playbooks.errors import BadInput, Conflict, Unavailable
-from playcall.playbooks.machine.requests import Command, Reply
 from playcall.store.releases import Releases, current
 from playcall.store.store import Store
 from playcall.workflows.readiness import check_services
 
 if TYPE_CHECKING:
-    from playcall.gateway.oversight import Oversight
+    from playcall.gateway.rate_limits import RequestMonitor
 
 ID_PATTERN = r"^[A-Za-z0-9_+@-][A-Za-z0-9_.:+@=-]{0,127}$"
 _ID = re.compile(ID_PATTERN)
@@ -45,10 +45,10 @@ class Backend:
     releases: Releases
     dispatcher: Dispatcher
     tuning: Tuning
-    oversight: "Oversight | None" = None
+    monitor: "RequestMonitor | None" = None
 
     async def check_ready(self) -> None:
-        if self.oversight and self.oversight.stopping:
+        if self.monitor and self.monitor.stopping:
             raise Unavailable("This gateway is stopping.")
         await check_services(self.temporal, self.store, self.tuning.task_queue, current)
 

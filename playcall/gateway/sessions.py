@@ -15,18 +15,18 @@ from typing import Any
 import msgspec
 from pydantic import BaseModel
 
-from playcall.gateway.access import Permission
+from playcall.core.errors import BadInput, Ended, NotFound, PlaycallError, Unavailable
+from playcall.engine.records.requests import Reply
+from playcall.gateway.auth.permissions import Permission
 from playcall.gateway.chat import Chat, TurnOptions
 from playcall.gateway.service import Service, new_id
 from playcall.playbooks.definitions.auth import FromConversation
-from playcall.playbooks.errors import BadInput, Ended, NotFound, PlaycallError, Unavailable
-from playcall.playbooks.machine.requests import Reply
 from playcall.playbooks.release import Release
-from playcall.store import sessions
-from playcall.store.journal import Entry
+from playcall.store.access import sessions
+from playcall.store.access.sessions import Attempt, News, Seat
+from playcall.store.journal.journal import JournalEntry
 from playcall.store.live import LiveEvent
 from playcall.store.releases import agents
-from playcall.store.sessions import Attempt, News, Seat
 from playcall.store.store import Transaction
 
 MAX_WAIT = 60
@@ -104,7 +104,7 @@ class Sessions(Service):
             news = await self._store.write(sessions.take_news, seat, None, after)
         return Delivery(seat.conversation, release, news)
 
-    async def trace(self, delivery: Delivery) -> list[Entry]:
+    async def trace(self, delivery: Delivery) -> list[JournalEntry]:
         """The journal from the reply before the delivery's own up to that one. Empty for a customer."""
         conversation = delivery.conversation
         if delivery.reply is None or not self.principal.may(Permission.TRACE, conversation):

@@ -1,1 +1,1 @@
-"""What an agent is, and every decision that needs no I/O."""
+"""What an agent is: its definitions, guards, prompts and releases."""

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import msgspec
 
-from playcall.playbooks.messages import Message, ModelMessage, Prompt, ResultMessage, UserMessage
+from playcall.core.model_messages import ModelMessage, Prompt, PromptMessage, ResultMessage, UserMessage
+from playcall.core.tokens import estimate_tokens
 from playcall.playbooks.results import clip
-from playcall.playbooks.tokens import estimate_tokens
 
 _SUMMARISE = (
     "Summarise this part of a customer-support conversation for the agent who carries it on. Keep every id, "
@@ -15,7 +15,7 @@ _SUMMARISE = (
 _BYTES_PER_TOKEN = 3
 
 
-def cut_point(transcript: Sequence[Message], keep: int) -> int:
+def cut_point(transcript: Sequence[PromptMessage], keep: int) -> int:
     """How many messages to drop so that about `keep` tokens stay. A call is never parted from its results.
 
     The latest message, with its results, always stays.
@@ -30,7 +30,7 @@ def cut_point(transcript: Sequence[Message], keep: int) -> int:
     return cut
 
 
-def summary_prompt(earlier: str, messages: Sequence[Message], budget: int) -> Prompt:
+def summary_prompt(earlier: str, messages: Sequence[PromptMessage], budget: int) -> Prompt:
     """Asks for a summary of at most an eighth of the budget, in a prompt that itself fits."""
     lines = [f"Summary of what came before: {earlier}"] * bool(earlier) + list(map(_line, messages))
     room = budget * _BYTES_PER_TOKEN * 3 // 4
@@ -47,7 +47,7 @@ def summary_tokens(budget: int) -> int:
     return min(budget // 8, 2048)
 
 
-def _line(message: Message) -> str:
+def _line(message: PromptMessage) -> str:
     if isinstance(message, UserMessage):
         return message.text if message.note else f"Customer: {message.text}"
     if isinstance(message, ModelMessage):

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, Literal
 
-from playcall.playbooks.errors import DefinitionError
+from playcall.core.errors import DefinitionError
 
 if TYPE_CHECKING:
     from lark import Lark, Tree

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from playcall.core.model_messages import Function
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.definitions.parameter import Parameter
 from playcall.playbooks.definitions.playbook import Playbook, Reference
-from playcall.playbooks.machine.moves import Promise, Withdraw
-from playcall.playbooks.messages import Function
+from playcall.playbooks.moves import CancelWait, SetWait
 from playcall.playbooks.release import Action, Release
 
 FINISH = "finish"
@@ -22,7 +22,7 @@ END_STATES = [state.value for state in State if state is not State.PENDING]
 
 class Offer(NamedTuple):
     function: Function
-    target: Action | Reference | Promise | Withdraw | None
+    target: Action | Reference | SetWait | CancelWait | None
     """A tool's action, a playbook or flow to run, an errand to set or cancel, or None for `finish`."""
 
 
@@ -30,7 +30,7 @@ class Offer(NamedTuple):
 def offers(release: Release, name: str) -> dict[str, Offer]:
     """By function name: tool actions, then `run_<name>` for each playbook and flow, then `finish`."""
     playbook = release.playbooks[name]
-    engine = [*_run_offers(release, playbook), *_errand_offers(playbook), _finish_offer(playbook)]
+    engine = [*_run_offers(release, playbook), *_wait_offers(playbook), _finish_offer(playbook)]
     actions = [
         action
         for reference in playbook.references
@@ -74,8 +74,8 @@ def _run_offers(release: Release, caller: Playbook) -> Iterator[Offer]:
         yield Offer(Function(name=name, description=callee.goal.strip(), parameters=parameters), reference)
 
 
-def _errand_offers(playbook: Playbook) -> Iterator[Offer]:
-    def offer(name: str, description: str, target: Promise | Withdraw, **own: Any) -> Offer:
+def _wait_offers(playbook: Playbook) -> Iterator[Offer]:
+    def offer(name: str, description: str, target: SetWait | CancelWait, **own: Any) -> Offer:
         parameters = _object(own, {}, [])
         return Offer(
             Function(name=function_name(name), description=description, parameters=parameters), target
@@ -83,15 +83,15 @@ def _errand_offers(playbook: Playbook) -> Iterator[Offer]:
 
     note = {"type": "string", "description": "What to remember by then"}
     for name, wait in playbook.waits.items():
-        target = Promise(name=name, awaits_event=True, after=wait.deadline)
+        target = SetWait(name=name, awaits_event=True, after=wait.deadline)
         yield offer(f"wait_for_{name}", f"Wait for this event. {wait.description}".strip(), target, note=note)
     for name, follow_up in playbook.follow_ups.items():
-        target = Promise(name=name, after=follow_up.after)
+        target = SetWait(name=name, after=follow_up.after)
         yield offer(
             f"schedule_{name}", f"Follow up later. {follow_up.description}".strip(), target, note=note
         )
     for name in (*playbook.waits, *playbook.follow_ups):
-        yield offer(f"cancel_{name}", f"Call off {name}.", Withdraw(name=name))
+        yield offer(f"cancel_{name}", f"Call off {name}.", CancelWait(name=name))
 
 
 def _finish_offer(playbook: Playbook) -> Offer:

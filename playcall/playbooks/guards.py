@@ -10,14 +10,14 @@ from unicodedata import normalize
 import msgspec
 from msgspec.structs import replace
 
+from playcall.core.journal import EventKind
+from playcall.core.languages import in_language
+from playcall.core.session import Session
 from playcall.playbooks.definitions.guards import Approval, Guards
 from playcall.playbooks.definitions.tool import ClientTool, OpenApiTool, PythonTool
 from playcall.playbooks.definitions.webhook import Webhook
-from playcall.playbooks.facts import Kind
 from playcall.playbooks.flows.webhooks import definition_of
-from playcall.playbooks.languages import in_language
-from playcall.playbooks.machine.moves import Question, Reject, UseTool
-from playcall.playbooks.machine.state import Session
+from playcall.playbooks.moves import Question, Reject, UseTool
 from playcall.playbooks.release import Action, Release
 from playcall.playbooks.wording import agreement
 
@@ -73,17 +73,19 @@ def value_at(arguments: Mapping[str, Any], path: str) -> Any:
     )
 
 
-def sources(session: Session, facts: Iterable[tuple[str, Any]]) -> Iterator[tuple[Any, Any]]:
+def sources(session: Session, events: Iterable[tuple[str, Any]]) -> Iterator[tuple[Any, Any]]:
     """Where a grounded value may come from, given the kind and JSON body of each fact, oldest first."""
     yield [session.parameters.get(name) for name in session.trusted], None
     asked = {}
-    for kind, body in facts:
-        if kind == Kind.TURN:
+    for kind, body in events:
+        if kind == EventKind.TURN:
             yield [body.get(field) for field in ("text", "event", "parameters")], None
-        elif kind == Kind.TOOL_CALLED:
+        elif kind == EventKind.TOOL_CALLED:
             asked[body["key"]] = body["use"].get("arguments")
         elif (
-            kind == Kind.TOOL_ANSWERED and body["result"].get("status", "ok") == "ok" and body["key"] in asked
+            kind == EventKind.TOOL_ANSWERED
+            and body["result"].get("status", "ok") == "ok"
+            and body["key"] in asked
         ):
             yield body["result"].get("output"), asked[body["key"]]
 
@@ -116,8 +118,8 @@ def ungrounded(use: UseTool, sources: Iterable[tuple[Any, Any]]) -> list[str]:
 
 def _holds(condition: str, action: Action, arguments: dict[str, Any], session: Session) -> bool | None:
     """None if it cannot be decided. Only trusted parameters count, since a customer can set the others."""
-    from playcall.playbooks.expressions.language import holds
-    from playcall.playbooks.expressions.values import Scope, Undecided
+    from playcall.core.expressions.language import holds
+    from playcall.core.expressions.values import Scope, Undecided
 
     trusted = {name: value for name, value in session.parameters.items() if name in session.trusted}
     names = dict.fromkeys(action.parameters.get("properties", ())) | arguments

@@ -12,22 +12,22 @@ from typing import Any
 
 import msgspec
 
+from playcall.core.model_messages import (
+    Call,
+    Function,
+    ModelMessage,
+    Prompt,
+    PromptMessage,
+    ResultMessage,
+    UserMessage,
+)
+from playcall.core.tokens import estimate_tokens
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.definitions.example import Example, ExampleAction, FlowUse, PlaybookUse
 from playcall.playbooks.definitions.playbook import REFERENCE, Reference
 from playcall.playbooks.functions import FINISH, function_name, offers
-from playcall.playbooks.messages import (
-    Call,
-    Function,
-    Message,
-    ModelMessage,
-    Prompt,
-    ResultMessage,
-    UserMessage,
-)
 from playcall.playbooks.release import Action, Release
 from playcall.playbooks.results import CALLED_OFF, SCHEDULED, WAITING, event_note, returned
-from playcall.playbooks.tokens import estimate_tokens
 
 RENDERER = 1
 """Recorded with every model call. Raise it whenever the same inputs would give another prompt."""
@@ -46,7 +46,9 @@ _HEADING = "[New conversation]"
 _MAX_LISTED_ACTIONS = 4
 
 
-def render(release: Release, name: str, positions: Sequence[int], conversation: Sequence[Message]) -> Prompt:
+def render(
+    release: Release, name: str, positions: Sequence[int], conversation: Sequence[PromptMessage]
+) -> Prompt:
     """`positions` picks the examples. `conversation` starts with what `opening` gives."""
     shots = example_messages(release, name)
     examples = [message for position in positions for message in shots[position]]
@@ -61,16 +63,16 @@ def render(release: Release, name: str, positions: Sequence[int], conversation: 
 
 
 def opening(
-    summary: str, inputs: Mapping[str, Any], earlier: str = "", errands: Sequence[str] = ()
-) -> tuple[Message, ...]:
+    summary: str, inputs: Mapping[str, Any], earlier: str = "", waits: Sequence[str] = ()
+) -> tuple[PromptMessage, ...]:
     """The note that tells a playbook what came before it, if anything did."""
     if summary.startswith(SAID):
-        return (*opening("", inputs, earlier, errands), UserMessage(text=summary.removeprefix(SAID)))
+        return (*opening("", inputs, earlier, waits), UserMessage(text=summary.removeprefix(SAID)))
     lines = [
         f"So far: {summary}" if summary else "",
         f"Parameters: {msgspec.json.encode(inputs).decode()}" if inputs else "",
         f"Earlier in this conversation: {earlier}" if earlier else "",
-        f"Already waiting for: {', '.join(errands)}" if errands else "",
+        f"Already waiting for: {', '.join(waits)}" if waits else "",
     ]
     text = "\n".join(filter(None, lines))
     return (UserMessage(text=text, note=True),) if text else ()
@@ -119,27 +121,29 @@ def example_costs(release: Release, name: str) -> tuple[int, ...]:
 
 
 @lru_cache(maxsize=1024)
-def example_messages(release: Release, name: str) -> tuple[tuple[Message, ...], ...]:
+def example_messages(release: Release, name: str) -> tuple[tuple[PromptMessage, ...], ...]:
     return tuple(
         _headed(_joined(_example(release, name, example, position)))
         for position, example in enumerate(release.playbooks[name].examples)
     )
 
 
-def action_messages(release: Release, name: str, actions: Sequence[ExampleAction]) -> tuple[Message, ...]:
+def action_messages(
+    release: Release, name: str, actions: Sequence[ExampleAction]
+) -> tuple[PromptMessage, ...]:
     """The actions as the transcript of a conversation that is under way."""
     return tuple(_joined(_example(release, name, Example(actions=list(actions)), 9999)))
 
 
-def _headed(messages: Sequence[Message]) -> tuple[Message, ...]:
+def _headed(messages: Sequence[PromptMessage]) -> tuple[PromptMessage, ...]:
     if messages and isinstance(first := messages[0], UserMessage) and first.note:
         return (UserMessage(text=f"{_HEADING}\n{first.text}", note=True), *messages[1:])
     return (UserMessage(text=_HEADING, note=True), *messages)
 
 
-def _joined(messages: Iterator[Message]) -> list[Message]:
+def _joined(messages: Iterator[PromptMessage]) -> list[PromptMessage]:
     """Text and the call that follows it become one message: text alone would teach the model to stop there."""
-    joined: list[Message] = []
+    joined: list[PromptMessage] = []
     for message in messages:
         if isinstance(message, ModelMessage) and joined and isinstance(said := joined[-1], ModelMessage):
             text = "\n".join(filter(None, (said.text, message.text)))
@@ -149,7 +153,7 @@ def _joined(messages: Iterator[Message]) -> list[Message]:
     return joined
 
 
-def _example(release: Release, name: str, example: Example, position: int) -> Iterator[Message]:
+def _example(release: Release, name: str, example: Example, position: int) -> Iterator[PromptMessage]:
     yield from opening(example.input_summary, example.inputs)
     for number, action in enumerate(example.actions):
         yield from _action(release, name, action, f"e{position:04}{number:04}")
@@ -158,7 +162,7 @@ def _example(release: Release, name: str, example: Example, position: int) -> It
         yield from _exchange(f"e{position:04}last", FINISH, arguments, "finished")
 
 
-def _action(release: Release, name: str, action: ExampleAction, call_id: str) -> Iterator[Message]:
+def _action(release: Release, name: str, action: ExampleAction, call_id: str) -> Iterator[PromptMessage]:
     if action.user:
         yield UserMessage(text=action.user)
     elif action.agent:
@@ -183,13 +187,13 @@ def _action(release: Release, name: str, action: ExampleAction, call_id: str) ->
         yield from _exchange(call_id, function_name(f"cancel_{action.cancel}"), {}, CALLED_OFF)
 
 
-def _invocation(run: FlowUse, call_id: str) -> Iterator[Message]:
+def _invocation(run: FlowUse, call_id: str) -> Iterator[PromptMessage]:
     before, after = (run.input_summary, run.output_summary) if isinstance(run, PlaybookUse) else ("", "")
     arguments = ({"summary": before} if before else {}) | run.inputs
     result = returned(run.state, after, run.outputs)
     yield from _exchange(call_id, function_name(f"run_{run.name}"), arguments, result)
 
 
-def _exchange(call_id: str, function: str, arguments: dict[str, Any], output: Any) -> Iterator[Message]:
+def _exchange(call_id: str, function: str, arguments: dict[str, Any], output: Any) -> Iterator[PromptMessage]:
     yield ModelMessage(calls=(Call(id=call_id, name=function, arguments=arguments),))
     yield ResultMessage(call_id=call_id, name=function, output=output)

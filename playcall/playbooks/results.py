@@ -7,8 +7,8 @@ from unicodedata import normalize
 
 import msgspec
 
+from playcall.core.model_messages import UserMessage
 from playcall.playbooks.definitions.base import State
-from playcall.playbooks.messages import UserMessage
 
 WAITING = "Waiting. The event will be shown here when it comes. Tell the customer what happens next."
 SCHEDULED = "Scheduled."

@@ -4,9 +4,10 @@ import heapq
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from playcall.core.languages import languages_for
+from playcall.core.model_messages import PromptMessage
+from playcall.core.records import Record
 from playcall.playbooks.definitions.example import Example
-from playcall.playbooks.languages import languages_for
-from playcall.playbooks.messages import Message, Record
 from playcall.playbooks.word_match import Window, parse_match
 
 UseReason = Literal["always", "word match", "relevance"]
@@ -117,7 +118,7 @@ def select_examples(
     *,
     costs: Sequence[int],
     scores: Sequence[float] | None,
-    conversation: Sequence[Message],
+    conversation: Sequence[PromptMessage],
     first_message: str,
     language: str,
     default_language: str,

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
-from playcall.playbooks import patterns
-from playcall.playbooks.errors import DefinitionError
-from playcall.playbooks.messages import Message, ModelMessage, UserMessage
+from playcall.core import patterns
+from playcall.core.errors import DefinitionError
+from playcall.core.model_messages import ModelMessage, PromptMessage, UserMessage
 
 TURNS = 5
 """How far back a word match looks. The first customer message always counts too."""
@@ -20,7 +20,7 @@ _COMMA_IS_CONTENT = re.compile(r"\\.|\{[^{}]*\}|\[[^\]]*\]|\(.*\)|\d,\d")
 _PATTERN_SIGN = re.compile(r"[\\|\[]|\{\d|[\w.)][*?]|[\w.)]\+[^+]|^\^|\w\$$|\(\?")
 
 
-class Entry(NamedTuple):
+class MatchTerm(NamedTuple):
     side: str
     """user, agent or any."""
     word: str
@@ -35,7 +35,7 @@ def fold(text: str) -> str:
 
 
 @lru_cache(maxsize=8192)
-def parse_match(text: str) -> tuple[Entry, ...]:
+def parse_match(text: str) -> tuple[MatchTerm, ...]:
     """Read a list such as `user:red,agent:blue,any:placeOrder`, or raise `DefinitionError`."""
     parts = _SEPARATOR.split(text)[::2]
     return tuple(_entry(part.strip()) for part in parts if part.strip(", \n"))
@@ -45,7 +45,7 @@ def _fault(message: str, mend: str) -> DefinitionError:
     return DefinitionError(message, mend=mend, at=("match",))
 
 
-def _entry(text: str) -> Entry:
+def _entry(text: str) -> MatchTerm:
     if not (found := _SIDE.match(text)):
         word = re.sub(r"^\w+\s*:\s*", "", text)
         raise _fault(
@@ -60,7 +60,7 @@ def _entry(text: str) -> Entry:
             f"the word match {text!r} could be one entry or several",
             f"give each word its own side, as in {side}:red,{side}:blue, or write \\, to match a comma",
         )
-    return Entry(side, fold(word), _compile(word) if _PATTERN_SIGN.search(word) else None)
+    return MatchTerm(side, fold(word), _compile(word) if _PATTERN_SIGN.search(word) else None)
 
 
 def _compile(word: str) -> Any:
@@ -107,7 +107,7 @@ class _Texts:
 class Window:
     """The part of a conversation that word matches look at."""
 
-    def __init__(self, conversation: Sequence[Message], first_message: str) -> None:
+    def __init__(self, conversation: Sequence[PromptMessage], first_message: str) -> None:
         user = [first_message]
         agent: list[str] = []
         actions: list[str] = []
@@ -126,7 +126,7 @@ class Window:
                     break
         self._sides = {"user": _Texts(user), "agent": _Texts(agent), "any": _Texts(user + agent + actions)}
 
-    def matches(self, entries: Sequence[Entry]) -> bool:
+    def matches(self, entries: Sequence[MatchTerm]) -> bool:
         return any(
             word in self._sides[side].folded
             or (pattern is not None and any(map(pattern.search, self._sides[side].encoded)))

@@ -2,8 +2,8 @@
 
 from typing import get_args
 
+from playcall.core.languages import base_of, in_language, plain_tag
 from playcall.playbooks.definitions.agent import Agent, Occasion
-from playcall.playbooks.languages import base_of, in_language, plain_tag
 
 # In the order of `Occasion`: escalated, failed, goodbye, nudge.
 _BUILT_IN = {

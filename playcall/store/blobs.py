@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import select
 
-from playcall.playbooks.thinking import digest
+from playcall.engine.prompting import digest
 from playcall.store import vault
 from playcall.store.store import Transaction
 from playcall.store.tables import APART, blobs

@@ -7,26 +7,25 @@ import msgspec
 from msgspec.structs import asdict, replace
 from sqlalchemy import func, select, tuple_
 
-from playcall.playbooks.companion.records import CompanionKind, ToolUse
-from playcall.playbooks.desk.kinds import Happened
-from playcall.playbooks.desk.records import Brief, Change, Level, Pending
-from playcall.playbooks.desk.ticket import Deed
-from playcall.playbooks.facts import Kind
-from playcall.playbooks.machine.moves import UseTool
-from playcall.playbooks.machine.requests import Event
-from playcall.playbooks.machine.state import Write
-from playcall.playbooks.messages import Record
-from playcall.store import conversations, journal
-from playcall.store import tickets as table
-from playcall.store.people import Seat
+from playcall.core.journal import EventKind, TicketEvent
+from playcall.core.records import Record
+from playcall.engine.companion.records import CompanionKind, ToolUse
+from playcall.engine.records.requests import Event
+from playcall.engine.records.state import Write
+from playcall.engine.tickets.changes import Brief, OpenPlaybook, Pending, TicketChange
+from playcall.engine.tickets.lifecycle import CompletedWrite
+from playcall.playbooks.moves import UseTool
+from playcall.store.desk import tickets as table
+from playcall.store.desk.people import Seat
+from playcall.store.desk.tickets import IN_TURN, Filed, among, filed, tickets
+from playcall.store.journal import conversations, journal
 from playcall.store.store import Transaction
 from playcall.store.tables import writes
-from playcall.store.tickets import IN_TURN, Filed, among, filed, tickets
 
 Which = Literal["open", "waiting", "held", "closed"]
 
 MAX_DEEDS = 16
-_LOGGED = [kind for kind in Happened if kind not in (Happened.MESSAGE, Happened.REPLIED)]
+_LOGGED = [kind for kind in TicketEvent if kind not in (TicketEvent.MESSAGE, TicketEvent.REPLIED)]
 
 
 class Listed(Filed, frozen=True, kw_only=True):
@@ -51,7 +50,7 @@ class Case(Listed, frozen=True, kw_only=True):
 
     parameters: dict[str, Any] = {}
     trusted: tuple[str, ...] = ()
-    stack: tuple[Level, ...] = ()
+    stack: tuple[OpenPlaybook, ...] = ()
     unknown: tuple[Write, ...] = ()
     done: tuple[Write, ...] = ()
     """The conversation's latest writes that succeeded, whoever made them."""
@@ -109,7 +108,9 @@ def case(tx: Transaction, ticket_id: str) -> Case:
     if (brief := _brief(tx, ticket)) is None:
         return Case(**asdict(ticket), erased=True)
     entries = journal.entries(tx, ticket.conversation, after=ticket.first_entry - 1, kinds=_LOGGED)
-    changes = [(e.envelope, e.read(Change)) for e in entries if e.envelope.sequence <= ticket.last_entry]
+    changes = [
+        (e.envelope, e.read(TicketChange)) for e in entries if e.envelope.sequence <= ticket.last_entry
+    ]
     if ticket.state != "closed":
         # The customer may have signed in since, and a write may have been under way when a workflow was lost.
         parameters = brief.parameters | conversations.get(tx, ticket.conversation).parameters
@@ -141,16 +142,18 @@ def case(tx: Transaction, ticket_id: str) -> Case:
     )
 
 
-def deeds(tx: Transaction, ticket: Filed) -> tuple[Deed, ...]:
+def deeds(tx: Transaction, ticket: Filed) -> tuple[CompletedWrite, ...]:
     """The writes that the workflow knows nothing of: people's during this ticket, and those of a lost playbook."""
     if (brief := _brief(tx, ticket)) is None:
         return ()
     made = (
-        Deed(key=call.id, use=_use_of(call), certain=call.state == "ok")
+        CompletedWrite(key=call.id, use=_use_of(call), certain=call.state == "ok")
         for call in _peoples_calls(tx, ticket.conversation, ticket.first_entry).values()
         if call.write and call.state in ("ok", "running", "unknown")
     )
-    lost = (Deed(key=write.key, use=write.use, certain=False) for write in _unsettled(tx, ticket, brief))
+    lost = (
+        CompletedWrite(key=write.key, use=write.use, certain=False) for write in _unsettled(tx, ticket, brief)
+    )
     return tuple({deed.key: deed for deed in (*made, *lost)}.values())[-MAX_DEEDS:]
 
 
@@ -165,7 +168,7 @@ def _use_of(call: ToolUse) -> UseTool:
 
 def _brief(tx: Transaction, ticket: Filed) -> Brief | None:
     (opening,) = journal.entries(tx, ticket.conversation, after=ticket.first_entry - 1, limit=1)
-    return None if opening.body is None else opening.read(Change).brief or Brief()
+    return None if opening.body is None else opening.read(TicketChange).brief or Brief()
 
 
 def _heading(brief: Brief | None) -> dict[str, Any]:
@@ -188,7 +191,9 @@ def _writes(tx: Transaction, ticket: Filed, *statuses: str) -> tuple[Write, ...]
         query = query.where(writes.c.at <= ticket.updated_at)
     if not (rows := tx.execute(query.order_by(writes.c.at)).all()):
         return ()
-    calls = (entry.read(dict) for entry in journal.entries(tx, ticket.conversation, kinds=[Kind.TOOL_CALLED]))
+    calls = (
+        entry.read(dict) for entry in journal.entries(tx, ticket.conversation, kinds=[EventKind.TOOL_CALLED])
+    )
     uses = {call["key"]: msgspec.convert(call["use"], UseTool) for call in calls}
     uses |= {key: _use_of(call) for key, call in _peoples_calls(tx, ticket.conversation).items()}
     return tuple(

@@ -10,9 +10,9 @@ from typing import Any
 import msgspec
 from sqlalchemy import Column, Double, Integer, Row, Table, Text, delete, insert, select, tuple_, update
 
-from playcall.playbooks.companion.records import Cause, Job
-from playcall.playbooks.facts import Fact, Kind
-from playcall.playbooks.machine.requests import Reply, Turn
+from playcall.core.journal import EventKind, JournalEvent
+from playcall.engine.companion.records import Cause, Job
+from playcall.engine.records.requests import Reply, Turn
 from playcall.store.live import LiveEvent
 from playcall.store.store import Transaction, record_of
 from playcall.store.tables import metadata
@@ -35,15 +35,15 @@ jobs = Table(
 )
 
 
-def project(tx: Transaction, conversation: Row[Any], facts: Sequence[Fact]) -> None:
+def project(tx: Transaction, conversation: Row[Any], events: Sequence[JournalEvent]) -> None:
     """Ask for guidance on these facts. It replaces any that is under way, and takes its causes over."""
-    if not (found := list(_causes(conversation.owner, facts))):
+    if not (found := list(_causes(conversation.owner, events))):
         return
     values = {
         "conversation": conversation.id,
         "id": "",
         "kind": "guide",
-        "cursor": conversation.entries + len(facts),
+        "cursor": conversation.entries + len(events),
         "causes": sum(set(found)),
         "send_at": 0,
     }
@@ -57,18 +57,18 @@ def project(tx: Transaction, conversation: Row[Any], facts: Sequence[Fact]) -> N
     tx.events.append((DUE, LiveEvent(type="due")))
 
 
-def _causes(owner: str, facts: Sequence[Fact]) -> Iterator[Cause]:
-    for fact in facts:
+def _causes(owner: str, events: Sequence[JournalEvent]) -> Iterator[Cause]:
+    for event in events:
         before = owner
-        if fact.kind == Kind.TURN:
-            if owner in PEOPLE and msgspec.convert(fact.body, Turn).text:
+        if event.kind == EventKind.TURN:
+            if owner in PEOPLE and msgspec.convert(event.body, Turn).text:
                 yield Cause.CUSTOMER
-        elif fact.kind == Kind.REPLY:
-            reply = msgspec.convert(fact.body, Reply)
+        elif event.kind == EventKind.REPLY:
+            reply = msgspec.convert(event.body, Reply)
             owner = reply.owner
             if any(said.by == "person" for said in reply.messages):
                 yield Cause.PERSON
-        elif fact.kind == Kind.ESCALATED:
+        elif event.kind == EventKind.ESCALATED:
             owner = "queue"
         if (owner in PEOPLE) != (before in PEOPLE):
             yield Cause.HANDOVER

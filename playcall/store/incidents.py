@@ -6,11 +6,11 @@ from typing import Literal
 
 from sqlalchemy import Column, Double, Integer, Table, Text, delete, insert, select
 
-from playcall.playbooks.errors import Conflict, NotFound
-from playcall.playbooks.machine.effects import CallTool
+from playcall.core.errors import Conflict, NotFound
+from playcall.engine.records.effects import CallTool
 from playcall.store import cases, releases
+from playcall.store.desk.people import Seat
 from playcall.store.live import LiveEvent
-from playcall.store.people import Seat
 from playcall.store.store import Transaction, record_of
 from playcall.store.tables import conversations, deployments, metadata
 
@@ -43,7 +43,7 @@ _THROWN = select(switches.c.action, switches.c.target)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Deed:
+class IncidentAction:
     number: int
     at: float
     actor: str
@@ -52,23 +52,23 @@ class Deed:
     reason: str
 
 
-def note(tx: Transaction, actor: str, action: Action, target: str, reason: str) -> Deed:
+def note(tx: Transaction, actor: str, action: Action, target: str, reason: str) -> IncidentAction:
     values = {"at": time.time(), "actor": actor, "action": action, "target": target, "reason": reason}
-    return record_of(tx.execute(insert(log).values(values).returning(log)).one(), Deed)
+    return record_of(tx.execute(insert(log).values(values).returning(log)).one(), IncidentAction)
 
 
-def history(tx: Transaction, before: int | None, limit: int) -> list[Deed]:
+def history(tx: Transaction, before: int | None, limit: int) -> list[IncidentAction]:
     query = select(log).order_by(log.c.number.desc()).limit(limit)
     rows = tx.execute(query if before is None else query.where(log.c.number < before))
-    return [record_of(row, Deed) for row in rows]
+    return [record_of(row, IncidentAction) for row in rows]
 
 
-def in_force(tx: Transaction) -> list[Deed]:
+def in_force(tx: Transaction) -> list[IncidentAction]:
     query = select(log).join(switches, switches.c.number == log.c.number).order_by(log.c.number)
-    return [record_of(row, Deed) for row in tx.execute(query)]
+    return [record_of(row, IncidentAction) for row in tx.execute(query)]
 
 
-def throw(tx: Transaction, actor: str, switch: Switch, target: str, reason: str) -> Deed:
+def throw(tx: Transaction, actor: str, switch: Switch, target: str, reason: str) -> IncidentAction:
     deed = note(tx, actor, switch, target, reason)
     values = {"action": switch, "target": target, "number": deed.number}
     tx.execute(tx.insert(switches).on_conflict_do_nothing(), values)
@@ -76,7 +76,7 @@ def throw(tx: Transaction, actor: str, switch: Switch, target: str, reason: str)
     return deed
 
 
-def restore(tx: Transaction, actor: str, switch: Switch, target: str, reason: str) -> Deed:
+def restore(tx: Transaction, actor: str, switch: Switch, target: str, reason: str) -> IncidentAction:
     this = (switches.c.action == switch, switches.c.target == target)
     if not tx.execute(delete(switches).where(*this)).rowcount:
         off = ", ".join(deed.target or "the bot" for deed in in_force(tx)) or "nothing"
@@ -85,7 +85,7 @@ def restore(tx: Transaction, actor: str, switch: Switch, target: str, reason: st
     return note(tx, actor, _UNDOING[switch], target, reason)
 
 
-def switch_tool_off(tx: Transaction, actor: str, tool: str, reason: str) -> Deed:
+def switch_tool_off(tx: Transaction, actor: str, tool: str, reason: str) -> IncidentAction:
     """A mistyped name is refused, or the operator would think that the writes had stopped."""
     newest_first = select(deployments.c.release).order_by(deployments.c.id.desc())
     known: set[str] = set()
@@ -113,7 +113,7 @@ def refusal(tx: Transaction, call: CallTool) -> str:
     return ""
 
 
-def roll_back(tx: Transaction, actor: str, release: str | None, reason: str) -> Deed:
+def roll_back(tx: Transaction, actor: str, release: str | None, reason: str) -> IncidentAction:
     """By default to the release before the current one, passing over any that was itself rolled back."""
     current = releases.load(tx, releases.current(tx))
     if release is None:

@@ -9,7 +9,7 @@ import os
 from base64 import b64decode, urlsafe_b64encode
 from collections.abc import Mapping, Sequence
 
-from playcall.playbooks.errors import PlaycallError, SetupError
+from playcall.core.errors import PlaycallError, SetupError
 
 KEYS = "PLAYCALL_ENCRYPTION_KEYS"
 MAGIC = b"\xffPC1"

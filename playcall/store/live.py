@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 from msgspec.structs import replace
 
-from playcall.playbooks.messages import Record
+from playcall.core.records import Record
 
 MAX_BACKLOG = 10_000
 

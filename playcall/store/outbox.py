@@ -23,8 +23,8 @@ from sqlalchemy import (
     update,
 )
 
+from playcall.core.records import Record
 from playcall.playbooks.definitions.notify import Notify
-from playcall.playbooks.messages import Record
 from playcall.store.live import LiveEvent
 from playcall.store.store import Transaction, record_of
 from playcall.store.tables import conversations, metadata, releases

@@ -16,8 +16,8 @@ from typing import Any
 import msgspec
 import psycopg
 
-from playcall.logs import log
-from playcall.playbooks.errors import PlaycallError
+from playcall.core.errors import PlaycallError
+from playcall.core.logs import log
 from playcall.store.keyring import Keyring
 from playcall.store.live import MAX_BACKLOG, Live, LiveEvent
 

@@ -5,11 +5,11 @@ import uuid
 
 from sqlalchemy import insert, select
 
-from playcall.playbooks.errors import NotFound
-from playcall.playbooks.machine.rules import rules_of
-from playcall.playbooks.machine.step import Start
+from playcall.core.errors import NotFound
+from playcall.core.lru_cache import LruCache
+from playcall.engine.records.rules import rules_of
+from playcall.engine.records.state import Start
 from playcall.playbooks.release import Release
-from playcall.recent import Recent
 from playcall.store import blobs
 from playcall.store.live import LiveEvent
 from playcall.store.store import Store, Transaction
@@ -82,7 +82,7 @@ class Releases:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._cached: Recent[str, Release] = Recent(_CACHED)
+        self._cached: LruCache[str, Release] = LruCache(_CACHED)
 
     async def get(self, release: str) -> Release:
         if (found := self._cached.get(release)) is None:

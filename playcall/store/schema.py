@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
 
-from playcall.playbooks.errors import SetupError
+from playcall.core.errors import SetupError
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 _LOCK = 0x706C6179

@@ -17,7 +17,7 @@ from sqlalchemy import URL, Connection, Engine, Row, Table, create_engine, event
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from playcall.playbooks.errors import BadInput, SetupError, Unavailable
+from playcall.core.errors import BadInput, SetupError, Unavailable
 from playcall.store import postgres, schema
 from playcall.store.keyring import Keyring
 from playcall.store.live import Live, LiveEvent

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import msgspec
 from sqlalchemy import bindparam, delete, select
 
-from playcall.playbooks.masking import Masker
+from playcall.core.masking import Masker
 from playcall.store.store import Transaction
 from playcall.store.tables import conversations, vault
 

@@ -5,13 +5,13 @@ from contextlib import suppress
 
 from playcall.activities.companion.guide import Guide
 from playcall.activities.companion.jobs import CompanionActivity
-from playcall.logs import log
+from playcall.core.logs import log
 from playcall.store import companion_jobs
 from playcall.store.live import LiveEvent
 from playcall.worker.parts import Activities, Parts
-from playcall.workflows.companion import RUN, CompanionWorkflow, TrialWorkflow, signal
+from playcall.workflows.companion import RUN, CompanionWorkflow, ToolPreviewWorkflow, signal
 
-WORKFLOWS: list[type] = [CompanionWorkflow, TrialWorkflow]
+WORKFLOWS: list[type] = [CompanionWorkflow, ToolPreviewWorkflow]
 
 SWEEP = 1
 """Seconds between looks for unsent jobs, in one query for all conversations. A live event brings one forward."""

@@ -1,11 +1,11 @@
 """Wires into a worker what the console's pages need a model for."""
 
+from playcall.worker.comparison import ReplayActivity
 from playcall.worker.parts import Activities, Parts
-from playcall.worker.replaying import ReplayActivity
-from playcall.workflows.rehearsal import RehearsalWorkflow
-from playcall.workflows.replaying import ReplayWorkflow
+from playcall.workflows.comparison import ReplayWorkflow
+from playcall.workflows.preview import PreviewWorkflow
 
-WORKFLOWS: list[type] = [RehearsalWorkflow, ReplayWorkflow]
+WORKFLOWS: list[type] = [PreviewWorkflow, ReplayWorkflow]
 
 
 async def wire(parts: Parts) -> Activities:

@@ -1,6 +1,6 @@
 """Tickets live in the conversation's own workflow, so the desk adds only the sender of webhooks."""
 
-from playcall.activities.notifying import Sender
+from playcall.worker.outbox import Sender
 from playcall.worker.parts import Activities, Parts
 
 WORKFLOWS: list[type] = []

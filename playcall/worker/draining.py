@@ -8,7 +8,7 @@ from typing import Any
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
-from playcall.playbooks.machine.work import TIMER_DELAY
+from playcall.engine.records.activities import TIMER_DELAY
 
 
 class Draining:

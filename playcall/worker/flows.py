@@ -2,7 +2,7 @@
 
 from platformdirs import user_cache_path
 
-from playcall.activities.flows.advancing import FlowActivities
+from playcall.activities.flows import FlowActivities
 from playcall.worker.parts import Activities, Parts
 from playcall.workflows.flow import FlowWorkflow
 

@@ -7,12 +7,12 @@ from typing import Any
 
 from temporalio.client import Client
 
-from playcall.activities.models.by_name import Models
-from playcall.activities.ranking.embedder import Embedder
-from playcall.activities.tools.calls import ToolActivities
-from playcall.activities.tools.toolbox import Toolbox
+from playcall.activities.tools import ToolActivities
+from playcall.models.by_name import Models
+from playcall.models.ranking.embedder import Embedder
 from playcall.store.releases import Releases
 from playcall.store.store import Store
+from playcall.tools.toolbox import Toolbox
 
 Activities = list[Callable[..., Any]]
 

@@ -4,15 +4,15 @@ import asyncio
 from contextlib import suppress
 from functools import partial
 
-from playcall.activities.models.by_name import Models
-from playcall.activities.tools.toolbox import Toolbox
-from playcall.logs import log
+from playcall.core.errors import NotFound, SetupError
+from playcall.core.logs import log
+from playcall.models.by_name import Models
 from playcall.playbooks.definitions.tool import ClientTool
-from playcall.playbooks.errors import NotFound, SetupError
 from playcall.playbooks.release import Release
 from playcall.store.live import LiveEvent
 from playcall.store.releases import DEPLOYMENTS, Releases
 from playcall.store.store import Store
+from playcall.tools.toolbox import Toolbox
 
 INDEXING = "~indexing"
 """The live topic on which indexing reports its progress."""

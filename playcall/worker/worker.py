@@ -15,34 +15,34 @@ from temporalio.worker import (
     Worker,
 )
 
-from playcall.activities.examples import ExampleChooser
+from playcall.activities.interceptors import Around, BotSwitch, Intercepting, traced
 from playcall.activities.journal import JournalActivities
-from playcall.activities.models.by_name import Models
-from playcall.activities.models.seam import Model
-from playcall.activities.ranking.embedder import open_embedder
-from playcall.activities.search.indexing import keep_indexed
-from playcall.activities.thinker import Thinker
-from playcall.activities.thinking import ThinkActivity
-from playcall.activities.tools.calls import ToolActivities
-from playcall.activities.tools.kinds import Resources
-from playcall.activities.tools.toolbox import Toolbox
-from playcall.playbooks.errors import NotFound
+from playcall.activities.model import ModelActivity
+from playcall.activities.step_batch import StepBatchActivity
+from playcall.activities.tools import ToolActivities
+from playcall.core.errors import NotFound
+from playcall.core.traces import Tracer
+from playcall.models.by_name import Models
+from playcall.models.model_caller import ModelCaller
+from playcall.models.protocol import Model
+from playcall.models.ranking.embedder import open_embedder
+from playcall.models.ranking.examples import ExampleChooser
 from playcall.store.incidents import SWITCHES
 from playcall.store.releases import Releases
+from playcall.store.search.indexing import keep_indexed
 from playcall.store.store import Store
-from playcall.traces import Tracer
-from playcall.worker import companion, console, desk, flows, upkeep
+from playcall.tools.registry import Resources
+from playcall.tools.toolbox import Toolbox
+from playcall.worker import companion, console, desk, flows, housekeeping
 from playcall.worker.draining import Draining
 from playcall.worker.pacing import MAX_TURNS_AT_ONCE, tuner
 from playcall.worker.parts import Activities, Parts
-from playcall.worker.stretches import Stretches
 from playcall.worker.warming import keep_warm
-from playcall.worker.watching import Around, BotSwitch, Intercepting, traced
 from playcall.workflows.contract import TASK_QUEUE
 from playcall.workflows.conversation import ConversationWorkflow
 from playcall.workflows.playbook import PlaybookWorkflow
 
-_AREAS = (flows, desk, companion, console, upkeep)
+_AREAS = (flows, desk, companion, console, housekeeping)
 WORKFLOWS: list[type] = [
     ConversationWorkflow,
     PlaybookWorkflow,
@@ -81,7 +81,7 @@ async def running_worker(
         chooser = ExampleChooser(embedder)
         stack.callback(chooser.close)
         tools = ToolActivities(store, releases, toolbox, model_chosen=model_chosen)
-        facts = JournalActivities(store)
+        events = JournalActivities(store)
         parts = Parts(
             temporal=temporal,
             task_queue=task_queue,
@@ -97,20 +97,20 @@ async def running_worker(
         draining, switch = Draining(), BotSwitch(store)
         stack.enter_context(store.live.listen(SWITCHES, switch.forget))
         arounds: list[Around] = [traced(tracer), switch] if tracer else [switch]
-        stretches = Stretches(
-            ThinkActivity(store, releases, models, Thinker(chooser)).think, tools.read, arounds
+        batches = StepBatchActivity(
+            ModelActivity(store, releases, models, ModelCaller(chooser)).think, tools.read, arounds
         )
         activities: Activities = [
-            stretches.run,
+            batches.run,
             tools.read,
             tools.write,
-            facts.flush,
-            facts.confirm,
-            facts.recover,
+            events.flush,
+            events.confirm,
+            events.recover,
         ]
         for area in _AREAS:
             activities += await area.wire(parts)
-        outermost: list[Around] = [draining, stretches.fail_again]
+        outermost: list[Around] = [draining, batches.fail_again]
         worker = Worker(
             temporal,
             task_queue=task_queue,

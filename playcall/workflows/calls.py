@@ -7,28 +7,22 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError
 
-from playcall.playbooks.facts import Unstored
-from playcall.playbooks.flows.effects import Advance, Advanced, React, Reacted
-from playcall.playbooks.machine import work
-from playcall.playbooks.machine.effects import (
-    Broke,
-    CallTool,
-    Input,
-    Seized,
-    ToolResult,
-)
+from playcall.core.journal import UnstoredEvents
+from playcall.engine.records import activities
+from playcall.engine.records.effects import CallTool, Failed, Input, Preempted, ToolResult
+from playcall.engine.records.flow_effects import Advance, Advanced, React, Reacted
 
 T = TypeVar("T")
 
 # Activities give up by themselves at MAX_ATTEMPTS. The attempts beyond it are for workers that die.
-_RETRY = RetryPolicy(initial_interval=timedelta(seconds=0.25), maximum_attempts=work.MAX_ATTEMPTS + 4)
+_RETRY = RetryPolicy(initial_interval=timedelta(seconds=0.25), maximum_attempts=activities.MAX_ATTEMPTS + 4)
 _UNTIL_STORED = RetryPolicy(initial_interval=timedelta(seconds=0.25), maximum_interval=timedelta(seconds=5))
-_LOCAL_RETRY = timedelta(seconds=work.TIMER_DELAY * 0.9)
-_THINK_TIMEOUT = timedelta(minutes=31)
+_LOCAL_RETRY = timedelta(seconds=activities.TIMER_DELAY * 0.9)
+_MODEL_TIMEOUT = timedelta(minutes=31)
 _RULES_TIMEOUT = timedelta(minutes=1)
-_ADVANCING: Any = Advanced | Broke
-_REACTING: Any = Reacted | Broke
-_WRITING: Any = ToolResult | Seized
+_ADVANCING: Any = Advanced | Failed
+_REACTING: Any = Reacted | Failed
+_WRITING: Any = ToolResult | Preempted
 # A local activity's failure arrives bare.
 _FAILURES = (ActivityError, ApplicationError)
 
@@ -48,25 +42,27 @@ async def _locally(activity: str, effect: object, result_type: Any, timeout: tim
     return result
 
 
-async def think(stretch: work.Stretch) -> list[work.Step]:
-    broke = Broke(reason="The model call broke inside the engine. The worker's log has the cause.")
-    failure = [work.Step(at=stretch.at, result=broke)]
-    return await _locally(work.THINK, stretch, list[work.Step], _THINK_TIMEOUT, failure)
+async def think(batch: activities.StepBatch) -> list[activities.BatchStep]:
+    failed = Failed(reason="The model call broke inside the engine. The worker's log has the cause.")
+    failure = [activities.BatchStep(at=batch.at, result=failed)]
+    return await _locally(activities.CALL_MODEL, batch, list[activities.BatchStep], _MODEL_TIMEOUT, failure)
 
 
 async def follow_rules(effect: Advance | React) -> Input:
-    name, answer = (work.ADVANCE, _ADVANCING) if isinstance(effect, Advance) else (work.REACT, _REACTING)
-    failure = Broke(reason="A flow or handler broke inside the engine. The worker's log has the cause.")
+    name, answer = (
+        (activities.ADVANCE, _ADVANCING) if isinstance(effect, Advance) else (activities.REACT, _REACTING)
+    )
+    failure = Failed(reason="A flow or handler broke inside the engine. The worker's log has the cause.")
     return await _locally(name, effect, answer, _RULES_TIMEOUT, failure)
 
 
 async def read(effect: CallTool) -> Input:
     failure = ToolResult(status="error", output="The tool could not be run.")
-    if work.is_quick(effect):
-        return await _locally(work.READ, effect, ToolResult, _allowance(effect), failure)
+    if activities.is_quick(effect):
+        return await _locally(activities.READ, effect, ToolResult, _allowance(effect), failure)
     try:
         result: Input = await workflow.execute_activity(
-            work.READ,
+            activities.READ,
             effect,
             result_type=ToolResult,
             start_to_close_timeout=_allowance(effect),
@@ -78,11 +74,11 @@ async def read(effect: CallTool) -> Input:
     return result
 
 
-async def write(effect: CallTool, journal: Unstored) -> Input:
+async def write(effect: CallTool, journal: UnstoredEvents) -> Input:
     """Tried until the ledger has a result, which costs nothing in safety: the ledger decides what is sent."""
     result: Input = await workflow.execute_activity(
-        work.WRITE,
-        work.WriteOrder(call=effect, journal=journal),
+        activities.WRITE,
+        activities.WriteRequest(call=effect, journal=journal),
         result_type=_WRITING,
         start_to_close_timeout=_allowance(effect),
         heartbeat_timeout=_heartbeat(),
@@ -91,12 +87,12 @@ async def write(effect: CallTool, journal: Unstored) -> Input:
     return result
 
 
-async def confirm(facts: work.Facts) -> bool:
+async def confirm(events: activities.FlushRequest) -> bool:
     """Whether the store has them all."""
-    return await _locally(work.CONFIRM, facts, bool, _RULES_TIMEOUT, False)
+    return await _locally(activities.CONFIRM, events, bool, _RULES_TIMEOUT, False)
 
 
-async def store(activity: str, argument: work.Facts | work.Loss) -> int:
+async def store(activity: str, argument: activities.FlushRequest | activities.LostChild) -> int:
     """Gives the number of facts that the store then has."""
     count: int = await workflow.execute_activity(
         activity,

@@ -13,13 +13,13 @@ from temporalio.client import Client
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError
 
-from playcall.playbooks.companion.records import WORK, Job
-from playcall.playbooks.facts import Unstored
-from playcall.playbooks.machine.effects import CallTool, Input
+from playcall.core.journal import UnstoredEvents
+from playcall.engine.companion.records import WORK, Job
+from playcall.engine.records.effects import CallTool, Input
 from playcall.workflows import calls
 from playcall.workflows.contract import root_id
 
-COMPANION, TRIAL = "companion", "tool-trial"
+COMPANION, TOOL_PREVIEW = "companion", "tool-trial"
 RUN, CANCEL = "run", "cancel"
 
 IDLE = timedelta(seconds=60)
@@ -100,10 +100,10 @@ class CompanionWorkflow:
             del self._running[job.id]
 
 
-@workflow.defn(name=TRIAL)
-class TrialWorkflow:
+@workflow.defn(name=TOOL_PREVIEW)
+class ToolPreviewWorkflow:
     """Runs one tool action outside any conversation, the way that a conversation would."""
 
     @workflow.run
     async def run(self, call: CallTool) -> Input:
-        return await (calls.write(call, Unstored()) if call.use.write else calls.read(call))
+        return await (calls.write(call, UnstoredEvents()) if call.use.write else calls.read(call))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from temporalio.client import Client, TLSConfig
 
-from playcall.playbooks.errors import SetupError
+from playcall.core.errors import SetupError
 from playcall.store.keyring import Keyring
 from playcall.workflows.converter import converter_for
 

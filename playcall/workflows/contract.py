@@ -1,11 +1,13 @@
 """What workflows and gateways say to each other."""
 
-from playcall.playbooks.facts import Unstored
-from playcall.playbooks.machine.effects import Begin, Invoke
-from playcall.playbooks.machine.requests import Request
-from playcall.playbooks.machine.state import Baton, Outcome
-from playcall.playbooks.machine.step import Frame
-from playcall.playbooks.messages import Record
+from msgspec import field
+
+from playcall.core.journal import UnstoredEvents
+from playcall.core.records import Record
+from playcall.engine.machine.step import Frame
+from playcall.engine.records.effects import Begin, Invoke
+from playcall.engine.records.requests import Request
+from playcall.engine.records.state import ConversationState, Outcome
 
 TASK_QUEUE = "playcall"
 CONVERSATION = "conversation"
@@ -21,22 +23,22 @@ def root_id(conversation: str) -> str:
     return f"playcall/{conversation}"
 
 
-class Handover(Record, frozen=True, kw_only=True, tag="handover"):
+class WorkflowInput(Record, frozen=True, kw_only=True, tag="handover"):
     """The input of a child, and of any workflow that continues as new."""
 
     frame: Frame
-    baton: Baton
+    state: ConversationState = field(name="baton")
     begin: Begin | None = None
     invoke: Invoke | None = None
     """The child that the last run was about to start."""
 
 
-class Handback(Record, frozen=True, kw_only=True):
+class WorkflowResult(Record, frozen=True, kw_only=True):
     outcome: Outcome
-    baton: Baton
+    state: ConversationState = field(name="baton")
 
 
-class Ask(Record, frozen=True, kw_only=True):
+class UpdateRequest(Record, frozen=True, kw_only=True):
     request: Request
     stored: int = 0
     """How many facts the store had when the gateway found no reply to this request there."""
@@ -44,8 +46,8 @@ class Ask(Record, frozen=True, kw_only=True):
     """How many it will have once the gateway has stored what it holds. The receipt leaves those out."""
 
 
-class Receipt(Record, frozen=True, kw_only=True):
+class UpdateResult(Record, frozen=True, kw_only=True):
     """Either the facts to store, among them the reply, or the workflow to ask instead."""
 
-    journal: Unstored = Unstored()
+    journal: UnstoredEvents = UnstoredEvents()
     redirect: str = ""

@@ -2,24 +2,25 @@
 
 from temporalio import workflow
 
-from playcall.playbooks.machine.effects import Begin
-from playcall.playbooks.machine.step import Start, start
+from playcall.engine.machine.step import start
+from playcall.engine.records.effects import Begin
+from playcall.engine.records.state import Start
 from playcall.workflows.alarm import now
-from playcall.workflows.contract import CONVERSATION, Handover
-from playcall.workflows.floor import Floor
+from playcall.workflows.contract import CONVERSATION, WorkflowInput
+from playcall.workflows.engine import EngineWorkflow
 
 
 @workflow.defn(name=CONVERSATION)
-class ConversationWorkflow(Floor):
+class ConversationWorkflow(EngineWorkflow):
     @workflow.init
-    def __init__(self, given: Start | Handover) -> None:
+    def __init__(self, given: Start | WorkflowInput) -> None:
         if isinstance(given, Start):
-            frame, baton = start(given, now())
-            given = Handover(frame=frame, baton=baton, begin=Begin())
+            frame, state = start(given, now())
+            given = WorkflowInput(frame=frame, state=state, begin=Begin())
         super().__init__(given)
         self._handover = given
 
     @workflow.run
-    async def run(self, given: Start | Handover) -> str:
+    async def run(self, given: Start | WorkflowInput) -> str:
         """Gives the state that the conversation ended in."""
         return (await self.hold(self._handover)).outcome.state.value

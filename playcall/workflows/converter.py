@@ -14,7 +14,7 @@ from temporalio.converter import (
     PayloadConverter,
 )
 
-from playcall.playbooks.machine.work import Stretch
+from playcall.engine.records.activities import StepBatch
 from playcall.store.keyring import Keyring
 
 _NULL, _JSON, _COMPRESSED, _ENCRYPTED = b"binary/null", b"json/plain", b"json/zlib", b"binary/aes-gcm"
@@ -38,7 +38,7 @@ def _payload_of(value: Any) -> Payload:
     if value is None:
         return Payload(metadata={"encoding": _NULL})
     # A stretch is a local activity's input, so it never leaves the worker.
-    if len(data := msgspec.json.encode(value)) < _COMPRESS_FROM or isinstance(value, Stretch):
+    if len(data := msgspec.json.encode(value)) < _COMPRESS_FROM or isinstance(value, StepBatch):
         return Payload(metadata={"encoding": _JSON}, data=data)
     return Payload(metadata={"encoding": _COMPRESSED}, data=zlib.compress(data, 1))
 

@@ -2,16 +2,16 @@
 
 from temporalio import workflow
 
-from playcall.workflows.contract import Handback, Handover
-from playcall.workflows.floor import Floor
+from playcall.workflows.contract import WorkflowInput, WorkflowResult
+from playcall.workflows.engine import EngineWorkflow
 
 
 @workflow.defn(name="playbook")
-class PlaybookWorkflow(Floor):
+class PlaybookWorkflow(EngineWorkflow):
     @workflow.init
-    def __init__(self, handover: Handover) -> None:
+    def __init__(self, handover: WorkflowInput) -> None:
         super().__init__(handover)
 
     @workflow.run
-    async def run(self, handover: Handover) -> Handback:
+    async def run(self, handover: WorkflowInput) -> WorkflowResult:
         return await self.hold(handover)

@@ -11,7 +11,7 @@ from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client
 from temporalio.service import RPCError
 
-from playcall.playbooks.errors import NotFound, Unavailable
+from playcall.core.errors import NotFound, Unavailable
 from playcall.store.store import Store, Transaction
 
 _PATIENCE = 3

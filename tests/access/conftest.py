@@ -1,6 +1,6 @@
 import pytest
 
-from playcall.gateway.authentication import Authenticator
+from playcall.gateway.auth.authentication import Authenticator
 from tests.access.provider import IdentityProvider
 
 

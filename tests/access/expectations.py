@@ -5,7 +5,7 @@ A request gets the smallest body and query that the route's schema allows. Where
 
 from dataclasses import dataclass
 
-from playcall.gateway.access import Permission as P
+from playcall.gateway.auth.permissions import Permission as P
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ import time
 import pytest
 
 from playcall.api.guard import origin_of
-from playcall.gateway.authentication import WATCH_SECONDS, Authenticator
-from playcall.playbooks.errors import SetupError
+from playcall.core.errors import SetupError
+from playcall.gateway.auth.authentication import WATCH_SECONDS, Authenticator
 from playcall.store.store import Store
 from tests.access.callers import customer, holding, staff
 from tests.support.engine import eventually

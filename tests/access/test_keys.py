@@ -10,12 +10,12 @@ from websockets.asyncio.client import connect
 
 from playcall.api.app import create_app
 from playcall.api.caller import Caller
-from playcall.gateway.access import OWNER
-from playcall.gateway.authentication import FRESH_SECONDS, Authenticator
-from playcall.gateway.keys import Keys
-from playcall.gateway.sign_ins import SignIns
-from playcall.playbooks.errors import BadInput, Unauthenticated
-from playcall.store.credentials import customer_tokens
+from playcall.core.errors import BadInput, Unauthenticated
+from playcall.gateway.auth.authentication import FRESH_SECONDS, Authenticator
+from playcall.gateway.auth.keys import Keys
+from playcall.gateway.auth.permissions import OWNER
+from playcall.gateway.auth.sign_ins import SignIns
+from playcall.store.access.credentials import customer_tokens
 from playcall.store.store import Store
 from tests.access.callers import holding, staff
 from tests.support.engine import eventually

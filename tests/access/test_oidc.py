@@ -4,10 +4,10 @@ import time
 import jwt
 import pytest
 
-from playcall.gateway.access import Role
-from playcall.gateway.authentication import Authenticator
-from playcall.gateway.oidc import OidcSettings, Provider
-from playcall.playbooks.errors import SetupError, Unauthenticated, Unavailable
+from playcall.core.errors import SetupError, Unauthenticated, Unavailable
+from playcall.gateway.auth.authentication import Authenticator
+from playcall.gateway.auth.oidc import OidcSettings, Provider
+from playcall.gateway.auth.permissions import Role
 from tests.access.callers import holding
 from tests.access.provider import AUDIENCE, private_key
 from tests.support.engine import eventually

@@ -5,7 +5,7 @@ from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus
 
 from playcall.api.app import create_app
-from playcall.gateway.access import GRANTS, Permission, Role
+from playcall.gateway.auth.permissions import GRANTS, Permission, Role
 from tests.access.callers import customer, holding
 from tests.access.expectations import ROUTES
 from tests.access.walk import faults

@@ -6,7 +6,7 @@ Another protocol needs only its own expectations, and an `attempt` that gives it
 import asyncio
 import uuid
 
-from playcall.gateway.access import GRANTS, Role
+from playcall.gateway.auth.permissions import GRANTS, Role
 from tests.access.expectations import ANY_CALLER, PUBLIC, Needs
 
 _REFUSALS = (401, 403)

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from playcall.audit import inspection
 from playcall.audit.bundle import open_bundle, verify_bundle, write_bundle
 from playcall.audit.signing import Signer
-from playcall.playbooks.errors import BadInput
-from playcall.playbooks.masking import HIDDEN_HASH
-from playcall.store import journal
+from playcall.core.errors import BadInput
+from playcall.core.masking import HIDDEN_HASH
+from playcall.store.journal import journal
 from playcall.store.store import Store
 
 
@@ -42,27 +42,27 @@ def is_caught(data):
 
 
 def test_a_bundle_is_self_contained_and_records_its_own_export(bundle):
-    report, dossier = verify_bundle(bundle), open_bundle(bundle)
-    assert (report.intact, report.pinned, report.entries) == (True, False, len(dossier.entries))
-    last = dossier.entries[-1].envelope
+    report, record = verify_bundle(bundle), open_bundle(bundle)
+    assert (report.intact, report.pinned, report.entries) == (True, False, len(record.entries))
+    last = record.entries[-1].envelope
     assert (last.kind, last.actor) == ("audit.exported", "auditor-1")
-    (release,) = dossier.releases.values()
+    (release,) = record.releases.values()
     assert b"steering" in release.files["agent.yaml"] and "returns" in release.playbooks
-    for entry in dossier.entries:
+    for entry in record.entries:
         if entry.envelope.kind == "model.called":
-            assert set(entry.read(object)["call"]["prompt"]["blocks"][:-1]) <= dossier.blobs.keys()
+            assert set(entry.read(object)["call"]["prompt"]["blocks"][:-1]) <= record.blobs.keys()
         elif entry.envelope.kind == "tool.answered":
-            assert json.loads(dossier.blobs[entry.read(object)["result"]["whole"]])["card"] == "⟦card 1⟧"
+            assert json.loads(record.blobs[entry.read(object)["result"]["whole"]])["card"] == "⟦card 1⟧"
 
 
 def test_it_holds_no_sensitive_value_nor_a_hash_to_guess_one_with(exported):
     bundle, originals = exported
-    dossier = open_bundle(bundle)
-    for content in (bundle, *dossier.blobs.values()):
+    record = open_bundle(bundle)
+    for content in (bundle, *record.blobs.values()):
         assert b"zq7351" not in content and b"4111 1111" not in content
     before, *after = (
         e.read(object)["call"]["prompt"]["blocks"][-1]
-        for e in dossier.entries
+        for e in record.entries
         if e.envelope.kind == "model.called"
     )
     assert before != HIDDEN_HASH and set(after) == {HIDDEN_HASH}
@@ -70,7 +70,7 @@ def test_it_holds_no_sensitive_value_nor_a_hash_to_guess_one_with(exported):
         entry.read(object)["result"] for entry in originals if entry.envelope.kind == "tool.answered"
     )
     assert result["whole"].encode() not in bundle
-    late = [entry.envelope.kind for entry in dossier.entries if entry.salt is None]
+    late = [entry.envelope.kind for entry in record.entries if entry.salt is None]
     assert late == ["turn.received", "model.called", "tool.answered"]
     assert verify_bundle(bundle).masked_later == 3
 
@@ -149,5 +149,5 @@ def test_other_files_are_refused(data):
 
 
 def test_a_bundle_of_the_first_format_still_opens():
-    dossier = open_bundle(Path(__file__).with_name("format-1.audit.jsonl").read_bytes())
-    assert dossier.entries[1].read(object)["text"] == "Pay ⟦card 1⟧"
+    record = open_bundle(Path(__file__).with_name("format-1.audit.jsonl").read_bytes())
+    assert record.entries[1].read(object)["text"] == "Pay ⟦card 1⟧"

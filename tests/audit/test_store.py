@@ -10,8 +10,8 @@ from playcall.audit import inspection
 from playcall.audit.anchors import write_anchors
 from playcall.audit.signing import Signer
 from playcall.audit.verifying import verify_store
-from playcall.playbooks.errors import Conflict, NotFound, SetupError
-from playcall.store import journal
+from playcall.core.errors import Conflict, NotFound, SetupError
+from playcall.store.journal import journal
 from playcall.store.store import Store
 
 

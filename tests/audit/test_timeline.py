@@ -8,9 +8,9 @@ from typer.testing import CliRunner
 from playcall.audit import inspection
 from playcall.audit.bundle import verify_bundle
 from playcall.cli.main import app
-from playcall.playbooks.errors import BadInput, NotFound
-from playcall.playbooks.facts import Fact
-from playcall.store import journal
+from playcall.core.errors import BadInput, NotFound
+from playcall.core.journal import JournalEvent
+from playcall.store.journal import journal
 from tests.support.model import call
 
 
@@ -39,7 +39,9 @@ async def test_the_timeline_says_who_did_what_and_why(store):
 async def test_unknown_kinds_and_shapes_are_shown_field_by_field(store):
     for kind in ("parcel.lost_again", "tool.called"):
         await store.write(
-            journal.annotate, "audited", Fact(kind=kind, actor="agent-1", at=1, body={"where": ["Oslo"]})
+            journal.annotate,
+            "audited",
+            JournalEvent(kind=kind, actor="agent-1", at=1, body={"where": ["Oslo"]}),
         )
     *_, unknown, misshapen, _ = (await inspection.show(store, "audited", "auditor-1")).moments
     assert (unknown.title, misshapen.title) == ("Parcel lost again", "Tool called")

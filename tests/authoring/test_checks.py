@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from playcall.playbooks.checks.examples import check_examples
-from playcall.playbooks.checks.subject import Subject
+from playcall.authoring.checks.examples import check_examples
+from playcall.authoring.checks.subject import Subject
 from playcall.playbooks.definitions.example import Example
 from tests.authoring.folders import (
     EXAMPLE,

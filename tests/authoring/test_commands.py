@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from playcall.authoring.folder import build_release
 from playcall.cli import author, main
-from playcall.playbooks.errors import Conflict, NotFound
+from playcall.core.errors import Conflict, NotFound
 from playcall.playbooks.prompt import example_costs
 from tests.authoring.folders import REFUND, read
 

@@ -7,11 +7,11 @@ import random
 import pytest
 import yaml
 
-from playcall.audit.scenarios.cases import read_cases
 from playcall.authoring import editing
 from playcall.authoring.document import Document
 from playcall.authoring.schemas import MODELS, adapter
 from playcall.authoring.validation import read_value, validate, value_at
+from playcall.simulation.scenarios.cases import read_cases
 from tests.authoring.folders import OPENAPI, REFUND, SHOP, assert_only, read, with_steps
 
 TOOL, CALLED = "tools/extra.yaml", "playbooks/refund.yaml"

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from playcall.playbooks.checks.arguments import Arguments
+from playcall.authoring.checks.arguments import Arguments
+from playcall.core.session import Session
 from playcall.playbooks.guards import use_of
-from playcall.playbooks.machine.moves import UseTool
-from playcall.playbooks.machine.state import Session
+from playcall.playbooks.moves import UseTool
 from tests.authoring.folders import SHOP, read
 from tests.flows.talk import Talk
 

@@ -3,7 +3,7 @@
 import pytest
 
 from playcall.authoring.folder import read_agent
-from playcall.playbooks.thinking import visible_parameters
+from playcall.engine.prompting import visible_parameters
 from tests.flows.talk import Talk
 
 LAST = "\n--- playbooks/last\ntype: routine\ngoal: Mind $today.\n"

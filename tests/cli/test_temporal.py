@@ -1,7 +1,7 @@
 import pytest
 
 from playcall.cli.temporal import temporal_server
-from playcall.playbooks.errors import SetupError
+from playcall.core.errors import SetupError
 from playcall.workflows.connection import connect_temporal
 
 

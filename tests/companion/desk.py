@@ -2,7 +2,7 @@
 
 import asyncio
 
-from playcall.playbooks.companion.records import Chunk
+from playcall.engine.companion.records import Chunk
 from tests.support.model import Says, chunks, streamed
 
 RETURNS = "Orders can be returned within 30 days of delivery."

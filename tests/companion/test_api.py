@@ -8,8 +8,8 @@ from httpx_sse import aconnect_sse
 from websockets.asyncio.client import connect
 from websockets.exceptions import InvalidStatus
 
-from playcall.gateway.authentication import Authenticator
-from playcall.playbooks.companion.records import BUSY, CANCELLED
+from playcall.engine.companion.records import BUSY, CANCELLED
+from playcall.gateway.auth.authentication import Authenticator
 from tests.companion.desk import (
     QUESTION,
     RETURNS,

@@ -5,9 +5,9 @@ import asyncio
 import pytest
 from starlette.responses import Response
 
+from playcall.core.errors import Conflict
+from playcall.engine.companion.records import BUSY, CANCELLED, AssistantAnswer, Chunk, Feedback, ToolUse
 from playcall.gateway.client import Playcall
-from playcall.playbooks.companion.records import BUSY, CANCELLED, Answer, Chunk, Feedback, ToolUse
-from playcall.playbooks.errors import Conflict
 from playcall.store.store import Store
 from playcall.workflows.companion import companion_id
 from tests.companion.desk import (
@@ -46,7 +46,7 @@ async def test_an_answer_is_searched_for_streamed_cited_recorded_and_remembered(
         answer,
         Feedback(correctness="fully_correct", comment="Good"),
     )
-    model = (await engine.facts("companion.step"))[-1]["model"]
+    model = (await engine.events("companion.step"))[-1]["model"]
     assert (model["model"], model["answer"]["usage"]["input"], len(model["prompt"]["blocks"])) == (
         "openai:scripted",
         100,
@@ -77,7 +77,7 @@ async def test_a_second_query_is_refused_and_a_cancel_closes_the_model_call_acro
         # No live event reaches this gateway, and it still gets the whole answer.
         again = [item async for item in other.companion.ask(engine.id, "Again")]
     assert shown(again) == again[-1].text == "Fine."
-    assert (await until(items, Answer)).state == "cancelled"
+    assert (await until(items, AssistantAnswer)).state == "cancelled"
     await closed.wait()
 
 
@@ -147,7 +147,7 @@ async def test_a_query_outlives_its_worker(engine):
     await until(items, Chunk)
     await engine.stop_worker()
     await engine.start_worker()
-    assert (await until(items, Answer)).text == "Done."
+    assert (await until(items, AssistantAnswer)).text == "Done."
 
 
 async def test_trusted_parameters_bind_the_filter(engine):

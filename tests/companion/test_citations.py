@@ -4,8 +4,8 @@ from itertools import pairwise
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from playcall.playbooks.companion.citations import Citer
-from playcall.playbooks.companion.records import Source
+from playcall.engine.companion.citations import Citer
+from playcall.engine.companion.records import Source
 
 SOURCES = [
     Source(title="Returns", uri="returns.md", text="Orders can be returned within 30 days of delivery."),

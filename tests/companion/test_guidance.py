@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from starlette.responses import Response
 
-from playcall.playbooks.errors import Conflict, NotFound
+from playcall.core.errors import Conflict, NotFound
 from tests.companion.desk import (
     FILES,
     answered,

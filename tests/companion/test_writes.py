@@ -8,12 +8,13 @@ import zlib
 
 import pytest
 
-from playcall.gateway.access import Principal, Role
-from playcall.gateway.studio_preview import Decision, Previews
-from playcall.playbooks.errors import BadInput, Conflict, Forbidden, NotFound
-from playcall.playbooks.facts import Fact, Kind
-from playcall.playbooks.machine.requests import Command, Turn
-from playcall.store import holds, journal
+from playcall.core.errors import BadInput, Conflict, Forbidden, NotFound
+from playcall.core.journal import EventKind, JournalEvent
+from playcall.engine.records.requests import Command, Turn
+from playcall.gateway.auth.permissions import Principal, Role
+from playcall.gateway.studio.preview import Decision, Previews
+from playcall.store import pending_commands
+from playcall.store.journal import journal
 from tests.companion.desk import (
     FILES,
     QUESTION,
@@ -114,7 +115,7 @@ async def test_no_write_is_confirmed_behind_a_hand_back_that_is_under_way(engine
     use = await proposed(engine, order_id="A-1")
     await engine.stop_worker()
     handing_back = asyncio.create_task(desk.hand_back(ticket, speak=False))
-    await eventually(lambda: engine.store.read(holds.closings, engine.id))
+    await eventually(lambda: engine.store.read(pending_commands.closings, engine.id))
     confirming = asyncio.create_task(engine.playcall.companion.decide(use.id, "confirm"))
     await engine.start_worker()
     assert (await handing_back).ending == "handed_back"
@@ -128,10 +129,10 @@ async def test_a_closing_whose_gateway_died_is_decided_before_a_write_and_so_blo
     _, ticket = await held(engine)
     use = await proposed(engine, order_id="A-1")
     left = Command(id="left", actor="agent2", name="resolve", arguments={"ticket": ticket})
-    await engine.store.write(holds.place, engine.id, left)
-    assert await engine.store.read(holds.find, engine.id) is None
+    await engine.store.write(pending_commands.place, engine.id, left)
+    assert await engine.store.read(pending_commands.find, engine.id) is None
     assert (await person(engine).companion.decide(use.id, "confirm")).state == "ok"
-    assert (await engine.facts(Kind.REPLY))[-1]["refusal"] == "agent1 has this ticket."
+    assert (await engine.events(EventKind.REPLY))[-1]["refusal"] == "agent1 has this ticket."
 
 
 async def test_writes_pass_their_guards(engine):
@@ -204,7 +205,7 @@ async def test_a_write_is_not_repeated_however_much_was_said_since(engine):
     helper = await begin(engine)
     first, twin = [await proposed(engine, order_id="A-1") for _ in range(2)]
     await helper.decide(first.id, "confirm")
-    turn = Fact(kind=Kind.TURN, actor="customer", at=time.time(), body={"id": "more"})
+    turn = JournalEvent(kind=EventKind.TURN, actor="customer", at=time.time(), body={"id": "more"})
     await engine.store.write(lambda tx: [journal.annotate(tx, engine.id, turn) for _ in range(1000)])
     with pytest.raises(Conflict, match="has been made"):
         await helper.decide(twin.id, "confirm")

@@ -19,14 +19,15 @@ from pathlib import Path
 from temporalio.client import Client
 
 from playcall.cli.temporal import temporal_server
-from playcall.gateway.studio_worker import on_worker
-from playcall.playbooks.machine.effects import Think
-from playcall.playbooks.machine.moves import Entry
-from playcall.playbooks.machine.requests import ClientResult, Event
-from playcall.playbooks.machine.state import Invocation, Session
-from playcall.playbooks.messages import UserMessage
+from playcall.core.model_messages import UserMessage
+from playcall.core.session import Session
+from playcall.engine.records.effects import CallModel
+from playcall.engine.records.requests import ClientResult, Event
+from playcall.engine.records.state import Invocation
+from playcall.gateway.studio.on_worker import on_worker
+from playcall.playbooks.moves import EntryPoint
+from playcall.workflows.comparison import REPLAY, Replay
 from playcall.workflows.converter import CONVERTER
-from playcall.workflows.replaying import REPLAY, Replay
 from tests.support.engine import eventually, running_engine
 from tests.support.model import call, finish
 
@@ -88,8 +89,8 @@ async def the_short_workflows(engine):
     engine.model.script = lambda asked: "Hello."
     await engine.playcall.companion.try_tool("orders", "getOrder", {"id": "A-1"})
     session = Session(conversation="draft", release=engine.release.id, language="en")
-    frame = Invocation(entry=Entry(name="steering"), transcript=(UserMessage(text="Hi"),))
-    await on_worker(engine.playcall._backend, "author", Think(session=session, turn="t", frame=frame))
+    frame = Invocation(entry=EntryPoint(name="steering"), transcript=(UserMessage(text="Hi"),))
+    await on_worker(engine.playcall._backend, "author", CallModel(session=session, turn="t", frame=frame))
     await engine.temporal.execute_workflow(
         REPLAY,
         Replay(conversation="escalation", release=engine.release.id),

@@ -14,7 +14,8 @@ from playcall.audit.bundle import open_bundle, verify_bundle
 from playcall.audit.replay import exact, recording
 from playcall.audit.verifying import verify_store
 from playcall.authoring.folder import build_release
-from playcall.store import conversations, releases
+from playcall.store import releases
+from playcall.store.journal import conversations
 from playcall.store.store import Store
 from playcall.worker.worker import WORKFLOWS
 from tests.support.sandbox import sandboxed_replayer

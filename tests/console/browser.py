@@ -8,8 +8,8 @@ from pathlib import Path
 
 from playcall.api.app import create_app
 from playcall.console.app import add_console
-from playcall.gateway.authentication import Authenticator
-from playcall.gateway.sign_ins import SignIns
+from playcall.gateway.auth.authentication import Authenticator
+from playcall.gateway.auth.sign_ins import SignIns
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 PATIENCE_MS = int(os.environ.get("PLAYCALL_BROWSER_PATIENCE", 60)) * 1000

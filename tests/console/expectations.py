@@ -1,6 +1,6 @@
 """The permission that each of the console's routes needs. One that is missing here fails the tests."""
 
-from playcall.gateway.access import Permission as P
+from playcall.gateway.auth.permissions import Permission as P
 from tests.access.expectations import PUBLIC
 
 ROUTES = {

@@ -4,7 +4,7 @@ from playwright.async_api import expect
 from starlette.applications import Starlette
 from starlette.responses import HTMLResponse
 
-from playcall.gateway.authentication import Authenticator
+from playcall.gateway.auth.authentication import Authenticator
 from tests.access.callers import holding
 from tests.console.browser import look
 from tests.console.controls import box, button, say

@@ -4,7 +4,7 @@ import json
 from playwright.async_api import expect
 from starlette.responses import Response
 
-from playcall.store import stranded
+from playcall.store.recovery import orphaned
 from tests.companion.desk import QUESTION, RETURNS, companion, in_order, stalling
 from tests.console.browser import HOSTILE, look
 from tests.console.controls import box, button, press, say
@@ -325,7 +325,7 @@ async def test_a_ticket_whose_workflow_is_gone_still_shows_its_transcript(consol
     engine.model.answers(finish("ESCALATED"))
     await engine.send("my kettle is dented")
     page = await at_ticket(console)
-    await engine.store.write(stranded.abandon, engine.id)
+    await engine.store.write(orphaned.abandon, engine.id)
     await page.reload()
     await expect(page.get_by_text("Stranded: The conversation's workflow was terminated")).to_be_visible()
     await expect(page.get_by_text("my kettle is dented").first).to_be_visible()

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from playcall.authoring import editing
-from playcall.playbooks.errors import BadInput, Conflict
+from playcall.core.errors import BadInput, Conflict
 
 PATH = "playbooks/refund.yaml"
 TEXT = """\

@@ -9,10 +9,9 @@ from playwright.async_api import expect
 from sqlalchemy import select
 from starlette.responses import Response
 
-from playcall.activities.search import indexing
 from playcall.console import charts
-from playcall.playbooks.errors import BadInput
-from playcall.store import overview, search
+from playcall.core.errors import BadInput
+from playcall.store.search import index, indexing, overview
 from tests.console.browser import look
 from tests.console.test_desk import APPROVING
 from tests.support.model import call, finish
@@ -100,7 +99,7 @@ async def test_an_entry_counts_once_across_batches_races_and_a_rebuilt_index(eng
 
     found = await figures(engine)
 
-    assert await engine.store.read(lambda tx: tx.scalar(select(search.listings.c.masks))) == 1
+    assert await engine.store.read(lambda tx: tx.scalar(select(index.listings.c.masks))) == 1
     assert (found.conversations, found.latency["model"].count) == ({"started": 1}, 3)
     assert (found.handovers, found.outcomes["returns"]) == ({"returns": {"approval": 1}}, {"ESCALATED": 1})
     with pytest.raises(BadInput, match="at most 366 days"):

@@ -3,7 +3,7 @@ import re
 import yaml
 from playwright.async_api import expect
 
-from playcall.cli.showroom import AGENT
+from playcall.cli.demo_stack import AGENT
 from tests.console.browser import HOSTILE, look
 from tests.support.model import Says, call, finish
 

@@ -4,9 +4,9 @@ import httpx
 import pytest
 from playwright.async_api import expect
 
-from playcall.activities.http import ssl_context
 from playcall.api.app import create_app
 from playcall.console.cookie import COOKIE
+from playcall.core.network import ssl_context
 from tests.access.callers import holding
 from tests.access.test_routes import routes_of
 from tests.access.walk import faults

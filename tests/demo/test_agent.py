@@ -1,9 +1,9 @@
 import re
 
 from playcall.authoring.folder import build_release, read_agent
-from playcall.cli.showroom import AGENT
+from playcall.cli.demo_stack import AGENT
+from playcall.core.model_messages import UserMessage
 from playcall.demo.shop import ORDERS
-from playcall.playbooks.messages import UserMessage
 from playcall.playbooks.prompt import SAID, example_messages, opening
 
 

@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import validate
 
+from playcall.cli.demo_stack import AGENT
 from playcall.cli.serving import address_of, listen, serving
-from playcall.cli.showroom import AGENT
+from playcall.core.errors import Conflict
 from playcall.demo.api import shop_api
 from playcall.demo.shop import ORDERS, Shop
-from playcall.playbooks.errors import Conflict
 
 SCHEMAS = yaml.safe_load((AGENT / "shop.openapi.yaml").read_text())["components"]["schemas"]
 
@@ -31,9 +31,9 @@ def refund(shop, order, key):
 
 async def test_an_order_is_refunded_exactly_when_it_says_it_is_returnable(shop):
     for order in ORDERS:
-        facts = (await shop.get(f"/orders/{order.id}")).json()
-        validate(facts, SCHEMAS["Order"])
-        assert (await refund(shop, order.id, order.id)).status_code == (201 if facts["returnable"] else 409)
+        events = (await shop.get(f"/orders/{order.id}")).json()
+        validate(events, SCHEMAS["Order"])
+        assert (await refund(shop, order.id, order.id)).status_code == (201 if events["returnable"] else 409)
     paid = (await shop.get("/refunds")).json()
     validate(paid, {"items": SCHEMAS["Refund"]})
     assert [each["order_id"] for each in paid] == ["A-1001", "A-1002", "A-1006"]

@@ -5,9 +5,9 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from playcall.gateway.access import Principal, Role
-from playcall.playbooks.desk.kinds import Happened
-from playcall.playbooks.errors import Unavailable
+from playcall.core.errors import Unavailable
+from playcall.core.journal import TicketEvent
+from playcall.gateway.auth.permissions import Principal, Role
 from tests.desk.staff import ESCALATE
 
 # A fresh worker process has neither the condition's parser nor the time zone loaded.
@@ -85,6 +85,6 @@ async def race(engine, people, tickets):
     seconds = time.monotonic() - started
     closed = await engine.playcall.desk.tickets("closed", limit=500)
     resolved = {(ticket.id, ticket.holder) for ticket in closed if ticket.ending == "resolved"}
-    claims = [await engine.entries(Happened.CLAIMED, conversation=each) for each in conversations]
+    claims = [await engine.entries(TicketEvent.CLAIMED, conversation=each) for each in conversations]
     claimants = sum(len({entry.envelope.actor for entry in entries}) for entries in claims)
     return Result(len(taken), len(dict(taken)), len(resolved & set(taken)), claimants, seconds, waits)

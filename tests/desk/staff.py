@@ -1,6 +1,6 @@
 """People, and conversations that have come to them."""
 
-from playcall.gateway.access import Principal, Role
+from playcall.gateway.auth.permissions import Principal, Role
 from tests.support.model import call, finish
 
 TO_REFUND = (

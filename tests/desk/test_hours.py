@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from playcall.engine.tickets.lifecycle import expired, opened
 from playcall.playbooks.definitions.agent import Agent
 from playcall.playbooks.definitions.queue import Queue
-from playcall.playbooks.desk.rules import Route, desk_rules, hours_of
-from playcall.playbooks.desk.ticket import expired, opened
+from playcall.playbooks.queues.routing import Route, desk_rules, hours_of
 from playcall.playbooks.release import Release
 
 AGENT = Agent(name="shop", start="steering", time_zone="Europe/Berlin")

@@ -8,24 +8,24 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from playcall.authoring.folder import build_release
+from playcall.core.errors import PlaycallError
+from playcall.core.journal import EventKind
+from playcall.core.model_messages import Answer, Call, ModelMessage
+from playcall.engine.in_memory import InMemoryConversation
+from playcall.engine.machine.step import Frame
+from playcall.engine.records.effects import CallModel, ModelCall, ModelResult, PromptRecord, ToolResult
+from playcall.engine.records.requests import Command, Event, Turn
+from playcall.engine.tickets.lifecycle import TRANSITIONS, Order
 from playcall.playbooks.definitions.base import State
-from playcall.playbooks.desk.ticket import TRANSITIONS, Order
-from playcall.playbooks.errors import PlaycallError
-from playcall.playbooks.facts import Kind
-from playcall.playbooks.machine.effects import ModelCall, PromptRecord, Think, Thought, ToolResult
-from playcall.playbooks.machine.memory import Run
-from playcall.playbooks.machine.moves import Descend, Entry, Finish, Promise, UseTool
-from playcall.playbooks.machine.requests import Command, Event, Turn
-from playcall.playbooks.machine.step import Frame
-from playcall.playbooks.messages import Answer, Call, ModelMessage
+from playcall.playbooks.moves import EntryPoint, Finish, RunChild, SetWait, UseTool
 from playcall.store.releases import start_of
 from tests.support.engine import write_agent
 
 MOVES = [
     Finish(state=State.ESCALATED),
     Finish(state=State.OK),
-    Descend(entry=Entry(name="returns")),
-    Promise(name="parcel", awaits_event=True, after=500),
+    RunChild(entry=EntryPoint(name="returns")),
+    SetWait(name="parcel", awaits_event=True, after=500),
     UseTool(tool="orders", action="createRefund", write=True),
     UseTool(tool="orders", action="createRefund", write=True, approval="backup"),
     None,
@@ -53,7 +53,7 @@ class Bot:
         self.moves = list(moves)
 
     async def answer(self, effect):
-        if not isinstance(effect, Think):
+        if not isinstance(effect, CallModel):
             return ToolResult(output="done")
         assert "SECRET" not in repr(effect)
         move = self.moves.pop() if self.moves else None
@@ -61,7 +61,7 @@ class Bot:
         call = ModelCall(
             model="m", prompt=PromptRecord(renderer=1, blocks=()), answer=Answer(message=message)
         )
-        return Thought(call=call, moves=(move,) if move else ())
+        return ModelResult(call=call, moves=(move,) if move else ())
 
 
 def request(number, act, ticket):
@@ -77,7 +77,7 @@ def request(number, act, ticket):
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.lists(st.sampled_from(MOVES), max_size=12), st.lists(ACTS, min_size=10, max_size=40))
 async def test_there_is_one_owner_and_the_bot_does_nothing_while_a_ticket_is_open(release, moves, acts):
-    run, bot, accepted = Run(start_of("c", release), 1000), Bot(moves), []
+    run, bot, accepted = InMemoryConversation(start_of("c", release), 1000), Bot(moves), []
     for number, act in enumerate(["text", *acts]):
         if isinstance(act, int):
             await run.wait(run.now + act, bot)
@@ -88,14 +88,14 @@ async def test_there_is_one_owner_and_the_bot_does_nothing_while_a_ticket_is_ope
         frame = run.position.frame
         assert msgspec.json.decode(msgspec.json.encode(frame), type=Frame) == frame
     ticket = None
-    for fact in run.facts:
-        if fact.kind.startswith("ticket."):
-            assert (ticket is None) == (fact.kind == "ticket.opened")
-            ticket = None if fact.kind == "ticket.closed" else fact.body.ticket
-        elif fact.kind == Kind.REPLY:
-            assert (fact.body.owner in ("queue", "person")) == bool(ticket)
-            if any(said.by == "person" for said in fact.body.messages):
-                assert fact.actor == ticket.holder
-        elif fact.kind in (Kind.MODEL, Kind.TOOL_CALLED, Kind.INVOKED, Kind.ENDED):
+    for event in run.events:
+        if event.kind.startswith("ticket."):
+            assert (ticket is None) == (event.kind == "ticket.opened")
+            ticket = None if event.kind == "ticket.closed" else event.body.ticket
+        elif event.kind == EventKind.REPLY:
+            assert (event.body.owner in ("queue", "person")) == bool(ticket)
+            if any(said.by == "person" for said in event.body.messages):
+                assert event.actor == ticket.holder
+        elif event.kind in (EventKind.MODEL, EventKind.TOOL_CALLED, EventKind.INVOKED, EventKind.ENDED):
             assert ticket is None
-    assert [fact.answers for fact in run.facts if fact.answers.isdigit()] == accepted
+    assert [event.answers for event in run.events if event.answers.isdigit()] == accepted

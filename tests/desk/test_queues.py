@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from playcall.playbooks.machine.requests import Command
+from playcall.engine.records.requests import Command
 from playcall.store.releases import start_of
 from tests.desk.race import race
 from tests.desk.staff import ESCALATE, TO_REFUND, escalated, held, person

@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
+from playcall.core.journal import EventKind
 from playcall.gateway.client import Playcall
-from playcall.playbooks.facts import Kind
-from playcall.store import holds
+from playcall.store import pending_commands
 from playcall.store.store import Store
 from tests.desk.staff import TO_REFUND, supervisor
 from tests.support.engine import eventually, said
@@ -39,7 +39,9 @@ async def test_a_takeover_stops_a_slow_model_call(engine, depth):
     assert (said(reply), reply.owner, engine.shop.refunds) == ([], "person", [])
     assert (ticket.cause, ticket.holder, ticket.reason) == ("takeover", "supervisor1", "Looks like fraud.")
     assert (len(ticket.stack), ticket.unanswered) == (depth, True)
-    assert [fact["outcome"]["state"] for fact in await engine.facts(Kind.RETURNED)] == ["PENDING"] * depth
+    assert [event["outcome"]["state"] for event in await engine.events(EventKind.RETURNED)] == [
+        "PENDING"
+    ] * depth
 
     await supervisor1.reply(ticket.id, "Is this your order?")
     await supervisor1.hand_back(ticket.id, "It is theirs.")
@@ -61,11 +63,11 @@ async def test_without_the_live_event_the_late_answer_is_dropped_and_logged(engi
         Playcall.over(engine.temporal, store, engine.tuning) as other,
     ):
         taking = asyncio.create_task(other.desk.take_over(engine.id))
-        await eventually(lambda: store.read(holds.find, engine.id))
+        await eventually(lambda: store.read(pending_commands.find, engine.id))
         go.set()
         await taking
     assert (said(await sending), engine.shop.refunds) == ([], [])
-    assert "I'm refunding it." in str(await engine.facts(Kind.DROPPED))
+    assert "I'm refunding it." in str(await engine.events(EventKind.DROPPED))
     assert await engine.texts() == [("customer", "refund A-1")]
 
 
@@ -77,11 +79,11 @@ async def test_between_two_calls_of_one_answer_the_first_ends_and_the_second_nev
     sending = asyncio.create_task(engine.send("refund both"))
     await eventually(lambda: engine.shop.refunds)
     taking = asyncio.create_task(supervisor(engine).take_over(engine.id))
-    await eventually(lambda: engine.store.read(holds.find, engine.id))
+    await eventually(lambda: engine.store.read(pending_commands.find, engine.id))
     go.set()
     ticket = await taking
     assert (said(await sending), ticket.unknown) == ([], ())
-    (dropped,) = await engine.facts(Kind.DROPPED)
+    (dropped,) = await engine.events(EventKind.DROPPED)
     assert [each["arguments"] for each in dropped["calls"]] == [{"order_id": "A-2"}]
 
     await supervisor(engine).hand_back(ticket.id)

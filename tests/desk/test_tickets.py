@@ -6,10 +6,10 @@ import time
 import pytest
 from starlette.responses import Response
 
-from playcall.playbooks.companion.records import CompanionKind, ToolUse
-from playcall.playbooks.errors import BadInput, Conflict, Forbidden, NotFound, TooLarge
-from playcall.playbooks.facts import Fact, Kind
-from playcall.store import journal
+from playcall.core.errors import BadInput, Conflict, Forbidden, NotFound, TooLarge
+from playcall.core.journal import EventKind, JournalEvent
+from playcall.engine.companion.records import CompanionKind, ToolUse
+from playcall.store.journal import journal
 from tests.desk.staff import ESCALATE, TO_REFUND, escalated, held, person, supervisor
 from tests.support.engine import eventually, said
 from tests.support.model import Says, call, finish
@@ -249,7 +249,7 @@ async def test_a_conversation_whose_workflow_is_gone_still_comes_to_people(engin
     with pytest.raises(Conflict, match="another way"):
         await agent1.reply(ticket.id, "hi")
     assert (await agent1.resolve(ticket.id, "Phoned.")).ending == "resolved"
-    assert len(await engine.facts(Kind.ENDED)) == 1
+    assert len(await engine.events(EventKind.ENDED)) == 1
 
 
 @pytest.mark.parametrize("end", ["terminate", "cancel"])
@@ -260,7 +260,7 @@ async def test_a_customer_who_only_waits_comes_to_people_too_and_no_other_does(e
     await (engine.send("hello") if end == "terminate" else escalated(engine))
     await engine.entries()
     await getattr(engine.temporal.get_workflow_handle(f"playcall/{engine.id}"), end)()
-    await eventually(lambda: engine.entries(Kind.ENDED))
+    await eventually(lambda: engine.entries(EventKind.ENDED))
     (ticket,) = await engine.playcall.desk.tickets()
     assert (ticket.conversation, ticket.stranded) == (engine.id, True)
 
@@ -281,8 +281,8 @@ async def test_the_bot_learns_of_the_persons_writes_and_never_repeats_one_in_dou
             write=True,
             state=state,
         )
-        fact = Fact(kind=CompanionKind.CALL, actor="agent1", at=time.time(), body=use)
-        await engine.store.write(journal.annotate, engine.id, fact)
+        event = JournalEvent(kind=CompanionKind.CALL, actor="agent1", at=time.time(), body=use)
+        await engine.store.write(journal.annotate, engine.id, event)
     await agent1.hand_back(ticket)
     engine.model.answers(call("createRefund", order_id="A-2"))
     assert ((await engine.send("and?")).state, engine.shop.refunds) == ("ESCALATED", [])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from playcall.playbooks.machine.requests import Event
+from playcall.engine.records.requests import Event
 from tests.desk.staff import ESCALATE, person
 from tests.support.engine import eventually, said
 from tests.support.model import call

@@ -10,9 +10,9 @@ from google.api_core import exceptions
 from playcall.dialogflow.methods import METHODS
 from playcall.dialogflow.names import PARTICIPANT
 from playcall.dialogflow.wire import fill, message_class
-from playcall.gateway.access import Permission as P
-from playcall.gateway.authentication import Authenticator
-from playcall.store import journal
+from playcall.gateway.auth.authentication import Authenticator
+from playcall.gateway.auth.permissions import Permission as P
+from playcall.store.journal import journal
 from tests.access.walk import faults
 from tests.dialogflow.clients import DIRECT, PROJECT, Assistant, google_apis, kinds, texts
 from tests.support.model import call

@@ -14,7 +14,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from playcall.playbooks.facts import Kind
+from playcall.core.journal import EventKind
 from tests.cli.conftest import PLAYCALL, cli  # noqa: F401
 from tests.dialogflow.clients import AGENT, Google, texts
 from tests.support.engine import eventually
@@ -113,7 +113,7 @@ async def test_over_tls_a_gateway_killed_mid_turn_is_retried_without_a_second_tu
     assert out == b"Refunded.\n", err
     second.terminate()
     assert await second.wait() == 0
-    assert (len(await engine.facts(Kind.TURN)), len(engine.model.asked)) == (1, 1)
+    assert (len(await engine.events(EventKind.TURN)), len(engine.model.asked)) == (1, 1)
 
 
 async def test_dev_serves_both_transports(cli):  # noqa: F811

@@ -6,8 +6,8 @@ import pytest
 import requests
 from google.api_core import exceptions
 
+from playcall.core.journal import EventKind
 from playcall.gateway.client import Playcall
-from playcall.playbooks.facts import Kind
 from playcall.store.store import Store
 from tests.dialogflow.clients import AGENT, PROJECT, google_apis, kinds, texts
 from tests.support.engine import eventually, running_engine
@@ -86,7 +86,7 @@ async def test_a_conversation_with_a_client_tool_an_escalation_and_a_persons_rep
 
     again = await session.say("hi")
     assert (texts(again), again.diagnostic_info["conversation"]) == (["Hello again."], f"{engine.id}=2")
-    (started,) = await engine.facts(Kind.STARTED, conversation=f"{engine.id}=2")
+    (started,) = await engine.events(EventKind.STARTED, conversation=f"{engine.id}=2")
     assert started["follows"] == engine.id
 
 
@@ -163,9 +163,9 @@ async def test_parameters_travel_as_trusted_as_secrets_or_plainly(engine, google
     assert result.parameters == {"customer": "c-7", "count": 3, "page": "home"}
     (read,) = engine.shop.reads
     assert (read.url.path, read.headers["authorization"]) == ("/orders/1001", "Bearer s3cr3t-value")
-    (turn,) = await engine.facts(Kind.TURN)
+    (turn,) = await engine.events(EventKind.TURN)
     assert turn["trusted"] == {"customer": "c-7", "payload": {"order": 1001}}
-    assert "s3cr3t" not in f"{result}{await engine.facts()}{await engine.histories()}"
+    assert "s3cr3t" not in f"{result}{await engine.events()}{await engine.histories()}"
 
     assert "page" not in (await session.say("thanks", parameters={"page": None})).parameters
     for wrong in ({"count": "three"}, {"token": 5}, {"page": float("nan")}):

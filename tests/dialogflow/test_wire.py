@@ -10,9 +10,9 @@ from google.cloud.dialogflowcx_v3beta1 import DetectIntentResponse
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from playcall.core.errors import SetupError
 from playcall.dialogflow.grpc_server import serving_grpc
 from playcall.dialogflow.wire import fill, plain, struct
-from playcall.playbooks.errors import SetupError
 from tests.dialogflow.clients import AGENT, DIRECT, PROJECT
 
 HI = {"queryInput": {"text": {"text": "hi"}, "languageCode": "en"}}

@@ -5,8 +5,8 @@ import json
 import pytest
 import yaml
 
-from playcall.audit.scenarios.cases import read_cases
 from playcall.authoring.folder import read_agent
+from playcall.simulation.scenarios.cases import read_cases
 from tests.docs.manual import PAGES, blocks, files_in, loose_blocks
 from tests.support.engine import write_agent
 from tests.support.shop import AGENT

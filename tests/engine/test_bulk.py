@@ -5,15 +5,23 @@ import itertools
 import pytest
 
 from playcall.authoring.folder import build_release
-from playcall.playbooks.errors import Busy
-from playcall.playbooks.facts import Kind
-from playcall.playbooks.interpret import interpret
-from playcall.playbooks.machine.bulk import MAX_INBOX_BYTES, MAX_UNSTORED_BYTES, OUTGROWN, size
-from playcall.playbooks.machine.effects import Flush, ModelCall, PromptRecord, Return, Think, ToolResult, Wake
-from playcall.playbooks.machine.memory import Run
-from playcall.playbooks.machine.requests import Command, Turn
-from playcall.playbooks.machine.step import admit, step
-from playcall.playbooks.messages import Answer, Call, ModelMessage
+from playcall.core.errors import Busy
+from playcall.core.journal import EventKind
+from playcall.core.model_messages import Answer, Call, ModelMessage
+from playcall.engine.in_memory import InMemoryConversation
+from playcall.engine.interpret import interpret
+from playcall.engine.machine.size_limits import MAX_INBOX_BYTES, MAX_UNSTORED_BYTES, OUTGROWN, size
+from playcall.engine.machine.step import admit, step
+from playcall.engine.records.effects import (
+    CallModel,
+    Flush,
+    ModelCall,
+    PromptRecord,
+    Return,
+    ToolResult,
+    Wake,
+)
+from playcall.engine.records.requests import Command, Turn
 from playcall.store.releases import start_of
 from tests.support.engine import write_agent
 
@@ -23,11 +31,11 @@ NESTING = {
 }
 
 
-class Weighed(Run):
+class Weighed(InMemoryConversation):
     def give(self, incoming):
         super().give(incoming)
         assert (
-            size((self.baton, self.waiting if isinstance(self.waiting, Return) else self.position.frame))
+            size((self.state, self.waiting if isinstance(self.waiting, Return) else self.position.frame))
             < ROOM
         )
 
@@ -39,7 +47,7 @@ class Greedy:
         self.release, self.answers, self.numbers = release, iter(answers), itertools.count()
 
     async def answer(self, effect):
-        if not isinstance(effect, Think):
+        if not isinstance(effect, CallModel):
             return ToolResult(output="x" * 32_000)
         calls = tuple(
             Call(id=str(n), name=name, arguments={"id": str(n)} if name == "getOrder" else {})
@@ -62,18 +70,18 @@ def run(release):
 
 async def test_a_playbook_that_outgrows_a_payload_fails_to_a_person(release, run):
     await run.send(Turn(id="1", text="all orders"), Greedy(release, *[["getOrder"] * 32] * 3))
-    (escalation,) = (fact.body for fact in run.facts if fact.kind == Kind.ESCALATED)
+    (escalation,) = (event.body for event in run.events if event.kind == EventKind.ESCALATED)
     assert (escalation["reason"], run.position.frame.owner) == (OUTGROWN, "queue")
 
 
 async def test_playbooks_too_large_to_suspend_are_taken_over_and_start_afresh(release, run):
     world = Greedy(release, *[["getOrder"] * 25 + ["run_returns"]] * 3, [], [])
     await run.send(Turn(id="1", text="all orders"), world)
-    assert len(run.baton.stack) == 4
+    assert len(run.state.stack) == 4
     for name in ("take_over", "hand_back"):
         order = {"ticket": "c~1", "supervising": True, "speak": True}
         await run.send(Command(id=name, actor="ana", name=name, arguments=order), world)
-    reply = next(fact.body for fact in reversed(run.facts) if fact.kind == Kind.REPLY)
+    reply = next(event.body for event in reversed(run.events) if event.kind == EventKind.REPLY)
     assert (reply.messages[0].text, reply.playbooks) == ("Well?", ("steering",))
 
 

@@ -6,20 +6,20 @@ import msgspec
 import pytest
 
 from playcall.authoring.folder import build_release
-from playcall.playbooks.flows.effects import Advance, React
-from playcall.playbooks.flows.handlers import react
-from playcall.playbooks.flows.steering import steer
+from playcall.core.model_messages import Answer, Call, ModelMessage
+from playcall.engine.flows.advance import steer
+from playcall.engine.flows.handlers import react
+from playcall.engine.in_memory import InMemoryConversation
+from playcall.engine.interpret import interpret
+from playcall.engine.prompting import conversation_of
+from playcall.engine.records.effects import CallTool, Failed, ModelCall, PromptRecord, ToolResult, Wake
+from playcall.engine.records.flow_effects import Advance, React
+from playcall.engine.records.requests import Command, Event, Turn
+from playcall.engine.records.rules import rules_of
+from playcall.engine.records.state import Start
 from playcall.playbooks.guards import value_at
-from playcall.playbooks.interpret import interpret
-from playcall.playbooks.machine.effects import Broke, CallTool, ModelCall, PromptRecord, ToolResult, Wake
-from playcall.playbooks.machine.memory import Run
-from playcall.playbooks.machine.requests import Command, Event, Turn
-from playcall.playbooks.machine.rules import rules_of
-from playcall.playbooks.machine.step import Start
-from playcall.playbooks.messages import Answer, Call, ModelMessage
 from playcall.playbooks.results import event_note, heard
-from playcall.playbooks.thinking import conversation_of
-from playcall.store import holds
+from playcall.store import pending_commands
 from tests.support.engine import eventually, said, write_agent
 from tests.support.model import Says, call, finish
 
@@ -48,7 +48,7 @@ class Talk:
     def __init__(self, release):
         self.release, self.answers, self.writes, self.status = release, [], [], "ok"
         nonce = str(uuid.UUID(int=1))
-        self.run = Run(
+        self.run = InMemoryConversation(
             Start(conversation="c", release=release.id, agent="shop", rules=rules_of(release), nonce=nonce),
             1.0,
         )
@@ -63,7 +63,7 @@ class Talk:
             return ToolResult(status=self.status)
         self.seen = msgspec.json.encode(conversation_of(self.release, effect)).decode()
         answer = self.answers.pop(0)
-        if isinstance(answer, Broke):
+        if isinstance(answer, Failed):
             return answer
         if not isinstance(answer, Answer):
             says = Says(answer) if isinstance(answer, str) else answer
@@ -76,22 +76,22 @@ class Talk:
         self.answers += answers
         await going
         assert self.answers == []
-        return self.facts("reply.sent")[-1]
+        return self.events("reply.sent")[-1]
 
     async def say(self, text, *answers, **fields):
-        turn = Turn(id=f"t{len(self.run.facts)}", text=text, **fields)
+        turn = Turn(id=f"t{len(self.run.events)}", text=text, **fields)
         return await self._with(answers, self.run.send(turn, self))
 
     async def order(self, name, *answers, **arguments):
         arguments |= {"ticket": "c~1", "supervising": True}
-        command = Command(id=f"t{len(self.run.facts)}", actor="lead", name=name, arguments=arguments)
+        command = Command(id=f"t{len(self.run.events)}", actor="lead", name=name, arguments=arguments)
         return await self._with(answers, self.run.send(command, self))
 
     async def wait(self, seconds, *answers):
         return await self._with(answers, self.run.wait(self.run.now + seconds, self))
 
-    def facts(self, kind):
-        return [fact.body for fact in self.run.facts if fact.kind == kind]
+    def events(self, kind):
+        return [event.body for event in self.run.events if event.kind == kind]
 
 
 @pytest.fixture
@@ -113,7 +113,7 @@ async def test_a_follow_up_knows_what_was_written_and_its_story_stays_bounded(ta
     await chat.say("refund A-1", RETURNS, REFUND, *again, "Anything else?")
     for _ in range(30):
         await chat.wait(100, *again, "")
-    assert len(chat.run.baton.errands[0].entry.summary) < 4100
+    assert len(chat.run.state.waits[0].entry.summary) < 4100
     await chat.wait(100, "Is it there?")
     assert "Already done. Do not repeat:]\\norders.createRefund" in chat.seen
 
@@ -124,7 +124,7 @@ async def test_after_an_unknown_outcome_the_action_needs_approval_whatever_its_a
     await chat.say("refund", REFUND)
     reply = await chat.order("hand_back", call("createRefund", order_id="A-1", amount=20.0), speak=True)
     assert (reply.owner, len(chat.writes)) == ("queue", 1)
-    assert chat.facts("ticket.opened")[-1].brief.approval.action == "createRefund"
+    assert chat.events("ticket.opened")[-1].brief.approval.action == "createRefund"
 
 
 async def test_a_write_that_a_person_has_made_cannot_be_approved_as_well(talk):
@@ -175,14 +175,14 @@ async def test_an_open_client_write_is_neither_dropped_by_a_jump_nor_buried_by_a
     asked = (await chat.say("pay", call("pay"))).tool_call
     assert (await chat.say("start over", playbook="returns")).tool_call == asked
     assert "Resolve ticket c~1" in (await chat.order("close")).refusal
-    assert chat.facts("ticket.opened")[0].brief.unknown[0].key == asked.id
+    assert chat.events("ticket.opened")[0].brief.unknown[0].key == asked.id
 
 
 async def test_an_event_that_the_bot_failed_on_is_on_the_ticket(talk):
     chat = talk(JOURNEY)
     await chat.say("a return", RETURNS, call("wait_for_parcel"), "Post it.")
-    await chat.say("", Broke(reason="down"), event=PARCEL)
-    assert chat.facts("ticket.annotated")[0].event == PARCEL
+    await chat.say("", Failed(reason="down"), event=PARCEL)
+    assert chat.events("ticket.annotated")[0].event == PARCEL
     assert said(await chat.order("hand_back", "It is here.")) == ["It is here."]
 
 
@@ -212,7 +212,7 @@ async def test_a_takeover_heard_during_a_search_withholds_its_verbatim_answer(ta
     chat.run.arrive(Command(id="c", actor="lead", name="take_over", arguments={"supervising": True}))
     chat.run.give(ToolResult(output={"answer": "Five days."}))
     await chat.wait(0)
-    assert [(reply.id, said(reply), reply.owner) for reply in chat.facts("reply.sent")] == [
+    assert [(reply.id, said(reply), reply.owner) for reply in chat.events("reply.sent")] == [
         ("t", [], "person"),
         ("c", [], "person"),
     ]
@@ -229,5 +229,5 @@ async def test_a_ticket_shows_what_the_bot_wrote_and_a_repeated_takeover_leaves_
     case = await engine.playcall.desk.take_over(engine.id, id="again")
     assert [write.use.arguments["order_id"] for write in case.done] == ["A-1"]
     (command,) = await eventually(lambda: engine.entries("command.received"))
-    await engine.store.write(holds.place, engine.id, command.read(Command))
-    assert await engine.store.read(holds.find, engine.id) is None
+    await engine.store.write(pending_commands.place, engine.id, command.read(Command))
+    assert await engine.store.read(pending_commands.find, engine.id) is None

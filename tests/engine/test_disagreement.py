@@ -6,9 +6,9 @@ from contextlib import closing
 
 import pytest
 
-from playcall.playbooks.errors import Ended
-from playcall.playbooks.facts import Fact, Unstored
-from playcall.store import journal
+from playcall.core.errors import Ended
+from playcall.core.journal import JournalEvent, UnstoredEvents
+from playcall.store.journal import journal
 from tests.support.engine import eventually, running_engine
 from tests.support.model import call
 
@@ -49,9 +49,9 @@ async def test_a_store_that_is_behind(engine, tmp_path, turns_in_backup):
 
 async def get_ahead(engine):
     """Give the store facts that the workflow knows nothing of, as if Temporal had been restored."""
-    stored = len([entry for entry in await engine.entries() if entry.fact])
-    later = tuple(Fact(kind="later", actor="engine", at=time.time(), body={}) for _ in range(9))
-    await engine.store.write(journal.append, engine.id, Unstored(stored=stored, facts=later))
+    stored = len([entry for entry in await engine.entries() if entry.event])
+    later = tuple(JournalEvent(kind="later", actor="engine", at=time.time(), body={}) for _ in range(9))
+    await engine.store.write(journal.append, engine.id, UnstoredEvents(stored=stored, events=later))
 
 
 async def test_a_store_that_is_ahead(engine):

@@ -7,15 +7,15 @@ import pytest
 from temporalio.client import WorkflowExecutionStatus
 
 from playcall.audit.replay import exact, recording
+from playcall.core.errors import Busy, Conflict, Unavailable
+from playcall.core.journal import EventKind
+from playcall.engine.records.requests import Turn
 from playcall.gateway.client import Playcall
 from playcall.gateway.dispatch import Tuning
-from playcall.playbooks.errors import Busy, Conflict, Unavailable
-from playcall.playbooks.facts import Kind
-from playcall.playbooks.machine.requests import Turn
-from playcall.store import journal
+from playcall.store.journal import journal
 from playcall.store.releases import Releases
-from playcall.workflows import floor
-from playcall.workflows.contract import ASK, Ask, Receipt
+from playcall.workflows import engine as floor
+from playcall.workflows.contract import ASK, UpdateRequest, UpdateResult
 from tests.support.engine import eventually, running_engine, said
 from tests.support.model import call, finish
 from tests.support.providers import REASONING, provider_server
@@ -69,7 +69,9 @@ async def test_two_gateways_sending_the_same_turns_at_once_agree(engine):
         ]
         replies = await asyncio.gather(*sends)
     assert [said(reply) for reply in replies] == [[f"did m{number // 2:02}"] for number in range(16)]
-    assert [turn["id"] for turn in await engine.facts(Kind.TURN)] == [f"t{number}" for number in range(8)]
+    assert [turn["id"] for turn in await engine.events(EventKind.TURN)] == [
+        f"t{number}" for number in range(8)
+    ]
 
 
 async def test_a_burst_is_queued_in_order_or_refused_while_watchers_use_no_workflow(engine):
@@ -163,7 +165,7 @@ async def test_a_killed_worker_repeats_no_write(temporal, tmp_path, moment, idem
         assert (len(engine.shop.refunds), len({key for key, _ in engine.shop.refunds})) == (posts, 1)
         entries = await engine.entries()
         assert [entry.envelope.sequence for entry in entries] == list(range(1, len(entries) + 1))
-        assert len(await engine.facts(Kind.REPLY)) == 1
+        assert len(await engine.events(EventKind.REPLY)) == 1
 
 
 async def test_a_terminated_child_fails_the_conversation_without_forking_the_journal(engine):
@@ -288,8 +290,8 @@ async def test_a_workflow_stores_the_facts_that_no_gateway_did(engine, monkeypat
 
     known = await engine.store.read(journal.look_up, engine.id, "lost")
     holder = engine.temporal.get_workflow_handle(f"playcall/{engine.id}/1")
-    ask = Ask(request=Turn(id="lost", text="its gateway dies"), stored=known.facts)
-    receipt = await holder.execute_update(ASK, ask, result_type=Receipt)
+    ask = UpdateRequest(request=Turn(id="lost", text="its gateway dies"), stored=known.events)
+    receipt = await holder.execute_update(ASK, ask, result_type=UpdateResult)
 
     async def stored():
         return (await engine.store.read(journal.look_up, engine.id, "lost")).reply

@@ -4,8 +4,8 @@ import json
 
 import msgspec
 
-from playcall.playbooks.facts import Kind
-from playcall.playbooks.machine.effects import ModelCall
+from playcall.core.journal import EventKind
+from playcall.engine.records.effects import ModelCall
 from playcall.store import blobs
 
 FULL = {
@@ -55,14 +55,14 @@ async def test_every_kind_of_action_is_a_real_message_turn(engine):
     assert "Asked for a return." in messages[0]["content"]
     assert messages[-1]["content"].endswith("hello")
 
-    (fact,) = await engine.facts(Kind.MODEL)
+    (event,) = await engine.events(EventKind.MODEL)
     functions, instructions, examples, conversation = [
         await engine.store.read(blobs.get, blobs.SHARED, digest)
-        for digest in fact["call"]["prompt"]["blocks"]
+        for digest in event["call"]["prompt"]["blocks"]
     ]
     assert json.loads(instructions) == engine.model.asked[0].system
     assert (b"run_refund" in functions, b"send it back" in examples, conversation) == (True, True, None)
-    assert fact["call"]["answer"]["usage"] == {"input": 100, "output": 10}
+    assert event["call"]["answer"]["usage"] == {"input": 100, "output": 10}
 
 
 async def test_a_call_records_which_examples_were_used_or_dropped_and_why(engine):
@@ -83,7 +83,7 @@ async def test_a_call_records_which_examples_were_used_or_dropped_and_why(engine
         "matched",
         "close",
     ]
-    (entry,) = await engine.entries(Kind.MODEL)
+    (entry,) = await engine.entries(EventKind.MODEL)
     selection = entry.read(Called).call.prompt.examples
     assert selection.expand(engine.release.playbooks["steering"].examples) == [
         ("pinned", True, "always"),
@@ -101,7 +101,7 @@ async def test_examples_that_do_not_fit_the_budget_are_recorded_as_dropped(engin
         {"agent.yaml": {"model": {"token_budget": 1500}}, "playbooks/steering.yaml": {"examples": examples}}
     )
     await engine.send("hello")
-    (entry,) = await engine.entries(Kind.MODEL)
+    (entry,) = await engine.entries(EventKind.MODEL)
     fates = entry.read(Called).call.prompt.examples.expand(engine.release.playbooks["steering"].examples)
     assert {(used, why) for _, used, why in fates} == {(True, "always"), (False, "budget")}
     assert len(str(engine.model.asked[0].messages)) < 1500 * 4

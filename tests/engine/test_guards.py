@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from starlette.responses import Response
 
 from playcall.authoring.folder import read_agent
-from playcall.playbooks.facts import Kind
+from playcall.core.journal import EventKind
+from playcall.engine.records.requests import ClientResult
 from playcall.playbooks.guards import ungrounded
-from playcall.playbooks.machine.moves import Question, UseTool
-from playcall.playbooks.machine.requests import ClientResult
+from playcall.playbooks.moves import Question, UseTool
 from playcall.playbooks.wording import agreement
 from tests.support.engine import eventually, said, write_agent
 from tests.support.model import call
@@ -122,7 +122,7 @@ async def test_only_a_call_that_meets_the_condition_waits_for_approval(engine):
     engine.model.answers(refund("A-1", amount=100), refund("A-2", amount=101))
     assert (await engine.send("refund both")).state == "ESCALATED"
     assert refunded(engine) == ["A-1"]
-    assert "approval" in (await engine.facts(Kind.ESCALATED))[0]["reason"]
+    assert "approval" in (await engine.events(EventKind.ESCALATED))[0]["reason"]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import pytest
 from httpx_sse import aconnect_sse
 
-from playcall.gateway.access import Principal, Role
+from playcall.gateway.auth.permissions import Principal, Role
 from tests.support.engine import eventually
 from tests.support.model import call, finish
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from playcall.gateway.access import Principal, Role
-from playcall.playbooks.errors import Conflict
-from playcall.playbooks.facts import Kind
-from playcall.playbooks.machine.requests import Event
+from playcall.core.errors import Conflict
+from playcall.core.journal import EventKind
+from playcall.engine.records.requests import Event
+from playcall.gateway.auth.permissions import Principal, Role
 from tests.support.engine import eventually, said
 from tests.support.model import call, finish
 
@@ -44,7 +44,7 @@ async def test_an_event_that_comes_early_is_kept(engine):
     await engine.send(event=ARRIVED)
     assert said(await engine.send("return A-1")) == ["It is here already."]
     assert engine.model.asked[-1].last == '[Event: parcel] {"weight":2}'
-    assert await engine.facts(Kind.ERRAND_SET) == []
+    assert await engine.events(EventKind.WAIT_SET) == []
 
 
 async def test_a_wait_has_a_deadline(engine):
@@ -106,7 +106,7 @@ async def test_an_idle_conversation_is_nudged_once_and_then_closed(engine):
     await engine.send("hello")
     assert await engine.temporal.get_workflow_handle(f"playcall/{engine.id}").result() == "PENDING"
     assert await unasked(engine) == ["Are you still there?"]
-    assert [fact["reason"] for fact in await engine.facts(Kind.ENDED)] == ["idle"]
+    assert [event["reason"] for event in await engine.events(EventKind.ENDED)] == ["idle"]
     with pytest.raises(Conflict, match="has ended"):
         await engine.send("back")
 
@@ -127,7 +127,7 @@ async def test_a_journey_survives_a_restart_and_a_new_release_without_polling(en
     await engine.send(event=ARRIVED)
     assert await unasked(engine) == ["Refunded."]
     assert engine.model.asked[-1].goal == "returns"
-    assert await engine.facts(Kind.TIMER) == [{"errand": "parcel"}]
+    assert await engine.events(EventKind.TIMER) == [{"errand": "parcel"}]
 
 
 async def test_a_customer_cannot_use_up_the_id_of_an_event(engine):

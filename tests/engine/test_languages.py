@@ -3,8 +3,8 @@
 import pytest
 
 from playcall.authoring.folder import build_release
-from playcall.playbooks.languages import in_language, languages_for
-from playcall.playbooks.machine.rules import rules_of
+from playcall.core.languages import in_language, languages_for
+from playcall.engine.records.rules import rules_of
 from playcall.playbooks.wording import agreement
 from tests.support.engine import write_agent
 

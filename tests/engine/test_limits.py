@@ -6,8 +6,8 @@ import time
 import pytest
 from starlette.responses import JSONResponse, Response
 
-from playcall.playbooks.facts import Kind
-from playcall.playbooks.machine.requests import Reply
+from playcall.core.journal import EventKind
+from playcall.engine.records.requests import Reply
 from tests.support.engine import said
 from tests.support.model import Says, call, chunks, finish
 
@@ -15,7 +15,7 @@ from tests.support.model import Says, call, chunks, finish
 async def reason_for_escalation(engine, reply, state="ESCALATED"):
     assert (reply.state, reply.owner, len(reply.messages)) == (state, "queue", 1)
     assert "colleague" in reply.messages[0].text
-    (escalation,) = await engine.facts(Kind.ESCALATED)
+    (escalation,) = await engine.events(EventKind.ESCALATED)
     return escalation["reason"]
 
 
@@ -113,7 +113,7 @@ async def test_a_rate_limit_is_waited_out_as_long_as_it_asks(engine):
     engine.model.script = script
     assert said(await engine.send("hi")) == ["Here I am."]
     assert times[1] - times[0] >= 1
-    assert (await engine.facts(Kind.MODEL))[0]["call"]["attempts"] == 2
+    assert (await engine.events(EventKind.MODEL))[0]["call"]["attempts"] == 2
 
 
 @pytest.mark.parametrize(("status", "attempts"), [(503, 4), (401, 1)])
@@ -164,4 +164,4 @@ async def test_a_model_with_a_smaller_window_than_the_budget_gets_a_summary(engi
     engine.model.script = lambda asked: too_long if len(str(asked.body)) > 9000 else summarising(asked)
     replies = [await engine.send(f"part {number:02} " + "word " * 300) for number in range(8)]
     assert said(replies[-1]) == ["Noted part 07"]
-    assert await engine.facts(Kind.CONDENSED)
+    assert await engine.events(EventKind.SUMMARISED)

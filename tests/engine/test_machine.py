@@ -8,16 +8,16 @@ import msgspec
 import pytest
 
 from playcall.authoring.folder import build_release
-from playcall.playbooks.errors import PlaycallError
-from playcall.playbooks.facts import Kind
-from playcall.playbooks.interpret import interpret
-from playcall.playbooks.machine.effects import Broke, ModelCall, PromptRecord, Think, ToolResult
-from playcall.playbooks.machine.memory import Run
-from playcall.playbooks.machine.requests import ClientResult, Command, Event, Reply, Turn
-from playcall.playbooks.machine.rules import rules_of
-from playcall.playbooks.machine.state import Baton
-from playcall.playbooks.machine.step import Frame, Position, Start, step
-from playcall.playbooks.messages import Answer, Call, ModelMessage, ResultMessage
+from playcall.core.errors import PlaycallError
+from playcall.core.journal import EventKind
+from playcall.core.model_messages import Answer, Call, ModelMessage, ResultMessage
+from playcall.engine.in_memory import InMemoryConversation
+from playcall.engine.interpret import interpret
+from playcall.engine.machine.step import Frame, Position, step
+from playcall.engine.records.effects import CallModel, Failed, ModelCall, PromptRecord, ToolResult
+from playcall.engine.records.requests import ClientResult, Command, Event, Reply, Turn
+from playcall.engine.records.rules import rules_of
+from playcall.engine.records.state import ConversationState, Start
 from tests.support.engine import write_agent
 
 CHANGES = {
@@ -48,11 +48,11 @@ def release(tmp_path_factory):
     return build_release(write_agent(tmp_path_factory.mktemp("agent"), CHANGES))
 
 
-class CheckedRun(Run):
+class CheckedRun(InMemoryConversation):
     def give(self, incoming):
         """A step changes nothing that it is given, and is the same from a position that has been stored."""
         stored = msgspec.json.encode(self.position)
-        restored = Position(*msgspec.json.decode(stored, type=tuple[Frame, Baton]))
+        restored = Position(*msgspec.json.decode(stored, type=tuple[Frame, ConversationState]))
         results = [step(position, incoming, self.now) for position in (self.position, restored)]
         assert msgspec.json.encode(self.position) == stored
         first, second = msgspec.json.decode(msgspec.json.encode(results))
@@ -66,12 +66,12 @@ class RandomWorld:
 
     async def answer(self, effect):
         chance = self.chance
-        if not isinstance(effect, Think):
+        if not isinstance(effect, CallModel):
             self.keys.append(effect.key)
             return ToolResult(status=chance.choices(["ok", "error", "unknown"], [20, 3, effect.use.write])[0])
         check_transcript(effect.frame.transcript)
         if chance.random() < 0.005:
-            return Broke(reason="down")
+            return Failed(reason="down")
         picked = chance.choices(CALLS, k=chance.choice([0, 0, 1, 1, 1, 2]))
         calls = tuple(Call(id=str(n), name=name, arguments=given) for n, (name, given) in enumerate(picked))
         message = ModelMessage(text=chance.choice(["", " ", *"abcdef"]), calls=calls)
@@ -129,7 +129,9 @@ async def converse(release, seed):
 async def test_every_accepted_request_gets_one_reply_and_no_customer_a_blank_one(release, first):
     for seed in range(first, first + 40):
         run, world, accepted = await converse(release, seed)
-        replies = [msgspec.convert(fact.body, Reply) for fact in run.facts if fact.kind == Kind.REPLY]
+        replies = [
+            msgspec.convert(event.body, Reply) for event in run.events if event.kind == EventKind.REPLY
+        ]
         assert [reply.id for reply in replies if reply.id in accepted] == list(accepted), seed
         assert max(Counter(reply.id for reply in replies).values()) == 1, seed
         assert len(set(world.keys)) == len(world.keys), seed
@@ -139,6 +141,8 @@ async def test_every_accepted_request_gets_one_reply_and_no_customer_a_blank_one
             if bot_had_it and getattr(accepted.get(reply.id), "text", ""):
                 assert reply.messages or reply.tool_call, seed
             bot_had_it = reply.owner == "bot"
-        kinds = Counter(fact.kind for fact in run.facts)
-        assert kinds[Kind.INVOKED] - kinds[Kind.RETURNED] == len(run.callers) == len(run.baton.stack), seed
-        assert kinds[Kind.ESCALATED] <= 1, seed
+        kinds = Counter(event.kind for event in run.events)
+        assert (
+            kinds[EventKind.INVOKED] - kinds[EventKind.RETURNED] == len(run.callers) == len(run.state.stack)
+        ), seed
+        assert kinds[EventKind.ESCALATED] <= 1, seed

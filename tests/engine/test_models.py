@@ -6,12 +6,12 @@ import pytest
 from starlette.responses import Response
 
 from playcall.audit.replay import exact, recording
-from playcall.audit.replay.comparison import compare
-from playcall.audit.replay.mind import Mind
 from playcall.authoring.editing import read_file, save_value
 from playcall.authoring.folder import build_release, read_agent
-from playcall.playbooks.machine.requests import Reply
-from playcall.store import journal
+from playcall.engine.records.requests import Reply
+from playcall.simulation.replay.comparison import compare
+from playcall.simulation.runner import Runner
+from playcall.store.journal import journal
 from playcall.store.releases import Releases
 from tests.companion.desk import asked, begin, companion
 from tests.support.engine import said, write_agent
@@ -58,7 +58,7 @@ async def test_a_playbook_has_its_own_model_and_each_call_its_cost(engine):
         assert ([each.goal for each in claude.asked], claude.asked[0].thinking) == (["Advise."], "high")
         assert {each.body["temperature"] for each in engine.model.asked} == {0.5}
 
-        calls = [fact["call"] for fact in await engine.facts("model.called")]
+        calls = [event["call"] for event in await engine.events("model.called")]
         assert [each["model"] for each in calls] == ["openai:scripted", claude.spec, "openai:scripted"]
         usage = calls[1]["answer"]["usage"]
         listed = (usage["input"] * 2 + usage["output"] * 10) / 1e6
@@ -71,13 +71,13 @@ async def test_a_playbook_has_its_own_model_and_each_call_its_cost(engine):
             assert dollars == pytest.approx({"lobby": 0.004, "expert": listed})
         assert timeline.cost_in_words.startswith("$0.015 (lobby: $0.0040; expert: $0.011)")
 
-        past, mind = await recorded(engine), Mind(engine.environ)
+        past, runner = await recorded(engine), Runner(engine.environ)
         assert exact.replay(past).confirmed
-        assert (await compare(past, engine.release, mind)).calls_reused == 3
+        assert (await compare(past, engine.release, runner)).calls_reused == 3
         changes["playbooks/expert.yaml"]["model"]["thinking"] = "low"
         claude.answers(Says("Buy a kettle.") + finish())
-        cheaper = await compare(past, build_release(write_agent(engine.folder / "low", changes, TWO)), mind)
-        await mind.aclose()
+        cheaper = await compare(past, build_release(write_agent(engine.folder / "low", changes, TWO)), runner)
+        await runner.aclose()
     assert (cheaper.calls_asked, claude.asked[-1].thinking) == (1, "low")
     assert cheaper.new_cost.dollars < cheaper.recorded_cost.dollars
 
@@ -94,7 +94,7 @@ async def test_no_other_model_stands_in_for_one_that_cannot_be_opened(engine):
     await engine.deploy({"playbooks/lobby.yaml": {"model": "anthropic:any"}}, TWO)
     reply = await engine.send("hello")
     assert (reply.state, engine.model.asked) == ("FAILED", [])
-    assert "ANTHROPIC_API_KEY" in (await engine.facts("engine.failed"))[0]["reason"]
+    assert "ANTHROPIC_API_KEY" in (await engine.events("engine.failed"))[0]["reason"]
 
 
 async def test_a_call_that_is_written_as_text_is_corrected_and_never_run(engine):
@@ -105,7 +105,7 @@ async def test_a_call_that_is_written_as_text_is_corrected_and_never_run(engine)
     )
     assert await streamed(engine, "Where is A-1?") == (["It has shipped."], "It has shipped.")
     assert "written as text" in engine.model.asked[1].last
-    assert [fact["use"]["arguments"] for fact in await engine.facts("tool.called")] == [{"id": "A-1"}]
+    assert [event["use"]["arguments"] for event in await engine.events("tool.called")] == [{"id": "A-1"}]
     assert exact.replay(await recorded(engine)).confirmed
 
 

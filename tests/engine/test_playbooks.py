@@ -2,8 +2,8 @@
 
 import pytest
 
-from playcall.playbooks.errors import Conflict
-from playcall.playbooks.facts import Kind
+from playcall.core.errors import Conflict
+from playcall.core.journal import EventKind
 from tests.support.engine import said
 from tests.support.model import Says, call, finish
 
@@ -72,7 +72,7 @@ async def test_failed_and_escalated_end_the_bot_with_exactly_one_notice(engine, 
 
     later = await engine.send("hello?")
     assert (said(later), later.state, len(engine.model.asked)) == ([], state, 3)
-    (escalation,) = await engine.facts(Kind.ESCALATED)
+    (escalation,) = await engine.events(EventKind.ESCALATED)
     assert escalation["playbooks"] == ["steering", "returns", "refund"]
     assert escalation["reason"] == "Needs a person."
 

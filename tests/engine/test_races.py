@@ -5,11 +5,11 @@ import asyncio
 import msgspec
 import pytest
 
+from playcall.core.journal import EventKind
+from playcall.engine.records.requests import Command, Turn
 from playcall.gateway.client import Playcall
 from playcall.gateway.dispatch import Dispatcher
-from playcall.playbooks.facts import Kind
-from playcall.playbooks.machine.requests import Command, Turn
-from playcall.store import holds
+from playcall.store import pending_commands
 from playcall.store.releases import start_of
 from tests.desk.staff import supervisor
 from tests.support.engine import eventually, said
@@ -27,10 +27,10 @@ async def test_a_hold_placed_after_its_command_was_obeyed_holds_nothing(engine):
     await engine.send("hello")
     supervisor1 = supervisor(engine)
     ticket = await supervisor1.take_over(engine.id)
-    (command,) = await engine.facts(Kind.COMMAND)
-    await engine.store.write(holds.place, engine.id, msgspec.convert(command, Command))
+    (command,) = await engine.events(EventKind.COMMAND)
+    await engine.store.write(pending_commands.place, engine.id, msgspec.convert(command, Command))
     await supervisor1.hand_back(ticket.id)
-    assert await engine.store.read(holds.find, engine.id) is None
+    assert await engine.store.read(pending_commands.find, engine.id) is None
     engine.model.answers(call("createRefund", order_id="A-1"), "Refunded.")
     assert said(await engine.send("refund A-1")) == ["Refunded."]
 
@@ -61,7 +61,7 @@ async def test_a_turn_that_waits_behind_a_close_is_answered_along_with_it(engine
 
     assert (await late).owner == "nobody"
     # A gateway that saw the end without this reply would refuse a turn that the journal then has.
-    with_the_end = [payload for payload in await engine.payloads() if Kind.ENDED.encode() in payload]
+    with_the_end = [payload for payload in await engine.payloads() if EventKind.ENDED.encode() in payload]
     assert with_the_end and all(b'"answers":"late"' in payload for payload in with_the_end)
 
 

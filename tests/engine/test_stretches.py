@@ -5,7 +5,7 @@ import time
 
 from starlette.responses import Response
 
-from playcall.playbooks.facts import Kind
+from playcall.core.journal import EventKind
 from tests.desk.staff import supervisor
 from tests.support.engine import eventually, said
 from tests.support.model import call
@@ -16,8 +16,10 @@ async def test_reads_beyond_one_stretch_are_all_answered_and_recorded_in_order(e
     orders = [f"A-{number}" for number in range(5)]
     engine.model.answers(*(call("getOrder", id=order) for order in orders), "Five orders.")
     assert said(await engine.send("all my orders")) == ["Five orders."]
-    entries = await engine.entries(Kind.MODEL, Kind.TOOL_ANSWERED)
-    assert [entry.envelope.kind for entry in entries] == [Kind.MODEL, Kind.TOOL_ANSWERED] * 5 + [Kind.MODEL]
+    entries = await engine.entries(EventKind.MODEL, EventKind.TOOL_ANSWERED)
+    assert [entry.envelope.kind for entry in entries] == [EventKind.MODEL, EventKind.TOOL_ANSWERED] * 5 + [
+        EventKind.MODEL
+    ]
     assert (len(engine.shop.reads), len(engine.model.asked)) == (5, 6)
 
 
@@ -37,7 +39,7 @@ async def test_a_failure_part_way_repeats_only_its_own_step_and_only_after_the_w
     engine.model.script = script
     assert said(await engine.send("what is A-1?")) == ["A kettle."]
     assert times[2] - times[1] >= 0.5
-    assert [fact["call"].get("attempts", 1) for fact in await engine.facts(Kind.MODEL)] == [1, 2]
+    assert [event["call"].get("attempts", 1) for event in await engine.events(EventKind.MODEL)] == [1, 2]
     assert len(engine.shop.reads) == 1
 
 
@@ -53,8 +55,8 @@ async def test_a_takeover_part_way_keeps_the_steps_before_it(engine):
     await eventually(lambda: engine.model.asked[-1].after_call)
     await supervisor(engine).take_over(engine.id)
     assert (await turn).owner == "person"
-    entries = await engine.entries(Kind.TOOL_ANSWERED, Kind.COMMAND)
-    assert [entry.envelope.kind for entry in entries] == [Kind.TOOL_ANSWERED, Kind.COMMAND]
+    entries = await engine.entries(EventKind.TOOL_ANSWERED, EventKind.COMMAND)
+    assert [entry.envelope.kind for entry in entries] == [EventKind.TOOL_ANSWERED, EventKind.COMMAND]
 
 
 MEDDLING = '''
@@ -84,4 +86,4 @@ async def test_a_tool_that_changes_what_it_was_given_changes_no_guard_and_no_rec
     await engine.send("refund A-1", trusted={"account": {"cap": 10}})
     assert engine.model.asked[1].result == 1
     assert not engine.shop.refunds
-    assert "live" not in str(await engine.facts(Kind.MODEL, Kind.TOOL_CALLED))
+    assert "live" not in str(await engine.events(EventKind.MODEL, EventKind.TOOL_CALLED))

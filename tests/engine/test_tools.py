@@ -6,9 +6,9 @@ import socket
 import pytest
 from starlette.responses import JSONResponse, Response
 
-from playcall.playbooks.errors import Conflict
-from playcall.playbooks.facts import Kind
-from playcall.playbooks.machine.requests import ClientResult
+from playcall.core.errors import Conflict
+from playcall.core.journal import EventKind
+from playcall.engine.records.requests import ClientResult
 from playcall.store import blobs
 from tests.support.engine import eventually, said, with_room
 from tests.support.model import call
@@ -36,7 +36,7 @@ async def test_a_read_is_retried_and_each_attempt_recorded(engine):
     engine.shop.on_order = in_turn(Response(status_code=500), {"item": "kettle"})
     engine.model.answers(call("getOrder", id="A-1"), "A kettle.")
     await engine.send("what is A-1?")
-    (answered,) = await engine.facts(Kind.TOOL_ANSWERED)
+    (answered,) = await engine.events(EventKind.TOOL_ANSWERED)
     assert answered["result"]["output"] == {"item": "kettle"}
     assert [failure[:3] for failure in answered["result"]["retried"]] == ["500"]
 
@@ -57,7 +57,7 @@ async def test_a_huge_result_is_cut_for_the_model_and_kept_in_the_store(engine):
     assert said(await engine.send("everything")) == ["That is a lot."]
     assert "[cut: 32,000 of" in engine.model.asked[1].last
     assert len(engine.shop.reads) == 1
-    (answered,) = await engine.facts(Kind.TOOL_ANSWERED)
+    (answered,) = await engine.events(EventKind.TOOL_ANSWERED)
     assert len(await engine.store.read(blobs.get, engine.id, answered["result"]["whole"])) > 900_000
 
 
@@ -65,7 +65,7 @@ async def test_the_decision_to_write_is_in_the_journal_before_the_write_is_sent(
     await engine.deploy()
 
     async def refund(body):
-        return {"journalled": [fact["key"] for fact in await engine.facts(Kind.TOOL_CALLED)]}
+        return {"journalled": [event["key"] for event in await engine.events(EventKind.TOOL_CALLED)]}
 
     engine.shop.on_refund = refund
     engine.model.answers(REFUND, "Done.")
@@ -77,7 +77,7 @@ async def check_sent_once_and_escalated(engine):
     engine.model.script = lambda asked: REFUND
     reply = await engine.send("refund A-1")
     assert (reply.state, len(engine.shop.refunds), len(engine.model.asked)) == ("ESCALATED", 1, 1)
-    (escalation,) = await engine.facts(Kind.ESCALATED)
+    (escalation,) = await engine.events(EventKind.ESCALATED)
     assert "createRefund is unknown" in escalation["reason"]
     assert escalation["unknown"][0]["key"] == engine.shop.refunds[0][0]
 
@@ -134,7 +134,7 @@ async def test_a_write_that_cannot_have_been_sent_is_retried_and_then_is_a_plain
         await engine.deploy()
         engine.model.answers(REFUND, "The shop is down; nothing was refunded.")
         assert (await engine.send("refund A-1")).state == "PENDING"
-    (answered,) = await engine.facts(Kind.TOOL_ANSWERED)
+    (answered,) = await engine.events(EventKind.TOOL_ANSWERED)
     assert (answered["result"]["status"], len(answered["result"]["retried"])) == ("error", 3)
 
 
@@ -169,7 +169,7 @@ async def test_a_customers_credential_reaches_the_api_and_nothing_else(engine):
     engine.model.answers(call("getOrder", id="A-1"), "Found it.")
     await engine.send("my order", secrets={"session": secret})
     assert engine.shop.reads[0].headers["authorization"] == f"Bearer {secret}"
-    assert secret not in str(await engine.facts())
+    assert secret not in str(await engine.events())
     assert not any(secret in asked for asked in engine.model.asked)
     kept = b"".join(await engine.payloads())
     assert (b"my order" in kept, secret.encode() in kept) == (True, False)

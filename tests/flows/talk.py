@@ -6,21 +6,22 @@ import uuid
 import msgspec
 from msgspec.structs import replace
 
-from playcall.activities.flows.running import run_flow
-from playcall.activities.flows.understanding import Understander
 from playcall.authoring.folder import build_release
-from playcall.playbooks.facts import Kind
-from playcall.playbooks.flows.effects import Advance, React
-from playcall.playbooks.flows.handlers import react
-from playcall.playbooks.interpret import interpret
-from playcall.playbooks.machine import effects
-from playcall.playbooks.machine.context import Context
-from playcall.playbooks.machine.conversation import Root
-from playcall.playbooks.machine.memory import Run
-from playcall.playbooks.machine.requests import Event, Reply, Turn
-from playcall.playbooks.machine.rules import rules_of
-from playcall.playbooks.machine.step import Position, Start
-from playcall.playbooks.messages import Answer, Call, ModelMessage
+from playcall.core.journal import EventKind
+from playcall.core.model_messages import Answer, Call, ModelMessage
+from playcall.engine.flows.handlers import react
+from playcall.engine.in_memory import InMemoryConversation
+from playcall.engine.interpret import interpret
+from playcall.engine.machine.context import StepContext
+from playcall.engine.machine.conversation import Root
+from playcall.engine.machine.step import Position
+from playcall.engine.records import effects
+from playcall.engine.records.flow_effects import Advance, React
+from playcall.engine.records.requests import Event, Reply, Turn
+from playcall.engine.records.rules import rules_of
+from playcall.engine.records.state import Start
+from playcall.models.nlu.flow_step import run_flow
+from playcall.models.nlu.understanding import Understander
 
 NOW = 1_800_000_000.0
 
@@ -42,7 +43,7 @@ def _recorded(value):
     return msgspec.json.decode(msgspec.json.encode(value), type=type(value))
 
 
-class Talk(Run):
+class Talk(InMemoryConversation):
     """Its own world. Inputs, frames and effects pass through JSON, as they do on Temporal."""
 
     def __init__(self, folder, text, *, model=(), tools=()):
@@ -61,28 +62,28 @@ class Talk(Run):
 
     @property
     def reply(self):
-        return msgspec.convert(self.bodies(Kind.REPLY)[-1], Reply)
+        return msgspec.convert(self.bodies(EventKind.REPLY)[-1], Reply)
 
     @property
     def parameters(self):
         return self.reply.parameters
 
     def bodies(self, kind):
-        return [fact.body for fact in self.facts if fact.kind == kind]
+        return [event.body for event in self.events if event.kind == kind]
 
     async def say(self, text="", *, event=None, **fields):
         """The texts of the reply."""
-        turn = Turn(id=f"t{len(self.facts)}", text=text, event=event and Event(name=event), **fields)
+        turn = Turn(id=f"t{len(self.events)}", text=text, event=event and Event(name=event), **fields)
         await self.send(turn, self)
         return self._said()
 
     async def hand_back(self):
         """Starts the suspended frames again."""
-        root, baton = self.position
-        context = Context(baton, NOW)
+        root, state = self.position
+        context = StepContext(state, NOW)
         context.start_unasked_turn()
         context.resume(root.suspended, "A person helped.")
-        self.position, self.waiting = Position(Root(), baton), context.effects[-1]
+        self.position, self.waiting = Position(Root(), state), context.effects[-1]
         await self.wait(NOW, self)
         return self._said()
 
@@ -103,7 +104,7 @@ class Talk(Run):
                 return await run_flow(self.release, _recorded(effect), self.understander)
             case React():
                 return react(self.release, _recorded(effect))
-            case effects.Think():
+            case effects.CallModel():
                 return self._think(effect)
         self.calls.append(effect.use)
         result = self.tools.pop(0)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from playcall.playbooks.machine.effects import ToolResult
+from playcall.engine.records.effects import ToolResult
 from tests.flows.talk import Talk
 
 DESK = """

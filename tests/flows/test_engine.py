@@ -2,7 +2,7 @@
 
 import asyncio
 
-from playcall.playbooks.facts import Kind
+from playcall.core.journal import EventKind
 from tests.support.engine import said
 from tests.support.model import call, finish
 from tests.support.sandbox import sandboxed_replayer
@@ -61,7 +61,7 @@ async def test_flows_and_a_playbook_run_each_other_as_child_workflows(engine, se
 
     reply = await engine.send("when are you open?")
     assert (said(reply), reply.playbooks) == (["Nine to five."], ("menu",))
-    assert (await engine.facts(Kind.FLOW))[-1]["result"]["heard"][0]["intent"] == "hours"
+    assert (await engine.events(EventKind.FLOW))[-1]["result"]["heard"][0]["intent"] == "hours"
 
     replayer = sandboxed_replayer()
     for history in await asyncio.gather(*(handle.fetch_history() for handle in handles)):
@@ -74,7 +74,7 @@ async def test_a_webhook_whose_answer_is_lost_is_not_sent_again(engine, server):
     reply = await engine.send("20")
     assert (reply.state, len(server.requests)) == ("ESCALATED", 1)
     assert "Filed." not in said(reply)
-    assert (await engine.facts(Kind.ESCALATED))[0]["playbooks"] == ["menu", "help", "claim"]
+    assert (await engine.events(EventKind.ESCALATED))[0]["playbooks"] == ["menu", "help", "claim"]
 
 
 async def test_a_read_only_webhook_is_tried_again(engine, server):

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from playcall.playbooks.expressions.functions import FUNCTIONS, arity
-from playcall.playbooks.expressions.language import holds
-from playcall.playbooks.expressions.syntax import ExpressionError, bracketed, parse
-from playcall.playbooks.expressions.templates import render, resolve
-from playcall.playbooks.expressions.values import Scope, Undecided
+from playcall.core.expressions.functions import FUNCTIONS, arity
+from playcall.core.expressions.language import holds
+from playcall.core.expressions.syntax import ExpressionError, bracketed, parse
+from playcall.core.expressions.templates import render, resolve
+from playcall.core.expressions.values import Scope, Undecided
 
 NOW = datetime(2027, 1, 31, 9, 5, tzinfo=ZoneInfo("Europe/Paris"))
 PARAMETERS = {

@@ -1,4 +1,4 @@
-from playcall.playbooks.machine.effects import ToolResult
+from playcall.engine.records.effects import ToolResult
 from tests.flows.talk import Talk
 
 AGENT = """

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from playcall.activities.flows.system_entities import FINDERS, Reading
-from playcall.activities.flows.understanding import Understander
+from playcall.models.nlu.system_entities import FINDERS, Reading
+from playcall.models.nlu.understanding import Understander
 from playcall.playbooks.definitions.intent import SYSTEM_ENTITIES
 from playcall.playbooks.flows.records import Slot, Understand
 from playcall.playbooks.release import Release

@@ -1,9 +1,9 @@
 import pytest
 
-from playcall.activities.flows.webhook import WebhookRunner
-from playcall.activities.tools.seam import CallContext, ToolError, Uncertain
 from playcall.playbooks.definitions.webhook import Webhook
 from playcall.playbooks.flows.webhooks import error_events, webhook_action
+from playcall.tools.protocol import CallContext, ToolError, Uncertain
+from playcall.tools.webhook import WebhookRunner
 from tests.flows.talk import Talk
 from tests.support.engine import with_room
 

@@ -8,9 +8,9 @@ import zipfile
 
 import pytest
 
+from playcall.core.errors import BadInput, Conflict, NotFound, SetupError, TooLarge
 from playcall.dialogflow.importer import package
 from playcall.dialogflow.importer.folder import import_agent
-from playcall.playbooks.errors import BadInput, Conflict, NotFound, SetupError, TooLarge
 from tests.importer.exports import DESK, EXPORT, HOOK, files_in, write_folder, write_zip
 
 

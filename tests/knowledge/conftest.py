@@ -1,9 +1,9 @@
 import pytest
 from pydantic import TypeAdapter
 
-from playcall.activities.tools.kinds import Resources, describe_tool, open_runner
-from playcall.activities.tools.seam import CallContext
 from playcall.playbooks.definitions.tool import Tool
+from playcall.tools.protocol import CallContext
+from playcall.tools.registry import Resources, describe_tool, open_runner
 
 
 class Opened:

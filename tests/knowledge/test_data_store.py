@@ -3,7 +3,7 @@ import asyncio
 import jsonschema
 import pytest
 
-from playcall.activities.tools.seam import NotSent, ToolError
+from playcall.tools.protocol import NotSent, ToolError
 from tests.ranking.encoders import TopicModel
 
 DOCUMENTS = {"refund.md": "A refund takes five days.", "parcel.md": "Track your parcel online."}

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from pypdf import PdfWriter
 from pypdf.generic import DictionaryObject, NameObject, StreamObject
 
-from playcall.activities.knowledge.documents import Document
-from playcall.activities.knowledge.passages import MAX_CHARACTERS, passages_of
 from playcall.authoring.folder import read_agent
-from playcall.playbooks.errors import DefinitionError
+from playcall.core.errors import DefinitionError
+from playcall.knowledge.documents import Document
+from playcall.knowledge.passages import MAX_CHARACTERS, passages_of
 
 ANSWER = "Refunds take five days, café included."
 MARKDOWN = f"---\ncountry: no\n---\n# Returns\n\nKeep the box.\n\n## Timing\n\n<!-- a note -->\n{ANSWER}\n"

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from playcall.activities.tools.seam import ToolError
-from playcall.playbooks.errors import DefinitionError
+from playcall.core.errors import DefinitionError
 from playcall.playbooks.filters import AnyOf, parse_filter
+from playcall.tools.protocol import ToolError
 
 FIELDS = {
     "a": {

@@ -1,8 +1,8 @@
 import httpx
 import pytest
 
-from playcall.activities.tools.seam import Throttled, ToolError, Uncertain
-from playcall.playbooks.errors import DefinitionError
+from playcall.core.errors import DefinitionError
+from playcall.tools.protocol import Throttled, ToolError, Uncertain
 from tests.models.wire import DROP, HANG, Reply, json_reply, serving
 from tests.support.engine import with_room
 

@@ -8,18 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from playcall.activities.models.attempt import Timeouts
-from playcall.activities.models.choice import choose_model, open_model
-from playcall.activities.models.providers.chat import ChatModel
-from playcall.activities.models.seam import (
-    BadCredentials,
-    Blocked,
-    ModelError,
-    ModelUnavailable,
-    NotFound,
-    PromptTooLong,
-)
-from playcall.playbooks.messages import (
+from playcall.core.model_messages import (
     Call,
     Function,
     ModelMessage,
@@ -28,6 +17,17 @@ from playcall.playbooks.messages import (
     Usage,
     UserMessage,
 )
+from playcall.models.attempt import Timeouts
+from playcall.models.choice import choose_model, open_model
+from playcall.models.protocol import (
+    BadCredentials,
+    Blocked,
+    ModelError,
+    ModelUnavailable,
+    NotFound,
+    PromptTooLong,
+)
+from playcall.models.providers.chat import ChatModel
 from tests.models.wire import DROP, HANG, Reply, event, json_reply, serving
 
 KEY = "sk-very-secret"

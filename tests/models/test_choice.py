@@ -3,12 +3,12 @@ import sys
 
 import pytest
 
-from playcall.activities.models import registry
-from playcall.activities.models.choice import choose_model
-from playcall.activities.models.environment import ollama_url
-from playcall.activities.models.picking import pick, pick_unlisted
-from playcall.activities.models.prices import listing
-from playcall.playbooks.errors import SetupError
+from playcall.core.errors import SetupError
+from playcall.models import registry
+from playcall.models.choice import choose_model
+from playcall.models.environment import ollama_url
+from playcall.models.picking import pick, pick_unlisted
+from playcall.models.prices import listing
 
 
 @pytest.mark.parametrize(

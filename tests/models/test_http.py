@@ -5,7 +5,7 @@ from email.utils import formatdate
 import httpx
 import pytest
 
-from playcall.activities.http import make_client, retry_after
+from playcall.core.http import make_client, retry_after
 from tests.models.wire import Reply, serving
 
 

@@ -20,15 +20,15 @@ import ml_dtypes
 import numpy as np
 from safetensors.numpy import save_file
 
-from playcall.activities.models.attempt import Attempt
-from playcall.activities.models.choice import choose_model, open_model
-from playcall.activities.models.convert import convert
-from playcall.activities.models.providers import local
-from playcall.activities.models.registry import DEFAULT_LOCAL
-from playcall.activities.models.seam import PromptTooLong
-from playcall.activities.models.weights import pick_files
-from playcall.playbooks.errors import SetupError
-from playcall.playbooks.messages import Call, Function, ModelMessage, Prompt, ResultMessage, UserMessage
+from playcall.core.errors import SetupError
+from playcall.core.model_messages import Call, Function, ModelMessage, Prompt, ResultMessage, UserMessage
+from playcall.models.attempt import Attempt
+from playcall.models.choice import choose_model, open_model
+from playcall.models.convert import convert
+from playcall.models.protocol import PromptTooLong
+from playcall.models.providers import local
+from playcall.models.registry import DEFAULT_LOCAL
+from playcall.models.weights import pick_files
 from tests.models.wire import HANG, Reply, json_reply, serving
 
 WIDTH = 64

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from playcall.activities.models import reply_text
-from playcall.playbooks.messages import Function, Prompt, UserMessage
+from playcall.core.model_messages import Function, Prompt, UserMessage
+from playcall.models import reply_text
 from tests.models.test_chat import DONE, delta, fragment, scripted
 from tests.models.wire import HANG, Reply
 

@@ -3,8 +3,8 @@ import asyncio
 import pytest
 from temporalio.client import WorkflowExecutionStatus
 
-from playcall.playbooks.errors import Conflict, NotFound, TooLarge
-from playcall.playbooks.facts import Kind
+from playcall.core.errors import Conflict, NotFound, TooLarge
+from playcall.core.journal import EventKind
 from playcall.workflows.contract import root_id
 from tests.support.engine import eventually, said
 from tests.support.model import call, finish
@@ -44,7 +44,7 @@ async def test_closing_in_mid_turn_three_playbooks_deep_leaves_no_workflow(engin
     assert ((await turn).owner, [message.by for message in (await turn).messages]) == ("nobody", ["system"])
     assert await family(engine.temporal, root_id(engine.id)) == [WorkflowExecutionStatus.COMPLETED] * 4
     await engine.model.hung_up.wait()
-    (ended,) = await engine.entries(Kind.ENDED)
+    (ended,) = await engine.entries(EventKind.ENDED)
     assert (ended.envelope.actor, ended.read(dict)["reason"]) == ("owner", "spam")
     for late in (engine.playcall.operations.close, engine.playcall.operations.move):
         with pytest.raises(Conflict, match="ended"):
@@ -70,7 +70,7 @@ async def test_closing_lets_a_write_that_was_sent_finish_and_records_it(engine):
     paid.set()
     await asyncio.gather(turn, closing)
 
-    assert [fact["result"]["output"] for fact in await engine.facts(Kind.TOOL_ANSWERED)] == [
+    assert [event["result"]["output"] for event in await engine.events(EventKind.TOOL_ANSWERED)] == [
         {"refunded": True}
     ]
     assert len(engine.shop.refunds) == 1

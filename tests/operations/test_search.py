@@ -6,14 +6,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlalchemy import select
 
-from playcall.activities.search import terms
-from playcall.activities.search.indexing import catch_up, index_key
-from playcall.gateway.access import OWNER
-from playcall.gateway.search import Query, Search
-from playcall.playbooks.facts import Fact, Kind, Unstored
-from playcall.playbooks.machine.requests import Turn
-from playcall.store import journal, search
+from playcall.core.journal import EventKind, JournalEvent, UnstoredEvents
+from playcall.engine.records.requests import Turn
+from playcall.gateway.admin.search import Query, Search
+from playcall.gateway.auth.permissions import OWNER
+from playcall.store.journal import journal
 from playcall.store.releases import start_of
+from playcall.store.search import index, terms
+from playcall.store.search.indexing import catch_up, index_key
 from playcall.store.store import Store
 from tests.support.engine import eventually
 from tests.support.model import call, finish
@@ -27,15 +27,20 @@ async def found(playcall, **query):
 
 async def record(engine, name, *texts, at=1000.0, store=None):
     """Store a conversation's facts as its workflow would, but at a chosen time."""
-    facts = [Fact(kind=Kind.STARTED, actor="engine", at=at, body=start_of(name, engine.release))]
-    facts += [Fact(kind=Kind.TURN, actor="customer", at=at, body=Turn(id="t", text=text)) for text in texts]
-    await (store or engine.store).write(journal.append, name, Unstored(facts=tuple(facts)))
+    events = [
+        JournalEvent(kind=EventKind.STARTED, actor="engine", at=at, body=start_of(name, engine.release))
+    ]
+    events += [
+        JournalEvent(kind=EventKind.TURN, actor="customer", at=at, body=Turn(id="t", text=text))
+        for text in texts
+    ]
+    await (store or engine.store).write(journal.append, name, UnstoredEvents(events=tuple(events)))
 
 
 async def indexed(store, *words):
-    hashes = search.hashed(await index_key(store), words)
+    hashes = index.hashed(await index_key(store), words)
     return await store.read(
-        lambda tx: tx.execute(select(search.terms).where(search.terms.c.term.in_(hashes))).all()
+        lambda tx: tx.execute(select(index.terms).where(index.terms.c.term.in_(hashes))).all()
     )
 
 
@@ -124,7 +129,7 @@ async def test_words_are_found_in_any_script(engine):
     st.integers(0, 5),
 )
 def test_any_part_of_a_message_between_spaces_finds_it(parts, unspaced, start):
-    held = terms.of_entry(Kind.TURN, {"text": " ".join([*parts, unspaced])})
+    held = terms.of_entry(EventKind.TURN, {"text": " ".join([*parts, unspaced])})
 
     assert terms.of_words(parts[1]) | terms.of_words(unspaced[start : start + 3]) <= held
 
@@ -204,12 +209,12 @@ async def test_erasure_takes_the_terms_along_even_from_a_slow_indexer(engine, se
     await engine.deploy()
     await engine.send("zebra")
     await engine.playcall.operations.close(engine.id)
-    late = search.Progress(engine.id, 0, 2, search.hashed(await index_key(engine.store), ["zebra"]), 0, False)
+    late = index.Progress(engine.id, 0, 2, index.hashed(await index_key(engine.store), ["zebra"]), 0, False)
     if searched:
         assert await found(engine.playcall, text="zebra") == [engine.id]
 
     await engine.playcall.privacy.erase(engine.id)
-    await engine.store.write(search.add, [late])
+    await engine.store.write(index.add, [late])
 
     assert await indexed(engine.store, "zebra") == []
     assert await found(engine.playcall, owner="nobody") == [engine.id]

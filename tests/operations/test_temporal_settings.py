@@ -12,7 +12,7 @@ from temporalio.client import TLSConfig
 
 from playcall import Playcall
 from playcall.cli.settings import TemporalSettings
-from playcall.playbooks.errors import SetupError
+from playcall.core.errors import SetupError
 
 
 def self_signed():

@@ -6,11 +6,13 @@ import time
 import msgspec
 
 from playcall.authoring.folder import build_release
-from playcall.playbooks.facts import Fact, Kind, Unstored
-from playcall.playbooks.machine.requests import Reply, Said, Turn
-from playcall.playbooks.machine.rules import rules_of
-from playcall.playbooks.machine.step import Start
-from playcall.store import journal, releases
+from playcall.core.journal import EventKind, JournalEvent, UnstoredEvents
+from playcall.core.messages import Message
+from playcall.engine.records.requests import Reply, Turn
+from playcall.engine.records.rules import rules_of
+from playcall.engine.records.state import Start
+from playcall.store import releases
+from playcall.store.journal import journal
 from tests.support.engine import write_agent
 
 CARD = "4111 1111 1111 1111"
@@ -34,31 +36,31 @@ class Writer:
         begin = Start(
             conversation=self.id, release=release.id, agent="shop", rules=rules_of(release), nonce="n"
         )
-        await self.add((Kind.STARTED, begin))
+        await self.add((EventKind.STARTED, begin))
         return self
 
-    async def add(self, *facts):
+    async def add(self, *events):
         made = tuple(
-            Fact(
+            JournalEvent(
                 kind=kind,
                 actor="engine",
                 at=time.time(),
                 body=body,
-                answers=body.id if kind == Kind.REPLY else "",
+                answers=body.id if kind == EventKind.REPLY else "",
             )
-            for kind, body in facts
+            for kind, body in events
         )
-        await self.store.write(journal.append, self.id, Unstored(stored=self.count, facts=made))
+        await self.store.write(journal.append, self.id, UnstoredEvents(stored=self.count, events=made))
         self.count += len(made)
 
     async def turn(self, text, answer="Noted.", **parameters):
         name = f"t{next(self._turns)}"
-        reply = Reply(id=name, messages=(Said(text=answer),), parameters=parameters)
-        await self.add((Kind.TURN, Turn(id=name, text=text)), (Kind.REPLY, reply))
+        reply = Reply(id=name, messages=(Message(text=answer),), parameters=parameters)
+        await self.add((EventKind.TURN, Turn(id=name, text=text)), (EventKind.REPLY, reply))
         return reply
 
     async def end(self):
-        await self.add((Kind.ENDED, {"state": "OK", "reason": ""}))
+        await self.add((EventKind.ENDED, {"state": "OK", "reason": ""}))
 
     async def entries(self, **options):
         return await self.store.read(journal.entries, self.id, **options)

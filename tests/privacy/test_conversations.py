@@ -14,10 +14,10 @@ from playcall.audit.erasing import Sweep
 from playcall.audit.replay.exact import replay
 from playcall.audit.replay.recording import load
 from playcall.cli.temporal import temporal_server
-from playcall.gateway.access import Principal, Role
-from playcall.playbooks.errors import Conflict
-from playcall.store import erasure
+from playcall.core.errors import Conflict
+from playcall.gateway.auth.permissions import Principal, Role
 from playcall.store.keyring import KEYS, generate_key
+from playcall.store.privacy import erasure
 from playcall.store.releases import Releases
 from playcall.workflows.connection import connect_temporal
 from tests.privacy.journals import CARD, on_disk

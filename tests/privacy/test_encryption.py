@@ -7,15 +7,16 @@ import pytest
 from temporalio.api.failure.v1 import Failure
 from temporalio.exceptions import ApplicationError
 
-from playcall.playbooks.errors import SetupError
-from playcall.playbooks.machine.effects import CallTool, ToolResult
-from playcall.playbooks.machine.moves import UseTool
-from playcall.playbooks.machine.requests import Command
-from playcall.playbooks.machine.state import Session
-from playcall.store import blobs, holds, ledger, vault
+from playcall.core.errors import SetupError
+from playcall.core.session import Session
+from playcall.engine.records.effects import CallTool, ToolResult
+from playcall.engine.records.requests import Command
+from playcall.playbooks.moves import UseTool
+from playcall.store import blobs, pending_commands, vault
 from playcall.store.keyring import KEYS, MAGIC, Damaged, Keyring, generate_key
-from playcall.store.rotation import rotate
+from playcall.store.privacy.rotation import rotate
 from playcall.store.store import Store
+from playcall.store.writes import ledger
 from playcall.workflows.converter import CONVERTER, converter_for
 from tests.privacy.journals import CARD, Writer, on_disk, release_with
 
@@ -41,7 +42,9 @@ async def fill(store, folder):
     await store.write(ledger.begin, CALL, 1)
     await store.write(ledger.settle, CALL, 1, ToolResult(output="walrus"))
     await store.write(
-        holds.place, "c1", Command(id="h", actor="admin-1", name="close", arguments={"reason": "walrus"})
+        pending_commands.place,
+        "c1",
+        Command(id="h", actor="admin-1", name="close", arguments={"reason": "walrus"}),
     )
 
 
@@ -50,7 +53,7 @@ async def check_readable(store):
     assert await store.read(lambda tx: blobs.get(tx, "c1", blobs.names_in(tx, "c1")[0])) == b"walrus"
     assert await store.read(vault.secret, "c1", "token") == "walrus"
     assert (await store.write(ledger.begin, CALL, 2)).output == "walrus"
-    assert (await store.read(holds.find, "c1")).arguments == {"reason": "walrus"}
+    assert (await store.read(pending_commands.find, "c1")).arguments == {"reason": "walrus"}
 
 
 async def test_with_a_key_the_files_hold_no_content(tmp_path):

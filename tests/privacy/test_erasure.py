@@ -8,10 +8,12 @@ import pytest
 from playcall.audit import inspection
 from playcall.audit.bundle import verify_bundle
 from playcall.audit.verifying import verify_store
-from playcall.playbooks.errors import BadInput, Conflict, NotFound
-from playcall.playbooks.machine.effects import ToolResult
-from playcall.playbooks.machine.requests import Command
-from playcall.store import blobs, erasure, holds, ledger, vault
+from playcall.core.errors import BadInput, Conflict, NotFound
+from playcall.engine.records.effects import ToolResult
+from playcall.engine.records.requests import Command
+from playcall.store import blobs, pending_commands, vault
+from playcall.store.privacy import erasure
+from playcall.store.writes import ledger
 from tests.privacy.journals import CARD, Writer, on_disk, release_with
 from tests.privacy.test_encryption import CALL, fill
 
@@ -45,7 +47,9 @@ async def test_what_comes_late_brings_nothing_back(store, erased, tmp_path):
     await store.write(blobs.put, "c1", [b"walrus"])
     await store.write(vault.put_secrets, "c1", {"token": "walrus"})
     await store.write(
-        holds.place, "c1", Command(id="i", actor="admin-1", name="close", arguments={"reason": "walrus"})
+        pending_commands.place,
+        "c1",
+        Command(id="i", actor="admin-1", name="close", arguments={"reason": "walrus"}),
     )
     await store.write(ledger.settle, CALL, 1, ToolResult(output="walrus"))
     assert (await store.write(ledger.begin, CALL, 2)).status == "error"

@@ -9,11 +9,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from playcall.playbooks.facts import Kind
-from playcall.playbooks.machine.requests import Command
-from playcall.playbooks.machine.rules import rules_of
-from playcall.playbooks.masking import HIDDEN_HASH, Masker, mask_cards
-from playcall.store import blobs, journal
+from playcall.core.journal import EventKind
+from playcall.core.masking import HIDDEN_HASH, Masker, mask_cards
+from playcall.engine.records.requests import Command
+from playcall.engine.records.rules import rules_of
+from playcall.store import blobs
+from playcall.store.journal import journal
 from tests.privacy.journals import CARD, SENSITIVE, Writer, release_with
 
 
@@ -125,7 +126,7 @@ async def test_a_move_adds_the_new_releases_sensitive_names(store, tmp_path):
     await writer.turn("zq7351", pin="zq7351")
     rules = rules_of(release_with(tmp_path, SENSITIVE))
     await writer.add(
-        (Kind.COMMAND, Command(id="m", actor="admin-1", name="move", arguments={"rules": rules}))
+        (EventKind.COMMAND, Command(id="m", actor="admin-1", name="move", arguments={"rules": rules}))
     )
     await writer.turn("hello", pin="zq7351")
     assert "zq7351" not in await writer.shown()
@@ -210,7 +211,7 @@ def test_logs_mask_cards_and_leave_out_what_errors_quote(tmp_path):
     logged = subprocess.run(
         [sys.executable, "-c", program, CARD, "zq7351"], capture_output=True, text=True
     ).stderr
-    answered, broke, foreign = map(json.loads, logged.splitlines())
+    answered, failed, foreign = map(json.loads, logged.splitlines())
     assert (answered["conversation"], foreign["event"]) == ("⟦card⟧", "failed on ⟦card⟧")
-    assert "line 7" in broke["exception"] and "ValueError" in foreign["exception"]
+    assert "line 7" in failed["exception"] and "ValueError" in foreign["exception"]
     assert "zq7351" not in logged

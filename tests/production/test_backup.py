@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager, closing
 import pytest
 
 from playcall.cli.temporal import temporal_server
+from playcall.core.errors import Ended, SetupError
 from playcall.gateway.client import Playcall
-from playcall.playbooks.errors import Ended, SetupError
 from playcall.store.keyring import KEYS, generate_key
 from playcall.store.store import Store
 from playcall.workflows.connection import connect_temporal

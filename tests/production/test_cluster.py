@@ -14,9 +14,9 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from playcall.cli.serving import address_of, listen, serving
+from playcall.engine.companion.records import Chunk
 from playcall.gateway.client import Playcall
 from playcall.gateway.dispatch import Tuning
-from playcall.playbooks.companion.records import Chunk
 from playcall.store.keyring import KEYS, generate_key
 from playcall.store.store import Store
 from playcall.workflows.connection import connect_temporal

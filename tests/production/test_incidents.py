@@ -8,10 +8,10 @@ from starlette.responses import Response
 
 from playcall.audit.replay.exact import replay
 from playcall.audit.replay.recording import load
-from playcall.gateway.access import Principal, Role
+from playcall.core.errors import BadInput, Conflict, NotFound, Unavailable
+from playcall.engine.records.requests import ClientResult
+from playcall.gateway.auth.permissions import Principal, Role
 from playcall.playbooks.definitions.base import State
-from playcall.playbooks.errors import BadInput, Conflict, NotFound, Unavailable
-from playcall.playbooks.machine.requests import ClientResult
 from playcall.store.releases import Releases
 from tests.companion.desk import answered, begin, companion, in_order
 from tests.support.engine import eventually, said

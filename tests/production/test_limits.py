@@ -9,17 +9,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from starlette.responses import Response
 
-from playcall.activities.models.capped import Capped
-from playcall.activities.models.choice import choose_model, open_model
-from playcall.activities.models.fallback import WithFallback
-from playcall.activities.models.seam import ModelUnavailable
 from playcall.api.app import create_app
-from playcall.gateway.authentication import Authenticator
+from playcall.core.errors import Busy
+from playcall.core.journal import EventKind
+from playcall.core.model_messages import Prompt, UserMessage
+from playcall.gateway.auth.authentication import Authenticator
 from playcall.gateway.client import Playcall
-from playcall.gateway.oversight import Allowance, Oversight, Rates
-from playcall.playbooks.errors import Busy
-from playcall.playbooks.facts import Kind
-from playcall.playbooks.messages import Prompt, UserMessage
+from playcall.gateway.rate_limits import Allowance, Rates, RequestMonitor
+from playcall.models.capped import Capped
+from playcall.models.choice import choose_model, open_model
+from playcall.models.fallback import WithFallback
+from playcall.models.protocol import ModelUnavailable
 from playcall.worker.worker import running_worker
 from tests.access.callers import holding
 from tests.support.engine import eventually, said
@@ -52,10 +52,10 @@ def test_an_allowance_admits_its_burst_then_its_rate_and_forgets_the_idle(rate, 
 
 async def test_each_caller_has_its_own_limit_and_a_refused_turn_is_not_taken(engine):
     await engine.deploy()
-    oversight = Oversight(Rates(credential=3, conversation=2, customer=1))
+    monitor = RequestMonitor(Rates(credential=3, conversation=2, customer=1))
     shop, other = [await engine.playcall.keys.create(name, roles=["client"]) for name in ("shop", "other")]
     customer = await engine.playcall.tokens.mint(f"{engine.id}-own")
-    async with Playcall.over(engine.temporal, engine.store, engine.tuning, oversight) as playcall:
+    async with Playcall.over(engine.temporal, engine.store, engine.tuning, monitor) as playcall:
         url = await engine.serve(create_app(playcall, authenticate=Authenticator(engine.store)))
         async with httpx.AsyncClient(base_url=url, timeout=60, trust_env=False) as http:
 
@@ -124,7 +124,7 @@ def asked_of(engine):
 
 
 async def answerers(engine):
-    return [fact["call"]["model"] for fact in await engine.facts(Kind.MODEL)]
+    return [event["call"]["model"] for event in await engine.events(EventKind.MODEL)]
 
 
 @pytest.mark.parametrize("status", [503, 401])

@@ -2,7 +2,7 @@ from contextlib import AsyncExitStack, aclosing
 
 import pytest
 
-from playcall.activities.models.choice import choose_model, open_model
+from playcall.models.choice import choose_model, open_model
 from tests.support.providers import provider_server
 
 

@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from playcall.playbooks.messages import Call, Function, ModelMessage, Prompt, ResultMessage, UserMessage
+from playcall.core.model_messages import Call, Function, ModelMessage, Prompt, ResultMessage, UserMessage
 from tests.support.model import Says, call
 from tests.support.providers import PROVIDERS
 

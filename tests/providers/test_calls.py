@@ -6,8 +6,8 @@ import random
 
 import pytest
 
-from playcall.activities.models.seam import Blocked, ModelError, ModelUnavailable, PromptTooLong
-from playcall.playbooks.messages import Call, ModelMessage, ResultMessage, UserMessage
+from playcall.core.model_messages import Call, ModelMessage, ResultMessage, UserMessage
+from playcall.models.protocol import Blocked, ModelError, ModelUnavailable, PromptTooLong
 from tests.providers.prompts import HELLO, ORDER, answered, changed, every_provider, look_up
 from tests.support.model import call
 from tests.support.providers import PROVIDERS, REASONING

@@ -4,10 +4,10 @@ import re
 import pytest
 from starlette.responses import JSONResponse
 
-from playcall.audit.doctor.examination import Examination
-from playcall.audit.doctor.probes import examine
 from playcall.authoring.folder import build_release
-from playcall.cli.showroom import AGENT
+from playcall.cli.demo_stack import AGENT
+from playcall.simulation.doctor.examination import Examination
+from playcall.simulation.doctor.probes import examine
 from tests.providers.prompts import every_provider
 from tests.support.model import call
 from tests.support.providers.asked import Turn

@@ -4,8 +4,8 @@ import random
 
 from jsonschema import Draft202012Validator
 
-from playcall.activities.models.renaming import renaming_for
-from playcall.playbooks.messages import Call, Function, ModelMessage, ResultMessage
+from playcall.core.model_messages import Call, Function, ModelMessage, ResultMessage
+from playcall.models.renaming import renaming_for
 from tests.providers.prompts import HELLO, answered, changed, every_provider
 from tests.support.model import call
 

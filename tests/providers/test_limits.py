@@ -2,9 +2,9 @@
 
 import pytest
 
-from playcall.activities.models.attempt import SELF_HOSTED
-from playcall.activities.models.seam import PromptTooLong, Rejected
-from playcall.playbooks.messages import ModelMessage, UserMessage
+from playcall.core.model_messages import ModelMessage, UserMessage
+from playcall.models.attempt import SELF_HOSTED
+from playcall.models.protocol import PromptTooLong, Rejected
 from tests.providers.prompts import HELLO, ORDER, changed, look_up
 from tests.support.providers import PROVIDERS
 

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from playcall.playbooks.errors import SetupError
+from playcall.core.errors import SetupError
 from tests.providers.prompts import HELLO, changed, every_provider
 from tests.support.providers import PROVIDERS
 from tests.support.providers.rules import Refusal

@@ -1,7 +1,7 @@
 import asyncio
 
-from playcall.activities.examples import MAX_INDEXES, ExampleChooser
-from playcall.playbooks.messages import UserMessage
+from playcall.core.model_messages import UserMessage
+from playcall.models.ranking.examples import MAX_INDEXES, ExampleChooser
 from playcall.playbooks.release import Release
 from tests.ranking.encoders import TopicModel
 

@@ -3,9 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from structlog.testing import capture_logs
 
-from playcall.activities.ranking.embedder import OnnxEmbedder, open_embedder
-from playcall.activities.ranking.index import Index
-from playcall.activities.ranking.lexical import LexicalIndex
+from playcall.models.ranking.embedder import OnnxEmbedder, open_embedder
+from playcall.models.ranking.index import Index
+from playcall.models.ranking.lexical import LexicalIndex
 from tests.ranking.encoders import TopicModel
 
 TEXTS = ["refund rules", "where is my parcel", "reset the password"]

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from playcall.core.model_messages import UserMessage
 from playcall.playbooks.definitions.example import Example
-from playcall.playbooks.messages import UserMessage
 from playcall.playbooks.selection import Selection, contenders, select_examples
 
 

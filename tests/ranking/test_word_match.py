@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from playcall.playbooks.errors import DefinitionError
-from playcall.playbooks.messages import Call, ModelMessage, ResultMessage, UserMessage
+from playcall.core.errors import DefinitionError
+from playcall.core.model_messages import Call, ModelMessage, ResultMessage, UserMessage
 from playcall.playbooks.word_match import Window, parse_match
 
 

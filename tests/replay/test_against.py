@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from playcall.playbooks.machine.requests import ClientResult, Event
+from playcall.engine.records.requests import ClientResult, Event
 from tests.replay.stories import LOCATE, RETURN, a_return, journey
 from tests.support.model import call, finish
 

@@ -34,7 +34,7 @@ async def test_replay_save_and_test(engine, command):
     page = (engine.folder / "out.html").read_text()
     assert ("&lt;script&gt;hi" in page, "<script" in page, "<b>No." in page) == (True, False, False)
     assert (saved[0], "Wrote agent/tests/a return.yaml" in saved[1]) == (0, True)
-    assert {"what": "replay"} in await engine.facts("audit.read")
+    assert {"what": "replay"} in await engine.events("audit.read")
 
     write_agent(engine.folder / "agent", {"tests/no.yaml": "turns: [{user: hi, expect: {reply: no}}]"})
     options = ("--model", "openai:scripted")

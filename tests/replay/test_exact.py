@@ -10,10 +10,10 @@ from starlette.responses import Response
 from playcall.audit.replay.exact import prompt_at, replay
 from playcall.audit.replay.recording import recording_of
 from playcall.authoring.folder import build_release
-from playcall.playbooks.errors import Conflict, Erased, NotFound
-from playcall.playbooks.facts import Kind
-from playcall.playbooks.machine.requests import ClientResult, Event
-from playcall.store import journal
+from playcall.core.errors import Conflict, Erased, NotFound
+from playcall.core.journal import EventKind
+from playcall.engine.records.requests import ClientResult, Event
+from playcall.store.journal import journal
 from tests.desk.staff import held, supervisor
 from tests.replay.stories import FLOWS, LOCATE, a_return, journey
 from tests.support.engine import eventually, write_agent
@@ -27,9 +27,9 @@ def confirmed(recorded, against, engine):
     async def confirmed(*kinds, changes=None):
         recording = await recorded()
         result = replay(recording)
-        assert (result.difference, result.facts) == (None, len(recording.facts))
-        assert {fact.kind for fact in recording.facts} >= set(kinds)
-        if Kind.MOVED not in kinds:
+        assert (result.difference, result.events) == (None, len(recording.events))
+        assert {event.kind for event in recording.events} >= set(kinds)
+        if EventKind.MOVED not in kinds:
             comparison = await against(changes)
             assert (comparison.verdict, comparison.calls_asked) == ("same", 0)
         return result
@@ -39,10 +39,10 @@ def confirmed(recorded, against, engine):
 
 def edited(recording, kind, change, nth=0):
     """The recording with one body changed, and that entry's sequence number."""
-    facts = deepcopy(recording.facts)
-    at = [index for index, fact in enumerate(facts) if fact.kind == kind][nth]
-    change(facts[at].body)
-    return replace(recording, facts=facts), recording.sequences[at]
+    events = deepcopy(recording.events)
+    at = [index for index, event in enumerate(events) if event.kind == kind][nth]
+    change(events[at].body)
+    return replace(recording, events=events), recording.sequences[at]
 
 
 async def test_a_return_through_three_playbooks_replays_and_every_change_is_named(
@@ -53,43 +53,50 @@ async def test_a_return_through_three_playbooks_replays_and_every_change_is_name
     assert (result.turns, result.prompts, result.tool_calls, result.replies) == (2, 8, 2, 2)
     recording = await recorded()
 
-    changed, sequence = edited(recording, Kind.REPLY, lambda body: body["messages"][0].update(text="No."))
+    changed, sequence = edited(
+        recording, EventKind.REPLY, lambda body: body["messages"][0].update(text="No.")
+    )
     found = replay(changed).difference
     assert (found.sequence, found.recorded, found.derived) == (sequence, "No.", "Shall I refund it?")
 
-    changed, sequence = edited(recording, Kind.TOOL_CALLED, lambda body: body["use"].update(arguments={}), 1)
+    changed, sequence = edited(
+        recording, EventKind.TOOL_CALLED, lambda body: body["use"].update(arguments={}), 1
+    )
     assert replay(changed).difference.sequence == sequence
 
     for kind, change in (
-        (Kind.TURN, lambda body: body.update(text="hello")),
-        (Kind.TOOL_ANSWERED, lambda body: body["result"].update(output={})),
+        (EventKind.TURN, lambda body: body.update(text="hello")),
+        (EventKind.TOOL_ANSWERED, lambda body: body["result"].update(output={})),
     ):
         changed, sequence = edited(recording, kind, change)
         found = replay(changed).difference
-        assert (found.kind, found.what) == (Kind.MODEL, "The prompt differs in its conversation, by hash.")
+        assert (found.kind, found.what) == (
+            EventKind.MODEL,
+            "The prompt differs in its conversation, by hash.",
+        )
         assert found.sequence > sequence
 
     other = build_release(write_agent(engine.folder / "other", {"playbooks/refund.yaml": {"goal": "Pay."}}))
     assert "functions" in replay(replace(recording, releases={engine.release.id: other})).difference.what
 
-    for gone in range(1, len(recording.facts)):
-        facts = recording.facts[:gone] + recording.facts[gone + 1 :]
-        assert replay(replace(recording, facts=facts)).difference, gone
-    changed, _ = edited(recording, Kind.MODEL, dict.clear)
+    for gone in range(1, len(recording.events)):
+        events = recording.events[:gone] + recording.events[gone + 1 :]
+        assert replay(replace(recording, events=events)).difference, gone
+    changed, _ = edited(recording, EventKind.MODEL, dict.clear)
     assert "does not fit" in replay(changed).difference.what
 
 
 async def test_prompts_are_derived_again_and_another_renderer_is_not_taken_for_tampering(engine, recorded):
     await a_return(engine)
     recording = await recorded()
-    calls = [entry.envelope.sequence for entry in await engine.entries(Kind.MODEL)]
+    calls = [entry.envelope.sequence for entry in await engine.entries(EventKind.MODEL)]
     prompt = prompt_at(recording, calls[3])
     assert (prompt.system, prompt.messages[-1].text) == (engine.model.asked[3].system, "yes")
     with pytest.raises(NotFound, match="no model call"):
         prompt_at(recording, 1)
 
     older, _ = edited(
-        recording, Kind.MODEL, lambda body: body["call"]["prompt"].update(renderer=0, blocks=["x"])
+        recording, EventKind.MODEL, lambda body: body["call"]["prompt"].update(renderer=0, blocks=["x"])
     )
     result = replay(older)
     assert (result.confirmed, result.difference, result.prompts, result.renderers) == (False, None, 7, {0})
@@ -105,7 +112,7 @@ async def test_a_difference_shows_no_sensitive_value(engine, recorded, confirmed
     await engine.deploy(changes)
     await engine.send("card 4242 4242 4242 4242, pin 90817", parameters={"pin": "90817"})
     await confirmed(changes=changes)
-    changed, _ = edited(await recorded(), Kind.REPLY, lambda body: body["messages"][0].update(text="Hi"))
+    changed, _ = edited(await recorded(), EventKind.REPLY, lambda body: body["messages"][0].update(text="Hi"))
     assert replay(changed).difference.derived == "You said: card ⟦card 1⟧, pin ⟦pin 1⟧"
 
     masked = await engine.store.read(journal.entries, engine.id, masked=True)
@@ -127,7 +134,7 @@ async def test_client_tools_summaries_and_a_failed_model(engine, confirmed):
         await engine.send(f"word{number} " * 250)
     engine.model.script = lambda asked: Response(status_code=401)
     await engine.send("and now?")
-    await confirmed(Kind.TOOL_ANSWERED, Kind.CONDENSED, Kind.BROKE, changes=changes)
+    await confirmed(EventKind.TOOL_ANSWERED, EventKind.SUMMARISED, EventKind.FAILED, changes=changes)
 
 
 async def test_events_waits_and_timers(engine, confirmed):
@@ -144,7 +151,7 @@ async def test_events_waits_and_timers(engine, confirmed):
 
     await eventually(followed_up)
     await engine.playcall.operations.close(engine.id)
-    await confirmed(Kind.ERRAND_SET, Kind.TIMER, Kind.ENDED, changes=journey(after="50ms"))
+    await confirmed(EventKind.WAIT_SET, EventKind.TIMER, EventKind.ENDED, changes=journey(after="50ms"))
 
 
 async def test_a_takeover_in_mid_turn_the_desk_and_hand_back(engine, confirmed):
@@ -160,7 +167,7 @@ async def test_a_takeover_in_mid_turn_the_desk_and_hand_back(engine, confirmed):
     await engine.send("thanks")
     await desk.hand_back(ticket.id, "Sorted out.", speak=False)
     await engine.send("hello again")
-    await confirmed(Kind.COMMAND, "ticket.opened", "ticket.closed")
+    await confirmed(EventKind.COMMAND, "ticket.opened", "ticket.closed")
 
 
 async def test_a_command_that_broke_the_engine(engine, confirmed):
@@ -169,8 +176,8 @@ async def test_a_command_that_broke_the_engine(engine, confirmed):
     with pytest.raises(Conflict, match="engine broke"):
         await desk._command(engine.id, "reply", text=5)
     await desk.resolve(ticket)
-    await confirmed(Kind.BROKE, Kind.ENDED)
-    (dropped,) = await engine.facts(Kind.DROPPED)
+    await confirmed(EventKind.FAILED, EventKind.ENDED)
+    (dropped,) = await engine.events(EventKind.DROPPED)
     assert (dropped["request"]["actor"], dropped["request"]["arguments"]) == ("agent1", {"text": 5})
 
 
@@ -192,7 +199,7 @@ async def test_a_takeover_heard_during_a_tool_call_withholds_a_guards_question(e
     found.set()
     await taking
     assert (await sending).messages == ()
-    await confirmed(Kind.DROPPED, changes=changes)
+    await confirmed(EventKind.DROPPED, changes=changes)
 
 
 async def test_a_move_to_another_release(engine, confirmed):
@@ -201,7 +208,7 @@ async def test_a_move_to_another_release(engine, confirmed):
     await engine.deploy({"playbooks/steering.yaml": {"goal": "Be brief."}})
     await engine.playcall.operations.move(engine.id)
     await engine.send("two")
-    assert (await confirmed(Kind.MOVED)).prompts == 2
+    assert (await confirmed(EventKind.MOVED)).prompts == 2
 
 
 async def test_a_lost_baton(engine, confirmed):
@@ -211,7 +218,7 @@ async def test_a_lost_baton(engine, confirmed):
     await engine.entries()
     await engine.temporal.get_workflow_handle(f"playcall/{engine.id}/2").terminate()
     await engine.send("A-1")
-    await confirmed(Kind.LOST, Kind.ESCALATED)
+    await confirmed(EventKind.LOST, EventKind.ESCALATED)
 
 
 async def test_flows_and_handlers(engine, confirmed):
@@ -219,4 +226,4 @@ async def test_flows_and_handlers(engine, confirmed):
     engine.model.answers(call("run_claim"), finish())
     await engine.send("my parcel is damaged")
     await engine.send("twenty")
-    await confirmed(Kind.FLOW, Kind.HANDLED, changes=FLOWS)
+    await confirmed(EventKind.FLOW, EventKind.HANDLED, changes=FLOWS)

@@ -8,13 +8,13 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from playcall.audit.scenarios.cases import read_cases
 from playcall.audit.scenarios.personal import Placeholders
 from playcall.audit.scenarios.saving import draft_example, draft_scenario, invocations
-from playcall.audit.scenarios.suite import run_cases
 from playcall.authoring.folder import build_release
-from playcall.playbooks.errors import BadInput, Conflict, NotFound
-from playcall.playbooks.machine.requests import Event
+from playcall.core.errors import BadInput, Conflict, NotFound
+from playcall.engine.records.requests import Event
+from playcall.simulation.scenarios.cases import read_cases
+from playcall.simulation.scenarios.suite import run_cases
 from tests.replay.stories import FLOWS, RETURN, a_return, journey
 from tests.support.model import call, finish
 
@@ -26,13 +26,13 @@ def cleaned(data, private=()):
 
 
 @pytest.fixture
-def passes(engine, mind):
+def passes(engine, runner):
     async def passes(draft, *answers):
         folder = engine.folder / "agent"
         path = draft.write(folder)
         cases, findings = read_cases(folder, build_release(folder))
         engine.model.answers(*answers)
-        (result,) = await run_cases(cases, mind, "openai:scripted")
+        (result,) = await run_cases(cases, runner, "openai:scripted")
         path.unlink()
         assert findings == []
         return result.failure is None

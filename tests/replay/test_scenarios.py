@@ -8,11 +8,11 @@ import pytest
 from starlette.responses import Response
 
 import playcall.demo
-from playcall.audit.scenarios.cases import read_cases
-from playcall.audit.scenarios.coverage import coverage
-from playcall.audit.scenarios.examples import example_cases
-from playcall.audit.scenarios.suite import junit, pass_all, run_cases
 from playcall.authoring.folder import build_release
+from playcall.simulation.scenarios.cases import read_cases
+from playcall.simulation.scenarios.coverage import coverage
+from playcall.simulation.scenarios.examples import example_cases
+from playcall.simulation.scenarios.suite import junit, pass_all, run_cases
 from tests.replay.stories import FLOWS, LOCATE, RETURN, journey
 from tests.support.engine import write_agent
 from tests.support.model import Says, call, finish
@@ -40,13 +40,13 @@ turns:
 
 
 @pytest.fixture
-def play(engine, mind):
+def play(engine, runner):
     async def play(text, *answers, changes=None, repeat=1):
         folder = write_agent(engine.folder / "agent", (changes or {}) | {"tests/it.yaml": dedent(text)})
         cases, findings = read_cases(folder, build_release(folder))
         assert findings == []
         engine.model.answers(*answers)
-        (result,) = await run_cases(cases, mind, "openai:scripted", repeat=repeat, at_once=1)
+        (result,) = await run_cases(cases, runner, "openai:scripted", repeat=repeat, at_once=1)
         assert engine.shop.reads == engine.shop.refunds == []
         return result
 
@@ -198,7 +198,7 @@ def test_mistakes_are_reported_with_their_line(tmp_path, text, line, message):
     assert message in finding.message
 
 
-async def test_an_example_is_tested_without_itself_in_the_prompt(engine, mind):
+async def test_an_example_is_tested_without_itself_in_the_prompt(engine, runner):
     actions = [
         {
             "tool": {
@@ -219,7 +219,7 @@ async def test_an_example_is_tested_without_itself_in_the_prompt(engine, mind):
     folder = write_agent(engine.folder / "agent", {"playbooks/returns.yaml": {"examples": examples}})
     case, _ = example_cases(build_release(folder))
     engine.model.answers(*RETURN[1:4], Says("Done.") + finish(), *RETURN[1:3], "Sure?")
-    (result,) = await run_cases([case], mind, "openai:scripted", repeat=2, at_once=1)
+    (result,) = await run_cases([case], runner, "openai:scripted", repeat=2, at_once=1)
     assert ("tuba" in engine.model.asked[0], "zither" in engine.model.asked[0]) == (True, False)
     assert engine.model.asked[3].result == {"state": "OK", "amount": 5}
     assert result.passes == 1

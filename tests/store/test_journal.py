@@ -10,10 +10,11 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from playcall.authoring.folder import build_release
-from playcall.playbooks.chain import Envelope, body_digest
-from playcall.playbooks.errors import SetupError
-from playcall.playbooks.facts import Fact, Kind, Unstored
-from playcall.store import journal, releases, tables
+from playcall.core.errors import SetupError
+from playcall.core.hash_chain import Envelope, body_digest
+from playcall.core.journal import EventKind, JournalEvent, UnstoredEvents
+from playcall.store import releases, tables
+from playcall.store.journal import journal
 from playcall.store.releases import start_of
 from playcall.store.store import Store
 from playcall.store.tables import metadata
@@ -26,9 +27,12 @@ def release(tmp_path):
 
 
 @pytest.fixture
-def facts(release):
-    started = Fact(kind=Kind.STARTED, actor="engine", at=1.0, body=start_of("c", release))
-    return (started, *(Fact(kind="noted", actor="engine", at=2.0 + n, body={"n": n}) for n in range(30)))
+def events(release):
+    started = JournalEvent(kind=EventKind.STARTED, actor="engine", at=1.0, body=start_of("c", release))
+    return (
+        started,
+        *(JournalEvent(kind="noted", actor="engine", at=2.0 + n, body={"n": n}) for n in range(30)),
+    )
 
 
 def test_the_canonical_envelope_is_fixed():
@@ -40,15 +44,17 @@ def test_the_canonical_envelope_is_fixed():
     assert envelope.hash == hashlib.sha256(canonical.encode()).hexdigest()
 
 
-async def test_overlapping_appends_in_any_order_give_one_chain(store, facts):
+async def test_overlapping_appends_in_any_order_give_one_chain(store, events):
     chance, stored = random.Random(1), 0
-    while stored < len(facts):
+    while stored < len(events):
         first, last = chance.randint(0, stored), chance.randint(0, stored + 4)
-        await store.write(journal.append, "c", Unstored(stored=first, facts=facts[first:last]))
-        stored = max(stored, min(last, len(facts)) if last > first else 0)
+        await store.write(journal.append, "c", UnstoredEvents(stored=first, events=events[first:last]))
+        stored = max(stored, min(last, len(events)) if last > first else 0)
         if stored:
             await store.write(
-                journal.annotate, "c", Fact(kind="aside", actor="a", at=9.0, body={}, answers=f"~{stored}")
+                journal.annotate,
+                "c",
+                JournalEvent(kind="aside", actor="a", at=9.0, body={}, answers=f"~{stored}"),
             )
     entries = await store.read(journal.entries, "c")
     assert [entry.read(dict)["n"] for entry in entries if entry.envelope.kind == "noted"] == list(range(30))
@@ -61,9 +67,12 @@ async def test_overlapping_appends_in_any_order_give_one_chain(store, facts):
     assert len({entry.salt for entry in entries}) == len(entries)
 
 
-async def test_a_gap_or_a_fork_is_refused(store, facts):
-    await store.write(journal.append, "c", Unstored(facts=facts[:3]))
-    for unstored in (Unstored(stored=5, facts=facts[5:]), Unstored(stored=2, facts=facts[7:])):
+async def test_a_gap_or_a_fork_is_refused(store, events):
+    await store.write(journal.append, "c", UnstoredEvents(events=events[:3]))
+    for unstored in (
+        UnstoredEvents(stored=5, events=events[5:]),
+        UnstoredEvents(stored=2, events=events[7:]),
+    ):
         with pytest.raises(journal.Disagreement):
             await store.write(journal.append, "c", unstored)
     assert len(await store.read(journal.entries, "c")) == 3

@@ -9,8 +9,10 @@ import pytest
 from sqlalchemy import func, select, text
 
 from playcall.cli.serving import listen
-from playcall.playbooks.errors import BadInput, SetupError, Unavailable
-from playcall.store import blobs, journal, people, tickets
+from playcall.core.errors import BadInput, SetupError, Unavailable
+from playcall.store import blobs
+from playcall.store.desk import people, tickets
+from playcall.store.journal import journal
 from playcall.store.keyring import KEYS, generate_key
 from playcall.store.live import LiveEvent
 from playcall.store.store import Store

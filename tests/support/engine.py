@@ -13,14 +13,14 @@ from google.protobuf.message import Message
 from starlette.applications import Starlette
 from temporalio.api.common.v1 import Payload
 
-from playcall.activities.http import ssl_context
-from playcall.activities.models.choice import choose_model, open_model
 from playcall.api.app import create_app
 from playcall.authoring.folder import build_release
 from playcall.cli.serving import address_of, listen, serving
+from playcall.core.network import ssl_context
 from playcall.gateway.client import Playcall
 from playcall.gateway.dispatch import Tuning
-from playcall.store import journal
+from playcall.models.choice import choose_model, open_model
+from playcall.store.journal import journal
 from playcall.store.store import Store
 from playcall.worker.worker import running_worker
 from playcall.workflows.converter import json_of
@@ -134,7 +134,7 @@ class Engine:
         await self.playcall.conversation(conversation or self.id)
         return await self.store.read(journal.entries, conversation or self.id, kinds=kinds)
 
-    async def facts(self, *kinds, conversation=None):
+    async def events(self, *kinds, conversation=None):
         """The bodies of the journal's entries of these kinds, as JSON."""
         return [entry.read(object) for entry in await self.entries(*kinds, conversation=conversation)]
 

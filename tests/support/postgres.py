@@ -15,7 +15,7 @@ from playcall.cli.serving import LOOPBACK, listen
 from playcall.store.store import Store
 
 # The server lasts until the shell reads the name of a signal, or the test's process dies.
-_TETHER = '"$@" & read signal; kill -s "${signal:-QUIT}" $!; wait'
+_SUPERVISOR = '"$@" & read signal; kill -s "${signal:-QUIT}" $!; wait'
 _TEMPLATE = "migrated"
 
 
@@ -54,7 +54,7 @@ class Postgres:
         settings = {"listen_addresses": LOOPBACK, "port": self.port, "unix_socket_directories": ""}
         settings |= {"fsync": "off", "max_connections": 200, "shared_buffers": "32MB"} | self._settings
         command = [self.programs / "postgres", "-D", "data", *(f"--{k}={v}" for k, v in settings.items())]
-        self._server = await self._spawn("sh", "-c", _TETHER, "sh", *command)
+        self._server = await self._spawn("sh", "-c", _SUPERVISOR, "sh", *command)
         with suppress(TimeoutError):
             async with asyncio.timeout(60):
                 while True:

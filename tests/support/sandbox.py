@@ -8,6 +8,12 @@ from playcall.workflows.converter import CONVERTER
 
 
 def sandboxed_replayer():
-    pure = ("playcall.playbooks", "playcall.workflows.contract", "msgspec")
+    pure = (
+        "playcall.core",
+        "playcall.playbooks",
+        "playcall.engine",
+        "playcall.workflows.contract",
+        "msgspec",
+    )
     runner = SandboxedWorkflowRunner(restrictions=SandboxRestrictions.default.with_passthrough_modules(*pure))
     return Replayer(workflows=WORKFLOWS, workflow_runner=runner, data_converter=CONVERTER)

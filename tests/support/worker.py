@@ -5,8 +5,8 @@ import logging
 import os
 import sys
 
-from playcall.activities.models.choice import choose_model, open_model
-from playcall.logs import configure_logging
+from playcall.core.logs import configure_logging
+from playcall.models.choice import choose_model, open_model
 from playcall.store.store import Store
 from playcall.worker.worker import running_worker
 from playcall.workflows.connection import connect_temporal

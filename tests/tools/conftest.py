@@ -8,9 +8,9 @@ import pytest
 from jsonschema import Draft202012Validator
 from pydantic import TypeAdapter
 
-from playcall.activities.tools import kinds
-from playcall.activities.tools.seam import CallContext
 from playcall.playbooks.definitions.tool import Tool
+from playcall.tools import registry
+from playcall.tools.protocol import CallContext
 
 
 @dataclass
@@ -116,12 +116,12 @@ class Loaded:
     def __init__(self, folder, settings, environ):
         self.definition = TypeAdapter(Tool).validate_python(settings)
         self.files = {
-            path: (folder / path).read_bytes() for path in kinds.files_of("shop", self.definition, folder)
+            path: (folder / path).read_bytes() for path in registry.files_of("shop", self.definition, folder)
         }
-        self.description = kinds.describe_tool("shop", self.definition, self.files)
+        self.description = registry.describe_tool("shop", self.definition, self.files)
         self.actions = {action.name: action for action in self.description.actions}
         self.warnings = [str(warning) for warning in self.description.warnings]
-        self.resources = kinds.Resources(environ=environ or {}, embedder=None, cache=folder)
+        self.resources = registry.Resources(environ=environ or {}, embedder=None, cache=folder)
         self.runner = None
 
     @property
@@ -132,7 +132,7 @@ class Loaded:
         action, arguments = self.actions[name] if name else self.action, arguments or {}
         Draft202012Validator.check_schema(action.parameters)
         Draft202012Validator(action.parameters).validate(arguments)
-        self.runner = self.runner or kinds.open_runner("shop", self.definition, self.files, self.resources)
+        self.runner = self.runner or registry.open_runner("shop", self.definition, self.files, self.resources)
 
         async def secret(name):
             return (secrets or {}).get(name)

@@ -1,6 +1,6 @@
 import pytest
 
-from playcall.playbooks.errors import DefinitionError
+from playcall.core.errors import DefinitionError
 from tests.tools.shapes import TEXT, record
 
 

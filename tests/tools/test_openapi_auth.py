@@ -8,8 +8,8 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from google.auth import jwt
 
-from playcall.activities.tools.seam import NotSent, ToolError
-from playcall.playbooks.errors import DefinitionError
+from playcall.core.errors import DefinitionError
+from playcall.tools.protocol import NotSent, ToolError
 from tests.tools.shapes import parameter
 
 SECRET = "hunter2/+="

@@ -1,7 +1,7 @@
 import pytest
 
-from playcall.activities.tools.seam import ToolError
-from playcall.playbooks.errors import DefinitionError
+from playcall.core.errors import DefinitionError
+from playcall.tools.protocol import ToolError
 from tests.tools.shapes import TEXT, parameter, record, ref
 
 OWNER = TEXT | {"x-agent-input-parameter": "customer"}

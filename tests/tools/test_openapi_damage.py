@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from playcall.activities.tools import kinds
+from playcall.core.errors import DefinitionError
 from playcall.playbooks.definitions.tool import OpenApiTool
-from playcall.playbooks.errors import DefinitionError
+from playcall.tools import registry
 from tests.tools.shapes import FORM, TEXT, parameter, record, ref
 
 CHOICE = {"oneOf": [ref("A"), ref("B")], "discriminator": {"propertyName": "kind", "mapping": {"a": "A"}}}
@@ -60,7 +60,7 @@ def describe_damaged(place, junk):
         node = node[key]
     node[place[-1]] = copy.deepcopy(junk)
     try:
-        description = kinds.describe_tool(
+        description = registry.describe_tool(
             "t", OpenApiTool(openapi="a.json"), Files(json.dumps(spec).encode())
         )
     except DefinitionError:

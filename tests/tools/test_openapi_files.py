@@ -4,8 +4,8 @@ import sys
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
+from playcall.core.errors import DefinitionError
 from playcall.playbooks.definitions.tool import Tool
-from playcall.playbooks.errors import DefinitionError
 from tests.tools.shapes import TEXT, parameter, record, ref
 
 SPEC = """\

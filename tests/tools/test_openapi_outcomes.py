@@ -3,7 +3,7 @@ import gzip
 
 import pytest
 
-from playcall.activities.tools.seam import NotSent, Throttled, ToolError, Uncertain
+from playcall.tools.protocol import NotSent, Throttled, ToolError, Uncertain
 from tests.support.engine import with_room
 from tests.tools.shapes import NUMBER, TEXT, record
 

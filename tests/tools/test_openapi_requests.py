@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from jsonschema import ValidationError
 
-from playcall.activities.tools.seam import ToolError
+from playcall.tools.protocol import ToolError
 from tests.tools.shapes import FORM, NUMBER, TEXT, parameter, record, ref
 
 LIST, OBJECT = ["a b", "c"], {"R": 1, "G": True}

@@ -2,9 +2,9 @@
 
 import pytest
 
-from playcall.activities.tools.openapi.api import Api
+from playcall.core.errors import DefinitionError
 from playcall.playbooks.definitions.tool import OpenApiTool
-from playcall.playbooks.errors import DefinitionError
+from playcall.tools.openapi.api import Api
 
 SPELLINGS = ["1.10", "007", "1e3", "1E+3", "0x1F", "NO", "on", "1_000", "12:30", "2024-05-20", "-0", "7"]
 SPELLINGS += ["1.0", "true", "True", "FALSE", "NULL", ".5", ".inf", "0.10000000000000000001"]

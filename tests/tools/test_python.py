@@ -5,11 +5,11 @@ from textwrap import dedent
 import pytest
 from structlog.testing import capture_logs
 
-from playcall.activities.tools.seam import ToolError, Uncertain
-from playcall.activities.tools.toolbox import Toolbox
+from playcall.core.errors import DefinitionError
 from playcall.playbooks.definitions.agent import Agent
-from playcall.playbooks.errors import DefinitionError
 from playcall.playbooks.release import Release, release_id
+from playcall.tools.protocol import ToolError, Uncertain
+from playcall.tools.toolbox import Toolbox
 
 IMPORTS = "from playcall.activities.tools.seam import CallContext, ToolError\n"
 

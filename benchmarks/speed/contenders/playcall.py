@@ -13,15 +13,15 @@ import uvloop
 from temporalio.client import Client
 
 from benchmarks.speed.contenders import DEEP, Entrant
-from playcall.activities.http import make_client
-from playcall.activities.models.choice import choose_model, open_model
-from playcall.activities.search.indexing import catch_up, index_key
 from playcall.api.app import create_app
 from playcall.authoring.folder import build_release
 from playcall.cli.serving import address_of, listen, serving
+from playcall.core.http import make_client
+from playcall.core.logs import configure_logging
 from playcall.gateway.client import Playcall
 from playcall.gateway.dispatch import Tuning
-from playcall.logs import configure_logging
+from playcall.models.choice import choose_model, open_model
+from playcall.store.search.indexing import catch_up, index_key
 from playcall.store.store import Store
 from playcall.worker.worker import running_worker
 from playcall.workflows.connection import connect_temporal

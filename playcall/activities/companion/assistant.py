@@ -4,14 +4,14 @@ from msgspec.structs import replace
 from temporalio import activity
 
 from playcall.activities.companion.inquiry import MAX_MODEL_CALLS, Inquiry
-from playcall.activities.models.seam import ModelError
-from playcall.playbooks.companion import prompts
-from playcall.playbooks.companion.citations import Citer
-from playcall.playbooks.companion.records import Answer
-from playcall.playbooks.companion.setup import tools_of
+from playcall.engine.companion import prompts
+from playcall.engine.companion.citations import Citer
+from playcall.engine.companion.records import AssistantAnswer
+from playcall.engine.companion.setup import tools_of
+from playcall.models.protocol import ModelError
 
 
-async def answer(inquiry: Inquiry, query: Answer) -> Answer:
+async def answer(inquiry: Inquiry, query: AssistantAnswer) -> AssistantAnswer:
     try:
         citer = await _write(inquiry, query.query)
     except ModelError as error:

@@ -5,15 +5,15 @@ import asyncio
 from msgspec.structs import replace
 
 from playcall.activities.companion.inquiry import MAX_MODEL_CALLS, Inquiry
-from playcall.activities.models.seam import ModelError
-from playcall.activities.ranking.embedder import Embedder
-from playcall.activities.ranking.index import Index
-from playcall.playbooks.companion import entries, guidance, prompts
-from playcall.playbooks.companion.records import Entry, Suggestion
-from playcall.playbooks.companion.setup import tools_of
-from playcall.playbooks.messages import ModelMessage
+from playcall.core.lru_cache import LruCache
+from playcall.core.model_messages import ModelMessage
+from playcall.engine.companion import entries, guidance, prompts
+from playcall.engine.companion.records import ChosenEntry, Suggestion
+from playcall.engine.companion.setup import tools_of
+from playcall.models.protocol import ModelError
+from playcall.models.ranking.embedder import Embedder
+from playcall.models.ranking.index import Index
 from playcall.playbooks.release import Release
-from playcall.recent import Recent
 from playcall.store.companion_jobs import PEOPLE
 
 _MAX_INDEXES = 32
@@ -23,7 +23,7 @@ _SILENCE = ModelMessage()
 class Guide:
     def __init__(self, embedder: Embedder | None) -> None:
         self._embedder = embedder
-        self._indexes: Recent[tuple[Release, str], Index] = Recent(_MAX_INDEXES, Index.close)
+        self._indexes: LruCache[tuple[Release, str], Index] = LruCache(_MAX_INDEXES, Index.close)
         self._building = asyncio.Lock()
 
     def close(self) -> None:
@@ -56,7 +56,7 @@ class Guide:
         draft = replace(draft, sources=tuple(inquiry.retrieved), calls=tuple(inquiry.uses))
         return guidance.news(guidance.completed(draft, message), situation)
 
-    def _draft(self, inquiry: Inquiry, entry: Entry | None, reason: str) -> Suggestion:
+    def _draft(self, inquiry: Inquiry, entry: ChosenEntry | None, reason: str) -> Suggestion:
         situation = inquiry.situation
         step = entries.first_open_step(inquiry.release, entry, situation) if entry else 0
         return Suggestion(

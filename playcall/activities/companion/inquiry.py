@@ -10,25 +10,25 @@ from msgspec.structs import replace
 from temporalio import activity
 
 from playcall.activities.attempts import retry_if_worthwhile
-from playcall.activities.clock import milliseconds_since
-from playcall.activities.models.by_name import Models
-from playcall.activities.models.configured import Configured
-from playcall.activities.models.seam import ModelUnavailable
-from playcall.activities.tools.calls import ToolActivities
-from playcall.playbooks.companion import prompts
-from playcall.playbooks.companion.calls import against_the_past, guarded
-from playcall.playbooks.companion.records import Job, Source, Step, ToolUse, record_id
-from playcall.playbooks.companion.setup import Tools, companion_of, data_stores
-from playcall.playbooks.companion.situation import Situation
+from playcall.activities.tools import ToolActivities
+from playcall.core.clock import milliseconds_since
+from playcall.core.errors import BadInput, Conflict
+from playcall.core.model_messages import Call, ModelMessage, Prompt, PromptMessage, ResultMessage
+from playcall.engine.companion import prompts
+from playcall.engine.companion.calls import against_the_past, guarded
+from playcall.engine.companion.records import Job, JobStep, Source, ToolUse, record_id
+from playcall.engine.companion.setup import Tools, companion_of, data_stores
+from playcall.engine.companion.situation import Situation
+from playcall.engine.interpret import WRITTEN_AS_TEXT
+from playcall.engine.prompting import blocks, digest
+from playcall.engine.records.effects import CallTool, ModelCall, PromptRecord
+from playcall.models.by_name import Models
+from playcall.models.configured import Configured
+from playcall.models.protocol import ModelUnavailable
 from playcall.playbooks.definitions.knowledge import WebSearchTool
-from playcall.playbooks.errors import BadInput, Conflict
-from playcall.playbooks.interpret import WRITTEN_AS_TEXT
-from playcall.playbooks.machine.effects import CallTool, ModelCall, PromptRecord
-from playcall.playbooks.messages import Call, Message, ModelMessage, Prompt, ResultMessage
 from playcall.playbooks.release import Release
 from playcall.playbooks.results import clip
-from playcall.playbooks.thinking import blocks, digest
-from playcall.store import answer_records
+from playcall.store.companion import answer_records
 from playcall.store.live import LiveEvent
 from playcall.store.store import Store
 
@@ -46,7 +46,7 @@ class Inquiry:
         job: Job,
         release: Release,
         situation: Situation,
-        steps: Sequence[Step],
+        steps: Sequence[JobStep],
     ) -> None:
         self._store, self._models, self._tools = store, models, tools
         self.job, self.release, self.situation = job, release, situation
@@ -101,13 +101,17 @@ class Inquiry:
             attempts=activity.info().attempt,
         )
         await self._store.write(
-            answer_records.add_step, self.job.conversation, Step(record=self.job.record, model=call), sent
+            answer_records.add_step, self.job.conversation, JobStep(record=self.job.record, model=call), sent
         )
         return answer.message
 
     async def follow_up(self, prompt: Prompt, tools: Tools, message: ModelMessage) -> Prompt:
         """The prompt with the message and a result for each of its calls."""
-        messages: tuple[Message, ...] = (*prompt.messages, message, *await self._run(tools, message.calls))
+        messages: tuple[PromptMessage, ...] = (
+            *prompt.messages,
+            message,
+            *await self._run(tools, message.calls),
+        )
         return replace(prompt, messages=messages)
 
     @property
@@ -165,7 +169,7 @@ class Inquiry:
         )
         use = replace(use, state=result.status, output=result.output)
         await self._store.write(
-            answer_records.add_step, self.job.conversation, Step(record=self.job.record, use=use)
+            answer_records.add_step, self.job.conversation, JobStep(record=self.job.record, use=use)
         )
         self.publish("call", msgspec.to_builtins(use))
         return use

@@ -10,14 +10,16 @@ from playcall.activities.attempts import heartbeats
 from playcall.activities.companion.assistant import answer
 from playcall.activities.companion.guide import Guide
 from playcall.activities.companion.inquiry import Inquiry
-from playcall.activities.models.by_name import Models
-from playcall.activities.tools.calls import ToolActivities
-from playcall.logs import log
-from playcall.playbooks.companion.records import WORK, Answer, Content, Job, ToolUse
-from playcall.playbooks.facts import Unstored
-from playcall.playbooks.machine.effects import Seized
-from playcall.playbooks.machine.work import WriteOrder
-from playcall.store import answer_records, companion_jobs, conversations, situation
+from playcall.activities.tools import ToolActivities
+from playcall.core.journal import UnstoredEvents
+from playcall.core.logs import log
+from playcall.engine.companion.records import WORK, AssistantAnswer, Content, Job, ToolUse
+from playcall.engine.records.activities import WriteRequest
+from playcall.engine.records.effects import Preempted
+from playcall.models.by_name import Models
+from playcall.store import companion_jobs
+from playcall.store.companion import answer_records, situation
+from playcall.store.journal import conversations
 from playcall.store.releases import Releases
 from playcall.store.store import Store
 
@@ -41,14 +43,14 @@ class CompanionActivity:
             result: Content | None = None
             if isinstance(asked, ToolUse):
                 result = await self._call(job, asked)
-            elif isinstance(asked, Answer) or job.kind == "guide":
-                result = await self._inquire(job, asked if isinstance(asked, Answer) else None)
+            elif isinstance(asked, AssistantAnswer) or job.kind == "guide":
+                result = await self._inquire(job, asked if isinstance(asked, AssistantAnswer) else None)
             await self._store.write(answer_records.finish, job, result)
 
     async def _is_open(self, job: Job) -> bool:
         return await self._store.read(companion_jobs.find, job.conversation, job.id) == job
 
-    async def _inquire(self, job: Job, query: Answer | None) -> Content | None:
+    async def _inquire(self, job: Job, query: AssistantAnswer | None) -> Content | None:
         listening = asyncio.create_task(_listen()) if query else None
         try:
             inquiry = await self._inquiry(job)
@@ -70,11 +72,11 @@ class CompanionActivity:
         """Tried until the ledger has a result. The guards were decided when the person confirmed it."""
         call = next(step.order for step in await self._store.read(answer_records.steps, job) if step.order)
         result = await (
-            self._tools.write(WriteOrder(call=call, journal=Unstored()))
+            self._tools.write(WriteRequest(call=call, journal=UnstoredEvents()))
             if use.write
             else self._tools.read(call)
         )
-        if isinstance(result, Seized):
+        if isinstance(result, Preempted):
             return replace(use, state="error", output="Not sent, because the conversation was being closed.")
         return replace(use, state=result.status, output=result.output)
 

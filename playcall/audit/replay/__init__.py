@@ -1,1 +1,1 @@
-"""Runs stored conversations through the state machine again. Nothing here can call a tool."""
+"""Derives a stored conversation again, and checks it against its journal."""

@@ -10,39 +10,40 @@ from typing import Any
 import msgspec
 
 from playcall.audit.replay.recording import Recording, plain
-from playcall.playbooks.errors import NotFound
-from playcall.playbooks.facts import Fact, Kind
-from playcall.playbooks.flows.effects import Advance, React
-from playcall.playbooks.flows.handlers import react
-from playcall.playbooks.flows.records import Heard, Understand
-from playcall.playbooks.flows.steering import steer
-from playcall.playbooks.interpret import interpret
-from playcall.playbooks.machine.effects import (
-    Broke,
+from playcall.core.errors import NotFound
+from playcall.core.journal import EventKind, JournalEvent
+from playcall.core.masking import HIDDEN_HASH
+from playcall.core.model_messages import Prompt
+from playcall.core.records import Record
+from playcall.engine.flows.advance import steer
+from playcall.engine.flows.handlers import react
+from playcall.engine.in_memory import InMemoryConversation
+from playcall.engine.interpret import interpret
+from playcall.engine.prompting import prompt_for
+from playcall.engine.records.effects import (
+    CallModel,
     CallTool,
-    Condensed,
+    Failed,
     Idle,
     Input,
     Invoke,
     ModelCall,
+    Preempted,
     Return,
-    Seized,
-    Think,
+    Summarised,
     ToolResult,
     Wake,
 )
-from playcall.playbooks.machine.memory import Run
-from playcall.playbooks.machine.requests import Command, Turn
-from playcall.playbooks.masking import HIDDEN_HASH
-from playcall.playbooks.messages import Prompt, Record
+from playcall.engine.records.flow_effects import Advance, React
+from playcall.engine.records.requests import Command, Turn
+from playcall.playbooks.flows.records import Heard, Understand
 from playcall.playbooks.prompt import RENDERER
 from playcall.playbooks.release import Release
 from playcall.playbooks.selection import Selection
-from playcall.playbooks.thinking import prompt_for
 
 _BLOCKS = ("functions", "instructions", "examples", "conversation")
 _NEEDS = {
-    Think: "a model's answer",
+    CallModel: "a model's answer",
     CallTool: "a tool's result",
     Advance: "a step of a flow",
     React: "a run of its handlers",
@@ -62,7 +63,7 @@ class Replayed(msgspec.Struct, kw_only=True):
     """The counts are of what was confirmed."""
 
     conversation: str
-    facts: int = 0
+    events: int = msgspec.field(default=0, name="facts")
     turns: int = 0
     prompts: int = 0
     tool_calls: int = 0
@@ -102,17 +103,17 @@ def prompt_at(recording: Recording, sequence: int) -> Prompt:
 
 class _Replay:
     def __init__(self, recording: Recording, until: int | None = None) -> None:
-        self._recording, self._facts, self._until = recording, recording.facts, until
+        self._recording, self._events, self._until = recording, recording.events, until
         self.prompt: Prompt | None = None
         """That of the entry `until`."""
         self._result = Replayed(conversation=recording.start.conversation, masked=recording.masked)
-        self._run = Run(recording.start, recording.facts[0].at)
+        self._run = InMemoryConversation(recording.start, recording.events[0].at)
 
     def run(self) -> Replayed:
         result = self._result
         try:
             while self.prompt is None and self._confirm():
-                self._step(self._facts[result.facts])
+                self._step(self._events[result.events])
         except _Parted as parted:
             self._part(*parted.args)
         except (LookupError, TypeError, AttributeError, ValueError, msgspec.ValidationError):
@@ -120,10 +121,10 @@ class _Replay:
         return result
 
     def _part(self, what: str, recorded: Any = None, derived: Any = None) -> None:
-        at, hide = min(self._result.facts, len(self._facts) - 1), self._recording.hide
+        at, hide = min(self._result.events, len(self._events) - 1), self._recording.hide
         self._result.difference = Difference(
             sequence=self._recording.sequences[at],
-            kind=self._facts[at].kind,
+            kind=self._events[at].kind,
             what=what,
             recorded=hide(recorded),
             derived=hide(derived),
@@ -132,97 +133,106 @@ class _Replay:
     def _confirm(self) -> bool:
         """Compare the latest step's facts. False at the journal's end, which is always the end of a step."""
         result = self._result
-        for derived in self._run.facts[result.facts :]:
-            if result.facts == len(self._facts):
+        for derived in self._run.events[result.events :]:
+            if result.events == len(self._events):
                 raise _Parted(f"The journal ends here, but {derived.kind} should follow.", None, derived.body)
-            recorded = self._facts[result.facts]
+            recorded = self._events[result.events]
             if recorded.kind != derived.kind:
                 raise _Parted(f"Replay gives {derived.kind} instead.", recorded.body, derived.body)
             if (before := _compared(recorded)) != (after := _compared(derived)):
                 shown = _differences(self._recording.hide(before), self._recording.hide(after))
                 path, *values = next(shown, ("a masked value", None, None))
                 raise _Parted(f"It differs in {path}.", *values)
-            result.facts += 1
-            result.turns += derived.kind == Kind.TURN
-            result.replies += derived.kind == Kind.REPLY
-            result.tool_calls += derived.kind == Kind.TOOL_CALLED
-        return result.facts < len(self._facts)
+            result.events += 1
+            result.turns += derived.kind == EventKind.TURN
+            result.replies += derived.kind == EventKind.REPLY
+            result.tool_calls += derived.kind == EventKind.TOOL_CALLED
+        return result.events < len(self._events)
 
-    def _step(self, fact: Fact) -> None:
+    def _step(self, event: JournalEvent) -> None:
         """`fact` is the next one in the journal. A step's first fact is its input, and has its time."""
         run, waiting = self._run, self._run.waiting
-        run.now = fact.at
-        if fact.kind == Kind.LOST:
-            workflow = fact.body["workflow"]
+        run.now = event.at
+        if event.kind == EventKind.LOST:
+            workflow = event.body["workflow"]
             run.lose(int(workflow.rpartition("/")[2]), workflow)
         elif isinstance(waiting, Invoke) or (isinstance(waiting, Return) and run.callers):
-            self._overhear(self._result.facts)
+            self._overhear(self._result.events)
             run.hand_over()
-        elif fact.kind == Kind.BROKE:
-            self._break(msgspec.convert(fact.body, Broke))
+        elif event.kind == EventKind.FAILED:
+            self._break(msgspec.convert(event.body, Failed))
         # A root that has closed still answers the requests that were in its inbox.
         elif isinstance(waiting, Idle | Return):
-            self._wake(fact)
+            self._wake(event)
         else:
-            if fact.kind == Kind.TOOL_ANSWERED:
-                self._overhear(self._result.facts + 1)
-            run.give(self._seized(fact) if fact.kind == Kind.COMMAND else self._answer(waiting, fact))
+            if event.kind == EventKind.TOOL_ANSWERED:
+                self._overhear(self._result.events + 1)
+            run.give(
+                self._preempted(event) if event.kind == EventKind.COMMAND else self._answer(waiting, event)
+            )
 
     def _overhear(self, index: int) -> None:
         """A takeover or close that comes next may have been heard already, and have kept this step silent."""
-        rest = (self._facts[at] for at in range(index, len(self._facts)))
-        fact = next(
-            (fact for fact in rest if fact.kind not in (Kind.ERRAND_SET, Kind.ERRAND_CANCELLED)), None
+        rest = (self._events[at] for at in range(index, len(self._events)))
+        event = next(
+            (event for event in rest if event.kind not in (EventKind.WAIT_SET, EventKind.WAIT_CANCELLED)),
+            None,
         )
-        if fact and fact.kind == Kind.COMMAND and (command := msgspec.convert(fact.body, Command)).seizes:
+        if (
+            event
+            and event.kind == EventKind.COMMAND
+            and (command := msgspec.convert(event.body, Command)).preempts
+        ):
             self._run.arrive(command)
 
-    def _wake(self, fact: Fact) -> None:
+    def _wake(self, event: JournalEvent) -> None:
         run = self._run
-        if fact.kind in (Kind.TURN, Kind.COMMAND):
-            run.arrive(msgspec.convert(fact.body, Turn | Command))
+        if event.kind in (EventKind.TURN, EventKind.COMMAND):
+            run.arrive(msgspec.convert(event.body, Turn | Command))
         run.give(Wake())
-        if len(run.facts) == self._result.facts:
-            raise _Parted("Nothing causes this: the conversation is at rest, and no timer is due.", fact.body)
+        if len(run.events) == self._result.events:
+            raise _Parted(
+                "Nothing causes this: the conversation is at rest, and no timer is due.", event.body
+            )
 
-    def _break(self, broke: Broke) -> None:
-        if request := self._following(Kind.DROPPED).get("request"):
+    def _break(self, failed: Failed) -> None:
+        if request := self._following(EventKind.DROPPED).get("request"):
             self._run.arrive(msgspec.convert(request, Turn | Command))
-        self._run.give(broke)
+        self._run.give(failed)
 
-    def _following(self, kind: Kind) -> dict[str, Any]:
+    def _following(self, kind: EventKind) -> dict[str, Any]:
         """The body of the fact after the next one, if it is of this kind."""
-        after = self._result.facts + 1
-        return next((fact.body for fact in self._facts[after : after + 1] if fact.kind == kind), {})
+        after = self._result.events + 1
+        return next((event.body for event in self._events[after : after + 1] if event.kind == kind), {})
 
-    def _seized(self, fact: Fact) -> Seized:
-        late = self._following(Kind.DROPPED).get("late")
-        return Seized(
-            command=msgspec.convert(fact.body, Command), late=msgspec.convert(late, ModelCall | None)
+    def _preempted(self, event: JournalEvent) -> Preempted:
+        late = self._following(EventKind.DROPPED).get("late")
+        return Preempted(
+            command=msgspec.convert(event.body, Command), late=msgspec.convert(late, ModelCall | None)
         )
 
-    def _answer(self, effect: Think | CallTool | Advance | React, fact: Fact) -> Input:
-        match effect, fact.kind:
-            case Think(), Kind.MODEL:
-                return self._thought(effect, msgspec.convert(fact.body["call"], ModelCall))
-            case Think(), Kind.CONDENSED:
-                return msgspec.convert(fact.body["result"], Condensed)
-            case CallTool(), Kind.TOOL_ANSWERED:
-                return msgspec.convert(fact.body["result"], ToolResult)
-            case Advance(), Kind.FLOW:
-                heard = msgspec.convert(fact.body["result"].get("heard", ()), tuple[Heard, ...])
+    def _answer(self, effect: CallModel | CallTool | Advance | React, event: JournalEvent) -> Input:
+        match effect, event.kind:
+            case CallModel(), EventKind.MODEL:
+                return self._thought(effect, msgspec.convert(event.body["call"], ModelCall))
+            case CallModel(), EventKind.SUMMARISED:
+                return msgspec.convert(event.body["result"], Summarised)
+            case CallTool(), EventKind.TOOL_ANSWERED:
+                return msgspec.convert(event.body["result"], ToolResult)
+            case Advance(), EventKind.FLOW:
+                heard = msgspec.convert(event.body["result"].get("heard", ()), tuple[Heard, ...])
                 if isinstance(advanced := steer(self._release, effect, heard), Understand):
                     raise _Parted("The flow asks what a text means, and no answer is recorded.")
                 return advanced
             case React(), _:
                 return react(self._release, effect)
-        raise _Parted(f"The conversation waits for {_NEEDS[type(effect)]} here.", fact.body)
+        raise _Parted(f"The conversation waits for {_NEEDS[type(effect)]} here.", event.body)
 
     @property
     def _release(self) -> Release:
-        return self._recording.releases[self._run.baton.session.release]
+        return self._recording.releases[self._run.state.session.release]
 
-    def _thought(self, think: Think, call: ModelCall) -> Input:
+    def _thought(self, think: CallModel, call: ModelCall) -> Input:
         result, recorded, unconfirmed = self._result, call.prompt, self._result.unconfirmed_prompts
         prompt, derived = prompt_for(self._release, think, recorded.examples or Selection())
         if derived.blocks == recorded.blocks:
@@ -236,7 +246,7 @@ class _Replay:
             then, now = (dict(zip(_BLOCKS, record.blocks, strict=False)) for record in (recorded, derived))
             block, before, after = next(_differences(then, now))
             raise _Parted(f"The prompt differs in its {block}, by hash.", before, after)
-        if self._recording.sequences[result.facts] == self._until:
+        if self._recording.sequences[result.events] == self._until:
             if result.unconfirmed_prompts > unconfirmed:
                 raise NotFound(
                     f"Version {recorded.renderer} of the prompt renderer wrote entry {self._until}."
@@ -245,8 +255,8 @@ class _Replay:
         return interpret(self._release, think, call)
 
 
-def _compared(fact: Fact) -> dict[str, Any]:
-    return {"actor": fact.actor, "time": round(fact.at * 1000), "body": plain(fact.body)}
+def _compared(event: JournalEvent) -> dict[str, Any]:
+    return {"actor": event.actor, "time": round(event.at * 1000), "body": plain(event.body)}
 
 
 def _differences(before: Any, after: Any, path: str = "") -> Iterator[tuple[str, Any, Any]]:

@@ -8,11 +8,12 @@ import msgspec
 from sqlalchemy import select
 
 from playcall.audit.reads import note_read
-from playcall.playbooks.errors import Erased, NotFound
-from playcall.playbooks.facts import Fact, Kind
-from playcall.playbooks.machine.step import Start
+from playcall.core.errors import Erased, NotFound
+from playcall.core.journal import EventKind, JournalEvent
+from playcall.engine.records.state import Start
 from playcall.playbooks.release import Release
-from playcall.store import journal, vault
+from playcall.store import vault
+from playcall.store.journal import journal
 from playcall.store.releases import Releases
 from playcall.store.store import Store, Transaction
 from playcall.store.tables import conversations
@@ -25,7 +26,7 @@ def plain(value: object) -> Any:
 
 @dataclass(frozen=True)
 class Recording:
-    facts: list[Fact]
+    events: list[JournalEvent]
     """With sensitive values in the clear, so show nothing of them that has not been through `hide`."""
     sequences: list[int]
     """Each fact's place in the journal, which also has entries from elsewhere."""
@@ -37,27 +38,31 @@ class Recording:
 
     @property
     def start(self) -> Start:
-        return msgspec.convert(self.facts[0].body, Start)
+        return msgspec.convert(self.events[0].body, Start)
 
 
 def recording_of(
-    entries: Sequence[journal.Entry], releases: Mapping[str, Release], hide: Callable[[Any], Any] = plain
+    entries: Sequence[journal.JournalEntry],
+    releases: Mapping[str, Release],
+    hide: Callable[[Any], Any] = plain,
 ) -> Recording:
     """The entries come from the store or from a bundle."""
-    facts, sequences = [], []
+    events, sequences = [], []
     for entry in entries:
         envelope = entry.envelope
-        if entry.fact is None:
+        if entry.number is None:
             continue
         if entry.body is None:
             raise Erased(envelope.conversation)
-        facts.append(
-            Fact(kind=envelope.kind, actor=envelope.actor, at=envelope.time / 1000, body=entry.read(object))
+        events.append(
+            JournalEvent(
+                kind=envelope.kind, actor=envelope.actor, at=envelope.time / 1000, body=entry.read(object)
+            )
         )
         sequences.append(envelope.sequence)
-    if not facts or facts[0].kind != Kind.STARTED:
+    if not events or events[0].kind != EventKind.STARTED:
         raise NotFound("The journal does not begin with the start of a conversation.")
-    return Recording(facts, sequences, releases, hide, any(entry.masked for entry in entries))
+    return Recording(events, sequences, releases, hide, any(entry.masked for entry in entries))
 
 
 async def load(store: Store, releases: Releases, conversation: str) -> Recording:
@@ -68,9 +73,9 @@ async def load(store: Store, releases: Releases, conversation: str) -> Recording
         raise NotFound(f"There is no conversation {conversation}.")
     used: dict[str, Release] = {}
     recording = recording_of(entries, used, lambda value: masker.data(plain(value)))
-    for fact in recording.facts:
-        if fact.kind in (Kind.STARTED, Kind.MOVED):
-            used[fact.body["release"]] = await releases.get(fact.body["release"])
+    for event in recording.events:
+        if event.kind in (EventKind.STARTED, EventKind.MOVED):
+            used[event.body["release"]] = await releases.get(event.body["release"])
     return recording
 
 

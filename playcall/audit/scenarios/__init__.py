@@ -1,1 +1,1 @@
-"""Scenario tests, which run the state machine in memory on mocked tools, and saving conversations as such."""
+"""Saves a stored conversation as a scenario or an example."""

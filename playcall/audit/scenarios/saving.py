@@ -10,25 +10,24 @@ from typing import Any, NamedTuple
 import msgspec
 
 from playcall.audit.replay.recording import Recording
-from playcall.audit.replay.trace import Deed, Trace
-from playcall.audit.scenarios.cases import FOLDER
-from playcall.audit.scenarios.examples import firm, firm_input
+from playcall.audit.replay.trace import Trace, TracedAction
 from playcall.audit.scenarios.personal import Placeholders
+from playcall.audit.scenarios.stable_values import firm, firm_input
 from playcall.authoring.schemas import SCHEMA_FOLDER
 from playcall.authoring.writing import to_yaml
+from playcall.core.errors import BadInput, Conflict, NotFound
+from playcall.core.journal import EventKind, JournalEvent
+from playcall.engine.machine.context import Invoked
+from playcall.engine.records.requests import Command, Turn
 from playcall.playbooks.definitions.base import Definition
 from playcall.playbooks.definitions.example import Example
-from playcall.playbooks.definitions.scenario import Scenario
-from playcall.playbooks.errors import BadInput, Conflict, NotFound
-from playcall.playbooks.facts import Fact, Kind
-from playcall.playbooks.machine.context import Invoked
-from playcall.playbooks.machine.requests import Command, Turn
+from playcall.playbooks.definitions.scenario import FOLDER, Scenario
 
 _FILE_NAME = re.compile(r"\w[\w -]{0,99}")
 
 
 @dataclass(frozen=True)
-class Draft:
+class SavedDraft:
     """Show it to a person before it is written: not every personal detail can be recognised."""
 
     path: str
@@ -52,10 +51,12 @@ class Draft:
 
 
 def invocations(recording: Recording) -> list[Invoked]:
-    return [msgspec.convert(fact.body, Invoked) for fact in recording.facts if fact.kind == Kind.INVOKED]
+    return [
+        msgspec.convert(event.body, Invoked) for event in recording.events if event.kind == EventKind.INVOKED
+    ]
 
 
-def draft_scenario(recording: Recording, name: str, invocation: int | None = None) -> Draft:
+def draft_scenario(recording: Recording, name: str, invocation: int | None = None) -> SavedDraft:
     """It expects the recorded actions, but not the recorded wording, and ends where people take over."""
     source = _Source(recording, invocation)
     fields: dict[str, Any] = {"tools": [], "turns": []}
@@ -67,22 +68,22 @@ def draft_scenario(recording: Recording, name: str, invocation: int | None = Non
         }
         fields["turns"].append({"expect": {"actions": []}})
     if source.release.flows:
-        fields["now"] = datetime.fromtimestamp(round(recording.facts[0].at), UTC)
+        fields["now"] = datetime.fromtimestamp(round(recording.events[0].at), UTC)
     clock, due = 0.0, {}
-    for fact, deeds, _ in source.steps:
+    for event, deeds, _ in source.steps:
         turns = fields["turns"]
-        if fact.kind == Kind.TURN and not fact.body.get("tool_result"):
+        if event.kind == EventKind.TURN and not event.body.get("tool_result"):
             if turns == [{"expect": {"actions": []}}]:
                 turns.clear()
-            turns.append(source.turn(fact) | {"expect": {"actions": []}})
-        elif fact.kind == Kind.ERRAND_SET:
-            due[fact.body["name"]] = clock + round(fact.body["due"] - fact.at, 3)
-        elif fact.kind == Kind.TIMER and (errand := fact.body.get("errand")) in due:
-            if (turns[-1].get("event") or {}).get("name") != errand and due[errand] > clock:
-                turns.append({"after": due[errand] - clock, "expect": {"actions": []}})
-                clock = due[errand]
-        elif fact.kind == Kind.REPLY and turns:
-            turns[-1]["expect"]["state"] = fact.body.get("state", "PENDING")
+            turns.append(source.turn(event) | {"expect": {"actions": []}})
+        elif event.kind == EventKind.WAIT_SET:
+            due[event.body["name"]] = clock + round(event.body["due"] - event.at, 3)
+        elif event.kind == EventKind.TIMER and (wait := event.body.get("errand")) in due:
+            if (turns[-1].get("event") or {}).get("name") != wait and due[wait] > clock:
+                turns.append({"after": due[wait] - clock, "expect": {"actions": []}})
+                clock = due[wait]
+        elif event.kind == EventKind.REPLY and turns:
+            turns[-1]["expect"]["state"] = event.body.get("state", "PENDING")
         for deed in deeds if turns else ():
             _expect(source, deed, fields)
     if not fields["turns"]:
@@ -91,7 +92,7 @@ def draft_scenario(recording: Recording, name: str, invocation: int | None = Non
     return source.draft(f"{FOLDER}/{_file(name)}", "tests", Scenario, fields)
 
 
-def _expect(source: "_Source", deed: Deed, fields: dict[str, Any]) -> None:
+def _expect(source: "_Source", deed: TracedAction, fields: dict[str, Any]) -> None:
     expect, values = fields["turns"][-1]["expect"], source.clean(deed.values)
     if deed.kind == "tool":
         call: dict[str, Any] = {"name": deed.name, "action": deed.detail}
@@ -116,7 +117,7 @@ def _expect(source: "_Source", deed: Deed, fields: dict[str, Any]) -> None:
         expect |= {"flow": deed.name, "page": deed.detail}
 
 
-def draft_example(recording: Recording, name: str, invocation: int | None = None) -> Draft:
+def draft_example(recording: Recording, name: str, invocation: int | None = None) -> SavedDraft:
     """An example belongs to one playbook. Left out, `invocation` is the conversation's only one."""
     if invocation is None:
         if len(found := invocations(recording)) != 1:
@@ -133,9 +134,9 @@ def draft_example(recording: Recording, name: str, invocation: int | None = None
         "actions": actions,
     }
     runs: dict[int, dict[str, Any]] = {}
-    for fact, deeds, holder in source.steps:
+    for event, deeds, holder in source.steps:
         if holder == invocation:
-            actions += _spoken(source, fact)
+            actions += _spoken(source, event)
         for deed in deeds:
             if deed.kind == "finish" and (
                 ended := fields if deed.invocation == invocation else runs.get(deed.invocation)
@@ -152,21 +153,21 @@ def draft_example(recording: Recording, name: str, invocation: int | None = None
     return source.draft(f"playbooks/{entry.name}/{_file(name)}", "examples", Example, fields)
 
 
-def _spoken(source: "_Source", fact: Fact) -> Iterator[dict[str, Any]]:
-    if fact.kind == Kind.TURN:
-        turn = source.turn(fact)
+def _spoken(source: "_Source", event: JournalEvent) -> Iterator[dict[str, Any]]:
+    if event.kind == EventKind.TURN:
+        turn = source.turn(event)
         # An awaited event reaches its playbook by a timer, perhaps much later.
         if turn["user"] or (turn["event"] and turn["event"]["name"] not in source.rules.events):
             yield {"user": turn["user"]} if turn["user"] else {"event": turn["event"]}
-    elif fact.kind == Kind.TIMER and (errand := fact.body.get("errand")):
-        yield {"event": source.event_of(errand, fact.at)}
-    elif fact.kind == Kind.MODEL:
-        text = fact.body["call"]["answer"]["message"].get("text", "").strip()
+    elif event.kind == EventKind.TIMER and (wait := event.body.get("errand")):
+        yield {"event": source.event_of(wait, event.at)}
+    elif event.kind == EventKind.MODEL:
+        text = event.body["call"]["answer"]["message"].get("text", "").strip()
         if text and text in source.said:  # The text of a refused answer was never sent.
             yield {"agent": source.clean(text)}
 
 
-def _acted(source: "_Source", deed: Deed) -> dict[str, Any] | None:
+def _acted(source: "_Source", deed: TracedAction) -> dict[str, Any] | None:
     values = source.clean(deed.values)
     if deed.kind == "tool":
         output = source.clean(deed.result.output) if deed.result else None
@@ -178,8 +179,8 @@ def _acted(source: "_Source", deed: Deed) -> dict[str, Any] | None:
 
 
 class _Step(NamedTuple):
-    fact: Fact
-    deeds: list[Deed]
+    event: JournalEvent
+    deeds: list[TracedAction]
     holder: int
     """The invocation that had the floor, or that the fact's turn was about to start."""
 
@@ -195,9 +196,11 @@ class _Source:
             raise NotFound(f"There is no invocation {invocation}. {_choices(recording)}")
         self.entry = entries[invocation] if invocation is not None else None
         trace = Trace()
-        everything = list(_steps(recording.facts, trace))
+        everything = list(_steps(recording.events, trace))
         self.said = {deed.text for deed in trace.deeds if deed.kind == "say"}
-        self._turns = [msgspec.convert(fact.body, Turn) for fact in recording.facts if fact.kind == Kind.TURN]
+        self._turns = [
+            msgspec.convert(event.body, Turn) for event in recording.events if event.kind == EventKind.TURN
+        ]
         self.language = next(
             (turn.language for turn in reversed(self._turns) if turn.language), self.rules.language
         )
@@ -221,8 +224,8 @@ class _Source:
     def clean(self, data: Any) -> Any:
         return self._placeholders.replace(self._recording.hide(data))
 
-    def turn(self, fact: Fact) -> dict[str, Any]:
-        turn = msgspec.convert(fact.body, Turn)
+    def turn(self, event: JournalEvent) -> dict[str, Any]:
+        turn = msgspec.convert(event.body, Turn)
         return {
             "user": self.clean(turn.text),
             "event": turn.event and {"name": turn.event.name, "data": self.clean(turn.event.data)},
@@ -234,7 +237,9 @@ class _Source:
     def session_before(self, turn: dict[str, Any]) -> dict[str, Any]:
         """The first turn, which also sets what the session held by then."""
         given = [
-            msgspec.convert(step.fact.body, Turn) for step in self._before if step.fact.kind == Kind.TURN
+            msgspec.convert(step.event.body, Turn)
+            for step in self._before
+            if step.event.kind == EventKind.TURN
         ]
         values = {
             name: value
@@ -252,38 +257,42 @@ class _Source:
         language = next((each.language for each in reversed(given) if each.language), "")
         return turn | {"language": turn.get("language") or language}
 
-    def event_of(self, errand: str, at: float) -> dict[str, Any]:
+    def event_of(self, wait: str, at: float) -> dict[str, Any]:
         """What the playbook was told when the errand fell due."""
-        if errand not in self.rules.events:
-            return {"name": errand}
-        came = [fact for fact in self._recording.facts if fact.kind == Kind.TURN and fact.at <= at]
+        if wait not in self.rules.events:
+            return {"name": wait}
+        came = [
+            recorded
+            for recorded in self._recording.events
+            if recorded.kind == EventKind.TURN and recorded.at <= at
+        ]
         events = (
             event
-            for fact in reversed(came)
-            if (event := self.turn(fact)["event"]) and event["name"] == errand
+            for recorded in reversed(came)
+            if (event := self.turn(recorded)["event"]) and event["name"] == wait
         )
-        return next(events, {"name": f"{errand}.timeout"})
+        return next(events, {"name": f"{wait}.timeout"})
 
-    def draft(self, path: str, schema: str, model: type[Definition], fields: dict[str, Any]) -> Draft:
+    def draft(self, path: str, schema: str, model: type[Definition], fields: dict[str, Any]) -> SavedDraft:
         text = to_yaml(
             model.model_validate(fields), schema=f"{'../' * path.count('/')}{SCHEMA_FOLDER}/{schema}.json"
         )
-        return Draft(path, text, sorted(self._placeholders.replaced))
+        return SavedDraft(path, text, sorted(self._placeholders.replaced))
 
 
-def _steps(facts: list[Fact], trace: Trace) -> Iterator[_Step]:
+def _steps(events: list[JournalEvent], trace: Trace) -> Iterator[_Step]:
     stack, jumper = [0], 0
-    for fact, following in zip(facts, [*facts[1:], facts[-1]], strict=True):
+    for event, following in zip(events, [*events[1:], events[-1]], strict=True):
         seen, holder = len(trace.deeds), stack[-1]
-        trace.read([fact])
-        if fact.kind == Kind.INVOKED:
+        trace.read([event])
+        if event.kind == EventKind.INVOKED:
             holder = jumper or holder  # A routine is run by the playbook that has just ended.
-            stack.append(fact.body["invocation"])
-        elif following.kind == Kind.INVOKED and fact.kind in (Kind.TURN, Kind.TIMER):
+            stack.append(event.body["invocation"])
+        elif following.kind == EventKind.INVOKED and event.kind in (EventKind.TURN, EventKind.TIMER):
             holder = following.body["invocation"]
-        ended = stack.pop() if fact.kind == Kind.RETURNED else 0
-        jumper = ended if ended and fact.body["outcome"].get("jump") else 0
-        yield _Step(fact, trace.deeds[seen:], holder)
+        ended = stack.pop() if event.kind == EventKind.RETURNED else 0
+        jumper = ended if ended and event.body["outcome"].get("jump") else 0
+        yield _Step(event, trace.deeds[seen:], holder)
 
 
 def _part(steps: list[_Step], invocation: int | None) -> tuple[list[_Step], list[_Step]]:
@@ -295,17 +304,17 @@ def _part(steps: list[_Step], invocation: int | None) -> tuple[list[_Step], list
             raise BadInput(f"Invocation {invocation} has done nothing yet.")
     chosen = []
     for step, following in zip(steps[first:], [*steps[first + 1 :], None], strict=True):
-        fact = step.fact
-        if fact.kind == Kind.COMMAND and msgspec.convert(fact.body, Command).seizes:
+        event = step.event
+        if event.kind == EventKind.COMMAND and msgspec.convert(event.body, Command).preempts:
             break
-        if fact.kind == Kind.TIMER and fact.body.get("timer") == "idle":
+        if event.kind == EventKind.TIMER and event.body.get("timer") == "idle":
             break
-        if not (fact.kind == Kind.INVOKED and fact.body["invocation"] == invocation):
+        if not (event.kind == EventKind.INVOKED and event.body["invocation"] == invocation):
             chosen.append(step)
-        if fact.kind == Kind.RETURNED and fact.body["invocation"] == invocation:
-            chosen += [following] if following and fact.body["outcome"].get("jump") else []
+        if event.kind == EventKind.RETURNED and event.body["invocation"] == invocation:
+            chosen += [following] if following and event.body["outcome"].get("jump") else []
             break
-        if fact.kind == Kind.REPLY and fact.body.get("owner", "bot") != "bot":
+        if event.kind == EventKind.REPLY and event.body.get("owner", "bot") != "bot":
             break
     return steps[:first], chosen
 

@@ -4,8 +4,8 @@ from fastapi import Request, Response
 from msgspec.structs import asdict
 
 from playcall.console.web import Caller, answer, call_router, page_router, render, setup_of
-from playcall.gateway.access import Permission
-from playcall.gateway.search import Query
+from playcall.gateway.admin.search import Query
+from playcall.gateway.auth.permissions import Permission
 
 pages, calls = page_router(Permission.SEARCH), call_router(Permission.SEARCH)
 audits = call_router(Permission.AUDIT)

@@ -7,8 +7,8 @@ from fastapi import Request, Response
 from msgspec.structs import asdict
 
 from playcall.console.web import Caller, answer, call_router, page_router, render
-from playcall.gateway.access import Permission
-from playcall.gateway.desk import MAX_PAGE
+from playcall.gateway.auth.permissions import Permission
+from playcall.gateway.desk.tickets import MAX_PAGE
 from playcall.store.cases import Listed
 
 pages, calls = page_router(Permission.DESK), call_router(Permission.DESK)

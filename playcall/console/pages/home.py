@@ -6,8 +6,8 @@ from starlette.staticfiles import StaticFiles
 
 from playcall.console.cookie import COOKIE, OWN_HEADER
 from playcall.console.web import HEADERS, Body, Caller, call_router, page_router, sections_of, setup_of
-from playcall.gateway.sign_ins import SignIns
-from playcall.playbooks.errors import Conflict, Forbidden
+from playcall.core.errors import Conflict, Forbidden
+from playcall.gateway.auth.sign_ins import SignIns
 
 root, pages, calls = APIRouter(), page_router(None), call_router(None)
 _static = StaticFiles(packages=[("playcall.console", "static")])

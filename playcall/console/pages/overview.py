@@ -10,11 +10,11 @@ from fastapi import Query, Request, Response
 from playcall.console import charts
 from playcall.console.charts import Bar, Row, duration, share, short, whole
 from playcall.console.web import Caller, page_router, render
-from playcall.gateway.access import Permission
-from playcall.gateway.overview import Breakdown, Figures, Spread, added_up
-from playcall.playbooks.errors import BadInput
-from playcall.playbooks.spending import Spending, in_dollars
-from playcall.store.overview import DAY, HOUR, Reason
+from playcall.core.errors import BadInput
+from playcall.engine.spending import Spending, in_dollars
+from playcall.gateway.admin.overview import Breakdown, Figures, Spread, added_up
+from playcall.gateway.auth.permissions import Permission
+from playcall.store.search.overview import DAY, HOUR, Reason
 
 pages = page_router(Permission.SEARCH)
 
@@ -29,7 +29,7 @@ REASONS = {
     Reason.GAVE_UP: "The bot gave up",
     Reason.LIMIT: "A limit stopped the bot",
     Reason.UNKNOWN_WRITE: "A write's outcome was unknown",
-    Reason.BROKE: "The model or the engine failed",
+    Reason.FAILED: "The model or the engine failed",
     Reason.LOST: "A workflow was lost",
     Reason.INCIDENT: "An operator had turned the bot off",
     Reason.APPROVAL: "A write needed approval",

@@ -8,11 +8,11 @@ from fastapi import Depends, Request, Response
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from playcall.console.web import Body, Caller, answer, call_router, setup_of
-from playcall.gateway.access import Permission
+from playcall.core.errors import PlaycallError
+from playcall.engine.records.requests import ClientResult, Event, Turn
+from playcall.gateway.auth.permissions import Permission
 from playcall.gateway.service import new_id
-from playcall.gateway.studio_preview import Decision, Move, Previews
-from playcall.playbooks.errors import PlaycallError
-from playcall.playbooks.machine.requests import ClientResult, Event, Turn
+from playcall.gateway.studio.preview import Decision, Move, Previews
 
 calls = call_router(Permission.AUTHOR)
 
@@ -24,7 +24,7 @@ async def _previews(request: Request, playcall: Caller) -> Previews:
 Previewing = Annotated[Previews, Depends(_previews)]
 
 
-class Step(Body):
+class PreviewStep(Body):
     state: str | None = None
     do: Literal["say", "event", "result", "send", "pretend", "wait"] = "say"
     text: str = ""
@@ -68,7 +68,7 @@ class Choice(Body):
 
 
 @calls.post("/preview/steps", response_class=EventSourceResponse)
-async def play(previews: Previewing, step: Step) -> AsyncIterator[ServerSentEvent]:
+async def play(previews: Previewing, step: PreviewStep) -> AsyncIterator[ServerSentEvent]:
     try:
         async for event in previews.play(step.state, step.move()):
             yield ServerSentEvent(event=event.type, data=event.data)

@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 from fastapi import Depends, Request, Response
 
+from playcall.authoring.checks.references import targets
 from playcall.authoring.editing import definition_from, keys_at
 from playcall.console.web import Body, Caller, answer, call_router, page_router, plain, render, setup_of
-from playcall.gateway.access import Permission
-from playcall.gateway.studio import Draft, Studio
-from playcall.gateway.studio_examples import Examples
-from playcall.playbooks.checks.references import targets
-from playcall.playbooks.companion.setup import profiles_of
+from playcall.engine.companion.setup import profiles_of
+from playcall.gateway.auth.permissions import Permission
+from playcall.gateway.studio.examples import Examples
+from playcall.gateway.studio.studio import Draft, Studio
 from playcall.playbooks.definitions.example import Example
 from playcall.playbooks.flows.layout import everything_in
 from playcall.playbooks.prompt import example_costs, fixed_cost

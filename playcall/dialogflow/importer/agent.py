@@ -4,8 +4,9 @@ import re
 from functools import partial
 from zoneinfo import available_timezones
 
+from playcall.core.errors import BadInput
 from playcall.dialogflow.importer.flows import Flows
-from playcall.dialogflow.importer.job import Draft, Job, Json, Resource
+from playcall.dialogflow.importer.job import FileDraft, Job, Json, Resource
 from playcall.dialogflow.importer.names import Names, function_name, slug
 from playcall.dialogflow.importer.parameters import fit_types_to_examples
 from playcall.dialogflow.importer.parts import Part
@@ -15,7 +16,6 @@ from playcall.dialogflow.importer.scenarios import Scenarios
 from playcall.dialogflow.importer.tools import Tools
 from playcall.dialogflow.importer.understanding import Understanding
 from playcall.dialogflow.importer.webhooks import convert_webhook
-from playcall.playbooks.errors import BadInput
 
 _OWN_FOLDER = "[^/]+/[^/]+"
 _FILE_OR_FOLDER = "([^/]+/)?[^/]+"
@@ -59,7 +59,9 @@ def convert_agent(job: Job) -> None:
     job.convert("tests", cases, Scenarios(job, toolbox, pages.pages).convert)
     toolbox.settle_trust()
     fit_types_to_examples(job)
-    job.drafts["agent.yaml"] = Draft(settings | {"parameters": job.session, "dialogflow_ids": job.ids}, None)
+    job.drafts["agent.yaml"] = FileDraft(
+        settings | {"parameters": job.session, "dialogflow_ids": job.ids}, None
+    )
     job.account_for_the_rest()
 
 

@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 
 from playcall.dialogflow.importer.names import variable
 from playcall.dialogflow.importer.parts import Part
-from playcall.dialogflow.importer.report import Report, Topic
+from playcall.dialogflow.importer.report import ImportReport, Topic
 
 REMOVED = "REMOVED"
 TAKEN_OUT = f"A credential was taken out, and `{REMOVED}` may stand in its place. Use `auth` or `headers`"
@@ -36,7 +36,7 @@ Json = dict[str, Any]
 
 
 class Credentials:
-    def __init__(self, report: Report) -> None:
+    def __init__(self, report: ImportReport) -> None:
         self._report = report
         self._variables: set[str] = set()
         self._secrets: set[str] = set()

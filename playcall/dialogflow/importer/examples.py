@@ -5,13 +5,13 @@ import re
 from http import HTTPStatus
 from typing import Any
 
-from playcall.activities.tools.openapi.bindings import skeleton
 from playcall.dialogflow.importer.job import Job, Json, Resource, last_step
 from playcall.dialogflow.importer.parameters import renamed
 from playcall.dialogflow.importer.parts import UNSET, Part, inner_json
 from playcall.dialogflow.importer.report import Topic
 from playcall.dialogflow.importer.tools import Offered, Tools
 from playcall.playbooks.definitions.base import State
+from playcall.tools.openapi.bindings import skeleton
 
 STATES = {state.value: state.value for state in State}
 _SELECTIONS = {"DEFAULT": "dynamic", "STATIC": "always", "NEVER": "never"}

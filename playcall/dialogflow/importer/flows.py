@@ -2,7 +2,7 @@
 
 import json
 
-from playcall.dialogflow.importer.job import Draft, Job, Json, Resource, last_step
+from playcall.dialogflow.importer.job import FileDraft, Job, Json, Resource, last_step
 from playcall.dialogflow.importer.names import Names, slug
 from playcall.dialogflow.importer.parameters import signature
 from playcall.dialogflow.importer.parts import Part
@@ -150,7 +150,7 @@ class Flows:
         if reference and not name:
             name = job.webhooks.add(last_step(reference))
             url = job.credentials.setting(name, "URL", "the URL")
-            job.drafts[f"webhooks/{name}.yaml"] = Draft({"url": url}, None)
+            job.drafts[f"webhooks/{name}.yaml"] = FileDraft({"url": url}, None)
         return name
 
 

@@ -10,12 +10,12 @@ from pydantic import ValidationError
 from playcall.authoring.folder import read_agent
 from playcall.authoring.schemas import MODELS, SCHEMA_FOLDER, adapter, editor_schemas
 from playcall.authoring.writing import to_yaml
+from playcall.core.errors import BadInput, Conflict, SetupError
 from playcall.dialogflow.importer.agent import convert_agent
 from playcall.dialogflow.importer.credentials import TAKEN_OUT
 from playcall.dialogflow.importer.job import Job
 from playcall.dialogflow.importer.package import read_package
 from playcall.dialogflow.importer.report import REPORT, Topic
-from playcall.playbooks.errors import BadInput, Conflict, SetupError
 
 _COUNTED = {
     "playbooks": "playbook",

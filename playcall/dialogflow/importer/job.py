@@ -11,7 +11,7 @@ from playcall.dialogflow.importer.credentials import Credentials
 from playcall.dialogflow.importer.names import Names, callable_name, file_name, function_name
 from playcall.dialogflow.importer.package import Package
 from playcall.dialogflow.importer.parts import Part, parse_file, remains
-from playcall.dialogflow.importer.report import Report, Topic
+from playcall.dialogflow.importer.report import ImportReport, Topic
 
 Json = dict[str, Any]
 
@@ -31,7 +31,7 @@ class Resource:
         return self.file.rpartition("/")[0]
 
 
-class Draft(NamedTuple):
+class FileDraft(NamedTuple):
     fields: Json
     origin: Resource | None
 
@@ -39,9 +39,9 @@ class Draft(NamedTuple):
 class Job:
     def __init__(self, package: Package) -> None:
         self.package = package
-        self.report = Report()
+        self.report = ImportReport()
         self.credentials = Credentials(self.report)
-        self.drafts: dict[str, Draft] = {}
+        self.drafts: dict[str, FileDraft] = {}
         """Definitions, by path in the agent folder."""
         self.texts: dict[str, str] = {}
         """The other files."""
@@ -99,7 +99,7 @@ class Job:
         outer = self.place
         for resource in resources:
             path = self.place = f"{folder}/{resource.name}.yaml"
-            self.drafts[path] = Draft(how(resource), resource)
+            self.drafts[path] = FileDraft(how(resource), resource)
         self.place = outer
 
     def by_language(self, folder: str) -> Iterator[tuple[str, Part]]:

@@ -11,7 +11,7 @@ from io import FileIO
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from playcall.playbooks.errors import BadInput, NotFound, TooLarge
+from playcall.core.errors import BadInput, NotFound, TooLarge
 
 MAX_FILES = 50_000
 MAX_FILE_BYTES = 20 * 2**20

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, NoReturn
 
-from playcall.playbooks.errors import BadInput, TooLarge
+from playcall.core.errors import BadInput, TooLarge
 
 MAX_DEPTH = 40
 UNSET: tuple[Any, ...] = (None, "", [], {}, 0)
@@ -110,7 +110,7 @@ def parse_file(file: str, content: bytes) -> Part:
 def parse_json(content: bytes | str) -> Any:
     """Raises `ValueError` or `RecursionError` for all that an agent's file could not hold."""
     data = json.loads(content, object_pairs_hook=_object, parse_constant=_no_number)
-    _vet(data, 0)
+    _validate(data, 0)
     return data
 
 
@@ -136,12 +136,12 @@ def _no_number(text: str) -> NoReturn:
     raise ValueError(f"{text} is not a number")
 
 
-def _vet(value: Any, depth: int) -> None:
+def _validate(value: Any, depth: int) -> None:
     if depth > MAX_DEPTH:
         raise RecursionError
     if isinstance(value, dict | list):
         for item in (*value, *value.values()) if isinstance(value, dict) else value:
-            _vet(item, depth + 1)
+            _validate(item, depth + 1)
     elif isinstance(value, str):
         value.encode()
     elif isinstance(value, float) and not math.isfinite(value):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from playcall.authoring.checks.references import MALFORMED
 from playcall.dialogflow.importer.examples import STATES, convert_action, convert_example
 from playcall.dialogflow.importer.job import Job, Json, Resource, last_step
 from playcall.dialogflow.importer.names import Names, slug
@@ -11,7 +12,6 @@ from playcall.dialogflow.importer.parts import Part
 from playcall.dialogflow.importer.report import Topic
 from playcall.dialogflow.importer.responses import condition, response
 from playcall.dialogflow.importer.tools import Tools
-from playcall.playbooks.checks.references import MALFORMED
 from playcall.playbooks.definitions.playbook import REFERENCE, Reference
 
 _CODE_INTERPRETER = re.compile("(df-)?code-interpreter(-tool)?")

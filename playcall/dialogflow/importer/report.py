@@ -54,7 +54,7 @@ _FEATURES = {
 }
 
 
-class Report:
+class ImportReport:
     """Each message is given once, with all the places that it is about."""
 
     def __init__(self) -> None:

@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
+from playcall.authoring.checks.flows import check_condition, check_templates
+from playcall.core.expressions.syntax import ExpressionError, bracketed
 from playcall.dialogflow.importer.job import Job, Json
 from playcall.dialogflow.importer.parts import Part, remains
 from playcall.dialogflow.importer.report import Topic
-from playcall.playbooks.checks.flows import check_condition, check_templates
-from playcall.playbooks.expressions.syntax import ExpressionError, bracketed
 
 NEVER = "false"
 FOUND = "$flow.found"

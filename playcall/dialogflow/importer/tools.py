@@ -4,18 +4,18 @@ import keyword
 from dataclasses import dataclass, field
 from typing import Any
 
-from playcall.activities.tools.kinds import describe_tool
-from playcall.activities.tools.openapi.api import Api, base_url
-from playcall.activities.tools.openapi.bindings import skeleton
-from playcall.activities.tools.openapi.document import Document, mapping, sequence
-from playcall.activities.tools.openapi.operations import Operation
-from playcall.activities.tools.openapi.schemas import CONVERSATION
+from playcall.core.errors import DefinitionError
 from playcall.dialogflow.importer.credentials import NAMES_A_SECRET
-from playcall.dialogflow.importer.job import Draft, Job, Json, Resource, last_step
+from playcall.dialogflow.importer.job import FileDraft, Job, Json, Resource, last_step
 from playcall.dialogflow.importer.parts import Part, parse_json
 from playcall.dialogflow.importer.report import Topic
 from playcall.playbooks.definitions.tool import ClientTool, OpenApiTool
-from playcall.playbooks.errors import DefinitionError
+from playcall.tools.openapi.api import Api, base_url
+from playcall.tools.openapi.bindings import skeleton
+from playcall.tools.openapi.document import Document, mapping, sequence
+from playcall.tools.openapi.operations import Operation
+from playcall.tools.openapi.schemas import CONVERSATION
+from playcall.tools.registry import describe_tool
 
 _STAND_IN = '''"""Stands in for a tool that could not be imported. Write it here, or change the tool's file."""
 
@@ -87,7 +87,7 @@ class Tools:
     def data_store(self, title: str, settings: Part) -> str:
         """A tool for the data stores that a flow or page searches by itself."""
         name = self._job.tools.add(title)
-        self._job.drafts[f"tools/{name}.yaml"] = Draft(self._documents(name, settings, []), None)
+        self._job.drafts[f"tools/{name}.yaml"] = FileDraft(self._documents(name, settings, []), None)
         return name
 
     def settle_trust(self) -> None:

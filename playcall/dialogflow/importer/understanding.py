@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
+from playcall.core.patterns import pattern
 from playcall.dialogflow.importer.job import Job, Json, Resource, last_step
 from playcall.dialogflow.importer.parts import Part
 from playcall.dialogflow.importer.report import Topic
 from playcall.playbooks.definitions.intent import MARK
-from playcall.playbooks.patterns import pattern
 
 _NORMAL_PRIORITY = 500_000
 _KINDS = {"MAP": "values", "LIST": "values", "REGEXP": "patterns"}

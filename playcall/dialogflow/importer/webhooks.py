@@ -3,11 +3,11 @@
 import json
 import re
 
+from playcall.core.expressions.syntax import STEPS
 from playcall.dialogflow.importer.credentials import TAKEN_OUT
 from playcall.dialogflow.importer.job import Job, Json, Resource
 from playcall.dialogflow.importer.parts import JSON_STRING, Part, inner_json
 from playcall.dialogflow.importer.report import Topic
-from playcall.playbooks.expressions.syntax import STEPS
 
 _METHODS = {method: method for method in ("GET", "POST", "PUT", "PATCH", "DELETE")}
 _STRING_OR_REFERENCE = re.compile(rf"{JSON_STRING}|(\$[\w-]+{STEPS})")

@@ -30,7 +30,7 @@ def at_most_one(model: Definition, *keys: str) -> list[str]:
     return given
 
 
-class Message(Definition):
+class ResponseMessage(Definition):
     """One message to the customer. A bare text is short for `{text: ...}`."""
 
     text: Texts = []
@@ -55,7 +55,8 @@ class Message(Definition):
 
 
 Messages = Annotated[
-    list[Message], BeforeValidator(as_list, json_schema_input_type=Text | Message | list[Text | Message])
+    list[ResponseMessage],
+    BeforeValidator(as_list, json_schema_input_type=Text | ResponseMessage | list[Text | ResponseMessage]),
 ]
 
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from playcall.core.model_messages import Thinking
 from playcall.playbooks.definitions.base import Definition, from_name
-from playcall.playbooks.messages import Thinking
 
 
 def plain_spec(spec: str) -> str:

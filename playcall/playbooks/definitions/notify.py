@@ -6,12 +6,11 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, field_validator
 
+from playcall.core.journal import EventKind, TicketEvent
 from playcall.playbooks.definitions.base import Definition, Duration, FromEnvironment
-from playcall.playbooks.desk.kinds import Happened
-from playcall.playbooks.facts import Kind
 
 UNASKED = "message.sent"
-EVENTS = (UNASKED, Kind.ENDED.value, *(kind.value for kind in Happened))
+EVENTS = (UNASKED, EventKind.ENDED.value, *(kind.value for kind in TicketEvent))
 
 
 def _names_events(pattern: str) -> str:

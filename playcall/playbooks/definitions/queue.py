@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from playcall.playbooks.definitions.base import Definition, Duration, Words
-from playcall.playbooks.desk.hours import parse_days, parse_spans
+from playcall.playbooks.opening_hours import parse_days, parse_spans
 
 Cause = Literal["escalated", "failed", "approval", "takeover"]
 """Why a conversation came to people."""

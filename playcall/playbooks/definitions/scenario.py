@@ -10,6 +10,9 @@ from playcall.playbooks.definitions.example import EventUse, OneAction
 
 Texts = str | list[str]
 
+FOLDER = "tests"
+"""Where an agent folder keeps its scenarios."""
+
 
 class Named(Definition):
     """A bare name is short for `{name: ...}`."""

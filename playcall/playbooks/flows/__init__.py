@@ -1,1 +1,1 @@
-"""Flows: pages, routes and forms, as pure functions."""
+"""What is in scope on a flow's page, where a flow stands, and its webhooks."""

@@ -7,13 +7,13 @@ from typing import Any
 
 import msgspec
 
-from playcall.playbooks.definitions.handler import Message
-from playcall.playbooks.expressions.language import holds
-from playcall.playbooks.expressions.templates import render, resolve
-from playcall.playbooks.expressions.values import Scope, key_in
-from playcall.playbooks.languages import languages_for
-from playcall.playbooks.machine.requests import Said
-from playcall.playbooks.machine.step import MAX_SESSION_BYTES
+from playcall.core.expressions.language import holds
+from playcall.core.expressions.templates import render, resolve
+from playcall.core.expressions.values import Scope, key_in
+from playcall.core.languages import languages_for
+from playcall.core.messages import Message
+from playcall.core.session import MAX_SESSION_BYTES
+from playcall.playbooks.definitions.handler import ResponseMessage
 from playcall.playbooks.release import Release
 
 LOCAL = "$flow."
@@ -24,7 +24,7 @@ class Overflow(Exception):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Context:
+class FlowContext:
     release: Release
     parameters: Mapping[str, Any]
     now: datetime
@@ -57,15 +57,15 @@ def arguments_of(templates: Mapping[str, Any], scope: Scope) -> dict[str, Any]:
     return {name: value for name, value in filled.items() if value is not None or templates[name] is None}
 
 
-class Session:
+class FlowSession:
     """A working copy of the parameters, which remembers what changed and what was said."""
 
-    def __init__(self, context: Context, local: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, context: FlowContext, local: Mapping[str, Any] | None = None) -> None:
         self.context = context
         self.parameters = dict(context.parameters)
         self.local = dict(local or {})
         self.changes: dict[str, Any] = {}
-        self.said: list[Said] = []
+        self.said: list[Message] = []
         self.values: dict[str, Any] = {
             "session": {"params": self.parameters},
             "flow": self.local,
@@ -104,10 +104,10 @@ class Session:
         for target, template in presets.items():
             self.put(target, resolve(template, self.scope))
 
-    def say(self, messages: Sequence[Message]) -> None:
+    def say(self, messages: Sequence[ResponseMessage]) -> None:
         self.said += self._words(messages, self.context.release.agent.language)
 
-    def _words(self, messages: Sequence[Message], default: str) -> Iterator[Said]:
+    def _words(self, messages: Sequence[ResponseMessage], default: str) -> Iterator[Message]:
         written = {message.language or default for message in messages}
         fitting = languages_for(self.context.language, written) or languages_for(default, written)
         for message in messages:
@@ -115,9 +115,9 @@ class Session:
             if language not in fitting and (message.language or not message.cases):
                 continue
             if message.payload is not None:
-                yield Said(payload=resolve(message.payload, self.scope))
+                yield Message(payload=resolve(message.payload, self.scope))
             elif message.text:
                 if text := render(self.scope.random.choice(message.text), self.scope).strip():
-                    yield Said(text=text)
+                    yield Message(text=text)
             elif case := next((case for case in message.cases if holds(case.when, self.scope)), None):
                 yield from self._words(case.say, language)

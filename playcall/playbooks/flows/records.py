@@ -5,9 +5,9 @@ These records travel in workflow histories and the journal: add fields with defa
 
 from typing import Any, Literal
 
+from playcall.core.messages import Message
+from playcall.core.records import Record
 from playcall.playbooks.definitions.base import State
-from playcall.playbooks.machine.requests import Said
-from playcall.playbooks.messages import Record
 
 NO_INPUT = "sys.no-input"
 
@@ -30,13 +30,13 @@ class Heard(Record, frozen=True, kw_only=True, tag="heard"):
     mentions: dict[str, Mention] = {}
 
 
-class Chore(Record, frozen=True, kw_only=True):
+class FlowTask(Record, frozen=True, kw_only=True):
     do: Literal["understand", "conditions", "route", "event", "tool", "webhook", "say", "go", "ask", "listen"]
     at: Address = ()
     name: str = ""
 
 
-class Position(Record, frozen=True, kw_only=True):
+class FlowPosition(Record, frozen=True, kw_only=True):
     flow: str
     release: str = ""
     """The release that the agenda's addresses point into."""
@@ -45,7 +45,7 @@ class Position(Record, frozen=True, kw_only=True):
     previous: str = ""
     local: dict[str, Any] = {}
     """What `$flow.NAME` reads."""
-    agenda: tuple[Chore, ...] = ()
+    agenda: tuple[FlowTask, ...] = ()
     """What is left to do. While the flow waits for something other than the customer, the first says why."""
     no_matches: int = 0
     no_inputs: int = 0
@@ -138,9 +138,9 @@ class End(Record, frozen=True, kw_only=True, tag="end"):
 Need = Listen | Understand | Use | Invoke | End
 
 
-class Progress(Record, frozen=True, kw_only=True):
-    position: Position
+class FlowProgress(Record, frozen=True, kw_only=True):
+    position: FlowPosition
     need: Need
     changes: dict[str, Any] = {}
     """To session parameters, never to a trusted one. None unsets."""
-    said: tuple[Said, ...] = ()
+    said: tuple[Message, ...] = ()

@@ -7,14 +7,14 @@ from urllib.parse import quote
 
 import msgspec
 
+from playcall.core.expressions.functions import json_path
+from playcall.core.expressions.templates import render, resolve
+from playcall.core.messages import Message
 from playcall.playbooks.definitions.flow import START_PAGE, Page, Transition
 from playcall.playbooks.definitions.tool import Tool
 from playcall.playbooks.definitions.webhook import Flexible, Webhook
-from playcall.playbooks.expressions.functions import json_path
-from playcall.playbooks.expressions.templates import render, resolve
-from playcall.playbooks.flows.context import Session
-from playcall.playbooks.flows.records import Position
-from playcall.playbooks.machine.requests import Said
+from playcall.playbooks.flows.context import FlowSession
+from playcall.playbooks.flows.records import FlowPosition
 from playcall.playbooks.release import Action, Release
 
 WEBHOOK_TOOL = "webhooks/"
@@ -65,7 +65,7 @@ def _segment(value: str) -> str:
     return quote(value, safe="")
 
 
-def flexible_request(flexible: Flexible, session: Session) -> dict[str, Any]:
+def flexible_request(flexible: Flexible, session: FlowSession) -> dict[str, Any]:
     """Raises `ValueError`."""
     path, mark, query = flexible.path.partition("?")
     query = render(query, session.scope, lambda value: quote(value, safe=""))
@@ -79,7 +79,7 @@ def flexible_response(flexible: Flexible, output: Any) -> dict[str, Any]:
     return {name: json_path(path)(output) for name, path in flexible.set.items()}
 
 
-def standard_request(session: Session, position: Position, page: Page, tag: str) -> dict[str, Any]:
+def standard_request(session: FlowSession, position: FlowPosition, page: Page, tag: str) -> dict[str, Any]:
     """Dialogflow's WebhookRequest, but for `sessionInfo`, which is added as it is sent."""
     context, heard = session.context, position.heard
     fields = [
@@ -182,10 +182,10 @@ class WebhookResponse(_Part):
     def hands_off(self) -> bool:
         return any(message.live_agent_handoff is not None for message in self.fulfillment_response.messages)
 
-    def said(self, session: Session) -> list[Said]:
+    def said(self, session: FlowSession) -> list[Message]:
         """As they came: a service's words are no templates."""
         return [
-            Said(text=session.scope.random.choice(texts) if texts else "", payload=message.payload)
+            Message(text=session.scope.random.choice(texts) if texts else "", payload=message.payload)
             for message in self.fulfillment_response.messages
             if (texts := list(filter(None, message.text.text)) if message.text else []) or message.payload
         ]

@@ -1,1 +1,0 @@
-"""What flows need from outside: understanding a text, and calling a webhook."""

@@ -1,1 +1,0 @@
-"""Tools, behind one seam."""

@@ -1,0 +1,1 @@
+"""Runs flows and playbook handlers against a release."""

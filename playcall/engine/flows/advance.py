@@ -1,0 +1,99 @@
+"""Answers `Advance`: the part of running a flow that needs the release, and that replay repeats."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import lru_cache
+from itertools import takewhile
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from msgspec.structs import replace
+
+from playcall.core.session import Session
+from playcall.engine.flows.interpreter import advance
+from playcall.engine.interpret import argument_problems, validator_for
+from playcall.engine.records.flow_effects import Advance, Advanced, RuleContext
+from playcall.playbooks.definitions.base import State
+from playcall.playbooks.flows.context import FlowContext, Overflow
+from playcall.playbooks.flows.records import (
+    Called,
+    End,
+    FlowTask,
+    Heard,
+    Invoke,
+    Need,
+    Returned,
+    Understand,
+    Use,
+)
+from playcall.playbooks.guards import use_of
+from playcall.playbooks.moves import EntryPoint, Reject, RunChild, UseTool
+from playcall.playbooks.release import Release
+
+
+def context_of(release: Release, moment: RuleContext, callers: Sequence[str] = ()) -> FlowContext:
+    session, event = moment.session, moment.event
+    flows = list(takewhile(release.flows.__contains__, reversed(callers)))
+    return FlowContext(
+        release=release,
+        parameters=session.parameters,
+        trusted=session.trusted,
+        language=session.language,
+        conversation=session.conversation,
+        now=datetime.fromtimestamp(moment.now, ZoneInfo(release.agent.time_zone)),
+        seed=moment.seed,
+        turn=moment.turn,
+        text=moment.text,
+        event=event.name if event else "",
+        payload=event.data if event and event.data is not None else session.parameters.get("payload"),
+        callers=tuple(callers[-len(flows) - 1 :]),
+    )
+
+
+def steer(release: Release, asked: Advance, heard: Sequence[Heard] = ()) -> Advanced | Understand:
+    """Given `Understand`, call again with its answer added to `heard`."""
+    context, position = context_of(release, asked.moment, asked.callers), asked.position
+    if position.page and position.page not in release.flows[position.flow].pages:
+        return _failure(asked, f"has no page {position.page} in this release")
+    if position.release != release.id:
+        if isinstance(asked.given, Called):
+            return _failure(asked, "was moved to another release in the middle of a call")
+        waiting = position.agenda[:1] if isinstance(asked.given, Returned) else ()
+        position = replace(position, release=release.id, previous="", agenda=(*waiting, FlowTask(do="ask")))
+    try:
+        progress = advance(position, asked.given, context, heard)
+    except Overflow as error:
+        return _failure(asked, str(error))
+    if isinstance(need := progress.need, Understand):
+        return need
+    return Advanced(
+        position=progress.position,
+        heard=tuple(heard),
+        changes=progress.changes,
+        said=progress.said,
+        move=_move(release, need, asked.moment.session),
+        passes_on=need.heard if isinstance(need, Invoke) else None,
+    )
+
+
+def _failure(asked: Advance, what: str) -> Advanced:
+    end = End(state=State.FAILED, reason=f"The flow {asked.position.flow} {what}")
+    return Advanced(position=replace(asked.position, page="", agenda=()), move=end)
+
+
+@lru_cache(maxsize=1024)
+def _validator(release: Release, tool: str, action: str) -> Any:
+    return validator_for(release.actions[tool][action].parameters)
+
+
+def _move(release: Release, need: Need, session: Session) -> UseTool | RunChild | Reject | End | None:
+    match need:
+        case Use():
+            if problems := argument_problems(_validator(release, need.tool, need.action), need.arguments):
+                return Reject(problem=f"the arguments do not fit: {problems}")
+            return use_of(release, release.actions[need.tool][need.action], need.arguments, session)
+        case Invoke(kind="FLOW"):
+            return RunChild(entry=EntryPoint(kind="flow", name=need.name))
+        case Invoke():
+            return RunChild(entry=EntryPoint(name=need.name, inputs=need.inputs))
+    return need if isinstance(need, End) else None

@@ -1,0 +1,175 @@
+"""The root of a conversation: it starts playbooks, and holds the floor whenever the bot does not."""
+
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from playcall.core.errors import Conflict
+from playcall.core.journal import ENGINE, EventKind, TicketEvent
+from playcall.core.messages import Message
+from playcall.engine.machine.desk import DeskHandler, Stage, briefed
+from playcall.engine.machine.frame import preempting
+from playcall.engine.records.effects import Begin, Failed, Input, Return, Returned
+from playcall.engine.records.requests import Command, Event
+from playcall.engine.records.state import Outcome, Wait
+from playcall.engine.tickets.lifecycle import TRANSITIONS, Order, Ticket, rehomed
+from playcall.playbooks.definitions.base import State
+from playcall.playbooks.definitions.queue import Cause
+
+
+class Root(Stage, kw_only=True, tag="root"):
+    pass
+
+
+class ConversationHandler(DeskHandler):
+    def receive(self, incoming: Input) -> None:
+        match incoming:
+            case Begin():
+                self.state.active_at = self.now
+            case Returned():
+                self._returned(incoming.outcome)
+            case Failed():
+                self._returned(Outcome(state=State.FAILED, reason=incoming.reason))
+
+    def proceed(self) -> None:
+        root = self.frame
+        if root.owner == "bot":
+            start, root.briefing = briefed(self.state.rules.start, root.briefing), ""
+            self.invoke(start)
+            return
+        if root.owner == "nobody":
+            self.announce("goodbye")
+        elif root.untold:
+            root.untold = False
+            self.announce("failed")
+        if root.ticket and self.turn.request:
+            self._hear(root.ticket, self.turn.request)
+        self.answer()
+
+    def obey(self, command: Command) -> None:
+        if self.frame.owner == "nobody":
+            self.settle(refusal="The conversation has ended.")
+        elif command.name == "move":
+            self.move(command)
+        elif command.name == "attend":
+            self._attend(command.arguments)
+        elif command.name == "close":
+            self._obey_close(command)
+        elif command.name in TRANSITIONS:
+            try:
+                self._serve(command, msgspec.convert(command.arguments, Order))
+            except Conflict as refusal:
+                self.settle(refusal=str(refusal))
+        else:
+            self.settle(refusal=f"There is no command named {command.name}.")
+
+    def unfinished(self) -> set[str]:
+        return super().unfinished() | {frame.entry.name for frame in self.frame.suspended}
+
+    def move(self, command: Command) -> None:
+        root = self.frame
+        super().move(command)
+        if root.ticket and (after := rehomed(root.ticket, self.state.rules.desk, self.now)) != root.ticket:
+            self._change(TicketEvent.TRANSFERRED, after, command.actor, text="It moved to another release.")
+
+    def run_wait(self, wait: Wait) -> None:
+        if self.frame.ticket:
+            name = f"{wait.name}.timeout" if wait.awaits_event else wait.name
+            self._report([wait], wait.arrived or Event(name=name))
+            self.flush()
+        else:
+            self.start_unasked_turn()
+            self.invoke(wait.entry, event=self.take_wait(wait))
+
+    def may_idle_out(self) -> bool:
+        return self.frame.ticket is None and self.frame.owner != "nobody" and super().may_idle_out()
+
+    def rest(self) -> None:
+        if self.frame.owner == "nobody" and not self.state.inbox:
+            self.effects.append(Return(outcome=Outcome(state=self.frame.state)))
+        else:
+            super().rest()
+
+    def reply(self, request: str, **fields: Any) -> None:
+        super().reply(request, state=self.frame.state, owner=self.frame.owner, **fields)
+
+    def _obey_close(self, command: Command) -> None:
+        """Closing must not bury a write whose outcome nobody has looked into."""
+        root, refusal = self.frame, ""
+        if root.ticket is None and self._doubt_client_write():
+            reason = "The conversation was to be closed while the client had a write to make."
+            self._open_ticket(
+                "failed", Outcome(state=State.FAILED, reason=reason, suspended=root.suspended), ENGINE
+            )
+        if root.ticket and root.ticket.state == "waiting" and self.state.unknown:
+            refusal = f"Nobody knows whether a write happened. Resolve ticket {root.ticket.id} instead."
+        else:
+            self._close(root.state, command.arguments.get("reason", ""), command.actor)
+        self._drop_turn()
+        self.settle(refusal=refusal)
+
+    def _attend(self, arguments: dict[str, Any]) -> None:
+        """A person in another help desk has the conversation from its start, so there is no bot or ticket."""
+        state = self.state
+        if state.counter or self.frame.owner != "bot":
+            return self.settle(refusal="This conversation has already begun.")
+        state.session = replace(state.session, language=arguments.get("language") or state.session.language)
+        self.set_parameters(arguments.get("trusted") or {}, trusted=True)
+        self.set_parameters(arguments.get("parameters") or {})
+        self.frame.owner = "person"
+        return self.settle()
+
+    def _returned(self, outcome: Outcome) -> None:
+        self.frame.suspended = outcome.suspended or (self.frame.suspended if self.frame.ticket else ())
+        if outcome.jump:
+            self.invoke(outcome.jump)
+        elif outcome.state in (State.FAILED, State.ESCALATED):
+            self._escalate(outcome)
+        elif outcome.state is not State.PENDING:
+            self._finish(outcome)
+
+    def _finish(self, outcome: Outcome) -> None:
+        """While a wait or follow-up is open the conversation is too, and a new turn starts the bot afresh."""
+        if self.state.turn is None:  # A hand-back has ended the start flow.
+            self.start_unasked_turn()
+        if (self.turn.request or outcome.state is State.CANCELLED) and not self.turn.messages:
+            self.announce("goodbye")
+        if not self.state.waits:
+            self._close(outcome.state, outcome.summary, "bot")
+        self.answer()
+
+    def _escalate(self, outcome: Outcome) -> None:
+        root = self.frame
+        if root.ticket:
+            return self._stumble(root.ticket, outcome.reason)
+        root.state = outcome.state
+        body = {
+            "state": outcome.state,
+            "reason": outcome.reason or outcome.summary,
+            "summary": outcome.summary,
+            "playbooks": [frame.entry.name for frame in outcome.suspended],
+            "unknown": self.state.unknown,
+        }
+        self.record(EventKind.ESCALATED, body)
+        cause: Cause = "failed" if outcome.state is State.FAILED else "escalated"
+        ticket = self._open_ticket("approval" if outcome.approval else cause, outcome, ENGINE)
+        if self.state.turn is None:
+            root.untold = True
+        else:
+            if text := self._closed_message(ticket):
+                self.say(Message(text=text, by="system"))
+            elif not outcome.notified:
+                self.announce("failed" if outcome.state is State.FAILED else "escalated")
+            self.answer()
+        return self.flush()
+
+    def _stumble(self, ticket: Ticket, reason: str) -> None:
+        """The engine broke in the human stage. What broke it must go, or it would do so for ever."""
+        state = self.state
+        if request := preempting(state) or next(iter(state.inbox), None):
+            state.inbox = tuple(other for other in state.inbox if other is not request)
+            self.record(EventKind.DROPPED, {"request": request}, actor=request.actor)
+            self.reply(request.id, refusal=reason)
+        else:
+            self.frame.ticket = replace(ticket, due=None)

@@ -1,0 +1,257 @@
+"""The human stage: the root holds the floor, and is the one arbiter of who owns the conversation."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from playcall.core.errors import Conflict
+from playcall.core.journal import ENGINE, EventKind, TicketEvent
+from playcall.core.languages import in_language
+from playcall.core.messages import Message
+from playcall.core.model_messages import UserMessage
+from playcall.core.records import MutableRecord
+from playcall.engine.machine.context import MAX_UNKNOWN_WRITES
+from playcall.engine.machine.frame import FrameHandler
+from playcall.engine.records.requests import Command, Event, Owner, Turn
+from playcall.engine.records.state import Child, Invocation, Outcome, Wait, Write
+from playcall.engine.tickets import lifecycle as tickets
+from playcall.engine.tickets.changes import TicketChange, brief_of, pending
+from playcall.engine.tickets.hand_back import HandBackSummary, quoted
+from playcall.engine.tickets.lifecycle import TRANSITIONS, Order, Ticket
+from playcall.playbooks.definitions.base import State
+from playcall.playbooks.definitions.queue import Cause
+from playcall.playbooks.moves import EntryPoint, UseTool
+from playcall.playbooks.queues.routing import RoutingInput
+
+_MAX_HELD = 8
+_ENDINGS = {
+    "resolved": "resolved the matter",
+    "handed_back": "handed it back to you",
+    "approved": "approved the call",
+    "rejected": "rejected the call, so it was not made",
+}
+
+
+class Stage(MutableRecord, kw_only=True):
+    owner: Owner = "bot"
+    state: State = State.PENDING
+    suspended: tuple[Child, ...] = ()
+    untold: bool = False
+    """The conversation failed with no turn to say so in, so the next reply does."""
+    ticket: Ticket | None = None
+    """The open one. A person in another help desk owns a conversation without one."""
+    tickets: int = 0
+    account: HandBackSummary = HandBackSummary()
+    briefing: str = ""
+    """What people did, for the start playbook, where there was no playbook to hand back to."""
+
+
+class DeskHandler(FrameHandler[Stage]):
+    def take_event(self, event: Event) -> None:
+        super().take_event(event)
+        if self.frame.ticket:
+            self._report([wait for wait in self.state.waits if wait.arrived is event], event)
+
+    def deadline(self) -> float | None:
+        return self.frame.ticket.due if self.frame.ticket else None
+
+    def expire(self) -> None:
+        assert self.frame.ticket is not None, "the root's only timer is its ticket's"
+        happened, self.frame.ticket, why = tickets.expired(self.frame.ticket, self.state.rules.desk, self.now)
+        if happened:
+            self._change(happened, self.frame.ticket, text=why)
+            self.flush()
+
+    def _closed_message(self, ticket: Ticket) -> str:
+        queue = self.state.rules.desk.queues[ticket.queue]
+        return (
+            ""
+            if queue.hours.is_open(self.now)
+            else in_language(queue.closed_message, self.state.session.language)
+        )
+
+    def _open_ticket(self, cause: Cause, outcome: Outcome, actor: str) -> Ticket:
+        root, session, desk = self.frame, self.state.session, self.state.rules.desk
+        brief = brief_of(outcome, self.state)
+        names = brief.parameters | (outcome.approval.arguments if outcome.approval else {})
+        playbooks = [level.name for level in brief.stack]
+        routing = RoutingInput(cause, playbooks, session.language, names, session.parameters, self.now)
+        root.tickets, root.account = root.tickets + 1, HandBackSummary()
+        route = desk.route(routing, outcome.queue)
+        ticket = tickets.opened(session.conversation, root.tickets, cause, route, desk, self.now)
+        self._change(TicketEvent.OPENED, ticket, actor, brief=brief)
+        if self.state.turn and (
+            event := self.state.turn.event
+        ):  # The bot was acting on it, and has not finished.
+            ticket = replace(ticket, unanswered=True)
+            self._change(TicketEvent.ANNOTATED, ticket, event=event)
+        return ticket
+
+    def _change(self, happened: TicketEvent, ticket: Ticket, actor: str = ENGINE, **fields: Any) -> None:
+        self.frame.owner = tickets.OWNERS[ticket.state]
+        self.frame.ticket = None if ticket.state == "closed" else ticket
+        self.record(happened, TicketChange(ticket=ticket, waits=pending(self.state), **fields), actor=actor)
+
+    def _hear(self, ticket: Ticket, turn: Turn) -> None:
+        if turn.text:
+            self.frame.account = self.frame.account.add("Customer", turn.text)
+            after = tickets.heard(ticket, self.state.rules.desk, self.now)
+            self._change(TicketEvent.MESSAGE, after, turn.actor, text=turn.text)
+        elif event := turn.event or Event(name="tool_result", data=turn.tool_result):
+            self._report([], event)
+
+    def _report(self, waits: list[Wait], event: Event) -> None:
+        """While people have the conversation, whatever would wake the bot only goes on the ticket."""
+        assert self.frame.ticket is not None, "people have the conversation"
+        self.state.waits = tuple(replace(e, reported=True) if e in waits else e for e in self.state.waits)
+        self._change(TicketEvent.ANNOTATED, self.frame.ticket, event=event)
+
+    def _serve(self, command: Command, order: Order) -> None:
+        """Raises `Conflict` before anything has changed."""
+        root, name, actor = self.frame, command.name, command.actor
+        ticket = root.ticket
+        if ticket is None and root.owner == "person":
+            if name != "reply":
+                raise Conflict("This conversation is with a person in another help desk.")
+            return self._speak(command, order)
+        if name == "take_over":
+            ticket = ticket or self._take_from_bot(order, actor)
+        elif ticket is None or ticket.id != order.ticket:
+            raise Conflict(f"Ticket {order.ticket} is closed.")
+        if name == "approve" and root.suspended and (use := root.suspended[-1].guarded):
+            _refuse_if_made(use, order)
+        after = tickets.apply(ticket, name, actor, order, self.state.rules.desk, self.now)
+        if after.state == "closed":
+            return self._give_back(after, actor, order)
+        self._change(TRANSITIONS[name].happened, after, actor, text=order.text)
+        if name == "reply":
+            root.account, root.untold = root.account.add("Colleague", order.text or "(rich content)"), False
+            return self._speak(command, order)
+        self._drop_turn()
+        return self.settle(result=after.id)
+
+    def _speak(self, command: Command, order: Order) -> None:
+        """Answer the command with a person's message to the customer."""
+        self.state.command, self.state.active_at = None, self.now
+        said = Message(text=order.text, payload=order.payload, by="person")
+        self.reply(command.id, actor=command.actor, messages=(said,), unasked=True)
+        self.flush()
+
+    def _take_from_bot(self, order: Order, actor: str) -> Ticket:
+        root, state = self.frame, self.state
+        self._doubt_client_write()
+        reason = order.text or f"{actor} took the conversation over."
+        outcome = Outcome(state=State.PENDING, reason=reason, suspended=root.suspended)
+        ticket = self._open_ticket("takeover", outcome, actor)
+        if turn := state.turn:
+            if turn.messages:
+                withheld = " ".join(message.text for message in turn.messages)
+                root.account = root.account.add("Your words, which the customer never got", withheld)
+            if turn.request and turn.request.text:
+                root.account = root.account.add("Customer", turn.request.text)
+                return replace(ticket, unanswered=True)
+        return ticket
+
+    def _doubt_client_write(self) -> bool:
+        """The client may have made a write whose result the bot will now never read."""
+        deepest = self.frame.suspended[-1] if self.frame.suspended else None
+        if isinstance(deepest, Invocation) and deepest.client_call:
+            use = deepest.agenda[0].move
+            if isinstance(use, UseTool) and use.write:
+                self._doubt(Write(key=deepest.key, use=use))
+                return True
+        return False
+
+    def _doubt(self, write: Write) -> None:
+        self.state.unknown = (*self.state.unknown, write)[-MAX_UNKNOWN_WRITES:]
+
+    def _give_back(self, ticket: Ticket, actor: str, order: Order) -> None:
+        """Close the ticket. The bot goes on, or sleeps until a kept wait ends, or the conversation is over."""
+        root, state = self.frame, self.state
+        decided = ticket.ending in ("approved", "rejected")
+        called_off = [] if decided else self._keep(order.keep, actor)
+        state.waits = tuple(replace(wait, reported=False) for wait in state.waits)
+        self._change(TicketEvent.CLOSED, ticket, actor, text=order.text)
+        for deed in order.deeds:
+            root.account = root.account.did(deed)
+            if not deed.certain:
+                self._doubt(Write(key=deed.key, use=deed.use))
+        meanwhile = root.account.told(
+            f"The colleague {_ENDINGS[str(ticket.ending)]}.",
+            f"They tell you: {quoted(order.text)}" if order.text else "",
+            f"They called off: {', '.join(called_off)}." if called_off else "",
+        )
+        suspended = () if ticket.ending == "resolved" else root.suspended
+        root.state, root.suspended, root.account, root.untold = State.PENDING, (), HandBackSummary(), False
+        state.active_at, state.nudged = self.now, False
+        if ticket.ending == "resolved" and not state.waits:
+            self._close(State.OK, order.text, actor)
+            return self.settle(result=ticket.id)
+        # An errand may start its playbook afresh, which then has only its entry to go by.
+        state.waits = tuple(replace(e, entry=briefed(e.entry, meanwhile)) for e in state.waits)
+        self.settle(result=ticket.id)
+        speak = ticket.ending == "handed_back" and (ticket.unanswered if order.speak is None else order.speak)
+        if speak or decided:
+            self.start_unasked_turn()
+        if suspended:
+            # `resume` tells the deepest playbook, unless that has an approved call to make first. Its callers
+            # must know as well, or one of them might do it all again.
+            approved = ticket.ending == "approved"
+            told = [_told(frame, meanwhile) for frame in (suspended if approved else suspended[:-1])]
+            return self.resume((*told, *suspended[len(told) :]), meanwhile, approved=approved)
+        root.briefing = meanwhile
+        return None
+
+    def _keep(self, names: tuple[str, ...], actor: str) -> list[str]:
+        """Call off every wait, follow-up and early event but these, and give the names of those."""
+        state = self.state
+        known = list(dict.fromkeys(item.name for item in pending(state)))
+        if strange := [name for name in names if name not in known]:
+            choices = f"There are: {', '.join(known)}." if known else "There are none."
+            raise Conflict(f"No wait, follow-up or event is named {strange[0]}. {choices}")
+        state.waits = tuple(wait for wait in state.waits if wait.name in names)
+        state.early = tuple(event for event in state.early if event.name in names)
+        called_off = [name for name in known if name not in names]
+        for name in called_off:
+            self.record(EventKind.WAIT_CANCELLED, {"name": name}, actor=actor)
+        return called_off
+
+    def _close(self, state: State, reason: str, actor: str) -> None:
+        root, self.state.waits = self.frame, ()
+        if root.ticket:
+            self._change(TicketEvent.CLOSED, tickets.closed(root.ticket, "closed"), actor, text=reason)
+        root.owner, root.state = "nobody", state
+        self.record(EventKind.ENDED, {"state": state, "reason": reason}, actor=actor)
+
+    def _drop_turn(self) -> None:
+        """Answer the turn that a command cut short, without what the bot was about to say or do."""
+        if turn := self.state.turn:
+            deepest = self.frame.suspended[-1] if self.frame.suspended else None
+            calls = [planned.call for planned in deepest.agenda] if isinstance(deepest, Invocation) else []
+            if turn.messages or calls:
+                self.record(EventKind.DROPPED, {"messages": turn.messages, "calls": calls})
+            turn.messages = ()
+            if self.frame.owner == "nobody" and turn.request:
+                self.announce("goodbye")
+            self.answer()
+
+
+def _refuse_if_made(use: UseTool, order: Order) -> None:
+    if any((deed.use.tool, deed.use.action) == (use.tool, use.action) for deed in order.deeds):
+        raise Conflict(
+            f"{use.action} has already been called on this ticket. Reject the bot's call, or hand back."
+        )
+
+
+def briefed(entry: EntryPoint, meanwhile: str) -> EntryPoint:
+    before = f"\nBefore that: {quoted(entry.summary)}" if entry.summary else ""
+    return replace(entry, summary=meanwhile + before) if meanwhile else entry
+
+
+def _told(frame: Child, meanwhile: str) -> Child:
+    if not isinstance(frame, Invocation):
+        return frame
+    note = UserMessage(text=meanwhile, note=True)
+    if frame.agenda:
+        return replace(frame, held=(*frame.held, note)[-_MAX_HELD:])
+    return replace(frame, transcript=(*frame.transcript, note))

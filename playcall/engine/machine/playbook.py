@@ -1,0 +1,314 @@
+"""One invocation of a playbook: ask the model, carry out its calls in order, and ask again."""
+
+import hashlib
+from typing import Any, assert_never
+
+import msgspec
+from msgspec.structs import replace
+
+from playcall.core.journal import EventKind
+from playcall.core.messages import Message
+from playcall.core.model_messages import ModelMessage, PromptMessage, ResultMessage, UserMessage
+from playcall.engine.machine.child import ChildHandler
+from playcall.engine.machine.context import escalation
+from playcall.engine.records.effects import CallModel, Input, ModelResult, Summarised, ToolResult
+from playcall.engine.records.requests import ClientCall, ClientResult, Event, Turn
+from playcall.engine.records.state import Invocation, Outcome, Planned, Wait, Write
+from playcall.playbooks.budget import cut_point
+from playcall.playbooks.definitions.base import State
+from playcall.playbooks.moves import CancelWait, Finish, Move, Reject, RunChild, SetWait, UseTool
+from playcall.playbooks.results import CALLED_OFF, SCHEDULED, WAITING, done_note, event_note, heard, returned
+
+MAX_SNAPSHOT_TOKENS = 32_000
+MAX_FIRST_MESSAGE = 1000
+
+
+def fingerprint(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:16]
+
+
+def _identity(use: UseTool) -> str:
+    return fingerprint((use.tool, use.action, use.arguments))
+
+
+class PlaybookHandler(ChildHandler[Invocation]):
+    def proceed(self) -> None:
+        frame, turn, rules = self.frame, self.turn, self.state.rules
+        if turn.request and not turn.heard:
+            turn.heard = True
+            self._hear(turn.request)
+        elif frame.client_call:
+            self.answer()
+        elif frame.agenda:
+            self._play(frame.agenda[0].move)
+        elif frame.repeats + 1 >= rules.repeats:
+            self._stall()
+        elif turn.steps >= rules.steps_per_turn:
+            self.end(escalation(f"The turn took more than {rules.steps_per_turn} model calls."))
+        else:
+            waits = tuple(e for e in self.state.waits if e.entry.name == frame.entry.name)
+            self.effects.append(CallModel(session=self.state.session, turn=turn.id, frame=frame, waits=waits))
+
+    def take_result(self, incoming: Input) -> None:
+        frame = self.frame
+        match incoming:
+            case ModelResult():
+                self._thought(incoming)
+            case Summarised():
+                self.record(EventKind.SUMMARISED, {"invocation": frame.id, "result": incoming}, actor="bot")
+                self.turn.steps += 1
+                frame.earlier, frame.transcript = incoming.summary, frame.transcript[incoming.count :]
+            case ToolResult():
+                self._tool_result(incoming)
+
+    def child_returned(self, outcome: Outcome) -> None:
+        result = returned(outcome.state, outcome.summary, outcome.outputs)
+        self.frame.may_rest = outcome.state is not State.PENDING
+        if outcome.state is not State.OK and self.state.done:
+            result["already_done"] = list(self.state.done)
+        # The caller has to deal with a change of subject, which a summary may leave out.
+        if (
+            outcome.state is State.CANCELLED
+            and (turn := self.state.turn)
+            and turn.request
+            and turn.request.text
+        ):
+            result["customer_said"] = turn.request.text
+        if self.frame.running_wait:
+            self._add(event_note("follow-up ended", result))
+            return
+        self._result(result)
+        if outcome.state is State.PENDING:
+            self._abandon_agenda("Not run, because an event came first.")
+
+    def hear_event(self, event: Event) -> None:
+        if event is self.frame.event and self.state.done:  # It starts afresh, with no transcript to go by.
+            self._add(done_note(self.state.done))
+        self._add(event_note(event.name, event.data))
+
+    def carry_on(self, meanwhile: str) -> None:
+        frame = self.frame
+        frame.client_call, frame.corrections, frame.repeats, frame.last_step = None, 0, 0, ""
+        self._abandon_agenda("No result, because a person took the conversation.")
+        self._add(UserMessage(text=meanwhile, note=True))
+
+    def snapshot(self) -> Invocation:
+        transcript = self.frame.transcript
+        return replace(self.frame, transcript=transcript[cut_point(transcript, MAX_SNAPSHOT_TOKENS) :])
+
+    def open_call(self) -> ClientCall | None:
+        return self.frame.client_call
+
+    def deadline(self) -> float | None:
+        return self.frame.client_call.deadline if self.frame.client_call else None
+
+    def due_waits(self) -> list[Wait]:
+        return [] if self.frame.client_call else super().due_waits()
+
+    def expire(self) -> None:
+        self.start_unasked_turn()
+        write = isinstance(move := self.frame.agenda[0].move, UseTool) and move.write
+        self._tool_result(
+            ToolResult(status="unknown" if write else "error", output="The client gave no result.")
+        )
+
+    def _hear(self, turn: Turn) -> None:
+        frame = self.frame
+        if turn.text:
+            frame.first_message = frame.first_message or turn.text[:MAX_FIRST_MESSAGE]
+            self._add(heard(turn.text))
+        if turn.event:
+            self.hear_event(turn.event)
+        if turn.tool_result:
+            self._client_result(turn.tool_result)
+
+    def _client_result(self, result: ClientResult) -> None:
+        call = self.frame.client_call
+        if not call or result.id not in ("", call.id) or result.action not in ("", call.action):
+            self.answer(refusal="No such function call waits for a result. It may have timed out.")
+        elif result.error:
+            self._tool_result(ToolResult(status="error", output=result.error))
+        else:
+            self._tool_result(ToolResult(output=result.output))
+
+    def _thought(self, thought: ModelResult) -> None:
+        frame, turn, message = self.frame, self.turn, thought.call.answer.message
+        self.record(EventKind.MODEL, {"invocation": frame.id, "call": thought.call}, actor="bot")
+        turn.steps += 1
+        may_rest, frame.may_rest = frame.may_rest, False
+        text = (message.text if thought.text is None else thought.text).strip()
+        if problems := [move.problem for move in thought.moves if isinstance(move, Reject)]:
+            frame.transcript += (replace(message, text=""),)
+            frame.agenda = tuple(map(Planned.of, message.calls, thought.moves))
+            self._abandon_agenda("Not run, because another call in the same message was refused.")
+            self._correct(problems[0])
+        elif message.calls:
+            frame.transcript += (message,)
+            frame.agenda, frame.corrections = tuple(map(Planned.of, message.calls, thought.moves)), 0
+            if text:
+                self.say(Message(text=text))
+        elif thought.call.answer.truncated:
+            self._add(UserMessage(text="[Your answer was too long, and was not sent. Be brief.]", note=True))
+            self._correct("The answer ran into `model.max_output_tokens`.")
+        elif text:
+            self._speak(replace(message, text=text))
+        elif (may_rest and turn.request is None) or (turn.messages and (may_rest or frame.corrections)):
+            frame.corrections = 0
+            self.answer()
+        else:
+            self._add(UserMessage(text="[Your answer was empty. Reply, or call a function.]", note=True))
+            self._correct("The answer was empty.")
+
+    def _speak(self, message: ModelMessage) -> None:
+        self.frame.transcript += (message,)
+        self.frame.corrections = 0
+        self._progress(" ".join(message.text.casefold().split()))
+        if self.frame.repeats + 1 >= self.state.rules.repeats:
+            self._stall()
+        else:
+            self.say(Message(text=message.text))
+            self.answer()
+
+    def _correct(self, problem: str) -> None:
+        frame = self.frame
+        frame.corrections += 1
+        if frame.corrections > self.state.rules.corrections:
+            self.end(escalation(f"The model gave {frame.corrections} unusable answers in a row. {problem}"))
+
+    def _progress(self, step: object) -> None:
+        frame, mark = self.frame, fingerprint(step)
+        frame.repeats, frame.last_step = (frame.repeats + 1 if mark == frame.last_step else 0), mark
+
+    def _stall(self) -> None:
+        self.end(escalation(f"No progress: the same step came {self.frame.repeats + 1} times in a row."))
+
+    def _play(self, move: Move) -> None:
+        match move:
+            case UseTool():
+                self._use(move)
+            case RunChild():
+                self.descend(move.entry)
+            case Finish():
+                self._finish(move)
+            case SetWait():
+                self._promise(move)
+            case CancelWait():
+                self._withdraw(move.name)
+                self._result(CALLED_OFF)
+            case Reject():
+                self._result(move.problem, error=True)
+            case _:
+                assert_never(move)
+
+    def _use(self, use: UseTool) -> None:
+        if use.write and any(_identity(write.use) == _identity(use) for write in self.state.unknown):
+            self._result("Refused: this was tried before, and nobody knows whether it happened.", error=True)
+            self.end(
+                escalation(f"The model tried to repeat {use.tool}.{use.action}, whose outcome is unknown.")
+            )
+        elif use.write and _identity(use) in self.turn.written:
+            self._result("Not sent again: this same call has just succeeded.", error=True)
+        elif not (use.question and self.gives_way()):
+            self.call_tool(self.wary(use))
+
+    def send(self, use: UseTool) -> None:
+        self.frame.key = self.request_tool(self.frame.id, use)
+        if use.client and not use.needs_store:
+            self._ask_client(use)
+
+    def declined(self, why: str) -> None:
+        self._result(why, error=True)
+        self._abandon_agenda("Not run, because the call before it was not.")
+
+    def _ask_client(self, use: UseTool) -> None:
+        deadline = self.now + self.state.rules.client_tool_timeout
+        self.frame.client_call = ClientCall(
+            id=self.frame.key, tool=use.tool, action=use.action, input=use.arguments, deadline=deadline
+        )
+
+    def _tool_result(self, result: ToolResult) -> None:
+        frame, use = self.frame, self.frame.agenda[0].move
+        assert isinstance(use, UseTool), "a result answers the tool call at the head of the agenda"
+        if use.client and not frame.client_call and result.status == "ok":  # Its guards have let it through.
+            self.record(EventKind.TOOL_ANSWERED, {"key": frame.key, "result": result})
+            self._ask_client(use)
+            return
+        write, frame.key, frame.client_call = Write(key=frame.key, use=use), "", None
+        outcome = self.record_result(write, result)
+        self._result(
+            f"Outcome unknown: {result.output}" if outcome else result.output, error=result.status != "ok"
+        )
+        if outcome:
+            self.end(outcome)
+        elif result.status == "ok" and use.write:
+            self.turn.written += (_identity(use),)
+        elif use.verbatim and isinstance(result.output, dict) and not (frame.agenda or self.gives_way()):
+            self._speak(ModelMessage(text=result.output["answer"]))
+
+    def _finish(self, move: Finish) -> None:
+        frame = self.frame
+        if len(frame.agenda) > 1 or isinstance(frame.transcript[-1], ResultMessage):
+            self._result(
+                "Not finished: read the other calls' results, then make this call alone.", error=True
+            )
+            return
+        last = frame.transcript[-1]
+        notified = isinstance(last, ModelMessage) and bool(last.text.strip())
+        self._result("finished")
+        self.end(
+            Outcome(
+                state=move.state,
+                summary=move.summary,
+                outputs=move.outputs,
+                jump=move.jump,
+                notified=notified,
+            )
+        )
+
+    def _promise(self, move: SetWait) -> None:
+        state, frame = self.state, self.frame
+        self._withdraw(move.name)
+        if move.awaits_event and (early := next((e for e in state.early if e.name == move.name), None)):
+            state.early = tuple(event for event in state.early if event is not early)
+            self._result("It has already come.")
+            self.hear_event(early)
+            return
+        wait = Wait(
+            name=move.name,
+            awaits_event=move.awaits_event,
+            due=self.now + move.after,
+            note=move.note,
+            invocation=frame.id,
+            entry=frame.entry,
+        )
+        state.waits += (wait,)
+        self.record(EventKind.WAIT_SET, wait, actor="bot")
+        self._result(WAITING if move.awaits_event else SCHEDULED)
+
+    def _withdraw(self, name: str) -> None:
+        for wait in self.state.waits:
+            if wait.name == name:
+                self.state.waits = tuple(other for other in self.state.waits if other is not wait)
+                self.state.early += (wait.arrived,) if wait.arrived else ()
+                self.record(EventKind.WAIT_CANCELLED, {"name": name}, actor="bot")
+
+    def _add(self, message: PromptMessage) -> None:
+        if self.frame.agenda:
+            self.frame.held += (message,)
+        else:
+            self.frame.transcript += (message,)
+
+    def _result(self, output: Any, *, error: bool = False) -> None:
+        """Answer the call at the head of the agenda."""
+        frame = self.frame
+        call, frame.agenda = frame.agenda[0].call, frame.agenda[1:]
+        frame.transcript += (ResultMessage(call_id=call.id, name=call.name, output=output, error=error),)
+        self._progress((call.name, call.arguments, output))
+        if not frame.agenda:
+            frame.transcript, frame.held = frame.transcript + frame.held, ()
+
+    def _abandon_agenda(self, why: str) -> None:
+        while self.frame.agenda:
+            move = self.frame.agenda[0].move
+            self._result(move.problem if isinstance(move, Reject) else why, error=True)
+        self.frame.repeats = 0

@@ -1,0 +1,61 @@
+"""What the state machine asks about flows and handlers, and the answers, as histories store them."""
+
+from typing import Any
+
+from playcall.core.messages import Message
+from playcall.core.records import Record
+from playcall.core.session import Session
+from playcall.engine.records.requests import Event
+from playcall.engine.records.state import Invocation, Planned
+from playcall.playbooks.flows.records import End, FlowPosition, Heard, Input
+from playcall.playbooks.moves import Reject, RunChild, UseTool
+
+
+class RuleContext(Record, frozen=True, kw_only=True):
+    """All that rules can know of the conversation."""
+
+    session: Session
+    turn: str
+    text: str = ""
+    event: Event | None = None
+    now: float
+    seed: str
+
+
+class Advance(Record, frozen=True, kw_only=True):
+    """Run a flow as far as it can go."""
+
+    moment: RuleContext
+    position: FlowPosition
+    given: Input
+    callers: tuple[str, ...] = ()
+    """The open playbooks and flows, outermost first."""
+
+
+class Advanced(Record, frozen=True, kw_only=True, tag="advanced"):
+    position: FlowPosition
+    heard: tuple[Heard, ...] = ()
+    """The only part that does not follow from `Advance` and the release."""
+    changes: dict[str, Any] = {}
+    said: tuple[Message, ...] = ()
+    move: UseTool | RunChild | Reject | End | None = None
+    """None when it is the customer's turn."""
+    passes_on: Heard | None = None
+    """For the flow that `move` runs."""
+
+
+class React(Record, frozen=True, kw_only=True):
+    """Run a playbook's handlers for an occasion: a trigger, or `event:NAME`."""
+
+    moment: RuleContext
+    frame: Invocation
+    occasion: str
+
+
+class Reacted(Record, frozen=True, kw_only=True, tag="reacted"):
+    occasion: str
+    fired: tuple[int, ...] = ()
+    """The positions of the handlers that ran."""
+    changes: dict[str, Any] = {}
+    said: tuple[Message, ...] = ()
+    forced: Planned | None = None

@@ -1,0 +1,1 @@
+"""What operators, auditors and administrators do."""

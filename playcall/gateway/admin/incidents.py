@@ -1,0 +1,84 @@
+"""What an administrator does in an incident."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from playcall.core.concurrency import each_of
+from playcall.core.errors import Conflict, Ended, NotFound
+from playcall.gateway.admin.kill_switches import KillSwitches
+from playcall.gateway.admin.operations import Operations
+from playcall.gateway.auth.permissions import Permission
+from playcall.gateway.desk.tickets import Desk
+from playcall.gateway.service import Service, check_id
+from playcall.store import incidents
+from playcall.store.incidents import IncidentAction
+
+_AT_ONCE = 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class Bulk:
+    deed: IncidentAction
+    done: int
+    refused: dict[str, str]
+    """Why, for each conversation or ticket that stays as it was."""
+
+
+class Incidents(Service, KillSwitches):
+    """A bulk change that is cut short carries on where it stopped when it is asked for again."""
+
+    async def move(self, reason: str, *, source: str | None = None, release: str | None = None) -> Bulk:
+        """Move the open conversations of `source`, or of any other release, to `release` or the current one."""
+        self.principal.require(Permission.ADMINISTER)
+        cache = self._backend.releases
+        left = await cache.get(check_id("release", source)) if source else None
+        agent = left.agent.name if left else None
+        target = await (cache.get(check_id("release", release)) if release else cache.current(agent))
+        if left and (left.id == target.id or agent != target.agent.name):
+            raise Conflict(f"Conversations cannot move from release {left.id} to {target.id}. Name another.")
+        found = await self._store.read(incidents.to_move, target.agent.name, source, target.id)
+        move = partial(Operations(self._backend, self.principal).move, release=target.id)
+        return await self._each(found, move, "move", f"{source or 'all'} to {target.id}", reason)
+
+    async def hand_back(self, reason: str) -> Bulk:
+        """Return to the bot what went to people only because it was off, and still waits for one of them."""
+        self.principal.require(Permission.ADMINISTER)
+        await self._backend.dispatcher.settled()
+        if await self._store.read(incidents.why_bot_is_off):
+            raise Conflict("The bot is still off. Switch it on first.")
+        desk = Desk(self._backend, self.principal)
+
+        async def hand_back(ticket: str) -> None:
+            if (case := await desk.ticket(ticket)).state != "waiting":
+                raise Conflict("Somebody has taken it.")
+            summary = "Nobody has dealt with this. Answer what the customer last asked."
+            await desk.hand_back(ticket, summary, keep=[wait.name for wait in case.waits], speak=True)
+
+        return await self._each(
+            await self._store.read(incidents.diverted), hand_back, "hand-back", "", reason
+        )
+
+    async def _each(
+        self,
+        names: Sequence[str],
+        change: Callable[[str], Awaitable[None]],
+        action: incidents.Action,
+        target: str,
+        reason: str,
+    ) -> Bulk:
+        await self._backend.check_ready()  # Any other Temporal would report every conversation as lost.
+        deed = await self._do(reason, partial(incidents.note, action=action, target=target))
+        done, refused = list[str](), dict[str, str]()
+
+        async def one(name: str) -> None:
+            try:
+                await change(name)
+                done.append(name)
+            except Ended:
+                pass
+            except (Conflict, NotFound) as error:
+                refused[name] = str(error)
+
+        await each_of(names, one, _AT_ONCE)
+        return Bulk(deed=deed, done=len(done), refused=refused)

@@ -1,0 +1,1 @@
+"""Guidance and answers for the person who has a conversation."""

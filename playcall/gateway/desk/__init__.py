@@ -1,0 +1,1 @@
+"""Tickets, queues and the people who work on them."""

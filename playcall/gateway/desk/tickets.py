@@ -1,0 +1,263 @@
+"""What people do with tickets. The gateway checks their rights; the conversation's workflow decides."""
+
+import asyncio
+import uuid
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager
+from typing import Any, get_args
+
+import msgspec
+from msgspec.structs import replace
+
+from playcall.core.errors import BadInput, Busy, Conflict, Forbidden, TooLarge, Unavailable
+from playcall.engine.records.requests import Command
+from playcall.engine.records.rules import rules_of
+from playcall.engine.tickets.lifecycle import TRANSITIONS, Order, conversation_of
+from playcall.gateway.auth.permissions import Permission
+from playcall.gateway.chat import PAGE
+from playcall.gateway.desk.staff import Staff, validate_names
+from playcall.gateway.service import check_id, new_id
+from playcall.gateway.validation import MAX_EVENT_BYTES, MAX_TEXT, validate_json
+from playcall.playbooks.queues.routing import DeskRules
+from playcall.store import cases, pending_commands
+from playcall.store.cases import Case, Listed, Which
+from playcall.store.desk import people, tickets
+from playcall.store.desk.tickets import Filed
+from playcall.store.journal import conversations, journal
+from playcall.store.journal.conversations import TranscriptMessage
+from playcall.store.recovery import orphaned
+from playcall.store.store import Transaction
+
+MAX_PAGE = 500
+MAX_KEPT = 100
+
+
+class Desk(Staff):
+    """Every change gives the ticket as it then is. Sending a change's `id` again does nothing twice."""
+
+    async def tickets(
+        self, state: Which = "open", *, queue: str = "", holder: str = "", after: str = "", limit: int = 50
+    ) -> list[Listed]:
+        """Open tickets in the order in which they are taken, or closed ones from the latest.
+
+        For the next page, give the last ticket's id as `after`.
+        """
+        seat = self._seat(queue)
+        if state not in get_args(Which):
+            raise BadInput(f"The state is one of: {', '.join(get_args(Which))}.")
+        if not 0 < limit <= MAX_PAGE:
+            raise BadInput(f"The limit must be from 1 to {MAX_PAGE}.")
+        validate_names(holder, after)
+        await self._backend.dispatcher.settled()
+        return await self._store.read(cases.page, seat, state, queue, holder, after, limit)
+
+    async def ticket(self, ticket: str) -> Case:
+        await self._find(ticket)
+        return await self._store.read(cases.case, ticket)
+
+    async def ticket_of(self, conversation: str) -> Case | None:
+        """The conversation's open ticket, or else the last that it had."""
+        self._seat()
+        await self._backend.dispatcher.settled(check_id("conversation id", conversation))
+        found = await self._store.read(tickets.latest, conversation)
+        return await self.ticket(found.id) if found else None
+
+    async def transcript(self, ticket: str, *, after: int = 0) -> list[TranscriptMessage]:
+        """A page of the conversation, from its start to the ticket's end."""
+        found = await self._find(ticket)
+        lines = await self._store.read(conversations.transcript, found.conversation, after, PAGE)
+        return [line for line in lines if found.state != "closed" or line.cursor <= found.last_entry]
+
+    async def may_work_on(self, conversation: str) -> bool:
+        """A supervisor may on any. Others, if its latest ticket is or was theirs, or waits in their queue."""
+        if self.principal.may(Permission.SUPERVISE, conversation):
+            return True
+        if not self.principal.may(Permission.DESK):
+            return False
+        await self._backend.dispatcher.settled(check_id("conversation id", conversation))
+        found, seat = await self._store.read(tickets.latest, conversation), self._seat()
+        return bool(found and (seat.sees(found) if found.state == "waiting" else found.holder == seat.name))
+
+    async def take_next(self, queue: str = "") -> Case | None:
+        """Claim the most urgent waiting ticket for which the caller has the skills, if there is one."""
+        seat, tried = self._seat(queue), list[str]()
+        await self._backend.dispatcher.settled()
+        queues = [queue] if queue else seat.queues
+        while found := await self._store.write(people.reserve_next, seat, queues, tried):
+            try:
+                async with self._reserved(found, seat.name):
+                    return await self._order(found, "claim", None, Order())
+            except Conflict:
+                tried.append(found.id)
+        return None
+
+    async def claim(self, ticket: str, *, id: str | None = None) -> Case:
+        """Claiming a ticket that one holds shows that one has not gone quiet."""
+        found, seat = await self._find(ticket), self._seat()
+        if found.state == "held" and found.holder != seat.name:
+            raise Conflict(f"{found.holder} has this ticket.")
+        if found.state != "waiting":
+            return await self._order(found, "claim", id, Order())
+        if lacking := seat.lacks(found.skills):
+            raise Forbidden(f"This ticket needs the skills: {', '.join(lacking)}.")
+        await self._store.write(people.reserve, seat, found)
+        async with self._reserved(found, seat.name):
+            return await self._order(found, "claim", id, Order())
+
+    async def reply(self, ticket: str, text: str = "", *, payload: Any = None, id: str | None = None) -> Case:
+        found = await self._find(ticket)
+        if not text.strip() and payload is None:
+            raise BadInput("A reply needs text that is not blank, or a payload.")
+        validate_json("payload", payload, MAX_EVENT_BYTES)
+        return await self._order(found, "reply", id, Order(text=text, payload=payload))
+
+    async def note(self, ticket: str, text: str, *, id: str | None = None) -> Case:
+        """For colleagues. Neither the customer nor the bot ever sees it."""
+        found = await self._find(ticket)
+        return await self._order(found, "note", id, Order(text=_not_blank("note", text)))
+
+    async def transfer(
+        self, ticket: str, *, queue: str = "", person: str = "", note: str = "", id: str | None = None
+    ) -> Case:
+        """To wait in another queue, or to be held by a person who is available."""
+        found, order = await self._find(ticket), Order(queue=queue, person=person, text=note)
+        if not (queue or person):
+            raise BadInput("A transfer names a queue, a person or both.")
+        validate_names(queue, person)
+        if not person:
+            return await self._order(found, "transfer", id, order)
+        target = (await self._rules(found)).queues.get(queue) if queue != found.queue else None
+        skills = target.skills if target else found.skills
+        await self._store.write(people.reserve_for, person, found, queue or found.queue, skills)
+        async with self._reserved(found, person):
+            return await self._order(found, "transfer", id, order)
+
+    async def release(self, ticket: str, note: str = "", *, id: str | None = None) -> Case:
+        """Put the ticket back in its queue, where it keeps its place."""
+        return await self._order(await self._find(ticket), "release", id, Order(text=note))
+
+    async def resolve(
+        self, ticket: str, summary: str = "", *, keep: Collection[str] = (), id: str | None = None
+    ) -> Case:
+        """End the conversation, unless `keep` names waits: then it sleeps, and the bot is told the summary."""
+        found = await self._find(ticket)
+        return await self._order(found, "resolve", id, Order(text=summary, keep=_kept(keep)))
+
+    async def hand_back(
+        self,
+        ticket: str,
+        summary: str = "",
+        *,
+        keep: Collection[str] = (),
+        speak: bool | None = None,
+        id: str | None = None,
+    ) -> Case:
+        """The bot goes on where it stopped, knowing the summary and what was said. Only kept waits stay.
+
+        Unless `speak` says otherwise, it speaks at once if the customer had the last word.
+        """
+        found = await self._find(ticket)
+        return await self._order(found, "hand_back", id, Order(text=summary, keep=_kept(keep), speak=speak))
+
+    async def approve(self, ticket: str, *, id: str | None = None) -> Case:
+        """The bot makes exactly the call in the ticket's `approval`, and goes on."""
+        return await self._order(await self._find(ticket), "approve", id, Order())
+
+    async def reject(self, ticket: str, reason: str, *, id: str | None = None) -> Case:
+        """The bot goes on without the call. It is told the reason, and may pass that on."""
+        found = await self._find(ticket)
+        return await self._order(found, "reject", id, Order(text=_not_blank("reason", reason)))
+
+    async def take_over(self, conversation: str, reason: str = "", *, id: str | None = None) -> Case:
+        """Take a conversation from the bot, even in the middle of a turn, or from whoever else has it."""
+        self.principal.require(Permission.SUPERVISE)
+        await self._backend.dispatcher.settled(check_id("conversation id", conversation))
+        order = Order(text=reason, supervising=True)
+        found = await self._store.read(tickets.latest, conversation)
+        if found and found.stranded:
+            return await self._order(found, "take_over", id, order)
+        command = self._as_command(conversation, "take_over", id, order)
+        reply = await self._command(conversation, command.name, command.id, **command.arguments)
+        return await self._store.read(cases.case, reply.result)
+
+    async def _find(self, ticket: str) -> Filed:
+        seat = self._seat()
+        validate_names(ticket)
+        await self._backend.dispatcher.settled(conversation_of(ticket))
+        found = await self._store.read(tickets.get, ticket)
+        if not seat.sees(found):
+            raise Forbidden("This ticket is in a queue that the caller does not work in.")
+        return found
+
+    async def _order(self, ticket: Filed, name: str, id: str | None, order: Order) -> Case:
+        supervising = self.principal.may(Permission.SUPERVISE)
+        order = replace(order, ticket=ticket.id, seen_in=ticket.queue, supervising=supervising)
+        command = self._as_command(ticket.id, name, id, order)
+        if TRANSITIONS[name].ending and ticket.state != "closed" and not ticket.stranded:
+            command = await self._store.write(_announce_closing, ticket, command, order)
+        try:
+            await self._command(ticket.conversation, name, command.id, **command.arguments)
+        except Busy:  # It was certainly refused, so it must not be carried out later.
+            await self._store.write(pending_commands.lift, ticket.conversation, command.id)
+            raise
+        except Conflict:
+            if (await self._store.read(conversations.get, ticket.conversation)).owner != "nobody":
+                raise
+            await self._store.write(orphaned.apply_command, command, order, await self._rules(ticket))
+        return await self._store.read(cases.case, ticket.id)
+
+    def _as_command(self, subject: str, name: str, id: str | None, order: Order) -> Command:
+        if len(order.text) > MAX_TEXT:
+            raise TooLarge(f"The text has {len(order.text):,} characters; the limit is {MAX_TEXT:,}.")
+        validate_json("text", order.text, MAX_TEXT * 8)
+        # Commands and the customer's turns share one space of ids, in which "1" would soon be taken.
+        scoped = "\n".join((self.principal.actor, subject, name, check_id("id", id or new_id())))
+        unique = uuid.uuid5(uuid.NAMESPACE_OID, scoped).hex
+        return Command(id=unique, actor=self.principal.actor, name=name, arguments=msgspec.to_builtins(order))
+
+    async def _rules(self, ticket: Filed) -> DeskRules:
+        conversation = await self._store.read(conversations.get, ticket.conversation)
+        return rules_of(await self._backend.releases.get(conversation.release)).desk
+
+    @asynccontextmanager
+    async def _reserved(self, ticket: Filed, name: str) -> AsyncIterator[None]:
+        """Keep a reservation until the workflow has answered. If it has not, it yet may: the lease runs out."""
+
+        async def renew() -> None:
+            while True:
+                await asyncio.sleep(people.LEASE / 3)
+                await self._store.write(people.renew, ticket.id, name)
+
+        renewing, answered = asyncio.create_task(renew()), True
+        try:
+            yield
+        except (Unavailable, asyncio.CancelledError):
+            answered = False
+            raise
+        finally:
+            renewing.cancel()
+            if answered:
+                await self._store.write(people.unreserve, ticket.id, name)
+
+
+def _announce_closing(tx: Transaction, ticket: Filed, command: Command, order: Order) -> Command:
+    """A write is confirmed under the same lock, so it is either among these deeds or refused."""
+    journal.lock(tx, ticket.conversation)
+    order = replace(order, deeds=cases.deeds(tx, ticket))
+    command = replace(command, arguments=msgspec.to_builtins(order))
+    pending_commands.place(tx, ticket.conversation, command)
+    return command
+
+
+def _not_blank(what: str, text: str) -> str:
+    if not text.strip():
+        raise BadInput(f"The {what} is blank.")
+    return text
+
+
+def _kept(names: Collection[str]) -> tuple[str, ...]:
+    kept = (names,) if isinstance(names, str) else tuple(names)
+    if len(kept) > MAX_KEPT:
+        raise TooLarge(f"At most {MAX_KEPT} waits can be kept.")
+    validate_names(*kept)
+    return kept

@@ -1,0 +1,1 @@
+"""What authors do with a draft of an agent."""

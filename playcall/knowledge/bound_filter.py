@@ -1,0 +1,81 @@
+"""A data store's own filter, filled from the session and out of the model's reach."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from playcall.core.errors import DefinitionError
+from playcall.core.languages import base_of, plain_tag
+from playcall.knowledge.documents import Document
+from playcall.playbooks.definitions.knowledge import DataStoreTool
+from playcall.playbooks.filters import AnyOf, Between, Filter, measure, parse_filter, tests_of, variables_of
+from playcall.tools.protocol import CallContext, ToolError
+
+LANGUAGE = "conversation.language"
+
+
+def parameters_of(text: str) -> frozenset[str]:
+    """The session parameters that a filter reads."""
+    names = variables_of(text) if text else []
+    return frozenset(name.split(".")[0] for name in names if name != LANGUAGE)
+
+
+def bound_tests(text: str) -> list[tuple[AnyOf | Between, bool]]:
+    return list(tests_of(parse_filter(text, lambda name: 0))) if text else []
+
+
+def doubts(text: str, documents: list[Document]) -> Iterator[DefinitionError]:
+    """Holds a filter against the documents. Raises where it cannot work, and yields warnings."""
+    for test, negated in bound_tests(text):
+        holders: dict[str, Document] = {}
+        lacking = []
+        for document in documents:
+            found = [texts for name, texts in document.metadata.items() if name.lower() == test.field.lower()]
+            holders |= {value: document for texts in found for value in texts}
+            if not found:
+                lacking.append(document)
+        add = f"Add {test.field} to the metadata."
+        if not holders:
+            raise _fault(f"no document has the field {test.field}, which the filter tests", add)
+        if lacking and not negated:
+            yield _fault(
+                f"{lacking[0]} has no {test.field}, so the filter may hide it ({len(lacking)} in all)", add
+            )
+        spellings: dict[str, str] = {}
+        for value, document in holders.items():
+            if isinstance(test, Between):
+                if math.isnan(measure(value, "number")) and math.isnan(measure(value, "date")):
+                    raise _fault(
+                        f"the filter compares {test.field}, which is {value!r} in {document}",
+                        "Write numbers as 1200.5 and dates as 2025-03-31.",
+                    )
+            elif (other := spellings.setdefault(value.casefold(), value)) != value:
+                yield _fault(
+                    f"{test.field} is {value!r} in {document} and {other!r} elsewhere",
+                    "Filters match exactly, so spell it one way.",
+                )
+
+
+def _fault(message: str, mend: str) -> DefinitionError:
+    return DefinitionError(message, mend=mend, at=("filter",))
+
+
+def bound_filter(definition: DataStoreTool, context: CallContext) -> Filter:
+    def lookup(name: str) -> object:
+        if name == LANGUAGE:
+            return [context.language, plain_tag(context.language), base_of(context.language)]
+        keys = name.split(".")
+        value: Any = dict(context.parameters)
+        for key in keys:
+            value = value.get(key) if isinstance(value, dict) else None
+        items = value if isinstance(value, list) else [value]
+        if not items or not all(isinstance(item, str | int | float) and str(item).strip() for item in items):
+            raise ToolError(f"No search was made: the session parameter {name} has no usable value.")
+        if keys[0] not in context.trusted and keys[0] not in definition.allow_untrusted:
+            raise ToolError(f"No search was made: the session parameter {keys[0]} is not trusted.")
+        return value
+
+    try:
+        return parse_filter(definition.filter, lookup)
+    except DefinitionError as error:
+        raise ToolError(f"No search was made: a session parameter does not fit, as {error}.") from None

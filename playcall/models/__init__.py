@@ -1,0 +1,1 @@
+"""Language models behind one protocol, with embeddings and intent matching."""

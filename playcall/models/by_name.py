@@ -1,0 +1,56 @@
+"""The models that a process uses: its own, and those that playbooks and companions name for themselves."""
+
+import asyncio
+from collections.abc import Callable
+
+from playcall.core.errors import SetupError
+from playcall.models.choice import Warn, choose_model, log_warning, open_model
+from playcall.models.environment import Environ
+from playcall.models.fallback import WithFallback
+from playcall.models.protocol import Model
+from playcall.playbooks.release import Release
+
+
+class Models:
+    """Opens each model once, when it is first needed. Whoever gives a `default` closes that one."""
+
+    def __init__(
+        self,
+        environ: Environ,
+        default: Model | None = None,
+        *,
+        wrap: Callable[[Model], Model] = lambda model: model,
+        warn: Warn = log_warning,
+    ) -> None:
+        self._environ, self._default, self._wrap, self._warn = environ, default, wrap, warn
+        self._opening: dict[str, asyncio.Task[Model]] = {}
+
+    async def get(self, spec: str | None) -> Model:
+        """With no spec, the default. Raises `SetupError`, and tries afresh the next time."""
+        spec = spec or ""
+        if self._default and spec in ("", self._default.name):
+            # Whoever names a model means that one alone.
+            return self._default.first if spec and isinstance(self._default, WithFallback) else self._default
+        task = self._opening.get(spec)
+        if task is None or (task.done() and task.exception()):
+            task = self._opening[spec] = asyncio.create_task(self._open(spec))
+        return await asyncio.shield(task)
+
+    async def open_all(self, release: Release) -> None:
+        """Finds a bad key or name in the release now, and not in a customer's turn."""
+        for (folder, name), own in release.own_models().items():
+            try:
+                if own.name:
+                    await self.get(own.name)
+            except SetupError as error:
+                raise SetupError(f"{folder}/{name}.yaml names the model {own.name}. {error}") from None
+
+    async def _open(self, spec: str) -> Model:
+        return self._wrap(await open_model(choose_model(spec, self._environ), self._environ, self._warn))
+
+    async def aclose(self) -> None:
+        for task in self._opening.values():
+            task.cancel()
+        for model in await asyncio.gather(*self._opening.values(), return_exceptions=True):
+            if not isinstance(model, BaseException):
+                await model.aclose()

@@ -1,0 +1,169 @@
+"""The adapter for hosted providers. pydantic-ai knows each model's rules, and drives the vendor's own SDK."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, cast
+
+import msgspec
+from msgspec.structs import replace
+from pydantic_ai import exceptions, messages
+from pydantic_ai.direct import model_request_stream
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
+from pydantic_ai.tools import ToolDefinition
+
+from playcall.core.model_messages import Function, Prompt, Usage
+from playcall.engine.prompting import digest
+from playcall.models.adapter import Adapter
+from playcall.models.attempt import Attempt, explain
+from playcall.models.library_messages import messages_for, take_parts
+from playcall.models.protocol import ModelError, PromptTooLong
+from playcall.models.quirks import Quirk, Quirks
+
+# The library warns when it leaves out a setting that a model refuses, which is what it is here for.
+# A model's retirement is announced at start-up instead.
+warnings.filterwarnings("ignore", module=r"pydantic_ai\.")
+warnings.filterwarnings("ignore", category=exceptions.UnsupportedSettingWarning)
+
+
+class LibraryModel(Adapter):
+    """A subclass builds the library's model, lists the provider's models and closes its SDK's client."""
+
+    def __init__(self, prefix: str, name: str, model: Model[Any], *, secret: str, seller: str) -> None:
+        super().__init__(prefix, name, secret=secret, seller=seller)
+        self._use(model)
+
+    def _use(self, model: Model[Any]) -> None:
+        self._library_model, profile = model, model.profile
+        self.context_tokens = model.context_window
+        if profile.get("thinking_always_enabled") or profile.get("thinking_enabled_by_default"):
+            self.quirks |= {Quirk.THINKS}
+        if deprecation := profile.get("deprecation"):
+            when = f", and ends on {deprecation.retirement_date}" if deprecation.retirement_date else ""
+            instead = (
+                f" Its provider recommends {deprecation.replacement}." if deprecation.replacement else ""
+            )
+            self.notice = f"{self.name} is deprecated{when}.{instead}"
+
+    def _author(self, prompt: Prompt) -> str:
+        """Newer Claude models refuse their own reasoning once the prompt before it has other examples."""
+        if not self._library_model.profile.get("anthropic_binds_thinking_blocks"):
+            return self.name
+        start = (prompt.system, prompt.functions, prompt.messages[: prompt.shared])
+        return f"{self.name} {digest(msgspec.json.encode(start))[:8]}"
+
+    def _request(self, prompt: Prompt, quirks: Quirks) -> tuple[Prompt, dict[str, Any]]:
+        # A prompt without functions is a summary, which is never sent twice. Caching it would only cost more.
+        cache: object = bool(prompt.functions) and Quirk.NO_CACHE not in quirks
+        if not cache or Quirk.NO_CACHED_MESSAGES in quirks:
+            prompt, cache = replace(prompt, shared=0), cache and {"messages": False}
+        return prompt, self._settings(prompt) | {"cache": cache}
+
+    def _settings(self, prompt: Prompt) -> dict[str, Any]:
+        settings: dict[str, Any] = {"max_tokens": prompt.max_output_tokens}
+        if prompt.temperature is not None:
+            settings["temperature"] = prompt.temperature
+        if prompt.thinking:
+            settings["thinking"] = prompt.thinking != "none" and prompt.thinking
+        return settings
+
+    async def _send(self, request: tuple[Prompt, dict[str, Any]], attempt: Attempt) -> None:
+        prompt, settings = request
+        parameters = ModelRequestParameters(
+            function_tools=list(map(_definition, prompt.functions)),
+            instruction_parts=[messages.InstructionPart(prompt.system)] if prompt.system else [],
+        )
+        with self._failures(attempt):
+            async with model_request_stream(
+                self._library_model,
+                messages_for(prompt, self._library_model.system),
+                model_settings=cast(ModelSettings, settings),
+                model_request_parameters=parameters,
+                instrument=False,
+            ) as stream:
+                async for event in stream:
+                    _take(event, attempt)
+                response = stream.get()
+        reason = str((response.provider_details or {}).get("finish_reason") or response.finish_reason)
+        if response.finish_reason == "content_filter":
+            raise attempt.blocked(str((response.provider_details or {}).get("block_reason") or reason))
+        if response.finish_reason == "error":
+            raise attempt.unavailable(f"gave up on its answer: {reason}.")
+        if response.finish_reason is None or response.state != "complete":
+            raise attempt.unavailable("stopped before its answer was complete.")
+        take_parts(response, attempt)
+        usage = response.usage
+        attempt.truncated, attempt.served_by = response.finish_reason == "length", response.model_name or ""
+        attempt.reasoned |= bool(usage.output_reasoning_tokens)
+        attempt.usage = Usage(
+            input=usage.input_tokens,
+            output=usage.output_tokens,
+            cached=usage.cache_read_tokens,
+            cache_written=usage.cache_write_tokens,
+            cost=self._billed(response),
+        )
+
+    def _billed(self, response: messages.ModelResponse) -> float | None:
+        """What the provider itself says that the call cost."""
+        return None
+
+    @contextmanager
+    def _failures(self, attempt: Attempt) -> Iterator[None]:
+        """The causes are dropped, since the library's and the SDKs' errors may hold a key or a prompt."""
+        try:
+            yield
+        except (ModelError, TimeoutError):
+            raise
+        except Exception as error:
+            raise self._translated(error, attempt) from None
+
+    def _translated(self, error: Exception, attempt: Attempt) -> ModelError:
+        """A subclass adds the errors of its SDK, which come untranslated when it lists models."""
+        match error:
+            case exceptions.ContentFilterError():
+                return attempt.blocked(error.message)
+            case exceptions.ModelConnectionError():
+                return attempt.disconnected(error.__cause__ or error, reached=error.phase != "connect")
+            case exceptions.UserError():
+                return ModelError(f"{self.name} cannot take this request: {error}")
+            case exceptions.ModelAPIError():
+                detail = explain(error.body) or error.message
+                refusal = attempt.refusal(_status_of(error), detail, error.retry_after)
+                too_long = isinstance(error, exceptions.ModelContextWindowExceededError)
+                return PromptTooLong(str(refusal)) if too_long else refusal
+        return attempt.unavailable(f"sent an answer that cannot be read ({type(error).__name__}).")
+
+
+def _definition(function: Function) -> ToolDefinition:
+    """Strict mode would refuse many schemas, and make the model fill in every optional argument."""
+    return ToolDefinition(
+        name=function.name,
+        description=function.description or function.name,  # Bedrock refuses an empty one.
+        parameters_json_schema=function.parameters,
+        strict=False,
+    )
+
+
+def _status_of(error: exceptions.ModelAPIError) -> int:
+    """An error inside a stream has no status of its own."""
+    if isinstance(error, exceptions.ModelHTTPError) and error.status_code != 200:
+        return error.status_code
+    if isinstance(error, exceptions.ModelQuotaExceededError):
+        return 402
+    if isinstance(error, exceptions.ModelAuthenticationError):
+        return 401
+    return 400 if isinstance(error, exceptions.ModelRequestRejectedError) else 500
+
+
+def _take(event: messages.ModelResponseStreamEvent, attempt: Attempt) -> None:
+    attempt.heard()
+    match event:
+        case messages.PartStartEvent(part=messages.TextPart(content=text)):
+            attempt.say(text)
+        case messages.PartDeltaEvent(delta=messages.TextPartDelta(content_delta=text)):
+            attempt.say(text)
+        case messages.PartStartEvent(part=messages.ToolCallPart(args=arguments)):
+            attempt.count(len(str(arguments)))
+        case messages.PartDeltaEvent(delta=messages.ToolCallPartDelta(args_delta=arguments)):
+            attempt.count(len(str(arguments)))

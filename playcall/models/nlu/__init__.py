@@ -1,0 +1,1 @@
+"""Finds a flow's intents and entities in a customer's text."""

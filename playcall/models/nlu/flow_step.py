@@ -1,0 +1,18 @@
+"""Takes a flow one step on, matching whatever input it asks about."""
+
+from typing import TYPE_CHECKING
+
+from playcall.engine.flows.advance import steer
+from playcall.engine.records.flow_effects import Advance, Advanced
+from playcall.playbooks.flows.records import Heard, Understand
+from playcall.playbooks.release import Release
+
+if TYPE_CHECKING:
+    from playcall.models.nlu.understanding import Understander
+
+
+async def run_flow(release: Release, asked: Advance, understander: "Understander") -> Advanced:
+    heard: list[Heard] = []
+    while isinstance(result := steer(release, asked, heard), Understand):
+        heard.append(await understander.understand(release, result, asked.moment.session.language))
+    return result

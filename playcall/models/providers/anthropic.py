@@ -1,0 +1,65 @@
+"""Anthropic's Messages API."""
+
+from typing import Any
+
+import anthropic
+from pydantic_ai.models import anthropic as library
+from pydantic_ai.providers.anthropic import AnthropicProvider
+
+from playcall.core.model_messages import Prompt
+from playcall.models.adapter import Adapter
+from playcall.models.attempt import Attempt, explain
+from playcall.models.environment import Environ, api_key, setting
+from playcall.models.library import LibraryModel
+from playcall.models.protocol import ModelError, NotFound
+from playcall.models.registry import ANTHROPIC_URL
+from playcall.models.sdk_http import sdk_client
+
+# Newer models tie their reasoning to the prompt before it, which changes when older messages are summarised.
+_DROP_STALE_REASONING = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}
+
+
+class AnthropicModel(LibraryModel):
+    def __init__(self, name: str, url: str, key: str) -> None:
+        self._client = anthropic.AsyncAnthropic(
+            base_url=url, api_key=key, max_retries=0, http_client=sdk_client(url)
+        )
+        model = library.AnthropicModel(name, provider=AnthropicProvider(anthropic_client=self._client))
+        super().__init__("anthropic", name, model, secret=key, seller="anthropic")
+
+    def _settings(self, prompt: Prompt) -> dict[str, Any]:
+        settings, profile = super()._settings(prompt), self._library_model.profile
+        thinks = prompt.thinking != "none" or profile.get("thinking_always_enabled")
+        if thinks and profile.get("anthropic_binds_thinking_blocks"):
+            settings["anthropic_thinking"] = _DROP_STALE_REASONING
+        return settings
+
+    async def _list(self, attempt: Attempt) -> list[str]:
+        with self._failures(attempt):
+            return [model.id for model in (await self._client.models.list(limit=1000)).data]
+
+    async def _check(self, attempt: Attempt) -> None:
+        if self.model in (listed := await self._list(attempt)):
+            return
+        try:
+            with self._failures(attempt):  # An alias is not listed, but can be looked up.
+                usable = (await self._client.models.retrieve(self.model)).lifecycle != "retired"
+        except NotFound:
+            usable = False
+        if not usable:
+            self._require_among(listed)
+
+    def _translated(self, error: Exception, attempt: Attempt) -> ModelError:
+        if isinstance(error, anthropic.APIStatusError):
+            return attempt.refusal(error.status_code, explain(error.body))
+        if isinstance(error, anthropic.APIConnectionError):
+            return attempt.disconnected(error.__cause__ or error, reached=False)
+        return super()._translated(error, attempt)
+
+    async def aclose(self) -> None:
+        await self._client.close()
+
+
+async def open_model(name: str, environ: Environ) -> Adapter:
+    url = setting(environ, "ANTHROPIC_BASE_URL") or ANTHROPIC_URL
+    return AnthropicModel(name, url, api_key(environ, "ANTHROPIC_API_KEY"))

@@ -1,0 +1,173 @@
+"""Every provider that `--model` can name. Nothing here imports an SDK or touches the network."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.util import find_spec
+
+from playcall.core.errors import SetupError
+from playcall.models.environment import (
+    Environ,
+    api_key,
+    gemini_key,
+    host_of,
+    ollama_url,
+    setting,
+    url_setting,
+    uses_vertex,
+)
+from playcall.playbooks.definitions.model import plain_spec
+from playcall.playbooks.problem import nearest
+
+DEFAULT_LOCAL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+ANTHROPIC_URL = "https://api.anthropic.com"
+OPENAI_URL = "https://api.openai.com/v1"
+OPENROUTER_URL = "https://openrouter.ai/api/v1"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provider:
+    """Its code is the module `providers/PREFIX.py`, with `async def open_model(name, environ) -> Adapter`."""
+
+    prefix: str
+    service: Callable[[Environ], str]
+    """Names the service that the variables set up, or raises `SetupError` for what they lack."""
+    has_key: Callable[[Environ], object] = lambda environ: False
+    """If so, it can be picked when nobody names a model."""
+    price_list: str = ""
+    """Its id in the price list, from which a model is picked if the provider itself lists none."""
+    named_by_users: bool = False
+    """Its models' names say nothing about them, so its adapter lists the most suitable first."""
+    modules: tuple[str, ...] = ()
+    """What the extra of the same name as the prefix installs."""
+
+    def require_extra(self) -> None:
+        if not all(map(find_spec, self.modules)):
+            raise SetupError(
+                f"This model needs the `{self.prefix}` extra: install playcall[{self.prefix}]. "
+                "Or choose another model with --model."
+            )
+
+
+def _keyed(variable: str, url_variable: str, url: str) -> Callable[[Environ], str]:
+    def service(environ: Environ) -> str:
+        if not api_key(environ, variable):
+            raise SetupError(f"This model needs a key. Set {variable}.")
+        return host_of(url_setting(environ, url_variable, url))
+
+    return service
+
+
+def gemini_service(environ: Environ) -> str:
+    if uses_vertex(environ):
+        if not (setting(environ, "GOOGLE_CLOUD_PROJECT") or gemini_key(environ)):
+            raise SetupError("Vertex AI needs a project. Set GOOGLE_CLOUD_PROJECT.")
+        return "Vertex AI"
+    if not gemini_key(environ):
+        raise SetupError(
+            "Gemini needs a key. Set GEMINI_API_KEY or, for Vertex AI, "
+            "GOOGLE_GENAI_USE_VERTEXAI=true and GOOGLE_CLOUD_PROJECT."
+        )
+    return "the Gemini API"
+
+
+def _openai_service(environ: Environ) -> str:
+    key, base = api_key(environ, "OPENAI_API_KEY"), url_setting(environ, "OPENAI_BASE_URL")
+    if base and setting(environ, "OPENAI_RESPONSES_BASE_URL"):
+        raise SetupError("Set OPENAI_BASE_URL (Chat Completions) or OPENAI_RESPONSES_BASE_URL, not both.")
+    if not (key or base):
+        raise SetupError("OpenAI needs a key. Set OPENAI_API_KEY, or OPENAI_BASE_URL for another server.")
+    return host_of(base or url_setting(environ, "OPENAI_RESPONSES_BASE_URL", OPENAI_URL))
+
+
+def _azure_service(environ: Environ) -> str:
+    key, url = api_key(environ, "AZURE_OPENAI_API_KEY"), url_setting(environ, "AZURE_OPENAI_ENDPOINT")
+    if not (key and url):
+        raise SetupError("Azure OpenAI needs both AZURE_OPENAI_ENDPOINT and AZURE_OPENAI_API_KEY.")
+    return host_of(url)
+
+
+def _bedrock_service(environ: Environ) -> str:
+    api_key(environ, "AWS_BEARER_TOKEN_BEDROCK")
+    return "Amazon Bedrock"
+
+
+def _has(variable: str) -> Callable[[Environ], str]:
+    return lambda environ: setting(environ, variable)
+
+
+# With several keys and no `--model`, the first provider here that has one is used.
+_PROVIDERS = (
+    Provider(
+        prefix="gemini",
+        service=gemini_service,
+        has_key=lambda environ: gemini_key(environ) or uses_vertex(environ),
+        price_list="google",
+    ),
+    Provider(prefix="openai", service=_openai_service, has_key=_has("OPENAI_API_KEY"), price_list="openai"),
+    Provider(
+        prefix="anthropic",
+        service=_keyed("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", ANTHROPIC_URL),
+        has_key=_has("ANTHROPIC_API_KEY"),
+        price_list="anthropic",
+        modules=("anthropic",),
+    ),
+    Provider(
+        prefix="openrouter",
+        service=_keyed("OPENROUTER_API_KEY", "OPENROUTER_BASE_URL", OPENROUTER_URL),
+        has_key=_has("OPENROUTER_API_KEY"),
+        price_list="openrouter",
+    ),
+    Provider(
+        prefix="azure",
+        service=_azure_service,
+        has_key=_has("AZURE_OPENAI_API_KEY"),
+        price_list="openai",
+        named_by_users=True,
+    ),
+    Provider(
+        prefix="bedrock",
+        service=_bedrock_service,
+        has_key=_has("AWS_BEARER_TOKEN_BEDROCK"),
+        price_list="aws",
+        modules=("boto3",),
+    ),
+    Provider(
+        prefix="ollama",
+        service=lambda environ: f"Ollama at {host_of(ollama_url(environ))}",
+        named_by_users=True,
+    ),
+    Provider(
+        prefix="local",
+        service=lambda environ: "this machine",
+        modules=("xllamacpp", "gguf", "safetensors", "ml_dtypes"),
+    ),
+)
+PROVIDERS = {provider.prefix: provider for provider in _PROVIDERS}
+_BY_NAME = {
+    "gemini": "gemini",
+    "claude": "anthropic",
+    ".gguf": "local",
+    "google": "gemini",
+    "vertex": "gemini",
+}
+"""Words in a mistaken `--model` that show which provider was meant."""
+
+
+def parse_spec(spec: str) -> tuple[Provider, str]:
+    """Gives the provider and the model's name there, which is empty if the spec is the provider alone."""
+    prefix, colon, name = plain_spec(spec).partition(":")
+    if (provider := PROVIDERS.get(prefix)) is None:
+        if colon and (meant := nearest(prefix, PROVIDERS) or _BY_NAME.get(prefix)):
+            guess = f"{meant}:{name}"
+        else:
+            meant = next(
+                (each for word, each in _BY_NAME.items() if word in prefix), "ollama" if colon else "openai"
+            )
+            guess = f"{meant}:{spec.strip()}"
+        raise SetupError(
+            f"The model {spec.strip()!r} names no known provider. Begin it with one of {', '.join(PROVIDERS)}, "
+            f"as in {guess}."
+        )
+    if colon and not name and prefix != "local":
+        raise SetupError(f"Say which {prefix} model to use, as in {prefix}:NAME.")
+    return provider, name

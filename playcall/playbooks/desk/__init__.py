@@ -1,1 +1,0 @@
-"""The human stage of a conversation: tickets, queues and who holds them."""

@@ -1,0 +1,94 @@
+"""What a model's function calls mean, once they have been checked against the release."""
+
+import re
+from typing import Any, Literal
+
+from playcall.core.records import Record
+from playcall.playbooks.definitions.base import State
+from playcall.playbooks.flows.records import Heard
+
+
+class EntryPoint(Record, frozen=True, kw_only=True):
+    """The way into a playbook or flow."""
+
+    kind: Literal["playbook", "flow"] = "playbook"
+    name: str
+    summary: str = ""
+    inputs: dict[str, Any] = {}
+    shares_outputs: bool = False
+    """Its outputs go to the session, as those of a routine and of the start playbook do."""
+    heard: Heard | None = None
+    """What the flow that runs this flow made of the turn."""
+
+
+class Question(Record, frozen=True, kw_only=True):
+    """Asks the customer to confirm a write. It carries its own words, so that old histories replay alike."""
+
+    text: str
+    yes: tuple[str, ...]
+    polite: tuple[str, ...] = ()
+
+    def is_agreed(self, answer: str) -> bool:
+        """Only a plain yes is: `yes, but half` and `ok?` are not."""
+        words = set(re.findall(r"[\w'?？]+", answer.casefold().replace("’", "'")))
+        return bool(words & set(self.yes)) and words <= {*self.yes, *self.polite}
+
+
+class UseTool(Record, frozen=True, kw_only=True, tag="tool"):
+    tool: str
+    action: str
+    arguments: dict[str, Any] = {}
+    write: bool = False
+    client: bool = False
+    timeout: float = 30
+    verbatim: bool = False
+    """The output's `answer` goes to the customer as it is."""
+    grounded: tuple[str, ...] = ()
+    """Arguments that must have a source in the journal."""
+    once: str = ""
+    """A hash of the thing for which this write may happen only once."""
+    question: Question | None = None
+    approval: str | None = None
+    """Set when a person must approve; to the name of their queue, if the guard gives one."""
+
+    @property
+    def needs_store(self) -> bool:
+        """Whether a worker must clear it, even if the client runs it. Any write may have been switched off."""
+        return bool(self.write or self.grounded or self.once)
+
+
+class RunChild(Record, frozen=True, kw_only=True, tag="descend"):
+    entry: EntryPoint
+
+
+class Finish(Record, frozen=True, kw_only=True, tag="finish"):
+    state: State
+    summary: str = ""
+    outputs: dict[str, Any] = {}
+    jump: EntryPoint | None = None
+    """The routine that takes over."""
+
+
+class SetWait(Record, frozen=True, kw_only=True, tag="promise"):
+    """Wait for an outside event, or schedule a follow-up."""
+
+    name: str
+    awaits_event: bool = False
+    after: float
+    """Seconds until the follow-up, or until the wait is given up."""
+    note: str = ""
+
+
+class CancelWait(Record, frozen=True, kw_only=True, tag="withdraw"):
+    """Cancel a wait or a follow-up."""
+
+    name: str
+
+
+class Reject(Record, frozen=True, kw_only=True, tag="reject"):
+    """The call does not run, and the model is told why."""
+
+    problem: str
+
+
+Move = UseTool | RunChild | Finish | SetWait | CancelWait | Reject

@@ -1,0 +1,1 @@
+"""Queues as a conversation carries them: routes, opening hours and SLAs."""

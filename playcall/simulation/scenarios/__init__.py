@@ -1,0 +1,1 @@
+"""Scenario tests, which run a conversation in memory on mocked tools."""

@@ -1,0 +1,79 @@
+"""Runs scenarios, each several times, and sums up the results."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from math import comb
+from xml.etree import ElementTree
+
+from playcall.core.concurrency import each_of
+from playcall.simulation.runner import Runner
+from playcall.simulation.scenarios.cases import Case
+from playcall.simulation.scenarios.running import Attempt, attempt
+
+_NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+
+
+@dataclass(frozen=True)
+class Result:
+    case: Case
+    attempts: list[Attempt]
+
+    @property
+    def passes(self) -> int:
+        return sum(not each.failures for each in self.attempts)
+
+    @property
+    def failure(self) -> Attempt | None:
+        return next((each for each in self.attempts if each.failures), None)
+
+
+async def run_cases(
+    cases: Sequence[Case],
+    runner: Runner,
+    model: str | None,
+    *,
+    repeat: int = 1,
+    at_once: int = 4,
+    on_done: Callable[[], None] = lambda: None,
+) -> list[Result]:
+    async def one(case: Case) -> Attempt:
+        result = await attempt(case, runner, model)
+        on_done()
+        return result
+
+    attempts = await each_of([case for case in cases for _ in range(repeat)], one, at_once)
+    return [Result(case, attempts[index * repeat : (index + 1) * repeat]) for index, case in enumerate(cases)]
+
+
+def pass_all(results: Sequence[Result], k: int) -> float:
+    """pass^k: the chance that k runs of a scenario all pass, estimated without bias and averaged."""
+    return sum(comb(result.passes, k) / comb(len(result.attempts), k) for result in results) / len(results)
+
+
+def junit(name: str, results: Sequence[Result]) -> bytes:
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(root, "testsuite", name=_xml(name), tests=str(len(results)))
+    for result in results:
+        element = ElementTree.SubElement(
+            suite,
+            "testcase",
+            classname=_xml(f"{name}.{'examples' if result.case.example else 'scenarios'}"),
+            name=_xml(result.case.name),
+            time=f"{sum(each.seconds for each in result.attempts):.3f}",
+        )
+        if failed := result.failure:
+            problem = ElementTree.SubElement(
+                element, "error" if failed.broken else "failure", message=_xml(failed.failures[0])
+            )
+            tally = f"{result.passes} of {len(result.attempts)} runs passed."
+            problem.text = _xml("\n".join([tally, *failed.failures, *failed.transcript]))
+    for key, tag in ("failures", "failure"), ("errors", "error"):
+        suite.set(key, str(len(suite.findall(f"*/{tag}"))))
+    ElementTree.indent(root)
+    document: bytes = ElementTree.tostring(root, "utf-8", xml_declaration=True)
+    return document
+
+
+def _xml(text: str) -> str:
+    return _NOT_XML.sub("\ufffd", text)

@@ -1,0 +1,1 @@
+"""Credentials, and the sessions and participants that clients name."""

@@ -1,0 +1,1 @@
+"""The companion's jobs and answers."""

@@ -1,0 +1,122 @@
+"""The table of tickets, kept in step with the journal. It holds nothing that a customer said."""
+
+from collections.abc import Collection
+from typing import Any
+
+import msgspec
+from sqlalchemy import (
+    Boolean,
+    Column,
+    ColumnElement,
+    Double,
+    Index,
+    Integer,
+    Row,
+    Table,
+    Text,
+    select,
+    true,
+)
+
+from playcall.core.errors import NotFound
+from playcall.engine.tickets.lifecycle import Ticket
+from playcall.store.live import LiveEvent
+from playcall.store.store import Transaction, Waited
+from playcall.store.tables import metadata
+
+DESK = "~desk"
+"""The live topic that tells of each change to a ticket."""
+
+# `first_entry` and `last_entry` bound the ticket's part of its conversation's journal.
+# A reservation only keeps people from racing for one ticket: the conversation's workflow decides.
+tickets = Table(
+    "tickets",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("conversation", Text, nullable=False),
+    Column("agent", Text, nullable=False),
+    Column("cause", Text, nullable=False),
+    Column("queue", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("holder", Text, nullable=False),
+    Column("priority", Integer, nullable=False),
+    Column("skills", Text, nullable=False),
+    Column("opened_at", Double, nullable=False),
+    Column("since", Double, nullable=False),
+    Column("overdue", Integer, nullable=False),
+    Column("due", Double),
+    Column("unanswered", Boolean, nullable=False),
+    Column("ending", Text),
+    Column("stranded", Boolean, nullable=False),
+    Column("updated_at", Double, nullable=False),
+    Column("first_entry", Integer, nullable=False),
+    Column("last_entry", Integer, nullable=False),
+    Column("reserved_for", Text),
+    Column("reserved_until", Double),
+    Index("tickets_by_state", "state", "updated_at"),
+    Index("tickets_by_conversation", "conversation", "first_entry"),
+    Index("tickets_by_reservation", "reserved_for"),
+)
+
+IN_TURN = (tickets.c.priority.desc(), tickets.c.opened_at, tickets.c.id)
+"""The order in which tickets are taken. One that comes back to its queue keeps its place."""
+
+
+class Filed(Ticket, frozen=True, kw_only=True):
+    agent: str
+    updated_at: float
+    first_entry: int
+    last_entry: int
+
+
+def put(tx: Transaction, agent: str, ticket: Ticket, sequence: int, at: float) -> None:
+    values = msgspec.structs.asdict(ticket)
+    values |= {"skills": skills_text(ticket.skills), "updated_at": at, "last_entry": sequence}
+    before = tx.execute(
+        select(*tickets.c["queue", "state", "since"]).where(tickets.c.id == ticket.id)
+    ).first()
+    left = before.queue if before else None
+    if before and (before.state, ticket.state) == ("waiting", "held"):
+        tx.tallies.append(Waited(before.queue, at - before.since))
+    if left is None:
+        tx.execute(tickets.insert(), values | {"agent": agent, "first_entry": sequence})
+    else:
+        tx.execute(tickets.update().where(tickets.c.id == ticket.id), values)
+    news = {"ticket": ticket.id, "state": ticket.state, "holder": ticket.holder}
+    news_event = LiveEvent(
+        type="ticket", data=news | {"queues": sorted({ticket.queue, left or ticket.queue})}
+    )
+    tx.events.append((DESK, news_event))
+
+
+def get(tx: Transaction, ticket: str) -> Filed:
+    if (row := tx.execute(select(tickets).where(tickets.c.id == ticket)).first()) is None:
+        raise NotFound(f"There is no ticket {ticket}.")
+    return filed(row)
+
+
+def latest(tx: Transaction, conversation: str) -> Filed | None:
+    """The conversation's open ticket, or else the last that it had."""
+    query = select(tickets).where(tickets.c.conversation == conversation)
+    row = tx.execute(query.order_by(tickets.c.first_entry.desc()).limit(1)).first()
+    return filed(row) if row else None
+
+
+def forget(tx: Transaction, conversation: str) -> None:
+    """The conversation is being erased, which leaves nothing to work on in a stranded ticket."""
+    still_open = (tickets.c.conversation == conversation) & (tickets.c.state != "closed")
+    tx.execute(tickets.update().where(still_open).values(state="closed", ending="closed"))
+
+
+def among(queues: Collection[str] | None) -> ColumnElement[bool]:
+    """None stands for every queue."""
+    return true() if queues is None else tickets.c.queue.in_(queues)
+
+
+def skills_text(skills: Collection[str]) -> str:
+    return msgspec.json.encode(sorted(skills)).decode()
+
+
+def filed(row: Row[Any]) -> Filed:
+    columns = dict(zip(map(str, row._fields), row, strict=True))
+    return msgspec.convert(columns | {"skills": msgspec.json.decode(row.skills)}, Filed)

@@ -1,0 +1,1 @@
+"""Hands a conversation to people when its workflows cannot go on."""

@@ -1,0 +1,92 @@
+"""Makes one attempt at an OpenAPI operation."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any
+
+import httpx
+
+from playcall.core.http import make_client
+from playcall.core.network import is_loopback
+from playcall.playbooks.release import Action
+from playcall.tools.openapi.api import Api, base_url
+from playcall.tools.openapi.credentials import Credentials
+from playcall.tools.openapi.operations import Operation
+from playcall.tools.openapi.requests import Drafter, RequestDraft
+from playcall.tools.openapi.responses import OutputReader, refusal
+from playcall.tools.openapi.wire import HttpReply, exchange
+from playcall.tools.protocol import CallContext, ToolError
+from playcall.tools.secrets import Secrets, setting
+from playcall.tools.settings import UNCHOSEN_MODEL
+
+MAX_REDIRECTS = 5
+# Validating more than this many characters would hold up other conversations.
+_READ_IN_THREAD = 20_000
+
+
+class OpenApiRunner:
+    def __init__(self, api: Api, environ: Mapping[str, str]) -> None:
+        self._api = api
+        self._environ = environ
+        self._prepared: dict[str, tuple[Drafter, OutputReader]] = {}
+        self._reads = make_client()
+        self._writes = make_client(reuse=False)
+        self._credentials = Credentials(
+            api.definition.auth, api.definition.headers, api.key_place, self._reads
+        )
+
+    async def call(self, action: Action, arguments: dict[str, Any], context: CallContext) -> Any:
+        deadline = asyncio.get_running_loop().time() + action.timeout
+        operation, write = self._api.operations[action.name], action.effect == "write"
+        if action.name not in self._prepared:
+            fields = self._api.settings(action.name).fields
+            self._prepared[action.name] = Drafter(self._api, operation), OutputReader(operation, fields)
+        drafter, reader = self._prepared[action.name]
+        base = self._base_url(operation)
+        if write and context.loopback_writes_only and not is_loopback(httpx.URL(base).host):
+            raise ToolError(UNCHOSEN_MODEL)
+        draft = drafter.draft(arguments, context)
+        if write or draft.method not in ("GET", "HEAD"):
+            draft.put("header", self._api.definition.idempotency_header, context.key)
+        secrets = Secrets(self._environ, context)
+        kept = await self._credentials.sign(draft, base, secrets, deadline)
+        reply = await self._send(draft, base, write, deadline)
+        if reply.status == 401 and kept:
+            kept.expires = 0
+            await self._credentials.sign(draft, base, secrets, deadline)
+            reply = await self._send(draft, base, write, deadline)
+        if not (200 <= reply.status < 300 or (write and reply.status == 303)):
+            raise refusal(reply, secrets, write=write)
+        if len(reply.text) > _READ_IN_THREAD:
+            return await asyncio.to_thread(reader.output, reply, secrets, write=write)
+        return reader.output(reply, secrets, write=write)
+
+    async def aclose(self) -> None:
+        await self._reads.aclose()
+        await self._writes.aclose()
+
+    def _base_url(self, operation: Operation) -> str:
+        given = self._api.definition.base_url
+        try:
+            return base_url(operation.entry, None if given is None else setting(given, self._environ))
+        except ValueError as error:
+            raise ToolError(f"The call was not made: the tool's base URL is no use: {error}.") from None
+
+    async def _send(self, draft: RequestDraft, base: str, write: bool, deadline: float) -> HttpReply:
+        """Follows a redirect only if it repeats the same request on the same scheme, host and port."""
+        client = self._writes if write else self._reads
+        request = draft.request(client, base)
+        repeats = (301, 302, 303, 307, 308) if draft.method in ("GET", "HEAD") and not write else (307, 308)
+        for _ in range(MAX_REDIRECTS + 1):
+            reply = await exchange(
+                client, request, deadline=deadline, limit=self._api.definition.max_response_bytes
+            )
+            if reply.status not in repeats or "location" not in reply.headers:
+                break
+            target = request.url.join(reply.headers["location"])
+            if (target.scheme, target.netloc) != (request.url.scheme, request.url.netloc):
+                break
+            request = client.build_request(
+                request.method, target, headers=request.headers, content=draft.content
+            )
+        return reply

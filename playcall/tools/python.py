@@ -1,0 +1,200 @@
+"""Tools with a `python` key: the public functions of a file in the agent folder."""
+
+import asyncio
+import contextvars
+import dataclasses
+import inspect
+import re
+import threading
+import traceback
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from playcall.core.errors import DefinitionError
+from playcall.playbooks.definitions.tool import PythonTool
+from playcall.playbooks.release import Action
+from playcall.tools.modules import Modules, imported_paths
+from playcall.tools.omissions import check_exports, omitted_functions
+from playcall.tools.paths import locate, read_inside
+from playcall.tools.protocol import CallContext, ToolError, Uncertain
+from playcall.tools.registry import Description, Resources
+from playcall.tools.secrets import Secrets
+from playcall.tools.settings import UNCHOSEN_MODEL, WARNING, check_names, configured
+from playcall.tools.signatures import Signature
+
+AT = ("python",)
+_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)$", re.IGNORECASE)
+_SHORTEST_SECRET_VARIABLE = 8
+
+
+def files_of(name: str, definition: PythonTool, folder: Path) -> list[str]:
+    paths = [_entry(definition)]
+    for path in paths:
+        try:
+            candidates = set(imported_paths(path, read_inside(folder, path, AT)))
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            raise DefinitionError(f"{path} is not valid Python: {error}", at=AT) from None
+        paths += sorted(other for other in candidates if other not in paths and (folder / other).is_file())
+    for index, written in enumerate(definition.data):
+        paths.append(locate(written, ("data", index)))
+        read_inside(folder, paths[-1], ("data", index))
+    return list(dict.fromkeys(paths))
+
+
+def describe(name: str, definition: PythonTool, files: Mapping[str, bytes]) -> Description:
+    with closing(Modules.open(files)) as modules:
+        signatures = _signatures(definition, modules)
+        module = modules.load(path := _entry(definition))
+        check_exports(path, module)
+    check_names(definition, signatures)
+    return Description(
+        [
+            configured(
+                name, definition, key, description=s.description, parameters=s.parameters, result=s.result
+            )
+            for key, s in signatures.items()
+        ],
+        tuple(omitted_functions(path, files[path], module, signatures)),
+    )
+
+
+def open_runner(
+    name: str, definition: PythonTool, files: Mapping[str, bytes], resources: Resources
+) -> "PythonRunner":
+    modules = Modules.open(files)
+    try:
+        return PythonRunner(modules, _signatures(definition, modules), resources.environ)
+    except BaseException:
+        modules.close()
+        raise
+
+
+class PythonRunner:
+    def __init__(
+        self, modules: Modules, signatures: dict[str, Signature], environ: Mapping[str, str]
+    ) -> None:
+        self._modules = modules
+        self._signatures = signatures
+        self._secret_values = [
+            value
+            for name, value in environ.items()
+            if _SECRET_VARIABLE.search(name) and len(value) >= _SHORTEST_SECRET_VARIABLE
+        ]
+
+    async def call(self, action: Action, arguments: dict[str, Any], context: CallContext) -> Any:
+        if action.effect == "write" and context.loopback_writes_only:
+            raise ToolError(UNCHOSEN_MODEL)
+        secrets = Secrets({}, context)
+        for value in self._secret_values:
+            secrets.remember(value)
+        signature = self._signatures[action.name]
+        try:
+            async with asyncio.timeout(action.timeout) as timer:
+                keywords = signature.keywords(
+                    arguments, dataclasses.replace(context, secret=secrets.of_customer)
+                )
+                result = partial(signature.function, **keywords)
+                output = result() if inspect.iscoroutinefunction(result) else await _in_thread(result)
+                if inspect.isawaitable(output):
+                    output = await output
+        except ToolError as error:
+            error.args = (secrets.scrub(str(error)),)
+            raise error from None
+        except (Exception, SystemExit) as error:
+            if timer.expired():
+                raise Uncertain(f"{action.name} did not finish within {action.timeout:g} s.") from None
+            _log_failure(action, secrets.scrub(_explain(error, self._modules)))
+            raise Uncertain(f"{action.name} failed with an internal error.") from None
+        return secrets.scrub(_as_json(output))
+
+    async def aclose(self) -> None:
+        self._modules.close()
+
+
+async def _in_thread(function: Callable[[], Any]) -> Any:
+    """A thread of its own: one that hangs must neither fill a pool nor keep the worker from exiting."""
+    # An error travels as a value: futures refuse some kinds, and lose the traceback of others.
+    future: Future[tuple[Any, BaseException | None]] = Future()
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result((function(), None))
+            except BaseException as error:
+                future.set_result((None, error))
+
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    output, error = await asyncio.wrap_future(future)
+    if error is not None:
+        raise error
+    return output
+
+
+def _as_json(output: Any) -> Any:
+    """The function has run, so nothing about its result may turn the call into a failure."""
+    if output is None:
+        return {"status": "done"}
+    try:
+        return from_json(to_json(output, inf_nan_mode="null"))
+    except ValueError:
+        return {WARNING: f"The call succeeded, but its {type(output).__name__} cannot be written as JSON."}
+
+
+def _log_failure(action: Action, cause: str) -> None:
+    from playcall.core.logs import log
+
+    log.error("tool failed", tool=action.tool, action=action.name, cause=cause)
+
+
+def _entry(definition: PythonTool) -> str:
+    path = locate(definition.python, AT)
+    if not re.fullmatch(r"[^.]+\.py", path):
+        raise DefinitionError(f"{path} must end in .py, and have no other dot in its path", at=AT)
+    return path
+
+
+def _signatures(definition: PythonTool, modules: Modules) -> dict[str, Signature]:
+    path = _entry(definition)
+    try:
+        module = modules.load(path)
+    except (Exception, SystemExit) as error:
+        raise DefinitionError(f"importing {path} failed: {_explain(error, modules)}", at=AT) from None
+    listed = getattr(module, "__all__", None)
+    signatures = {}
+    for name, function in vars(module).items():
+        if not callable(function) or not inspect.isfunction(inspect.unwrap(function)):
+            continue
+        own = function.__module__ == module.__name__ and not name.startswith("_")
+        if own if listed is None else name in listed:
+            try:
+                if not name.isascii() or len(name) > 64:
+                    raise TypeError("its name must be up to 64 ASCII characters")
+                if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+                    raise TypeError("it yields instead of returning")
+                signatures[name] = Signature(function)
+            except (TypeError, NameError) as error:
+                raise DefinitionError(
+                    f"{name} in {path} cannot be an action: {error}",
+                    mend="If the model should not call it, start its name with _.",
+                    at=AT,
+                ) from None
+    if not signatures:
+        raise DefinitionError(f"{path} defines no public function", at=AT)
+    return signatures
+
+
+def _explain(error: BaseException, modules: Modules) -> str:
+    """The error, and the last line of the agent's own code that it passed through."""
+    if isinstance(error.__cause__, StopIteration):
+        error = error.__cause__
+    frames = [
+        (modules.path_of(frame.filename), frame.lineno) for frame in traceback.extract_tb(error.__traceback__)
+    ]
+    places = [f" ({path}, line {line})" for path, line in frames if path]
+    return f"{type(error).__name__}: {error}{places[-1] if places else ''}"
