@@ -1,4 +1,4 @@
-"""Run a command for as long as our standard input stays open: `python tether.py COMMAND...`.
+"""Run a command for as long as our standard input stays open: `python supervisor.py COMMAND...`.
 
 The system closes a pipe however its writer ends, so the command is stopped even when the writer is killed.
 """

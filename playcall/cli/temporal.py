@@ -73,7 +73,7 @@ async def _tethered(command: list[str], log: Path) -> AsyncIterator[asyncio.subp
     """In a session of its own the server misses Ctrl-C, and so outlasts the worker's orderly shutdown."""
     with log.open("wb") as output:
         tether = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-I", "-S", str(Path(__file__).with_name("tether.py")), *command),
+            *(sys.executable, "-I", "-S", str(Path(__file__).with_name("supervisor.py")), *command),
             stdin=asyncio.subprocess.PIPE,
             stdout=output,
             stderr=asyncio.subprocess.STDOUT,
