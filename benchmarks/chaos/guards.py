@@ -21,7 +21,7 @@ REMOVALS = {
         "calls.write(effect, journal)\n        self._acknowledge(journal.total)",
         "calls.write(effect, UnstoredEvents())",
     ),
-    "holder": Removal("engine/tickets/lifecycle.py", "    _check(ticket, name, actor, order)\n", ""),
+    "holder": Removal("engine/tickets/lifecycle.py", "    _check(ticket, command, actor)\n", ""),
 }
 
 

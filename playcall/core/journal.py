@@ -1,4 +1,4 @@
-"""Facts: what the journal records, before the store seals them into its hash chain."""
+"""Journal events as workflows hold them, before the store seals them into its hash chain."""
 
 from enum import StrEnum
 from typing import Any
@@ -20,6 +20,7 @@ class EventKind(StrEnum):
     ESCALATED = "conversation.escalated"
     MOVED = "conversation.moved"
     LOST = "conversation.lost"
+    UPGRADED = "engine.upgraded"
     TURN = "turn.received"
     COMMAND = "command.received"
     TIMER = "timer.fired"
@@ -61,19 +62,24 @@ class JournalEvent(Record, frozen=True, kw_only=True):
     at: float
     """Seconds since the epoch."""
     body: Any
-    """A record or plain JSON. Read it with `msgspec.convert`, which takes both."""
+    """A record, or its JSON after it has travelled. `engine.events.body_of` gives the record either way."""
     answers: str = ""
     """For a reply, the id of its request."""
 
+    @property
+    def mark(self) -> str:
+        """Enough to notice that a workflow and the store give one number to different events."""
+        return f"{self.kind}@{round(self.at * 1000)}"
+
 
 class UnstoredEvents(Record, frozen=True, kw_only=True):
-    """The facts that the store is not yet known to have."""
+    """The events that the store is not yet known to have."""
 
     stored: int = 0
-    """How many facts come before these."""
+    """How many events come before these."""
     events: tuple[JournalEvent, ...] = field(default=(), name="facts")
     last_answer: int = 0
-    """The count of facts at the latest reply among the stored ones."""
+    """The number of the latest reply among the stored events."""
 
     @property
     def total(self) -> int:
@@ -82,8 +88,16 @@ class UnstoredEvents(Record, frozen=True, kw_only=True):
     def add(self, event: JournalEvent) -> "UnstoredEvents":
         return replace(self, events=(*self.events, event))
 
+    def contradicts(self, number: int, mark: str) -> bool:
+        """Whether the event with this number is here, and has another mark."""
+        return (
+            bool(mark)
+            and self.stored < number <= self.total
+            and self.events[number - self.stored - 1].mark != mark
+        )
+
     def acknowledge(self, count: int) -> "UnstoredEvents":
-        """Forget the facts up to `count`, which the store now has."""
+        """Forget the events up to `count`, which the store now has."""
         known = self.events[: max(count - self.stored, 0)]
         answered = (number for number, event in enumerate(known, self.stored + 1) if event.answers)
         return UnstoredEvents(

@@ -14,3 +14,5 @@ class Session(Record, frozen=True, kw_only=True):
     parameters: dict[str, Any] = {}
     trusted: tuple[str, ...] = ()
     """Names of the parameters that only the client application may set."""
+    version: int = 1
+    """The engine version whose behaviour the conversation has. See `engine/versions.py`."""

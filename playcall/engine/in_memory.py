@@ -5,7 +5,8 @@ A list of waiting callers stands for the parent workflows, and time passes only 
 
 from typing import Protocol
 
-from playcall.core.journal import ENGINE, EventKind, JournalEvent, UnstoredEvents
+from playcall.core.journal import JournalEvent, UnstoredEvents
+from playcall.engine import events
 from playcall.engine.machine.frame import preempting
 from playcall.engine.machine.step import Position, admit, after_loss, start, step
 from playcall.engine.records.effects import (
@@ -120,8 +121,6 @@ class InMemoryConversation:
             self.callers.append(self.position)
         while self.callers[-1].state.stack[-1].id != invocation:
             self.callers.pop()
-        self.events.append(
-            JournalEvent(kind=EventKind.LOST, actor=ENGINE, at=self.now, body={"workflow": workflow})
-        )
+        self.events.append(events.event_of(events.WorkflowLost(workflow=workflow), self.now))
         outcome, state = after_loss(self.callers[-1].state, len(self.events), workflow)
         self.position, self.waiting = self.position._replace(state=state), Return(outcome=outcome)

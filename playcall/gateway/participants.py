@@ -10,6 +10,7 @@ from playcall.audit.reads import note_transcript_read
 from playcall.core.errors import NotFound
 from playcall.core.journal import EventKind
 from playcall.engine.companion.records import record_id
+from playcall.engine.records import commands
 from playcall.engine.records.requests import CUSTOMERS_OWN, Reply
 from playcall.gateway.auth.permissions import Permission
 from playcall.gateway.chat import Chat, TurnOptions
@@ -54,7 +55,7 @@ class Participants(Service):
         if not self.principal.may(Permission.OPERATE, conversation):
             self.principal.require(Permission.VOUCH, conversation)
         if (await self._admit(conversation)).owner != "nobody":
-            await self._command(conversation, "close", "complete", reason="Completed by the client.")
+            await self._command(conversation, commands.Close(reason="Completed by the client."), "complete")
 
     async def add(self, conversation: str, role: Party) -> Participant:
         if not self.principal.may(Permission.VOUCH, conversation):

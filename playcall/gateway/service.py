@@ -12,7 +12,8 @@ from temporalio.client import Client, WorkflowFailureError
 from temporalio.service import RPCError
 
 from playcall.core.errors import BadInput, Conflict, Unavailable
-from playcall.engine.records.requests import Command, Reply
+from playcall.engine.records.commands import Arguments
+from playcall.engine.records.requests import Reply
 from playcall.gateway.auth.permissions import Principal
 from playcall.gateway.dispatch import Dispatcher, Tuning
 from playcall.store.releases import Releases, current
@@ -78,13 +79,9 @@ class Service:
     def __init__(self, backend: Backend, principal: Principal) -> None:
         self._backend, self._store, self.principal = backend, backend.store, principal
 
-    async def _command(
-        self, conversation: str, name: str, id: str | None = None, /, **arguments: Any
-    ) -> Reply:
+    async def _command(self, conversation: str, arguments: Arguments, id: str | None = None) -> Reply:
         check_id("conversation id", conversation)
-        command = Command(
-            id=check_id("id", id or new_id()), actor=self.principal.actor, name=name, arguments=arguments
-        )
+        command = arguments.command(check_id("id", id or new_id()), self.principal.actor)
         reply = await self._backend.dispatcher.command(conversation, command)
         if reply.refusal:
             raise Conflict(reply.refusal)

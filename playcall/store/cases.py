@@ -10,10 +10,10 @@ from sqlalchemy import func, select, tuple_
 from playcall.core.journal import EventKind, TicketEvent
 from playcall.core.records import Record
 from playcall.engine.companion.records import CompanionKind, ToolUse
+from playcall.engine.records.commands import CompletedWrite
 from playcall.engine.records.requests import Event
 from playcall.engine.records.state import Write
 from playcall.engine.tickets.changes import Brief, OpenPlaybook, Pending, TicketChange
-from playcall.engine.tickets.lifecycle import CompletedWrite
 from playcall.playbooks.moves import UseTool
 from playcall.store.desk import tickets as table
 from playcall.store.desk.people import Seat

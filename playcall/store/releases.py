@@ -9,6 +9,7 @@ from playcall.core.errors import NotFound
 from playcall.core.lru_cache import LruCache
 from playcall.engine.records.rules import rules_of
 from playcall.engine.records.state import Start
+from playcall.engine.versions import LATEST
 from playcall.playbooks.release import Release
 from playcall.store import blobs
 from playcall.store.live import LiveEvent
@@ -74,6 +75,7 @@ def start_of(conversation: str, release: Release, follows: str = "") -> Start:
         rules=rules_of(release),
         nonce=str(uuid.uuid4()),
         follows=follows,
+        version=int(LATEST),
     )
 
 

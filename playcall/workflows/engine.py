@@ -13,7 +13,7 @@ from temporalio.exceptions import ApplicationError, ChildWorkflowError, Workflow
 
 from playcall.core.errors import PlaycallError
 from playcall.core.journal import UnstoredEvents
-from playcall.engine.machine.conversation import Root
+from playcall.engine.machine.desk import Root
 from playcall.engine.machine.frame import preempting
 from playcall.engine.machine.step import Position, admit, after_loss, is_open, step
 from playcall.engine.records import activities

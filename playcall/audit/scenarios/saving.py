@@ -17,7 +17,7 @@ from playcall.authoring.schemas import SCHEMA_FOLDER
 from playcall.authoring.writing import to_yaml
 from playcall.core.errors import BadInput, Conflict, NotFound
 from playcall.core.journal import EventKind, JournalEvent
-from playcall.engine.machine.context import Invoked
+from playcall.engine.events import Invoked
 from playcall.engine.records.requests import Command, Turn
 from playcall.playbooks.definitions.base import Definition
 from playcall.playbooks.definitions.example import Example

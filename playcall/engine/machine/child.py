@@ -9,6 +9,7 @@ from playcall.core.messages import Message
 from playcall.engine.machine.context import escalation
 from playcall.engine.machine.frame import FrameHandler
 from playcall.engine.machine.size_limits import OUTGROWN, outgrown
+from playcall.engine.records.commands import MoveToRelease, arguments_of
 from playcall.engine.records.effects import Begin, Failed, Input, Returned
 from playcall.engine.records.requests import Command, Event
 from playcall.engine.records.state import Child, Outcome, Wait
@@ -133,11 +134,11 @@ class ChildHandler(FrameHandler[ChildT]):
         if outgrown(self.state, self.frame):
             self.end(Outcome(state=State.FAILED, reason=OUTGROWN))
 
-    def obey(self, command: Command) -> None:
+    def apply(self, command: Command) -> None:
         if command.preempts:
             self.end(Outcome(state=State.PENDING))
-        elif command.name == "move":
-            self.move(command)
+        elif isinstance(move := arguments_of(command), MoveToRelease):
+            self.move(move, command.actor)
         else:
             self.settle(refusal="The bot has this conversation. Take it over first.")
 

@@ -7,9 +7,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from playcall.core.journal import ENGINE, EventKind, JournalEvent
+from playcall.core.journal import ENGINE
 from playcall.core.messages import Message
 from playcall.core.records import Record
+from playcall.engine import events, outbound
 from playcall.engine.records.effects import (
     Begin,
     CallTool,
@@ -40,13 +41,6 @@ MAX_UNKNOWN_WRITES = 16
 MAX_STORY_BYTES = 4000
 
 
-class Invoked(Record, frozen=True, kw_only=True):
-    invocation: int
-    parent: int = 0
-    entry: EntryPoint
-    resumes: int = 0
-
-
 class StepContext:
     """A transition changes `baton` and adds effects. It ends when one of them needs a result."""
 
@@ -64,8 +58,8 @@ class StepContext:
         assert self.state.turn is not None, "no turn is in flight"
         return self.state.turn
 
-    def record(self, kind: str, body: object, *, actor: str = ENGINE, answers: str = "") -> None:
-        event = JournalEvent(kind=kind, actor=actor, at=self.now, body=body, answers=answers)
+    def record(self, body: Record, *, actor: str = ENGINE, answers: str = "", kind: str = "") -> None:
+        event = events.event_of(body, self.now, actor=actor, answers=answers, kind=kind)
         self.state.journal = self.state.journal.add(event)
 
     def number(self) -> int:
@@ -77,7 +71,8 @@ class StepContext:
         self.state.turn = CurrentTurn(id=f"~{self.number()}")
 
     def say(self, message: Message) -> None:
-        self.turn.messages += (message,)
+        """The only way for the bot to put a message into a reply."""
+        self.turn.messages += (outbound.checked(message, self.state.session),)
 
     def announce(self, occasion: str) -> None:
         self.say(Message(text=self.state.rules.say(occasion, self.state.session.language), by="system"))
@@ -97,7 +92,7 @@ class StepContext:
         playbooks = tuple(opened.name for opened in state.stack)
         fields.setdefault("tool_call", self.open_call())
         reply = Reply(id=request, playbooks=playbooks, parameters=state.session.parameters, **fields)
-        self.record(EventKind.REPLY, reply, actor=actor, answers=request)
+        self.record(reply, actor=actor, answers=request)
         self.effects.append(Deliver(reply=reply))
 
     def open_call(self) -> ClientCall | None:
@@ -124,9 +119,7 @@ class StepContext:
     def _open(self, frame: Child, begin: Begin) -> None:
         state, number = self.state, self.number()
         parent = state.stack[-1].id if state.stack else 0
-        self.record(
-            EventKind.INVOKED, Invoked(invocation=number, parent=parent, entry=frame.entry, resumes=frame.id)
-        )
+        self.record(events.Invoked(invocation=number, parent=parent, entry=frame.entry, resumes=frame.id))
         state.waits = tuple(
             replace(wait, invocation=number) if wait.invocation == frame.id else wait for wait in state.waits
         )
@@ -138,7 +131,7 @@ class StepContext:
         state = self.state
         if frame.entry.shares_outputs and outcome.outputs:
             self.set_parameters(outcome.outputs)
-        self.record(EventKind.RETURNED, {"invocation": frame.id, "outcome": replace(outcome, suspended=())})
+        self.record(events.InvocationEnded(invocation=frame.id, outcome=replace(outcome, suspended=())))
         # An errand may run this playbook again, and should then know how it ended.
         story = f"This playbook has run before. {outcome.summary}\nBefore that: {frame.entry.summary}"
         ended = replace(frame.entry, summary=clip(story, MAX_STORY_BYTES))
@@ -151,7 +144,7 @@ class StepContext:
     def request_tool(self, invocation: int, use: UseTool) -> str:
         """Record the decision to call a tool, and give the call its idempotency key."""
         key = str(uuid.uuid5(uuid.UUID(self.state.nonce), str(self.number())))
-        self.record(EventKind.TOOL_CALLED, {"invocation": invocation, "key": key, "use": use}, actor="bot")
+        self.record(events.ToolCalled(invocation=invocation, key=key, use=use), actor="bot")
         if not use.client or use.needs_store:
             self.effects.append(CallTool(session=self.state.session, turn=self.turn.id, key=key, use=use))
         return key
@@ -159,7 +152,7 @@ class StepContext:
     def record_result(self, write: Write, result: ToolResult) -> Outcome | None:
         """If nobody knows whether the write happened, gives the outcome that the frame must end with."""
         use = write.use
-        self.record(EventKind.TOOL_ANSWERED, {"key": write.key, "result": result}, actor=f"tool:{use.tool}")
+        self.record(events.ToolAnswered(key=write.key, result=result), actor=f"tool:{use.tool}")
         if result.status == "ok" and use.write:
             done = clip(f"{use.tool}.{use.action} {msgspec.json.encode(use.arguments).decode()}", 300)
             self.state.done = (*self.state.done, done)[-MAX_UNKNOWN_WRITES:]

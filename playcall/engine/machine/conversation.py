@@ -2,24 +2,21 @@
 
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from playcall.core.errors import Conflict
-from playcall.core.journal import ENGINE, EventKind, TicketEvent
+from playcall.core.journal import ENGINE, TicketEvent
 from playcall.core.messages import Message
-from playcall.engine.machine.desk import DeskHandler, Stage, briefed
+from playcall.engine import events
+from playcall.engine.machine.desk import DeskHandler, briefed
 from playcall.engine.machine.frame import preempting
+from playcall.engine.records import commands
 from playcall.engine.records.effects import Begin, Failed, Input, Return, Returned
 from playcall.engine.records.requests import Command, Event
 from playcall.engine.records.state import Outcome, Wait
-from playcall.engine.tickets.lifecycle import TRANSITIONS, Order, Ticket, rehomed
+from playcall.engine.tickets.lifecycle import Ticket, rehomed
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.definitions.queue import Cause
-
-
-class Root(Stage, kw_only=True, tag="root"):
-    pass
 
 
 class ConversationHandler(DeskHandler):
@@ -47,31 +44,32 @@ class ConversationHandler(DeskHandler):
             self._hear(root.ticket, self.turn.request)
         self.answer()
 
-    def obey(self, command: Command) -> None:
-        if self.frame.owner == "nobody":
-            self.settle(refusal="The conversation has ended.")
-        elif command.name == "move":
-            self.move(command)
-        elif command.name == "attend":
-            self._attend(command.arguments)
-        elif command.name == "close":
-            self._obey_close(command)
-        elif command.name in TRANSITIONS:
-            try:
-                self._serve(command, msgspec.convert(command.arguments, Order))
-            except Conflict as refusal:
-                self.settle(refusal=str(refusal))
-        else:
-            self.settle(refusal=f"There is no command named {command.name}.")
+    def apply(self, command: Command) -> None:
+        match commands.arguments_of(command):
+            case _ if self.frame.owner == "nobody":
+                self.settle(refusal="The conversation has ended.")
+            case None:
+                self.settle(refusal=f"There is no command named {command.name}.")
+            case commands.MoveToRelease() as move:
+                self.move(move, command.actor)
+            case commands.Attend() as attend:
+                self._attend(attend)
+            case commands.Close() as close:
+                self._close_if_safe(close.reason, command.actor)
+            case on_ticket:
+                try:
+                    self._apply_to_ticket(on_ticket, command.actor)
+                except Conflict as refusal:
+                    self.settle(refusal=str(refusal))
 
     def unfinished(self) -> set[str]:
         return super().unfinished() | {frame.entry.name for frame in self.frame.suspended}
 
-    def move(self, command: Command) -> None:
+    def move(self, move: commands.MoveToRelease, actor: str) -> None:
         root = self.frame
-        super().move(command)
+        super().move(move, actor)
         if root.ticket and (after := rehomed(root.ticket, self.state.rules.desk, self.now)) != root.ticket:
-            self._change(TicketEvent.TRANSFERRED, after, command.actor, text="It moved to another release.")
+            self._change(TicketEvent.TRANSFERRED, after, actor, text="It moved to another release.")
 
     def run_wait(self, wait: Wait) -> None:
         if self.frame.ticket:
@@ -94,29 +92,29 @@ class ConversationHandler(DeskHandler):
     def reply(self, request: str, **fields: Any) -> None:
         super().reply(request, state=self.frame.state, owner=self.frame.owner, **fields)
 
-    def _obey_close(self, command: Command) -> None:
+    def _close_if_safe(self, reason: str, actor: str) -> None:
         """Closing must not bury a write whose outcome nobody has looked into."""
         root, refusal = self.frame, ""
         if root.ticket is None and self._doubt_client_write():
-            reason = "The conversation was to be closed while the client had a write to make."
+            why = "The conversation was to be closed while the client had a write to make."
             self._open_ticket(
-                "failed", Outcome(state=State.FAILED, reason=reason, suspended=root.suspended), ENGINE
+                "failed", Outcome(state=State.FAILED, reason=why, suspended=root.suspended), ENGINE
             )
         if root.ticket and root.ticket.state == "waiting" and self.state.unknown:
             refusal = f"Nobody knows whether a write happened. Resolve ticket {root.ticket.id} instead."
         else:
-            self._close(root.state, command.arguments.get("reason", ""), command.actor)
+            self._close(root.state, reason, actor)
         self._drop_turn()
         self.settle(refusal=refusal)
 
-    def _attend(self, arguments: dict[str, Any]) -> None:
+    def _attend(self, attend: commands.Attend) -> None:
         """A person in another help desk has the conversation from its start, so there is no bot or ticket."""
         state = self.state
         if state.counter or self.frame.owner != "bot":
             return self.settle(refusal="This conversation has already begun.")
-        state.session = replace(state.session, language=arguments.get("language") or state.session.language)
-        self.set_parameters(arguments.get("trusted") or {}, trusted=True)
-        self.set_parameters(arguments.get("parameters") or {})
+        state.session = replace(state.session, language=attend.language or state.session.language)
+        self.set_parameters(attend.trusted, trusted=True)
+        self.set_parameters(attend.parameters)
         self.frame.owner = "person"
         return self.settle()
 
@@ -144,14 +142,15 @@ class ConversationHandler(DeskHandler):
         if root.ticket:
             return self._stumble(root.ticket, outcome.reason)
         root.state = outcome.state
-        body = {
-            "state": outcome.state,
-            "reason": outcome.reason or outcome.summary,
-            "summary": outcome.summary,
-            "playbooks": [frame.entry.name for frame in outcome.suspended],
-            "unknown": self.state.unknown,
-        }
-        self.record(EventKind.ESCALATED, body)
+        self.record(
+            events.Escalated(
+                state=outcome.state,
+                reason=outcome.reason or outcome.summary,
+                summary=outcome.summary,
+                playbooks=tuple(frame.entry.name for frame in outcome.suspended),
+                unknown=self.state.unknown,
+            )
+        )
         cause: Cause = "failed" if outcome.state is State.FAILED else "escalated"
         ticket = self._open_ticket("approval" if outcome.approval else cause, outcome, ENGINE)
         if self.state.turn is None:
@@ -169,7 +168,7 @@ class ConversationHandler(DeskHandler):
         state = self.state
         if request := preempting(state) or next(iter(state.inbox), None):
             state.inbox = tuple(other for other in state.inbox if other is not request)
-            self.record(EventKind.DROPPED, {"request": request}, actor=request.actor)
+            self.record(events.Dropped(request=request), actor=request.actor)
             self.reply(request.id, refusal=reason)
         else:
             self.frame.ticket = replace(ticket, due=None)

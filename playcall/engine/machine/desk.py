@@ -2,22 +2,25 @@
 
 from typing import Any
 
+from msgspec import field
 from msgspec.structs import replace
 
 from playcall.core.errors import Conflict
-from playcall.core.journal import ENGINE, EventKind, TicketEvent
+from playcall.core.journal import ENGINE, TicketEvent
 from playcall.core.languages import in_language
 from playcall.core.messages import Message
 from playcall.core.model_messages import UserMessage
 from playcall.core.records import MutableRecord
+from playcall.engine import events
 from playcall.engine.machine.context import MAX_UNKNOWN_WRITES
 from playcall.engine.machine.frame import FrameHandler
-from playcall.engine.records.requests import Command, Event, Owner, Turn
+from playcall.engine.records import commands
+from playcall.engine.records.requests import Event, Owner, Turn
 from playcall.engine.records.state import Child, Invocation, Outcome, Wait, Write
-from playcall.engine.tickets import lifecycle as tickets
+from playcall.engine.tickets import lifecycle
 from playcall.engine.tickets.changes import TicketChange, brief_of, pending
 from playcall.engine.tickets.hand_back import HandBackSummary, quoted
-from playcall.engine.tickets.lifecycle import TRANSITIONS, Order, Ticket
+from playcall.engine.tickets.lifecycle import TRANSITIONS, Ticket
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.definitions.queue import Cause
 from playcall.playbooks.moves import EntryPoint, UseTool
@@ -32,21 +35,24 @@ _ENDINGS = {
 }
 
 
-class Stage(MutableRecord, kw_only=True):
+class Root(MutableRecord, kw_only=True, tag="root"):
+    """The frame of the root workflow."""
+
     owner: Owner = "bot"
     state: State = State.PENDING
     suspended: tuple[Child, ...] = ()
+    """Snapshots of the playbooks and flows that hand-back will restart, outermost first."""
     untold: bool = False
-    """The conversation failed with no turn to say so in, so the next reply does."""
+    """The conversation failed between turns, so the next reply has to tell the customer."""
     ticket: Ticket | None = None
-    """The open one. A person in another help desk owns a conversation without one."""
+    """The open ticket. A person in another help desk owns a conversation without one."""
     tickets: int = 0
-    account: HandBackSummary = HandBackSummary()
+    summary: HandBackSummary = field(default=HandBackSummary(), name="account")
     briefing: str = ""
-    """What people did, for the start playbook, where there was no playbook to hand back to."""
+    """The hand-back summary, kept for the start playbook when there was no playbook to hand back to."""
 
 
-class DeskHandler(FrameHandler[Stage]):
+class DeskHandler(FrameHandler[Root]):
     def take_event(self, event: Event) -> None:
         super().take_event(event)
         if self.frame.ticket:
@@ -57,9 +63,9 @@ class DeskHandler(FrameHandler[Stage]):
 
     def expire(self) -> None:
         assert self.frame.ticket is not None, "the root's only timer is its ticket's"
-        happened, self.frame.ticket, why = tickets.expired(self.frame.ticket, self.state.rules.desk, self.now)
-        if happened:
-            self._change(happened, self.frame.ticket, text=why)
+        kind, self.frame.ticket, why = lifecycle.expired(self.frame.ticket, self.state.rules.desk, self.now)
+        if kind:
+            self._change(kind, self.frame.ticket, text=why)
             self.flush()
 
     def _closed_message(self, ticket: Ticket) -> str:
@@ -76,9 +82,9 @@ class DeskHandler(FrameHandler[Stage]):
         names = brief.parameters | (outcome.approval.arguments if outcome.approval else {})
         playbooks = [level.name for level in brief.stack]
         routing = RoutingInput(cause, playbooks, session.language, names, session.parameters, self.now)
-        root.tickets, root.account = root.tickets + 1, HandBackSummary()
+        root.tickets, root.summary = root.tickets + 1, HandBackSummary()
         route = desk.route(routing, outcome.queue)
-        ticket = tickets.opened(session.conversation, root.tickets, cause, route, desk, self.now)
+        ticket = lifecycle.opened(session.conversation, root.tickets, cause, route, desk, self.now)
         self._change(TicketEvent.OPENED, ticket, actor, brief=brief)
         if self.state.turn and (
             event := self.state.turn.event
@@ -87,15 +93,15 @@ class DeskHandler(FrameHandler[Stage]):
             self._change(TicketEvent.ANNOTATED, ticket, event=event)
         return ticket
 
-    def _change(self, happened: TicketEvent, ticket: Ticket, actor: str = ENGINE, **fields: Any) -> None:
-        self.frame.owner = tickets.OWNERS[ticket.state]
+    def _change(self, kind: TicketEvent, ticket: Ticket, actor: str = ENGINE, **fields: Any) -> None:
+        self.frame.owner = lifecycle.OWNERS[ticket.state]
         self.frame.ticket = None if ticket.state == "closed" else ticket
-        self.record(happened, TicketChange(ticket=ticket, waits=pending(self.state), **fields), actor=actor)
+        self.record(TicketChange(ticket=ticket, waits=pending(self.state), **fields), actor=actor, kind=kind)
 
     def _hear(self, ticket: Ticket, turn: Turn) -> None:
         if turn.text:
-            self.frame.account = self.frame.account.add("Customer", turn.text)
-            after = tickets.heard(ticket, self.state.rules.desk, self.now)
+            self.frame.summary = self.frame.summary.add("Customer", turn.text)
+            after = lifecycle.heard(ticket, self.state.rules.desk, self.now)
             self._change(TicketEvent.MESSAGE, after, turn.actor, text=turn.text)
         elif event := turn.event or Event(name="tool_result", data=turn.tool_result):
             self._report([], event)
@@ -106,49 +112,49 @@ class DeskHandler(FrameHandler[Stage]):
         self.state.waits = tuple(replace(e, reported=True) if e in waits else e for e in self.state.waits)
         self._change(TicketEvent.ANNOTATED, self.frame.ticket, event=event)
 
-    def _serve(self, command: Command, order: Order) -> None:
+    def _apply_to_ticket(self, command: commands.DeskCommand, actor: str) -> None:
         """Raises `Conflict` before anything has changed."""
-        root, name, actor = self.frame, command.name, command.actor
-        ticket = root.ticket
+        root, ticket = self.frame, self.frame.ticket
         if ticket is None and root.owner == "person":
-            if name != "reply":
+            if not isinstance(command, commands.SendReply):
                 raise Conflict("This conversation is with a person in another help desk.")
-            return self._speak(command, order)
-        if name == "take_over":
-            ticket = ticket or self._take_from_bot(order, actor)
-        elif ticket is None or ticket.id != order.ticket:
-            raise Conflict(f"Ticket {order.ticket} is closed.")
-        if name == "approve" and root.suspended and (use := root.suspended[-1].guarded):
-            _refuse_if_made(use, order)
-        after = tickets.apply(ticket, name, actor, order, self.state.rules.desk, self.now)
-        if after.state == "closed":
-            return self._give_back(after, actor, order)
-        self._change(TRANSITIONS[name].happened, after, actor, text=order.text)
-        if name == "reply":
-            root.account, root.untold = root.account.add("Colleague", order.text or "(rich content)"), False
-            return self._speak(command, order)
+            return self._send_reply(command)
+        if isinstance(command, commands.TakeOver):
+            ticket = ticket or self._take_from_bot(command.text, actor)
+        elif ticket is None or ticket.id != command.ticket:
+            raise Conflict(f"Ticket {command.ticket} is closed.")
+        if isinstance(command, commands.Approve) and root.suspended and (use := root.suspended[-1].guarded):
+            _refuse_if_made(use, command.writes)
+        after = lifecycle.apply(ticket, command, actor, self.state.rules.desk, self.now)
+        if isinstance(command, commands.Closing):
+            return self._give_back(after, actor, command)
+        self._change(TRANSITIONS[type(command)].event, after, actor, text=command.text)
+        if isinstance(command, commands.SendReply):
+            root.summary, root.untold = root.summary.add("Colleague", command.text or "(rich content)"), False
+            return self._send_reply(command)
         self._drop_turn()
         return self.settle(result=after.id)
 
-    def _speak(self, command: Command, order: Order) -> None:
-        """Answer the command with a person's message to the customer."""
-        self.state.command, self.state.active_at = None, self.now
-        said = Message(text=order.text, payload=order.payload, by="person")
-        self.reply(command.id, actor=command.actor, messages=(said,), unasked=True)
+    def _send_reply(self, reply: commands.SendReply) -> None:
+        """Answer the command with the person's message to the customer."""
+        command = self.finish_command()
+        self.state.active_at = self.now
+        message = Message(text=reply.text, payload=reply.payload, parts=reply.parts, by="person")
+        self.reply(command.id, actor=command.actor, messages=(message,), unasked=True)
         self.flush()
 
-    def _take_from_bot(self, order: Order, actor: str) -> Ticket:
+    def _take_from_bot(self, reason: str, actor: str) -> Ticket:
         root, state = self.frame, self.state
         self._doubt_client_write()
-        reason = order.text or f"{actor} took the conversation over."
+        reason = reason or f"{actor} took the conversation over."
         outcome = Outcome(state=State.PENDING, reason=reason, suspended=root.suspended)
         ticket = self._open_ticket("takeover", outcome, actor)
         if turn := state.turn:
             if turn.messages:
                 withheld = " ".join(message.text for message in turn.messages)
-                root.account = root.account.add("Your words, which the customer never got", withheld)
+                root.summary = root.summary.add("Your words, which the customer never got", withheld)
             if turn.request and turn.request.text:
-                root.account = root.account.add("Customer", turn.request.text)
+                root.summary = root.summary.add("Customer", turn.request.text)
                 return replace(ticket, unanswered=True)
         return ticket
 
@@ -165,32 +171,34 @@ class DeskHandler(FrameHandler[Stage]):
     def _doubt(self, write: Write) -> None:
         self.state.unknown = (*self.state.unknown, write)[-MAX_UNKNOWN_WRITES:]
 
-    def _give_back(self, ticket: Ticket, actor: str, order: Order) -> None:
+    def _give_back(self, ticket: Ticket, actor: str, command: commands.Closing) -> None:
         """Close the ticket. The bot goes on, or sleeps until a kept wait ends, or the conversation is over."""
         root, state = self.frame, self.state
         decided = ticket.ending in ("approved", "rejected")
-        called_off = [] if decided else self._keep(order.keep, actor)
+        called_off = [] if decided else self._keep(command.keep, actor)
         state.waits = tuple(replace(wait, reported=False) for wait in state.waits)
-        self._change(TicketEvent.CLOSED, ticket, actor, text=order.text)
-        for deed in order.deeds:
-            root.account = root.account.did(deed)
-            if not deed.certain:
-                self._doubt(Write(key=deed.key, use=deed.use))
-        meanwhile = root.account.told(
+        self._change(TicketEvent.CLOSED, ticket, actor, text=command.text)
+        for write in command.writes:
+            root.summary = root.summary.add_write(write)
+            if not write.certain:
+                self._doubt(Write(key=write.key, use=write.use))
+        meanwhile = root.summary.text(
             f"The colleague {_ENDINGS[str(ticket.ending)]}.",
-            f"They tell you: {quoted(order.text)}" if order.text else "",
+            f"They tell you: {quoted(command.text)}" if command.text else "",
             f"They called off: {', '.join(called_off)}." if called_off else "",
         )
         suspended = () if ticket.ending == "resolved" else root.suspended
-        root.state, root.suspended, root.account, root.untold = State.PENDING, (), HandBackSummary(), False
+        root.state, root.suspended, root.summary, root.untold = State.PENDING, (), HandBackSummary(), False
         state.active_at, state.nudged = self.now, False
         if ticket.ending == "resolved" and not state.waits:
-            self._close(State.OK, order.text, actor)
+            self._close(State.OK, command.text, actor)
             return self.settle(result=ticket.id)
         # An errand may start its playbook afresh, which then has only its entry to go by.
         state.waits = tuple(replace(e, entry=briefed(e.entry, meanwhile)) for e in state.waits)
         self.settle(result=ticket.id)
-        speak = ticket.ending == "handed_back" and (ticket.unanswered if order.speak is None else order.speak)
+        speak = isinstance(command, commands.HandBack) and (
+            ticket.unanswered if command.speak is None else command.speak
+        )
         if speak or decided:
             self.start_unasked_turn()
         if suspended:
@@ -213,15 +221,15 @@ class DeskHandler(FrameHandler[Stage]):
         state.early = tuple(event for event in state.early if event.name in names)
         called_off = [name for name in known if name not in names]
         for name in called_off:
-            self.record(EventKind.WAIT_CANCELLED, {"name": name}, actor=actor)
+            self.record(events.WaitCancelled(name=name), actor=actor)
         return called_off
 
     def _close(self, state: State, reason: str, actor: str) -> None:
         root, self.state.waits = self.frame, ()
         if root.ticket:
-            self._change(TicketEvent.CLOSED, tickets.closed(root.ticket, "closed"), actor, text=reason)
+            self._change(TicketEvent.CLOSED, lifecycle.closed(root.ticket), actor, text=reason)
         root.owner, root.state = "nobody", state
-        self.record(EventKind.ENDED, {"state": state, "reason": reason}, actor=actor)
+        self.record(events.ConversationEnded(state=state, reason=reason), actor=actor)
 
     def _drop_turn(self) -> None:
         """Answer the turn that a command cut short, without what the bot was about to say or do."""
@@ -229,15 +237,15 @@ class DeskHandler(FrameHandler[Stage]):
             deepest = self.frame.suspended[-1] if self.frame.suspended else None
             calls = [planned.call for planned in deepest.agenda] if isinstance(deepest, Invocation) else []
             if turn.messages or calls:
-                self.record(EventKind.DROPPED, {"messages": turn.messages, "calls": calls})
+                self.record(events.Dropped(messages=turn.messages, calls=tuple(calls)))
             turn.messages = ()
             if self.frame.owner == "nobody" and turn.request:
                 self.announce("goodbye")
             self.answer()
 
 
-def _refuse_if_made(use: UseTool, order: Order) -> None:
-    if any((deed.use.tool, deed.use.action) == (use.tool, use.action) for deed in order.deeds):
+def _refuse_if_made(use: UseTool, writes: tuple[commands.CompletedWrite, ...]) -> None:
+    if any((write.use.tool, write.use.action) == (use.tool, use.action) for write in writes):
         raise Conflict(
             f"{use.action} has already been called on this ticket. Reject the bot's call, or hand back."
         )

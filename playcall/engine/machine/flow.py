@@ -4,8 +4,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from playcall.core.journal import EventKind
 from playcall.core.model_messages import ModelMessage
+from playcall.engine import events
 from playcall.engine.machine.child import ChildHandler
 from playcall.engine.machine.context import StepContext, escalation
 from playcall.engine.machine.playbook import PlaybookHandler
@@ -101,7 +101,7 @@ class FlowHandler(ChildHandler[FlowRun]):
 
     def _advanced(self, result: Advanced) -> None:
         frame = self.frame
-        self.record(EventKind.FLOW, {"invocation": frame.id, "result": result}, actor="bot")
+        self.record(events.FlowAdvanced(invocation=frame.id, result=result), actor="bot")
         frame.position, frame.given = result.position, None
         self.set_parameters(result.changes)
         for message in result.said:
@@ -195,7 +195,7 @@ class RuledHolder(PlaybookHandler):
     def _reacted(self, result: Reacted) -> None:
         frame = self.frame
         if result.fired:
-            self.record(EventKind.HANDLED, {"invocation": frame.id, "result": result}, actor="bot")
+            self.record(events.HandlersRan(invocation=frame.id, result=result), actor="bot")
         frame.occasions = tuple(occasion for occasion in frame.occasions if occasion != result.occasion)
         frame.cleared = result.occasion.startswith("before_")
         self.set_parameters(result.changes)

@@ -2,23 +2,24 @@
 
 from abc import ABC, abstractmethod
 from itertools import count
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
-import msgspec
 from msgspec.structs import replace
 
-from playcall.core.journal import ENGINE, EventKind
+from playcall.core.journal import ENGINE
+from playcall.engine import events
 from playcall.engine.machine.context import StepContext
-from playcall.engine.records.effects import Failed, Idle, Input, ModelResult, Preempted, Wake
+from playcall.engine.records.commands import Close, MoveToRelease
+from playcall.engine.records.effects import Failed, Idle, Input, ModelResult, Preempted, Upgrade, Wake
 from playcall.engine.records.flow_effects import Advanced, Reacted
 from playcall.engine.records.requests import Command, Event, Turn
-from playcall.engine.records.rules import Rules
 from playcall.engine.records.state import ConversationState, CurrentTurn, Wait
 
 MAX_EARLY_EVENTS = 32
 _MAX_MOVES = 10_000
 """In one step. Workflows run on the worker's event loop, so an endless one would stop every conversation."""
 
+Timer = Wait | Literal["deadline", "nudge", "idle"]
 FrameT = TypeVar("FrameT")
 
 
@@ -40,12 +41,14 @@ class FrameHandler(StepContext, ABC, Generic[FrameT]):
         if isinstance(incoming, Preempted):
             self._take_command(incoming.command)
             if incoming.late:
-                self.record(EventKind.DROPPED, {"late": incoming.late})
+                self.record(events.Dropped(late=incoming.late))
         elif isinstance(incoming, Wake):
             self._wake()
+        elif isinstance(incoming, Upgrade):
+            self.upgrade(incoming)
         else:
             if isinstance(incoming, Failed):
-                self.record(EventKind.FAILED, incoming)
+                self.record(incoming)
             self.receive(incoming)
         if not (self.blocked or self.state.command):
             self.check_size()
@@ -54,7 +57,7 @@ class FrameHandler(StepContext, ABC, Generic[FrameT]):
             if next(moves) > _MAX_MOVES:
                 raise RuntimeError("The state machine is going round in circles.")
             if self.state.command:
-                self.obey(self.state.command)
+                self.apply(self.state.command)
             elif self.state.turn:
                 self.advance()
             else:
@@ -69,12 +72,16 @@ class FrameHandler(StepContext, ABC, Generic[FrameT]):
         """Do the next thing for the turn in flight."""
 
     @abstractmethod
-    def obey(self, command: Command) -> None:
+    def apply(self, command: Command) -> None:
         """Carry out the command and `settle` it, or pass it up."""
 
     @abstractmethod
     def run_wait(self, wait: Wait) -> None:
         """The errand has fallen due."""
+
+    def upgrade(self, upgrade: Upgrade) -> None:
+        self.record(upgrade)
+        self.state.session = replace(self.state.session, version=upgrade.version)
 
     def advance(self) -> None:
         self.proceed()
@@ -105,10 +112,13 @@ class FrameHandler(StepContext, ABC, Generic[FrameT]):
 
     def settle(self, *, refusal: str = "", result: object = None) -> None:
         """Answer the command being carried out."""
+        self.reply(self.finish_command().id, refusal=refusal, result=result)
+        self.flush()
+
+    def finish_command(self) -> Command:
         command, self.state.command = self.state.command, None
         assert command is not None, "no command is being carried out"
-        self.reply(command.id, refusal=refusal, result=result)
-        self.flush()
+        return command
 
     def gives_way(self) -> bool:
         """Take a takeover or close that was heard during a tool call. Ask before speaking without the model."""
@@ -120,21 +130,21 @@ class FrameHandler(StepContext, ABC, Generic[FrameT]):
         """The playbooks and flows that the conversation still needs."""
         return {opened.name for opened in self.state.stack} | {wait.entry.name for wait in self.state.waits}
 
-    def move(self, command: Command) -> None:
+    def move(self, move: MoveToRelease, actor: str) -> None:
         """Change to another release. Frames hold only names, so every open playbook carries on."""
         state = self.state
-        if missing := self.unfinished() - set(command.arguments["names"]):
+        if missing := self.unfinished() - set(move.names):
             return self.settle(
                 refusal=f"That release lacks {', '.join(sorted(missing))}, which is unfinished."
             )
-        state.rules = msgspec.convert(command.arguments["rules"], Rules)
-        state.session = replace(state.session, release=command.arguments["release"])
+        state.rules = move.rules
+        state.session = replace(state.session, release=move.release)
         # What the new release trusts may have been set by the customer or the model until now.
         self.set_parameters(dict.fromkeys(set(state.rules.trusted) - set(state.session.trusted)))
         self.set_parameters(
             {name: state.session.parameters.get(name) for name in state.rules.trusted}, trusted=True
         )
-        self.record(EventKind.MOVED, {"release": state.session.release}, actor=command.actor)
+        self.record(events.Moved(release=move.release), actor=actor)
         return self.settle()
 
     def take_wait(self, wait: Wait) -> Event:
@@ -151,13 +161,13 @@ class FrameHandler(StepContext, ABC, Generic[FrameT]):
         waits = (e for e in state.waits if e.awaits_event and e.name == event.name and not e.arrived)
         if wait := next(waits, None):
             arrived = replace(wait, arrived=event, due=self.now, reported=False)
-            state.waits = tuple(arrived if each_wait is wait else each_wait for each_wait in state.waits)
+            state.waits = tuple(arrived if other is wait else other for other in state.waits)
         else:
             state.early += (event,)
 
-    def _timers(self) -> list[tuple[float, Wait | str]]:
+    def _timers(self) -> list[tuple[float, Timer]]:
         state, rules = self.state, self.state.rules
-        timers: list[tuple[float, Wait | str]] = [(wait.due, wait) for wait in self.due_waits()]
+        timers: list[tuple[float, Timer]] = [(wait.due, wait) for wait in self.due_waits()]
         if (deadline := self.deadline()) is not None:
             timers.append((deadline, "deadline"))
         if self.may_idle_out():
@@ -177,8 +187,10 @@ class FrameHandler(StepContext, ABC, Generic[FrameT]):
         elif due := [timer for timer in self._timers() if timer[0] <= self.now]:
             self._fire(min(due, key=lambda timer: timer[0])[1])
 
-    def _fire(self, timer: Wait | str) -> None:
-        self.record(EventKind.TIMER, {"errand": timer.name} if isinstance(timer, Wait) else {"timer": timer})
+    def _fire(self, timer: Timer) -> None:
+        self.record(
+            events.TimerFired(wait=timer.name) if isinstance(timer, Wait) else events.TimerFired(timer=timer)
+        )
         if isinstance(timer, Wait):
             self.run_wait(timer)
         elif timer == "deadline":
@@ -189,22 +201,19 @@ class FrameHandler(StepContext, ABC, Generic[FrameT]):
             self.announce("nudge")
             self.answer()
         else:
-            arguments = {"reason": "idle"}
-            self.state.command = Command(
-                id=f"~{self.number()}", actor=ENGINE, name="close", arguments=arguments
-            )
+            self.state.command = Close(reason="idle").command(f"~{self.number()}", ENGINE)
 
     def _take_command(self, command: Command) -> None:
         state = self.state
         state.inbox = tuple(request for request in state.inbox if request.id != command.id)
         state.command = command
-        self.record(EventKind.COMMAND, command, actor=command.actor)
+        self.record(command, actor=command.actor)
 
     def _take_turn(self, turn: Turn) -> None:
         state = self.state
         state.inbox = state.inbox[1:]
         state.active_at, state.nudged = self.now, False
-        self.record(EventKind.TURN, turn, actor=turn.actor)
+        self.record(turn, actor=turn.actor)
         if turn.language:
             state.session = replace(state.session, language=turn.language)
         if turn.trusted:

@@ -6,9 +6,9 @@ from typing import Any, assert_never
 import msgspec
 from msgspec.structs import replace
 
-from playcall.core.journal import EventKind
 from playcall.core.messages import Message
 from playcall.core.model_messages import ModelMessage, PromptMessage, ResultMessage, UserMessage
+from playcall.engine import events
 from playcall.engine.machine.child import ChildHandler
 from playcall.engine.machine.context import escalation
 from playcall.engine.records.effects import CallModel, Input, ModelResult, Summarised, ToolResult
@@ -53,9 +53,9 @@ class PlaybookHandler(ChildHandler[Invocation]):
         frame = self.frame
         match incoming:
             case ModelResult():
-                self._thought(incoming)
+                self._model_result(incoming)
             case Summarised():
-                self.record(EventKind.SUMMARISED, {"invocation": frame.id, "result": incoming}, actor="bot")
+                self.record(events.TranscriptSummarised(invocation=frame.id, result=incoming), actor="bot")
                 self.turn.steps += 1
                 frame.earlier, frame.transcript = incoming.summary, frame.transcript[incoming.count :]
             case ToolResult():
@@ -131,23 +131,23 @@ class PlaybookHandler(ChildHandler[Invocation]):
         else:
             self._tool_result(ToolResult(output=result.output))
 
-    def _thought(self, thought: ModelResult) -> None:
-        frame, turn, message = self.frame, self.turn, thought.call.answer.message
-        self.record(EventKind.MODEL, {"invocation": frame.id, "call": thought.call}, actor="bot")
+    def _model_result(self, result: ModelResult) -> None:
+        frame, turn, message = self.frame, self.turn, result.call.answer.message
+        self.record(events.ModelCalled(invocation=frame.id, call=result.call), actor="bot")
         turn.steps += 1
         may_rest, frame.may_rest = frame.may_rest, False
-        text = (message.text if thought.text is None else thought.text).strip()
-        if problems := [move.problem for move in thought.moves if isinstance(move, Reject)]:
+        text = (message.text if result.text is None else result.text).strip()
+        if problems := [move.problem for move in result.moves if isinstance(move, Reject)]:
             frame.transcript += (replace(message, text=""),)
-            frame.agenda = tuple(map(Planned.of, message.calls, thought.moves))
+            frame.agenda = tuple(map(Planned.of, message.calls, result.moves))
             self._abandon_agenda("Not run, because another call in the same message was refused.")
             self._correct(problems[0])
         elif message.calls:
             frame.transcript += (message,)
-            frame.agenda, frame.corrections = tuple(map(Planned.of, message.calls, thought.moves)), 0
+            frame.agenda, frame.corrections = tuple(map(Planned.of, message.calls, result.moves)), 0
             if text:
                 self.say(Message(text=text))
-        elif thought.call.answer.truncated:
+        elif result.call.answer.truncated:
             self._add(UserMessage(text="[Your answer was too long, and was not sent. Be brief.]", note=True))
             self._correct("The answer ran into `model.max_output_tokens`.")
         elif text:
@@ -191,9 +191,9 @@ class PlaybookHandler(ChildHandler[Invocation]):
             case Finish():
                 self._finish(move)
             case SetWait():
-                self._promise(move)
+                self._set_wait(move)
             case CancelWait():
-                self._withdraw(move.name)
+                self._cancel_wait(move.name)
                 self._result(CALLED_OFF)
             case Reject():
                 self._result(move.problem, error=True)
@@ -230,7 +230,7 @@ class PlaybookHandler(ChildHandler[Invocation]):
         frame, use = self.frame, self.frame.agenda[0].move
         assert isinstance(use, UseTool), "a result answers the tool call at the head of the agenda"
         if use.client and not frame.client_call and result.status == "ok":  # Its guards have let it through.
-            self.record(EventKind.TOOL_ANSWERED, {"key": frame.key, "result": result})
+            self.record(events.ToolAnswered(key=frame.key, result=result))
             self._ask_client(use)
             return
         write, frame.key, frame.client_call = Write(key=frame.key, use=use), "", None
@@ -265,9 +265,9 @@ class PlaybookHandler(ChildHandler[Invocation]):
             )
         )
 
-    def _promise(self, move: SetWait) -> None:
+    def _set_wait(self, move: SetWait) -> None:
         state, frame = self.state, self.frame
-        self._withdraw(move.name)
+        self._cancel_wait(move.name)
         if move.awaits_event and (early := next((e for e in state.early if e.name == move.name), None)):
             state.early = tuple(event for event in state.early if event is not early)
             self._result("It has already come.")
@@ -282,15 +282,15 @@ class PlaybookHandler(ChildHandler[Invocation]):
             entry=frame.entry,
         )
         state.waits += (wait,)
-        self.record(EventKind.WAIT_SET, wait, actor="bot")
+        self.record(wait, actor="bot")
         self._result(WAITING if move.awaits_event else SCHEDULED)
 
-    def _withdraw(self, name: str) -> None:
+    def _cancel_wait(self, name: str) -> None:
         for wait in self.state.waits:
             if wait.name == name:
                 self.state.waits = tuple(other for other in self.state.waits if other is not wait)
                 self.state.early += (wait.arrived,) if wait.arrived else ()
-                self.record(EventKind.WAIT_CANCELLED, {"name": name}, actor="bot")
+                self.record(events.WaitCancelled(name=name), actor="bot")
 
     def _add(self, message: PromptMessage) -> None:
         if self.frame.agenda:

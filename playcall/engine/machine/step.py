@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from playcall.core.errors import Busy, Conflict, Ended, Forbidden, TooLarge
-from playcall.core.journal import ENGINE, EventKind, JournalEvent, UnstoredEvents
+from playcall.core.journal import UnstoredEvents
 from playcall.core.session import MAX_SESSION_BYTES, Session
-from playcall.engine.machine.conversation import ConversationHandler, Root
+from playcall.engine import events, versions
+from playcall.engine.machine.conversation import ConversationHandler
+from playcall.engine.machine.desk import Root
 from playcall.engine.machine.flow import FlowHandler, RuledHolder
 from playcall.engine.machine.frame import MAX_EARLY_EVENTS, FrameHandler
 from playcall.engine.machine.size_limits import MAX_INBOX_BYTES, MAX_UNSTORED_BYTES, size
-from playcall.engine.records.effects import Arrived, Effect, Flush, Input
+from playcall.engine.records.effects import Arrived, Effect, Flush, Input, Upgrade
 from playcall.engine.records.requests import Request, Turn
 from playcall.engine.records.state import Child, ConversationState, FlowRun, Invocation, Outcome, Start
 from playcall.playbooks.definitions.base import State
@@ -22,7 +24,7 @@ MAX_HELD_MESSAGES = 16
 
 Frame = Root | Child
 
-_HOLDERS: dict[type[Frame], type[FrameHandler[Any]]] = {
+_HANDLERS: dict[type[Frame], type[FrameHandler[Any]]] = {
     Root: ConversationHandler,
     Invocation: RuledHolder,
     FlowRun: FlowHandler,
@@ -45,8 +47,9 @@ def start(begin: Start, now: float) -> Position:
         language=rules.language,
         parameters=rules.defaults,
         trusted=rules.trusted,
+        version=begin.version,
     )
-    journal = UnstoredEvents(events=(JournalEvent(kind=EventKind.STARTED, actor=ENGINE, at=now, body=begin),))
+    journal = UnstoredEvents(events=(events.event_of(begin, now),))
     return Position(
         Root(), ConversationState(session=session, rules=rules, nonce=begin.nonce, journal=journal)
     )
@@ -54,16 +57,17 @@ def start(begin: Start, now: float) -> Position:
 
 def step(position: Position, incoming: Input, now: float) -> tuple[Position, list[Effect]]:
     """Pure: the same position, input and time always give the same result, and nothing given is changed."""
+    versions.require(incoming.version if isinstance(incoming, Upgrade) else position.state.session.version)
     if isinstance(incoming, Arrived):
         return position._replace(
             state=replace(position.state, inbox=(*position.state.inbox, incoming.request))
         ), []
     state = replace(position.state, turn=copy(position.state.turn))
-    holder = _HOLDERS[type(position.frame)](state, copy(position.frame), now)
-    holder.run(incoming)
+    handler = _HANDLERS[type(position.frame)](state, copy(position.frame), now)
+    handler.run(incoming)
     if size(state.journal) > MAX_UNSTORED_BYTES:
-        holder.effects.insert(0, Flush())
-    return Position(holder.frame, state), holder.effects
+        handler.effects.insert(0, Flush())
+    return Position(handler.frame, state), handler.effects
 
 
 def after_loss(stale: ConversationState, stored: int, workflow: str) -> tuple[Outcome, ConversationState]:

@@ -88,6 +88,12 @@ class Wake(Record, frozen=True, kw_only=True):
     """Answers `Idle`. The machine takes one request, or else fires one timer."""
 
 
+class Upgrade(Record, frozen=True, kw_only=True, tag="upgrade"):
+    """Raises the conversation's engine version. It answers `Idle` or `CallModel`, which is then asked for again."""
+
+    version: int
+
+
 class PromptRecord(Record, frozen=True, kw_only=True):
     """Enough to render a prompt again and to know that it is the same."""
 
@@ -158,6 +164,7 @@ Input = (
     Begin
     | Arrived
     | Wake
+    | Upgrade
     | ModelResult
     | Advanced
     | Reacted

@@ -180,3 +180,4 @@ class Start(Record, frozen=True, kw_only=True, tag="start"):
     nonce: str
     follows: str = ""
     """The earlier conversation that this one carries on from."""
+    version: int = 1

@@ -3,7 +3,7 @@
 import msgspec
 
 from playcall.core.records import Record
-from playcall.engine.tickets.lifecycle import CompletedWrite
+from playcall.engine.records.commands import CompletedWrite
 from playcall.playbooks.results import clip
 
 MAX_LINE_BYTES = 1500
@@ -19,10 +19,10 @@ class HandBackSummary(Record, frozen=True, kw_only=True):
     def add(self, who: str, text: str) -> "HandBackSummary":
         return self._with(f"{who}: {quoted(text)}")
 
-    def did(self, deed: CompletedWrite) -> "HandBackSummary":
-        arguments = clip(msgspec.json.encode(deed.use.arguments).decode(), MAX_LINE_BYTES)
-        result = "it succeeded" if deed.certain else "nobody knows whether it happened"
-        return self._with(f"{deed.use.action} was called with {arguments}, and {result}.")
+    def add_write(self, write: CompletedWrite) -> "HandBackSummary":
+        arguments = clip(msgspec.json.encode(write.use.arguments).decode(), MAX_LINE_BYTES)
+        result = "it succeeded" if write.certain else "nobody knows whether it happened"
+        return self._with(f"{write.use.action} was called with {arguments}, and {result}.")
 
     def _with(self, line: str) -> "HandBackSummary":
         lines = (*self.lines, line)
@@ -30,7 +30,7 @@ class HandBackSummary(Record, frozen=True, kw_only=True):
             lines = lines[1:]
         return HandBackSummary(lines=lines, left_out=self.left_out + len(self.lines) + 1 - len(lines))
 
-    def told(self, *endings: str) -> str:
+    def text(self, *endings: str) -> str:
         opening = "A human colleague had this conversation. Do not repeat what they did."
         gap = f"({self.left_out} earlier lines are left out.)" if self.left_out else ""
         return "\n".join(filter(None, (opening, gap, *self.lines, *endings)))

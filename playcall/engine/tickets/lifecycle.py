@@ -2,22 +2,22 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple, assert_never
 
 from msgspec.structs import replace
 
 from playcall.core.errors import Conflict
 from playcall.core.journal import TicketEvent
 from playcall.core.records import Record
+from playcall.engine.records import commands
 from playcall.engine.records.requests import Owner
 from playcall.playbooks.definitions.queue import Cause
-from playcall.playbooks.moves import UseTool
 from playcall.playbooks.queues.routing import DEFAULT, DeskRules, Route
 
 TicketState = Literal["waiting", "held", "closed"]
 Ending = Literal["resolved", "handed_back", "approved", "rejected", "closed"]
 Standing = Literal["colleague", "holder", "supervisor"]
-"""Who gives an order: anyone who works in the ticket's queue, its holder, or a supervisor."""
+"""Who gives a command: anyone who works in the ticket's queue, its holder, or a supervisor."""
 
 
 class Ticket(Record, frozen=True, kw_only=True):
@@ -41,59 +41,37 @@ class Ticket(Record, frozen=True, kw_only=True):
     """The customer had the last word."""
     ending: Ending | None = None
     stranded: bool = False
-    """Its conversation's workflows are gone, so the customer has to be reached in some other way."""
-
-
-class CompletedWrite(Record, frozen=True, kw_only=True):
-    """A write that a person made through the companion, or that was under way when a workflow was lost."""
-
-    key: str
-    use: UseTool
-    certain: bool = True
-
-
-class Order(Record, frozen=True, kw_only=True):
-    """The arguments of a desk command."""
-
-    ticket: str = ""
-    seen_in: str = ""
-    """The queue for which the gateway checked the caller's rights."""
-    supervising: bool = False
-    text: str = ""
-    payload: Any = None
-    queue: str = ""
-    person: str = ""
-    keep: tuple[str, ...] = ()
-    speak: bool | None = None
-    deeds: tuple[CompletedWrite, ...] = ()
+    """It is orphaned: its conversation's workflows are gone, so the customer has to be reached in some other way."""
 
 
 class Transition(NamedTuple):
-    happened: TicketEvent
+    event: TicketEvent
     waiting: tuple[Standing, ...]
-    """Who may give the order while the ticket waits."""
+    """Who may give the command while the ticket waits."""
     held: tuple[Standing, ...]
+    """Who may give it while someone holds the ticket."""
     ending: Ending | None = None
+    needs_workflow: bool = False
 
 
 _ANYONE: tuple[Standing, ...] = ("colleague", "supervisor")
+_SUPERVISOR: tuple[Standing, ...] = ("supervisor",)
 _IN_CHARGE: tuple[Standing, ...] = ("holder", "supervisor")
 
-# Only the holder speaks to the customer: a supervisor takes over first. A closed ticket takes no orders.
-TRANSITIONS = {
-    "claim": Transition(TicketEvent.CLAIMED, _ANYONE, ("holder",)),
-    "take_over": Transition(TicketEvent.CLAIMED, ("supervisor",), _IN_CHARGE),
-    "reply": Transition(TicketEvent.REPLIED, (), ("holder",)),
-    "note": Transition(TicketEvent.NOTED, _ANYONE, _IN_CHARGE),
-    "transfer": Transition(TicketEvent.TRANSFERRED, _ANYONE, _IN_CHARGE),
-    "release": Transition(TicketEvent.RELEASED, (), _IN_CHARGE),
-    "resolve": Transition(TicketEvent.CLOSED, ("supervisor",), _IN_CHARGE, "resolved"),
-    "hand_back": Transition(TicketEvent.CLOSED, ("supervisor",), _IN_CHARGE, "handed_back"),
-    "approve": Transition(TicketEvent.CLOSED, ("supervisor",), _IN_CHARGE, "approved"),
-    "reject": Transition(TicketEvent.CLOSED, ("supervisor",), _IN_CHARGE, "rejected"),
+# Only the holder speaks to the customer: a supervisor takes over first. A closed ticket takes no commands.
+TRANSITIONS: dict[type[commands.DeskCommand], Transition] = {
+    commands.Claim: Transition(TicketEvent.CLAIMED, _ANYONE, ("holder",)),
+    commands.TakeOver: Transition(TicketEvent.CLAIMED, _SUPERVISOR, _IN_CHARGE),
+    commands.SendReply: Transition(TicketEvent.REPLIED, (), ("holder",), needs_workflow=True),
+    commands.AddNote: Transition(TicketEvent.NOTED, _ANYONE, _IN_CHARGE),
+    commands.Transfer: Transition(TicketEvent.TRANSFERRED, _ANYONE, _IN_CHARGE),
+    commands.ReturnToQueue: Transition(TicketEvent.RELEASED, (), _IN_CHARGE),
+    commands.Resolve: Transition(TicketEvent.CLOSED, _SUPERVISOR, _IN_CHARGE, "resolved"),
+    commands.HandBack: Transition(TicketEvent.CLOSED, _SUPERVISOR, _IN_CHARGE, "handed_back", True),
+    commands.Approve: Transition(TicketEvent.CLOSED, _SUPERVISOR, _IN_CHARGE, "approved", True),
+    commands.RejectCall: Transition(TicketEvent.CLOSED, _SUPERVISOR, _IN_CHARGE, "rejected", True),
 }
 OWNERS: dict[str, Owner] = {"waiting": "queue", "held": "person", "closed": "bot"}
-_WITHOUT_WORKFLOW = ("claim", "take_over", "note", "transfer", "release", "resolve")
 
 
 def ticket_id(conversation: str, number: int) -> str:
@@ -121,26 +99,33 @@ def opened(
     return _waiting(ticket, route.queue, rules, now)
 
 
-def apply(ticket: Ticket, name: str, actor: str, order: Order, rules: DeskRules, now: float) -> Ticket:
-    """The ticket after a person's order. Raises `Conflict` if the order does not fit."""
-    _check(ticket, name, actor, order)
-    if ending := TRANSITIONS[name].ending:
-        return closed(ticket, ending)
-    if name == "release":
-        return _waiting(ticket, ticket.queue, rules, now)
-    if name == "transfer":
-        if (queue := order.queue or ticket.queue) not in rules.queues:
-            raise Conflict(f"There is no queue named {queue}. Choose from: {', '.join(rules.queues)}.")
-        if order.person:
-            return _held(_moved(ticket, queue, rules), order.person, rules, now)
-        return _waiting(ticket, queue, rules, now)
-    if name == "note" and actor != ticket.holder:
-        return ticket
-    return _held(replace(ticket, unanswered=ticket.unanswered and name != "reply"), actor, rules, now)
+def apply(ticket: Ticket, command: commands.DeskCommand, actor: str, rules: DeskRules, now: float) -> Ticket:
+    """The ticket after a person's command. Raises `Conflict` if the command does not fit."""
+    _check(ticket, command, actor)
+    match command:
+        case commands.Closing():
+            return replace(ticket, state="closed", ending=TRANSITIONS[type(command)].ending, due=None)
+        case commands.ReturnToQueue():
+            return _waiting(ticket, ticket.queue, rules, now)
+        case commands.Transfer():
+            if (queue := command.queue or ticket.queue) not in rules.queues:
+                raise Conflict(f"There is no queue named {queue}. Choose from: {', '.join(rules.queues)}.")
+            if command.person:
+                return _held(_moved(ticket, queue, rules), command.person, rules, now)
+            return _waiting(ticket, queue, rules, now)
+        case commands.AddNote():  # The holder's note shows that they have not gone quiet.
+            return _held(ticket, actor, rules, now) if actor == ticket.holder else ticket
+        case commands.SendReply():
+            return _held(replace(ticket, unanswered=False), actor, rules, now)
+        case commands.Claim() | commands.TakeOver():
+            return _held(ticket, actor, rules, now)
+        case _:
+            assert_never(command)
 
 
-def closed(ticket: Ticket, ending: Ending) -> Ticket:
-    return replace(ticket, state="closed", ending=ending, due=None)
+def closed(ticket: Ticket) -> Ticket:
+    """The conversation was closed while the ticket was open."""
+    return replace(ticket, state="closed", ending="closed", due=None)
 
 
 def heard(ticket: Ticket, rules: DeskRules, now: float) -> Ticket:
@@ -177,18 +162,21 @@ def rehomed(ticket: Ticket, rules: DeskRules, now: float) -> Ticket:
     return _timed(ticket, rules, now)
 
 
-def _check(ticket: Ticket, name: str, actor: str, order: Order) -> None:
+def _check(ticket: Ticket, command: commands.DeskCommand, actor: str) -> None:
+    transition = TRANSITIONS[type(command)]
     if ticket.state == "closed":
         raise Conflict(f"Ticket {ticket.id} is closed.")
-    if ticket.stranded and name not in _WITHOUT_WORKFLOW:
+    if ticket.stranded and transition.needs_workflow:
         raise Conflict(
             "This conversation's workflow is gone. Reach the customer in another way, then resolve."
         )
-    if name in ("approve", "reject") and ticket.cause != "approval":
+    if isinstance(command, commands.Approve | commands.RejectCall) and ticket.cause != "approval":
         raise Conflict("This ticket asks for no approval.")
-    standings = {"holder": actor == ticket.holder, "supervisor": order.supervising}
-    standings["colleague"] = order.seen_in == ticket.queue
-    transition = TRANSITIONS[name]
+    standings = {
+        "holder": actor == ticket.holder,
+        "supervisor": command.supervising,
+        "colleague": command.seen_in == ticket.queue,
+    }
     if any(standings[who] for who in (transition.held if ticket.state == "held" else transition.waiting)):
         return
     if ticket.state == "held":

@@ -1,6 +1,7 @@
 """What authors and operators do: deploy releases, and close or move conversations."""
 
 from playcall.core.errors import Conflict, TooLarge
+from playcall.engine.records import commands
 from playcall.engine.records.rules import rules_of
 from playcall.gateway.auth.permissions import Permission
 from playcall.gateway.service import Service, check_id
@@ -24,7 +25,7 @@ class Operations(Service):
         if len(reason) > MAX_REASON:
             raise TooLarge(f"The reason has {len(reason):,} characters; the limit is {MAX_REASON:,}.")
         validate_json("reason", reason, MAX_TURN_BYTES)
-        await self._command(conversation, "close", reason=reason)
+        await self._command(conversation, commands.Close(reason=reason))
 
     async def move(self, conversation: str, release: str | None = None) -> None:
         """Carry a conversation on with another release: by default, its agent's latest."""
@@ -35,5 +36,7 @@ class Operations(Service):
         target = await (cache.current(agent) if release is None else cache.get(check_id("release", release)))
         if target.agent.name != agent:
             raise Conflict(f"Release {target.id} is of the agent {target.agent.name}, not of {agent}.")
-        names = [*target.playbooks, *target.flows]
-        await self._command(conversation, "move", release=target.id, rules=rules_of(target), names=names)
+        names = (*target.playbooks, *target.flows)
+        await self._command(
+            conversation, commands.MoveToRelease(release=target.id, rules=rules_of(target), names=names)
+        )

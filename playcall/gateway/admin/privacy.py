@@ -6,6 +6,7 @@ from temporalio.service import RPCError
 
 from playcall.audit.erasing import delete_histories
 from playcall.core.errors import Conflict, NotFound
+from playcall.engine.records import commands
 from playcall.gateway.auth.permissions import Permission
 from playcall.gateway.service import Service, check_id
 from playcall.store.privacy import erasure
@@ -21,7 +22,7 @@ class Privacy(Service):
             with suppress(NotFound):  # In its first turn, only Temporal knows of it.
                 await self._store.write(erasure.check_erasable, conversation, reason)
             with suppress(Conflict):  # It has ended already.
-                await self._command(conversation, "close", reason="Closed for erasure.")
+                await self._command(conversation, commands.Close(reason="Closed for erasure."))
         await self._store.write(erasure.erase, conversation, self.principal.actor, reason)
         # The workers' sweep repeats both steps until they are done.
         await self._store.scrub()

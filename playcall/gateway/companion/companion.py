@@ -11,8 +11,9 @@ from playcall.core.session import Session
 from playcall.engine.companion.calls import guarded
 from playcall.engine.companion.records import AssistantAnswer, Chunk, Suggestion, ToolUse, record_id
 from playcall.engine.companion.setup import profiles_of
+from playcall.engine.records import commands
 from playcall.engine.records.effects import CallTool, ToolResult
-from playcall.engine.records.requests import Command, Turn
+from playcall.engine.records.requests import Turn
 from playcall.engine.records.rules import rules_of
 from playcall.gateway.auth.permissions import Permission
 from playcall.gateway.companion.answers import ATTEND, Answers, action_of, began_without_bot
@@ -56,8 +57,8 @@ class Companion(Answers):
         )
         validate_shape(turn)
         validate_parameters(turn, release)
-        arguments = {"language": language, "parameters": turn.parameters, "trusted": turn.trusted}
-        command = Command(id=ATTEND, actor=self.principal.actor, name="attend", arguments=arguments)
+        attend = commands.Attend(language=language, parameters=turn.parameters, trusted=turn.trusted)
+        command = attend.command(ATTEND, self.principal.actor)
         reply = await self._backend.dispatcher.command(conversation, command, start_of(conversation, release))
         if reply.refusal:
             raise Conflict(f"Conversation {conversation} has begun already.")
@@ -89,7 +90,7 @@ class Companion(Answers):
             raise Conflict("This conversation began with the bot, so a person replies on its ticket.")
         # The customer's turns and commands share one space of ids.
         message = record_id("reply", check_id("message id", id or new_id()))
-        return (await self._command(conversation, "reply", message, text=text)).id
+        return (await self._command(conversation, commands.SendReply(text=text), message)).id
 
     async def suggestion(self, conversation: str, message: str | None = None) -> Suggestion | None:
         """Wait for the guidance on a message, by default the latest.

@@ -2,7 +2,7 @@
 
 import asyncio
 import uuid
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, get_args
 
@@ -10,9 +10,10 @@ import msgspec
 from msgspec.structs import replace
 
 from playcall.core.errors import BadInput, Busy, Conflict, Forbidden, TooLarge, Unavailable
-from playcall.engine.records.requests import Command
+from playcall.core.messages import Buttons, File, Part
+from playcall.engine.records import commands
 from playcall.engine.records.rules import rules_of
-from playcall.engine.tickets.lifecycle import TRANSITIONS, Order, conversation_of
+from playcall.engine.tickets.lifecycle import conversation_of
 from playcall.gateway.auth.permissions import Permission
 from playcall.gateway.chat import PAGE
 from playcall.gateway.desk.staff import Staff, validate_names
@@ -86,7 +87,7 @@ class Desk(Staff):
         while found := await self._store.write(people.reserve_next, seat, queues, tried):
             try:
                 async with self._reserved(found, seat.name):
-                    return await self._order(found, "claim", None, Order())
+                    return await self._send(found, commands.Claim(), None)
             except Conflict:
                 tried.append(found.id)
         return None
@@ -97,51 +98,61 @@ class Desk(Staff):
         if found.state == "held" and found.holder != seat.name:
             raise Conflict(f"{found.holder} has this ticket.")
         if found.state != "waiting":
-            return await self._order(found, "claim", id, Order())
+            return await self._send(found, commands.Claim(), id)
         if lacking := seat.lacks(found.skills):
             raise Forbidden(f"This ticket needs the skills: {', '.join(lacking)}.")
         await self._store.write(people.reserve, seat, found)
         async with self._reserved(found, seat.name):
-            return await self._order(found, "claim", id, Order())
+            return await self._send(found, commands.Claim(), id)
 
-    async def reply(self, ticket: str, text: str = "", *, payload: Any = None, id: str | None = None) -> Case:
+    async def reply(
+        self,
+        ticket: str,
+        text: str = "",
+        *,
+        payload: Any = None,
+        parts: Sequence[Part] = (),
+        id: str | None = None,
+    ) -> Case:
         found = await self._find(ticket)
-        if not text.strip() and payload is None:
-            raise BadInput("A reply needs text that is not blank, or a payload.")
+        if not text.strip() and payload is None and not parts:
+            raise BadInput("A reply needs text that is not blank, a payload or a part.")
         validate_json("payload", payload, MAX_EVENT_BYTES)
-        return await self._order(found, "reply", id, Order(text=text, payload=payload))
+        return await self._send(
+            found, commands.SendReply(text=text, payload=payload, parts=_checked_parts(parts)), id
+        )
 
     async def note(self, ticket: str, text: str, *, id: str | None = None) -> Case:
         """For colleagues. Neither the customer nor the bot ever sees it."""
         found = await self._find(ticket)
-        return await self._order(found, "note", id, Order(text=_not_blank("note", text)))
+        return await self._send(found, commands.AddNote(text=_not_blank("note", text)), id)
 
     async def transfer(
         self, ticket: str, *, queue: str = "", person: str = "", note: str = "", id: str | None = None
     ) -> Case:
         """To wait in another queue, or to be held by a person who is available."""
-        found, order = await self._find(ticket), Order(queue=queue, person=person, text=note)
+        found, transfer = await self._find(ticket), commands.Transfer(queue=queue, person=person, text=note)
         if not (queue or person):
             raise BadInput("A transfer names a queue, a person or both.")
         validate_names(queue, person)
         if not person:
-            return await self._order(found, "transfer", id, order)
+            return await self._send(found, transfer, id)
         target = (await self._rules(found)).queues.get(queue) if queue != found.queue else None
         skills = target.skills if target else found.skills
         await self._store.write(people.reserve_for, person, found, queue or found.queue, skills)
         async with self._reserved(found, person):
-            return await self._order(found, "transfer", id, order)
+            return await self._send(found, transfer, id)
 
     async def release(self, ticket: str, note: str = "", *, id: str | None = None) -> Case:
         """Put the ticket back in its queue, where it keeps its place."""
-        return await self._order(await self._find(ticket), "release", id, Order(text=note))
+        return await self._send(await self._find(ticket), commands.ReturnToQueue(text=note), id)
 
     async def resolve(
         self, ticket: str, summary: str = "", *, keep: Collection[str] = (), id: str | None = None
     ) -> Case:
         """End the conversation, unless `keep` names waits: then it sleeps, and the bot is told the summary."""
         found = await self._find(ticket)
-        return await self._order(found, "resolve", id, Order(text=summary, keep=_kept(keep)))
+        return await self._send(found, commands.Resolve(text=summary, keep=_kept(keep)), id)
 
     async def hand_back(
         self,
@@ -157,27 +168,26 @@ class Desk(Staff):
         Unless `speak` says otherwise, it speaks at once if the customer had the last word.
         """
         found = await self._find(ticket)
-        return await self._order(found, "hand_back", id, Order(text=summary, keep=_kept(keep), speak=speak))
+        return await self._send(found, commands.HandBack(text=summary, keep=_kept(keep), speak=speak), id)
 
     async def approve(self, ticket: str, *, id: str | None = None) -> Case:
         """The bot makes exactly the call in the ticket's `approval`, and goes on."""
-        return await self._order(await self._find(ticket), "approve", id, Order())
+        return await self._send(await self._find(ticket), commands.Approve(), id)
 
     async def reject(self, ticket: str, reason: str, *, id: str | None = None) -> Case:
         """The bot goes on without the call. It is told the reason, and may pass that on."""
         found = await self._find(ticket)
-        return await self._order(found, "reject", id, Order(text=_not_blank("reason", reason)))
+        return await self._send(found, commands.RejectCall(text=_not_blank("reason", reason)), id)
 
     async def take_over(self, conversation: str, reason: str = "", *, id: str | None = None) -> Case:
         """Take a conversation from the bot, even in the middle of a turn, or from whoever else has it."""
         self.principal.require(Permission.SUPERVISE)
         await self._backend.dispatcher.settled(check_id("conversation id", conversation))
-        order = Order(text=reason, supervising=True)
+        take_over = commands.TakeOver(text=reason, supervising=True)
         found = await self._store.read(tickets.latest, conversation)
         if found and found.stranded:
-            return await self._order(found, "take_over", id, order)
-        command = self._as_command(conversation, "take_over", id, order)
-        reply = await self._command(conversation, command.name, command.id, **command.arguments)
+            return await self._send(found, take_over, id)
+        reply = await self._command(conversation, take_over, self._unique_id(conversation, take_over, id))
         return await self._store.read(cases.case, reply.result)
 
     async def _find(self, ticket: str) -> Filed:
@@ -189,31 +199,30 @@ class Desk(Staff):
             raise Forbidden("This ticket is in a queue that the caller does not work in.")
         return found
 
-    async def _order(self, ticket: Filed, name: str, id: str | None, order: Order) -> Case:
-        supervising = self.principal.may(Permission.SUPERVISE)
-        order = replace(order, ticket=ticket.id, seen_in=ticket.queue, supervising=supervising)
-        command = self._as_command(ticket.id, name, id, order)
-        if TRANSITIONS[name].ending and ticket.state != "closed" and not ticket.stranded:
-            command = await self._store.write(_announce_closing, ticket, command, order)
+    async def _send(self, ticket: Filed, command: commands.DeskCommand, id: str | None) -> Case:
+        actor, supervising = self.principal.actor, self.principal.may(Permission.SUPERVISE)
+        command = replace(command, ticket=ticket.id, seen_in=ticket.queue, supervising=supervising)
+        id = self._unique_id(ticket.id, command, id)
+        if isinstance(command, commands.Closing) and ticket.state != "closed" and not ticket.stranded:
+            command = replace(command, writes=await self._store.write(_announce, ticket, command, id, actor))
         try:
-            await self._command(ticket.conversation, name, command.id, **command.arguments)
+            await self._command(ticket.conversation, command, id)
         except Busy:  # It was certainly refused, so it must not be carried out later.
-            await self._store.write(pending_commands.lift, ticket.conversation, command.id)
+            await self._store.write(pending_commands.lift, ticket.conversation, id)
             raise
         except Conflict:
             if (await self._store.read(conversations.get, ticket.conversation)).owner != "nobody":
                 raise
-            await self._store.write(orphaned.apply_command, command, order, await self._rules(ticket))
+            await self._store.write(orphaned.apply_command, command, id, actor, await self._rules(ticket))
         return await self._store.read(cases.case, ticket.id)
 
-    def _as_command(self, subject: str, name: str, id: str | None, order: Order) -> Command:
-        if len(order.text) > MAX_TEXT:
-            raise TooLarge(f"The text has {len(order.text):,} characters; the limit is {MAX_TEXT:,}.")
-        validate_json("text", order.text, MAX_TEXT * 8)
-        # Commands and the customer's turns share one space of ids, in which "1" would soon be taken.
-        scoped = "\n".join((self.principal.actor, subject, name, check_id("id", id or new_id())))
-        unique = uuid.uuid5(uuid.NAMESPACE_OID, scoped).hex
-        return Command(id=unique, actor=self.principal.actor, name=name, arguments=msgspec.to_builtins(order))
+    def _unique_id(self, subject: str, command: commands.DeskCommand, id: str | None) -> str:
+        """Also checks the command's text. Commands share their ids with turns, where "1" would soon be taken."""
+        if len(command.text) > MAX_TEXT:
+            raise TooLarge(f"The text has {len(command.text):,} characters; the limit is {MAX_TEXT:,}.")
+        validate_json("text", command.text, MAX_TEXT * 8)
+        scoped = "\n".join((self.principal.actor, subject, command.name, check_id("id", id or new_id())))
+        return uuid.uuid5(uuid.NAMESPACE_OID, scoped).hex
 
     async def _rules(self, ticket: Filed) -> DeskRules:
         conversation = await self._store.read(conversations.get, ticket.conversation)
@@ -221,7 +230,10 @@ class Desk(Staff):
 
     @asynccontextmanager
     async def _reserved(self, ticket: Filed, name: str) -> AsyncIterator[None]:
-        """Keep a reservation until the workflow has answered. If it has not, it yet may: the lease runs out."""
+        """Keep a reservation until the workflow answers.
+
+        With no answer the command may still be applied, so the reservation is left to expire.
+        """
 
         async def renew() -> None:
             while True:
@@ -240,13 +252,27 @@ class Desk(Staff):
                 await self._store.write(people.unreserve, ticket.id, name)
 
 
-def _announce_closing(tx: Transaction, ticket: Filed, command: Command, order: Order) -> Command:
-    """A write is confirmed under the same lock, so it is either among these deeds or refused."""
+def _announce(
+    tx: Transaction, ticket: Filed, closing: commands.Closing, id: str, actor: str
+) -> tuple[commands.CompletedWrite, ...]:
+    """Store a closing command as pending, and give the writes that people have made on the ticket.
+
+    The companion confirms a write under the same lock, so a write is either among these or refused.
+    """
     journal.lock(tx, ticket.conversation)
-    order = replace(order, deeds=cases.deeds(tx, ticket))
-    command = replace(command, arguments=msgspec.to_builtins(order))
-    pending_commands.place(tx, ticket.conversation, command)
-    return command
+    writes = cases.deeds(tx, ticket)
+    pending_commands.place(tx, ticket.conversation, replace(closing, writes=writes).command(id, actor))
+    return writes
+
+
+def _checked_parts(parts: Sequence[Part]) -> tuple[Part, ...]:
+    validate_json("parts", msgspec.to_builtins(parts), MAX_EVENT_BYTES)
+    for part in parts:
+        if isinstance(part, File) and not part.url.lower().startswith(("https://", "http://")):
+            raise BadInput("A file's URL must start with https:// or http://.")
+        if isinstance(part, Buttons) and not (part.choices and all(map(str.strip, part.choices))):
+            raise BadInput("Buttons need at least one choice, and none may be blank.")
+    return tuple(parts)
 
 
 def _not_blank(what: str, text: str) -> str:

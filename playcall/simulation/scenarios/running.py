@@ -13,7 +13,7 @@ from playcall.core.errors import BadInput, Conflict, Forbidden
 from playcall.core.journal import EventKind
 from playcall.core.model_messages import Answer, Call, ModelMessage
 from playcall.engine.in_memory import InMemoryConversation, Work
-from playcall.engine.machine.conversation import Root
+from playcall.engine.machine.desk import Root
 from playcall.engine.records.effects import (
     CallModel,
     CallTool,

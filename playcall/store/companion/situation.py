@@ -12,7 +12,7 @@ from playcall.core.session import Session
 from playcall.engine.companion.records import AssistantAnswer, CompanionKind, Suggestion, ToolUse
 from playcall.engine.companion.setup import profile_of
 from playcall.engine.companion.situation import Run, Situation, Utterance
-from playcall.engine.machine.context import Invoked
+from playcall.engine.events import Invoked
 from playcall.engine.records.effects import ToolResult
 from playcall.engine.records.requests import Turn
 from playcall.engine.records.rules import rules_of

@@ -75,6 +75,10 @@ class JournalEntry(NamedTuple):
     masked: bool = False
     """The body has tokens in place of sensitive values."""
 
+    @property
+    def kind(self) -> str:
+        return self.envelope.kind
+
     def read(self, kind: type[T]) -> T:
         if self.body is None:
             raise Erased(self.envelope.conversation)

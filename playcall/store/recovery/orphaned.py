@@ -1,14 +1,16 @@
-"""Tickets of conversations whose workflows are gone. With no workflow to arbitrate, the store's lock does."""
+"""Tickets of conversations whose workflows are gone. The store's lock orders their commands instead."""
 
 import time
 
 from msgspec.structs import asdict, replace
 
-from playcall.core.journal import ENGINE, EventKind, JournalEvent, TicketEvent
-from playcall.engine.records.requests import Command
-from playcall.engine.tickets import lifecycle as machine
+from playcall.core.journal import TicketEvent
+from playcall.engine.events import ConversationEnded, event_of
+from playcall.engine.records.commands import DeskCommand
+from playcall.engine.tickets import lifecycle
 from playcall.engine.tickets.changes import Brief, OpenPlaybook, TicketChange
-from playcall.engine.tickets.lifecycle import TRANSITIONS, Order, Ticket
+from playcall.engine.tickets.lifecycle import TRANSITIONS, Ticket
+from playcall.playbooks.definitions.base import State
 from playcall.playbooks.queues.routing import DEFAULT, DeskRules
 from playcall.store.desk import tickets
 from playcall.store.journal import conversations, journal
@@ -23,11 +25,11 @@ def abandon(tx: Transaction, conversation: str, why: str = _GONE) -> None:
         return
     now, last = time.time(), tickets.latest(tx, conversation)
     if last and last.state != "closed":
-        kind, change = TicketEvent.ANNOTATED, TicketChange(ticket=_stranded(last), text=why)
+        kind, change = TicketEvent.ANNOTATED, TicketChange(ticket=_orphaned(last), text=why)
     else:
         known = conversations.get(tx, conversation)
         ticket = Ticket(
-            id=machine.ticket_id(conversation, int(last.id.partition("~")[2]) + 1 if last else 1),
+            id=lifecycle.ticket_id(conversation, int(last.id.partition("~")[2]) + 1 if last else 1),
             conversation=conversation,
             cause="failed",
             queue=DEFAULT,
@@ -38,21 +40,18 @@ def abandon(tx: Transaction, conversation: str, why: str = _GONE) -> None:
         stack = tuple(OpenPlaybook(name=name) for name in known.playbooks)
         brief = Brief(reason=why, parameters=known.parameters, stack=stack)
         kind, change = TicketEvent.OPENED, TicketChange(ticket=ticket, brief=brief)
-    journal.annotate(tx, conversation, JournalEvent(kind=kind, actor=ENGINE, at=now, body=change))
-    ended = {"state": "FAILED", "reason": why}
-    journal.annotate(tx, conversation, JournalEvent(kind=EventKind.ENDED, actor=ENGINE, at=now, body=ended))
+    journal.annotate(tx, conversation, event_of(change, now, kind=kind))
+    journal.annotate(tx, conversation, event_of(ConversationEnded(state=State.FAILED, reason=why), now))
 
 
-def apply_command(tx: Transaction, command: Command, order: Order, rules: DeskRules) -> None:
-    conversation, now = machine.conversation_of(order.ticket), time.time()
+def apply_command(tx: Transaction, command: DeskCommand, id: str, actor: str, rules: DeskRules) -> None:
+    conversation, now = lifecycle.conversation_of(command.ticket), time.time()
     journal.lock(tx, conversation)
-    ticket = _stranded(tickets.get(tx, order.ticket))
-    after = machine.apply(ticket, command.name, command.actor, order, rules, now)
-    kind, change = TRANSITIONS[command.name].happened, TicketChange(ticket=after, text=order.text)
-    event = JournalEvent(kind=kind, actor=command.actor, at=now, body=change, answers=f"~{command.id}")
-    journal.annotate(tx, conversation, event)
+    after = lifecycle.apply(_orphaned(tickets.get(tx, command.ticket)), command, actor, rules, now)
+    change, kind = TicketChange(ticket=after, text=command.text), TRANSITIONS[type(command)].event
+    journal.annotate(tx, conversation, event_of(change, now, actor=actor, answers=f"~{id}", kind=kind))
 
 
-def _stranded(filed: tickets.Filed) -> Ticket:
+def _orphaned(filed: tickets.Filed) -> Ticket:
     fields = {name: value for name, value in asdict(filed).items() if name in Ticket.__struct_fields__}
     return replace(Ticket(**fields), stranded=True, due=None)
