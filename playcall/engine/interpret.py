@@ -28,15 +28,15 @@ WRITTEN_AS_TEXT = "Not run, because the call was written as text. Make it again,
 _MARKER = re.compile(r" ?\[(\d{1,3})\]")
 
 
-def interpret(release: Release, think: CallModel, call: ModelCall) -> ModelResult:
+def interpret(release: Release, effect: CallModel, call: ModelCall) -> ModelResult:
     message = call.answer.message
     if len(message.calls) > MAX_CALLS:
         moves: tuple[Move, ...] = (Reject(problem=f"Make at most {MAX_CALLS} calls at once."),) * len(
             message.calls
         )
     else:
-        moves = tuple(move_of(release, think, item) for item in message.calls)
-    text = _without_false_citations(release, think, message.text)
+        moves = tuple(move_of(release, effect, item) for item in message.calls)
+    text = _without_false_citations(release, effect, message.text)
     return ModelResult(call=call, moves=moves, text=None if text == message.text else text)
 
 
@@ -63,8 +63,8 @@ def _validator(release: Release, playbook: str, function: str) -> Draft202012Val
     return validator_for(offer.function.parameters | closed)
 
 
-def move_of(release: Release, think: CallModel, call: Call) -> Move:
-    playbook = think.frame.entry.name
+def move_of(release: Release, effect: CallModel, call: Call) -> Move:
+    playbook = effect.frame.entry.name
     offered = offers(release, playbook)
     if call.as_text:
         return Reject(problem=WRITTEN_AS_TEXT)
@@ -81,18 +81,18 @@ def move_of(release: Release, think: CallModel, call: Call) -> Move:
         return Reject(problem=f"The arguments of {call.name} do not fit: {problems}.")
     match target:
         case Action():
-            return use_of(release, target, arguments, think.session)
+            return use_of(release, target, arguments, effect.session)
         case Reference():
-            return _run(release, think, target, arguments)
+            return _run(release, effect, target, arguments)
         case SetWait():
             return replace(target, note=arguments.get("note", ""))
         case None:
-            return _finish(release, think, State(arguments["state"]), arguments)
+            return _finish(release, effect, State(arguments["state"]), arguments)
     return target
 
 
-def _run(release: Release, think: CallModel, reference: Reference, arguments: dict[str, Any]) -> Move:
-    callee, session = release.callee(reference), think.session
+def _run(release: Release, effect: CallModel, reference: Reference, arguments: dict[str, Any]) -> Move:
+    callee, session = release.callee(reference), effect.session
     assert callee is not None, "only what exists is offered"
     inputs = {
         name: arguments[name] for name in callee.inputs if name in arguments and name not in session.trusted
@@ -105,18 +105,18 @@ def _run(release: Release, think: CallModel, reference: Reference, arguments: di
     if reference.kind == "FLOW":
         entry = EntryPoint(kind="flow", name=reference.name, inputs=inputs, shares_outputs=callee.jump)
     else:
-        summary = arguments.get("summary", "").strip() or _last_request(think)
+        summary = arguments.get("summary", "").strip() or _last_request(effect)
         entry = EntryPoint(name=reference.name, summary=summary, inputs=inputs, shares_outputs=callee.jump)
     if not callee.jump:
         return RunChild(entry=entry)
-    finish = _finish(release, think, State.OK, arguments)
+    finish = _finish(release, effect, State.OK, arguments)
     return replace(finish, jump=entry) if isinstance(finish, Finish) else finish
 
 
-def _finish(release: Release, think: CallModel, state: State, arguments: dict[str, Any]) -> Move:
-    declared = release.playbooks[think.frame.entry.name].outputs
+def _finish(release: Release, effect: CallModel, state: State, arguments: dict[str, Any]) -> Move:
+    declared = release.playbooks[effect.frame.entry.name].outputs
     outputs = {
-        name: arguments[name] for name in declared if name in arguments and name not in think.session.trusted
+        name: arguments[name] for name in declared if name in arguments and name not in effect.session.trusted
     }
     missing = [
         name for name, parameter in declared.items() if parameter.required and arguments.get(name, "") == ""
@@ -128,23 +128,23 @@ def _finish(release: Release, think: CallModel, state: State, arguments: dict[st
     return Finish(state=state, summary=arguments.get("summary", ""), outputs=outputs)
 
 
-def _last_request(think: CallModel) -> str:
+def _last_request(effect: CallModel) -> str:
     """Stands in for a summary that the model left out."""
-    said = (m.text for m in reversed(think.frame.transcript) if isinstance(m, UserMessage) and not m.note)
-    return f"{SAID}{text}" if (text := next(said, "")) else think.frame.entry.summary
+    said = (m.text for m in reversed(effect.frame.transcript) if isinstance(m, UserMessage) and not m.note)
+    return f"{SAID}{text}" if (text := next(said, "")) else effect.frame.entry.summary
 
 
-def _without_false_citations(release: Release, think: CallModel, text: str) -> str:
+def _without_false_citations(release: Release, effect: CallModel, text: str) -> str:
     """Remove each marker such as `[2]` for which no search has given a snippet."""
     if not _MARKER.search(text):
         return text
-    offered = offers(release, think.frame.entry.name).items()
+    offered = offers(release, effect.frame.entry.name).items()
     if not (
         searches := {name for name, (_, target) in offered if isinstance(target, Action) and target.search}
     ):
         return text
     results = (
-        m.output for m in think.frame.transcript if isinstance(m, ResultMessage) and m.name in searches
+        m.output for m in effect.frame.transcript if isinstance(m, ResultMessage) and m.name in searches
     )
     found = max(
         (len(result.get("snippets", ())) for result in results if isinstance(result, dict)), default=0

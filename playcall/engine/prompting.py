@@ -3,41 +3,56 @@
 import hashlib
 from base64 import urlsafe_b64encode
 from functools import lru_cache
+from types import ModuleType
 from typing import Any
 
 import msgspec
 
 from playcall.core.model_messages import Prompt, PromptMessage
 from playcall.engine.records.effects import CallModel, PromptRecord
+from playcall.engine.versions import Version
+from playcall.playbooks import prompt as first_renderer
 from playcall.playbooks.definitions.playbook import MENTION
-from playcall.playbooks.prompt import RENDERER, opening, render
 from playcall.playbooks.release import Release
 from playcall.playbooks.selection import Selection
 
+_RENDERERS: dict[Version, ModuleType] = {Version.FIRST: first_renderer}
+"""Each prompt renderer, under the engine version that brought it in. Old ones stay, so that old prompts can be shown."""
 
-def visible_parameters(release: Release, think: CallModel) -> dict[str, Any]:
+
+def _renderer(effect: CallModel) -> ModuleType:
+    return _RENDERERS[max(version for version in _RENDERERS if version <= effect.session.version)]
+
+
+def visible_parameters(release: Release, effect: CallModel) -> dict[str, Any]:
     """The inputs that the playbook declares, and the session parameters that its text mentions.
 
     What the caller passed comes before the session's value, unless the name is trusted.
     """
-    session, entry = think.session, think.frame.entry
+    session, entry = effect.session, effect.frame.entry
     given = {name: value for name, value in entry.inputs.items() if name not in session.trusted}
     values = session.parameters | given
     return {name: values[name] for name in _visible_names(release, entry.name) if name in values}
 
 
-def conversation_of(release: Release, think: CallModel) -> tuple[PromptMessage, ...]:
-    frame = think.frame
-    inherited = [wait.name for wait in think.waits if wait.invocation != frame.id]
-    note = opening(frame.entry.summary, visible_parameters(release, think), frame.earlier, inherited)
+def conversation_of(release: Release, effect: CallModel) -> tuple[PromptMessage, ...]:
+    frame = effect.frame
+    inherited = [wait.name for wait in effect.waits if wait.invocation != frame.id]
+    note = _renderer(effect).opening(
+        frame.entry.summary, visible_parameters(release, effect), frame.earlier, inherited
+    )
     return (*note, *frame.transcript)
 
 
-def prompt_for(release: Release, think: CallModel, examples: Selection) -> tuple[Prompt, PromptRecord]:
-    conversation = conversation_of(release, think)
-    prompt = render(release, think.frame.entry.name, [used.position for used in examples.used], conversation)
+def prompt_for(release: Release, effect: CallModel, examples: Selection) -> tuple[Prompt, PromptRecord]:
+    conversation = conversation_of(release, effect)
+    prompt = _renderer(effect).render(
+        release, effect.frame.entry.name, [used.position for used in examples.used], conversation
+    )
     return prompt, PromptRecord(
-        renderer=RENDERER, blocks=tuple(map(digest, blocks(prompt, conversation))), examples=examples
+        renderer=_renderer(effect).RENDERER,
+        blocks=tuple(map(digest, blocks(prompt, conversation))),
+        examples=examples,
     )
 
 

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 import msgspec
 
 from playcall.core import metrics
-from playcall.core.journal import EventKind, JournalEvent, TicketEvent
+from playcall.core.journal import JournalEvent, TicketEvent
 from playcall.engine.companion.records import CompanionKind, ToolUse
-from playcall.engine.records.effects import ToolResult
+from playcall.engine.events import ConversationEnded, ToolAnswered, body_of
+from playcall.engine.records.state import Start
 from playcall.engine.spending import usage_in
 from playcall.engine.tickets.changes import TicketChange
 from playcall.store.store import Waited
@@ -25,19 +26,16 @@ def tally(committed: Iterable[object]) -> None:
 def _count(event: JournalEvent) -> None:
     if (used := usage_in(event.kind, event.body)) and used[1].cost:
         metrics.MODEL_COST.labels(used[0]).inc(used[1].cost)
-    match event.kind:
-        case EventKind.STARTED:
+    match body := body_of(event):
+        case Start():
             metrics.STARTED.inc()
-        case EventKind.ENDED:
-            metrics.ENDED.labels(str(event.body["state"])).inc()
-        case EventKind.TOOL_ANSWERED:
-            result = msgspec.convert(event.body["result"], ToolResult)
-            metrics.TOOL_CALLS.labels(event.actor.removeprefix("tool:"), result.status).observe(
-                result.milliseconds / 1000
-            )
-        case CompanionKind.CALL if event.actor.startswith("tool:"):
+        case ConversationEnded():
+            metrics.ENDED.labels(body.state.value).inc()
+        case ToolAnswered(result=result):
+            tool = event.actor.removeprefix("tool:")
+            metrics.TOOL_CALLS.labels(tool, result.status).observe(result.milliseconds / 1000)
+        case TicketChange(ticket=ticket) if event.kind == TicketEvent.OPENED:
+            metrics.ESCALATIONS.labels(ticket.queue, ticket.cause).inc()
+        case None if event.kind == CompanionKind.CALL and event.actor.startswith("tool:"):
             use = msgspec.convert(event.body, ToolUse)
             metrics.PEOPLES_CALLS.labels(use.tool, use.state).inc()
-        case TicketEvent.OPENED:
-            ticket = msgspec.convert(event.body, TicketChange).ticket
-            metrics.ESCALATIONS.labels(ticket.queue, ticket.cause).inc()

@@ -1,4 +1,4 @@
-"""Derives a conversation again from what came into it, and holds every fact against the journal.
+"""Derives a conversation again from what came into it, and checks every event against the journal.
 
 Requests, times, model answers, chosen examples, what flows heard and tool results are taken as recorded.
 All else is worked out anew, from the stored release.
@@ -15,6 +15,8 @@ from playcall.core.journal import EventKind, JournalEvent
 from playcall.core.masking import HIDDEN_HASH
 from playcall.core.model_messages import Prompt
 from playcall.core.records import Record
+from playcall.engine import events, versions
+from playcall.engine.events import body_of
 from playcall.engine.flows.advance import steer
 from playcall.engine.flows.handlers import react
 from playcall.engine.in_memory import InMemoryConversation
@@ -27,17 +29,16 @@ from playcall.engine.records.effects import (
     Idle,
     Input,
     Invoke,
-    ModelCall,
     Preempted,
+    PromptRecord,
     Return,
-    Summarised,
-    ToolResult,
+    Upgrade,
     Wake,
 )
 from playcall.engine.records.flow_effects import Advance, React
 from playcall.engine.records.requests import Command, Turn
-from playcall.playbooks.flows.records import Heard, Understand
-from playcall.playbooks.prompt import RENDERER
+from playcall.engine.records.state import Wait
+from playcall.playbooks.flows.records import Understand
 from playcall.playbooks.release import Release
 from playcall.playbooks.selection import Selection
 
@@ -52,7 +53,7 @@ _NEEDS = {
 
 class Difference(Record, frozen=True, kw_only=True):
     sequence: int
-    """The journal entry at which replay and record part."""
+    """The journal entry at which the replay first differs from the record."""
     kind: str
     what: str
     recorded: Any = None
@@ -83,7 +84,7 @@ class Replayed(msgspec.Struct, kw_only=True):
         return not (self.difference or self.unconfirmed_prompts)
 
 
-class _Parted(Exception):
+class _Diverged(Exception):
     """Its arguments are what differs, the recorded value and the derived one."""
 
 
@@ -114,13 +115,15 @@ class _Replay:
         try:
             while self.prompt is None and self._confirm():
                 self._step(self._events[result.events])
-        except _Parted as parted:
-            self._part(*parted.args)
+        except _Diverged as diverged:
+            self._report(*diverged.args)
+        except versions.TooNew as error:
+            self._report(str(error))
         except (LookupError, TypeError, AttributeError, ValueError, msgspec.ValidationError):
-            self._part("This entry does not fit the conversation so far, or its release.")
+            self._report("This entry does not fit the conversation so far, or its release.")
         return result
 
-    def _part(self, what: str, recorded: Any = None, derived: Any = None) -> None:
+    def _report(self, what: str, recorded: Any = None, derived: Any = None) -> None:
         at, hide = min(self._result.events, len(self._events) - 1), self._recording.hide
         self._result.difference = Difference(
             sequence=self._recording.sequences[at],
@@ -131,18 +134,20 @@ class _Replay:
         )
 
     def _confirm(self) -> bool:
-        """Compare the latest step's facts. False at the journal's end, which is always the end of a step."""
+        """Compare the latest step's events. False at the journal's end, which is always the end of a step."""
         result = self._result
         for derived in self._run.events[result.events :]:
             if result.events == len(self._events):
-                raise _Parted(f"The journal ends here, but {derived.kind} should follow.", None, derived.body)
+                raise _Diverged(
+                    f"The journal ends here, but {derived.kind} should follow.", None, derived.body
+                )
             recorded = self._events[result.events]
             if recorded.kind != derived.kind:
-                raise _Parted(f"Replay gives {derived.kind} instead.", recorded.body, derived.body)
+                raise _Diverged(f"Replay gives {derived.kind} instead.", recorded.body, derived.body)
             if (before := _compared(recorded)) != (after := _compared(derived)):
                 shown = _differences(self._recording.hide(before), self._recording.hide(after))
                 path, *values = next(shown, ("a masked value", None, None))
-                raise _Parted(f"It differs in {path}.", *values)
+                raise _Diverged(f"It differs in {path}.", *values)
             result.events += 1
             result.turns += derived.kind == EventKind.TURN
             result.replies += derived.kind == EventKind.REPLY
@@ -150,109 +155,90 @@ class _Replay:
         return result.events < len(self._events)
 
     def _step(self, event: JournalEvent) -> None:
-        """`fact` is the next one in the journal. A step's first fact is its input, and has its time."""
-        run, waiting = self._run, self._run.waiting
+        """Take the step that records this event first. That event holds the step's input, and has its time."""
+        run, waiting, body = self._run, self._run.waiting, body_of(event)
         run.now = event.at
-        if event.kind == EventKind.LOST:
-            workflow = event.body["workflow"]
-            run.lose(int(workflow.rpartition("/")[2]), workflow)
+        if isinstance(body, events.WorkflowLost):
+            run.lose(int(body.workflow.rpartition("/")[2]), body.workflow)
         elif isinstance(waiting, Invoke) or (isinstance(waiting, Return) and run.callers):
-            self._overhear(self._result.events)
+            self._arrive_early(self._result.events)
             run.hand_over()
-        elif event.kind == EventKind.FAILED:
-            self._break(msgspec.convert(event.body, Failed))
+        elif isinstance(body, Upgrade):
+            run.give(body)
+        elif isinstance(body, Failed):
+            if request := self._dropped_next().request:
+                run.arrive(request)
+            run.give(body)
         # A root that has closed still answers the requests that were in its inbox.
         elif isinstance(waiting, Idle | Return):
-            self._wake(event)
+            if isinstance(body, Turn | Command):
+                run.arrive(body)
+            run.give(Wake())
+            if len(run.events) == self._result.events:
+                raise _Diverged(
+                    "Nothing causes this: the conversation is at rest, and no timer is due.", event.body
+                )
+        elif isinstance(body, Command):
+            run.give(Preempted(command=body, late=self._dropped_next().late))
         else:
-            if event.kind == EventKind.TOOL_ANSWERED:
-                self._overhear(self._result.events + 1)
-            run.give(
-                self._preempted(event) if event.kind == EventKind.COMMAND else self._answer(waiting, event)
-            )
+            if isinstance(body, events.ToolAnswered):
+                self._arrive_early(self._result.events + 1)
+            run.give(self._result_of(waiting, body))
 
-    def _overhear(self, index: int) -> None:
-        """A takeover or close that comes next may have been heard already, and have kept this step silent."""
-        rest = (self._events[at] for at in range(index, len(self._events)))
-        event = next(
-            (event for event in rest if event.kind not in (EventKind.WAIT_SET, EventKind.WAIT_CANCELLED)),
-            None,
-        )
-        if (
-            event
-            and event.kind == EventKind.COMMAND
-            and (command := msgspec.convert(event.body, Command)).preempts
-        ):
-            self._run.arrive(command)
+    def _arrive_early(self, index: int) -> None:
+        """If a takeover or close comes next, it may already have been in the inbox, and kept this step silent."""
+        rest = (body_of(self._events[at]) for at in range(index, len(self._events)))
+        body = next((body for body in rest if not isinstance(body, Wait | events.WaitCancelled)), None)
+        if isinstance(body, Command) and body.preempts:
+            self._run.arrive(body)
 
-    def _wake(self, event: JournalEvent) -> None:
-        run = self._run
-        if event.kind in (EventKind.TURN, EventKind.COMMAND):
-            run.arrive(msgspec.convert(event.body, Turn | Command))
-        run.give(Wake())
-        if len(run.events) == self._result.events:
-            raise _Parted(
-                "Nothing causes this: the conversation is at rest, and no timer is due.", event.body
-            )
-
-    def _break(self, failed: Failed) -> None:
-        if request := self._following(EventKind.DROPPED).get("request"):
-            self._run.arrive(msgspec.convert(request, Turn | Command))
-        self._run.give(failed)
-
-    def _following(self, kind: EventKind) -> dict[str, Any]:
-        """The body of the fact after the next one, if it is of this kind."""
+    def _dropped_next(self) -> events.Dropped:
+        """What the event after this one says was dropped, if anything."""
         after = self._result.events + 1
-        return next((event.body for event in self._events[after : after + 1] if event.kind == kind), {})
+        body = body_of(self._events[after]) if after < len(self._events) else None
+        return body if isinstance(body, events.Dropped) else events.Dropped()
 
-    def _preempted(self, event: JournalEvent) -> Preempted:
-        late = self._following(EventKind.DROPPED).get("late")
-        return Preempted(
-            command=msgspec.convert(event.body, Command), late=msgspec.convert(late, ModelCall | None)
-        )
-
-    def _answer(self, effect: CallModel | CallTool | Advance | React, event: JournalEvent) -> Input:
-        match effect, event.kind:
-            case CallModel(), EventKind.MODEL:
-                return self._thought(effect, msgspec.convert(event.body["call"], ModelCall))
-            case CallModel(), EventKind.SUMMARISED:
-                return msgspec.convert(event.body["result"], Summarised)
-            case CallTool(), EventKind.TOOL_ANSWERED:
-                return msgspec.convert(event.body["result"], ToolResult)
-            case Advance(), EventKind.FLOW:
-                heard = msgspec.convert(event.body["result"].get("heard", ()), tuple[Heard, ...])
-                if isinstance(advanced := steer(self._release, effect, heard), Understand):
-                    raise _Parted("The flow asks what a text means, and no answer is recorded.")
+    def _result_of(self, effect: CallModel | CallTool | Advance | React, body: Record | None) -> Input:
+        match effect, body:
+            case CallModel(), events.ModelCalled(call=call):
+                self._check_prompt(effect, call.prompt)
+                return interpret(self._release, effect, call)
+            case CallModel(), events.TranscriptSummarised(result=summary):
+                return summary
+            case CallTool(), events.ToolAnswered(result=result):
+                return result
+            case Advance(), events.FlowAdvanced(result=recorded):
+                if isinstance(advanced := steer(self._release, effect, recorded.heard), Understand):
+                    raise _Diverged("The flow asks what a text means, and no answer is recorded.")
                 return advanced
             case React(), _:
                 return react(self._release, effect)
-        raise _Parted(f"The conversation waits for {_NEEDS[type(effect)]} here.", event.body)
+        raise _Diverged(f"The conversation waits for {_NEEDS[type(effect)]} here.", plain(body))
 
     @property
     def _release(self) -> Release:
         return self._recording.releases[self._run.state.session.release]
 
-    def _thought(self, think: CallModel, call: ModelCall) -> Input:
-        result, recorded, unconfirmed = self._result, call.prompt, self._result.unconfirmed_prompts
-        prompt, derived = prompt_for(self._release, think, recorded.examples or Selection())
+    def _check_prompt(self, effect: CallModel, recorded: PromptRecord) -> None:
+        result, unconfirmed = self._result, self._result.unconfirmed_prompts
+        prompt, derived = prompt_for(self._release, effect, recorded.examples or Selection())
         if derived.blocks == recorded.blocks:
             result.prompts += 1
         elif recorded.blocks == (*derived.blocks[:-1], HIDDEN_HASH):
             result.masked_prompts += 1
-        elif recorded.renderer != RENDERER:
+        elif recorded.renderer != derived.renderer:
             result.unconfirmed_prompts += 1
             result.renderers.add(recorded.renderer)
         else:
             then, now = (dict(zip(_BLOCKS, record.blocks, strict=False)) for record in (recorded, derived))
             block, before, after = next(_differences(then, now))
-            raise _Parted(f"The prompt differs in its {block}, by hash.", before, after)
+            raise _Diverged(f"The prompt differs in its {block}, by hash.", before, after)
         if self._recording.sequences[result.events] == self._until:
             if result.unconfirmed_prompts > unconfirmed:
                 raise NotFound(
                     f"Version {recorded.renderer} of the prompt renderer wrote entry {self._until}."
                 )
             self.prompt = prompt
-        return interpret(self._release, think, call)
 
 
 def _compared(event: JournalEvent) -> dict[str, Any]:

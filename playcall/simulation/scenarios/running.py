@@ -163,7 +163,7 @@ class _Player:
                 heard.intent
                 for event in events
                 if event.kind == EventKind.FLOW
-                for heard in event.body["result"].heard
+                for heard in event.body.result.heard
                 if heard.intent
             ],
             parameters=run.state.session.parameters,

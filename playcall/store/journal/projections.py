@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
 from sqlalchemy import Row
 
 from playcall.core.journal import EventKind, JournalEvent, TicketEvent
+from playcall.engine.events import ConversationEnded, Escalated, Moved, body_of
 from playcall.engine.records.requests import CUSTOMERS_OWN, Command, Reply
 from playcall.engine.tickets.changes import TicketChange
 from playcall.engine.tickets.lifecycle import OWNERS
@@ -15,47 +15,47 @@ from playcall.store import companion_jobs, outbox, pending_commands, vault
 from playcall.store.desk import people, tickets
 from playcall.store.store import Transaction
 
-_OF_TICKETS = frozenset(TicketEvent)
+_PROJECTED = {
+    EventKind.REPLY,
+    EventKind.ESCALATED,
+    EventKind.ENDED,
+    EventKind.MOVED,
+    EventKind.COMMAND,
+    *TicketEvent,
+}
+"""Other events are not decoded here, which spares every turn the work."""
 
 
 def apply(tx: Transaction, conversation: Row[Any], events: Sequence[JournalEvent]) -> dict[str, Any]:
     """Gives the changes to the conversation's own row."""
     changes: dict[str, Any] = {}
-    for sequence, recorded in enumerate(events, conversation.entries + 1):
-        event = ""
-        match recorded.kind:
-            case EventKind.REPLY:
-                reply = msgspec.convert(recorded.body, Reply)
-                changes |= {"owner": reply.owner, "state": reply.state.value}
+    for sequence, event in enumerate(events, conversation.entries + 1):
+        webhook = ""
+        match body := body_of(event) if event.kind in _PROJECTED else None:
+            case Reply():
+                changes |= {"owner": body.owner, "state": body.state.value}
                 # A customer's token is not shown a function call, so the client application must be told.
-                unseen = reply.tool_call and (reply.unasked or reply.id.startswith(CUSTOMERS_OWN))
-                event = UNASKED if unseen or (reply.unasked and reply.messages) else ""
-            case EventKind.ESCALATED:
-                changes |= {"owner": "queue", "state": str(recorded.body["state"])}
-            case EventKind.ENDED:
-                changes |= {"owner": "nobody", "state": str(recorded.body["state"])}
+                unseen = body.tool_call and (body.unasked or body.id.startswith(CUSTOMERS_OWN))
+                webhook = UNASKED if unseen or (body.unasked and body.messages) else ""
+            case Escalated():
+                changes |= {"owner": "queue", "state": body.state.value}
+            case ConversationEnded():
+                changes |= {"owner": "nobody", "state": body.state.value}
                 vault.forget_secrets(tx, conversation.id)
-                event = EventKind.ENDED
-            case EventKind.MOVED:
-                changes["release"] = recorded.body["release"]
-            case EventKind.COMMAND:
-                pending_commands.lift(tx, conversation.id, msgspec.convert(recorded.body, Command).id)
-            case kind if kind in _OF_TICKETS:
-                changes |= _file(tx, conversation, recorded, sequence)
-                event = kind
-        if event:
-            outbox.add(
-                tx, conversation.id, changes.get("release", conversation.release), sequence, str(event)
-            )
+                webhook = event.kind
+            case Moved():
+                changes["release"] = body.release
+            case Command():
+                pending_commands.lift(tx, conversation.id, body.id)
+            case TicketChange(ticket=ticket):
+                # The person's row is locked before the ticket's, in the same order as reservations lock them.
+                if event.actor == ticket.holder:
+                    people.saw(tx, event.actor, event.at)
+                tickets.put(tx, conversation.agent, ticket, sequence, event.at)
+                changes |= {} if ticket.stranded else {"owner": OWNERS[ticket.state]}
+                webhook = event.kind
+        if webhook:
+            release = changes.get("release", conversation.release)
+            outbox.add(tx, conversation.id, release, sequence, str(webhook))
     companion_jobs.project(tx, conversation, events)
     return changes
-
-
-def _file(tx: Transaction, conversation: Row[Any], event: JournalEvent, sequence: int) -> dict[str, Any]:
-    ticket = msgspec.convert(event.body, TicketChange).ticket
-    if (
-        event.actor == ticket.holder
-    ):  # Before the ticket's row, which is the order in which reservations lock.
-        people.saw(tx, event.actor, event.at)
-    tickets.put(tx, conversation.agent, ticket, sequence, event.at)
-    return {} if ticket.stranded else {"owner": OWNERS[ticket.state]}
