@@ -15,7 +15,7 @@ from playcall.engine.in_memory import InMemoryConversation
 from playcall.engine.machine.step import Frame
 from playcall.engine.records.effects import CallModel, ModelCall, ModelResult, PromptRecord, ToolResult
 from playcall.engine.records.requests import Command, Event, Turn
-from playcall.engine.tickets.lifecycle import TRANSITIONS, Order
+from playcall.engine.tickets.lifecycle import TRANSITIONS
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.moves import EntryPoint, Finish, RunChild, SetWait, UseTool
 from playcall.store.releases import start_of
@@ -31,7 +31,7 @@ MOVES = [
     None,
 ]
 ORDERS = st.tuples(
-    st.sampled_from([*TRANSITIONS, "claim", "take_over"]),
+    st.sampled_from([*(kind.name for kind in TRANSITIONS), "claim", "take_over"]),
     st.sampled_from(["agent1", "agent1", "supervisor1"]),
     st.sampled_from([(), (), ("parcel",)]),
 )
@@ -70,8 +70,8 @@ def request(number, act, ticket):
     name, actor, keep = act
     text = "SECRET" if name in ("note", "transfer", "release") else "words"
     seen = {"ticket": ticket.id, "seen_in": ticket.queue} if ticket else {}
-    order = Order(supervising=actor == "supervisor1" or name == "take_over", text=text, keep=keep, **seen)
-    return Command(id=str(number), actor=actor, name=name, arguments=msgspec.to_builtins(order))
+    arguments = {"supervising": actor == "supervisor1" or name == "take_over", "text": text, "keep": keep}
+    return Command(id=str(number), actor=actor, name=name, arguments=arguments | seen)
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
