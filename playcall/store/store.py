@@ -83,14 +83,14 @@ class Store:
     @classmethod
     @asynccontextmanager
     async def open(
-        cls, database: Path | str, environ: Mapping[str, str] = os.environ
+        cls, database: Path | str, environ: Mapping[str, str] = os.environ, *, migrate: bool = True
     ) -> AsyncIterator["Store"]:
         """`database` is a SQLite file or a PostgreSQL URL. The schema is created or migrated as needed."""
         store = cls(url := _url_of(database), environ)
         async with AsyncExitStack() as stack:
             stack.push_async_callback(asyncio.to_thread, store._close)
             try:
-                await store.write(_prepare)
+                await store.write(_prepare, migrate)
             except (DBAPIError, Unavailable) as error:
                 cause = error if isinstance(error, DBAPIError) else error.__cause__
                 words = " ".join(str(getattr(cause, "orig", cause)).split())
@@ -170,9 +170,9 @@ class Store:
         self._reading.dispose()
 
 
-def _prepare(tx: Transaction) -> None:
+def _prepare(tx: Transaction, migrate: bool) -> None:
     """A missing key stops the start, and not some customer's turn later."""
-    schema.upgrade(tx.connection)
+    (schema.migrate if migrate else schema.require)(tx.connection)
     tx.keys.require(tx.execute(select(encryption_keys.c.id)).scalars().all())
     if tx.keys.ids:
         tx.execute(tx.insert(encryption_keys).on_conflict_do_nothing(), {"id": tx.keys.ids[0]})

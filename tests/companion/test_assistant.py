@@ -87,7 +87,7 @@ async def test_of_queries_that_race_exactly_one_is_accepted(engine):
     outcomes = await asyncio.gather(
         *(anext(helper.ask(engine.id, "Hm?")) for _ in range(10)), return_exceptions=True
     )
-    assert sorted(type(outcome).__name__ for outcome in outcomes) == ["Answer", *["Conflict"] * 9]
+    assert sorted(type(outcome).__name__ for outcome in outcomes) == ["AssistantAnswer", *["Conflict"] * 9]
 
 
 async def test_a_cancel_stops_a_read_and_the_next_query_works(engine):

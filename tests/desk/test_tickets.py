@@ -9,6 +9,7 @@ from starlette.responses import Response
 from playcall.core.errors import BadInput, Conflict, Forbidden, NotFound, TooLarge
 from playcall.core.journal import EventKind, JournalEvent
 from playcall.engine.companion.records import CompanionKind, ToolUse
+from playcall.engine.records.commands import SendReply
 from playcall.store.journal import journal
 from tests.desk.staff import ESCALATE, TO_REFUND, escalated, held, person, supervisor
 from tests.support.engine import eventually, said
@@ -310,5 +311,5 @@ async def test_an_order_that_breaks_the_engine_is_refused_and_the_ticket_lives_o
     await engine.deploy()
     agent1, ticket = await held(engine)
     with pytest.raises(Conflict, match="engine broke"):
-        await agent1._command(engine.id, "reply", text=5)
+        await agent1._command(engine.id, SendReply(text=5))
     assert (await agent1.resolve(ticket)).ending == "resolved"

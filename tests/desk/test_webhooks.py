@@ -60,7 +60,7 @@ async def test_events_come_in_order_through_an_outage_and_a_restart(engine):
     assert receiver.types == [*tickets, "message.sent", "ticket.closed", "conversation.ended"]
     opened, sent = receiver.events[0]["data"], receiver.events[4]["data"]
     assert (opened["brief"]["summary"], opened["ticket"]["state"]) == ("Wants a person.", "waiting")
-    assert sent["messages"] == [{"text": "Grüß Gott", "payload": None, "by": "person"}]
+    assert sent["messages"] == [{"text": "Grüß Gott", "payload": None, "by": "person", "parts": []}]
 
 
 async def test_only_unasked_messages_are_sent(engine):

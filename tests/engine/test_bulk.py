@@ -71,7 +71,7 @@ def run(release):
 async def test_a_playbook_that_outgrows_a_payload_fails_to_a_person(release, run):
     await run.send(Turn(id="1", text="all orders"), Greedy(release, *[["getOrder"] * 32] * 3))
     (escalation,) = (event.body for event in run.events if event.kind == EventKind.ESCALATED)
-    assert (escalation["reason"], run.position.frame.owner) == (OUTGROWN, "queue")
+    assert (escalation.reason, run.position.frame.owner) == (OUTGROWN, "queue")
 
 
 async def test_playbooks_too_large_to_suspend_are_taken_over_and_start_afresh(release, run):

@@ -13,7 +13,7 @@ from playcall.engine.flows.handlers import react
 from playcall.engine.in_memory import InMemoryConversation
 from playcall.engine.interpret import interpret
 from playcall.engine.machine.context import StepContext
-from playcall.engine.machine.conversation import Root
+from playcall.engine.machine.desk import Root
 from playcall.engine.machine.step import Position
 from playcall.engine.records import effects
 from playcall.engine.records.flow_effects import Advance, React

@@ -219,7 +219,7 @@ async def test_after_a_hand_back_the_target_beside_a_handoff_is_taken(tmp_path):
 async def test_an_answer_that_was_cut_is_not_used(tmp_path):
     talk = Talk(tmp_path, PAY, tools=[ToolResult(output='{"sessionInfo', whole="hash")])
     await talk.say("hello", parameters={"amount": 20})
-    assert "too long" in talk.bodies("conversation.escalated")[0]["reason"]
+    assert "too long" in talk.bodies("conversation.escalated")[0].reason
 
 
 async def test_a_routine_that_jumps_still_returns_to_the_flow(tmp_path):

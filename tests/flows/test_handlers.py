@@ -43,7 +43,7 @@ async def test_an_action_can_be_stopped_before_it_runs(tmp_path):
     talk = talk_with(tmp_path, rule, model=[("pay", {"amount": 5}), ("pay", {"amount": 900})], tools=[{}])
     assert await talk.say("pay") == ["A colleague will do that."]
     assert [call.arguments for call in talk.calls] == [{"amount": 5}]
-    assert talk.bodies("conversation.escalated")[0]["summary"] == "Wants 900"
+    assert talk.bodies("conversation.escalated")[0].summary == "Wants 900"
 
 
 async def test_the_last_actions_failure_can_end_the_playbook(tmp_path):

@@ -91,9 +91,7 @@ async def test_reprompts_count_and_replace_the_question(talk):
     assert await talk.say("banana") == ["Pardon", "How many"]
     assert len(await talk.say("banana")) == 1
     assert talk.reply.state == "ESCALATED"
-    assert (
-        talk.bodies("conversation.escalated")[0]["reason"] == "The flow main, on page shirt, handed off: lost"
-    )
+    assert talk.bodies("conversation.escalated")[0].reason == "The flow main, on page shirt, handed off: lost"
 
 
 async def test_the_flows_intents_apply_on_its_pages_and_the_pages_only_there(talk):
@@ -142,14 +140,14 @@ async def test_an_intent_whose_condition_fails_sets_nothing(tmp_path):
 async def test_pages_that_go_round_are_stopped(tmp_path):
     talk = Talk(tmp_path, "--- flows/main\nroutes: [{page: a}]\npages: {a: {routes: [{page: START_PAGE}]}}")
     await talk.say("hello")
-    assert "more than 40 routes" in talk.bodies("conversation.escalated")[0]["reason"]
+    assert "more than 40 routes" in talk.bodies("conversation.escalated")[0].reason
 
 
 async def test_a_parameter_that_keeps_growing_is_stopped(tmp_path):
     growing = "{set: {a: [$session.params.a, $session.params.a, 1]}, page: START_PAGE}"
     talk = Talk(tmp_path, f"--- flows/main\nroutes: [{growing}]")
     await talk.say("hello")
-    assert "bytes" in talk.bodies("conversation.escalated")[0]["reason"]
+    assert "bytes" in talk.bodies("conversation.escalated")[0].reason
     assert talk.parameters == {}
 
 

@@ -12,6 +12,7 @@ from playcall.audit.replay.recording import recording_of
 from playcall.authoring.folder import build_release
 from playcall.core.errors import Conflict, Erased, NotFound
 from playcall.core.journal import EventKind
+from playcall.engine.records.commands import SendReply
 from playcall.engine.records.requests import ClientResult, Event
 from playcall.store.journal import journal
 from tests.desk.staff import held, supervisor
@@ -174,7 +175,7 @@ async def test_a_command_that_broke_the_engine(engine, confirmed):
     await engine.deploy()
     desk, ticket = await held(engine)
     with pytest.raises(Conflict, match="engine broke"):
-        await desk._command(engine.id, "reply", text=5)
+        await desk._command(engine.id, SendReply(text=5))
     await desk.resolve(ticket)
     await confirmed(EventKind.FAILED, EventKind.ENDED)
     (dropped,) = await engine.events(EventKind.DROPPED)
