@@ -20,7 +20,7 @@ from websockets.asyncio.client import connect
 from playcall.cli.running import run
 from playcall.cli.temporal import temporal_server
 from playcall.workflows.connection import connect_temporal
-from tests.companion.desk import QUESTION, begin, stalling
+from tests.support.companion import QUESTION, begin, stalling
 from tests.support.engine import running_engine
 
 QUERY = {"type": "query", "text": QUESTION}

@@ -14,9 +14,9 @@ from playcall.core.logs import configure_logging
 from playcall.store.desk import people
 from playcall.store.desk.tickets import tickets
 from playcall.workflows.connection import connect_temporal
-from tests.desk.race import race
-from tests.desk.staff import escalated, person
+from tests.integration.desk.race import race
 from tests.support.engine import running_engine
+from tests.support.staff import escalated, person
 
 PEOPLE, TICKETS = 50, 500
 STORED, WAITING = 100_000, 1_000

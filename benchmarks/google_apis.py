@@ -19,9 +19,9 @@ from playcall.cli.running import run
 from playcall.cli.temporal import temporal_server
 from playcall.dialogflow.wire import PACKAGES, message_class
 from playcall.workflows.connection import connect_temporal
-from tests.companion.desk import FILES, QUESTION, stalling
-from tests.dialogflow.clients import Assistant, google_apis
+from tests.support.companion import FILES, QUESTION, stalling
 from tests.support.engine import running_engine
+from tests.support.google_clients import Assistant, google_apis
 
 TIMES = defaultdict(list)
 

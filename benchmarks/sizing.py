@@ -16,7 +16,7 @@ import httpx
 from playcall.cli.temporal import temporal_server
 from playcall.store.keyring import KEYS, generate_key
 from playcall.workflows.connection import connect_temporal
-from tests.cli.conftest import Cli
+from tests.support.cli import Cli
 from tests.support.engine import running_engine, write_agent
 from tests.support.model import call, finish
 from tests.support.postgres import postgres_server

@@ -14,8 +14,8 @@ from benchmarks.speed.processes import ROOT
 from playcall.api.app import create_app
 from playcall.console.app import add_console
 from playcall.workflows.connection import connect_temporal
-from tests.dialogflow.clients import google_apis
 from tests.support.engine import running_engine
+from tests.support.google_clients import google_apis
 
 INTERFACES = {
     "python": "Python",

@@ -9,9 +9,9 @@ from benchmarks.companion import exchange
 from benchmarks.features import inputs
 from benchmarks.features.bench import drained
 from playcall import Event
-from tests.desk.staff import ESCALATE
-from tests.dialogflow.clients import Assistant
+from tests.support.google_clients import Assistant
 from tests.support.model import call
+from tests.support.staff import ESCALATE
 
 GOOGLE = ("grpc", "rest")
 

@@ -61,6 +61,6 @@ def test_every_command_is_listed():
 
 def test_the_variables_in_the_text_exist():
     known = {each.envvar for command in commands() for each in command.params}
-    files = [*ROOT.glob("playcall/**/*.py"), *ROOT.glob("tests/*/*.py"), ROOT / "tests/conftest.py"]
+    files = [*ROOT.glob("playcall/**/*.py"), *ROOT.glob("tests/**/*.py")]
     known |= {name for path in files for name in re.findall(r'"(PLAYCALL_\w+)"', path.read_text("utf-8"))}
     assert {name for page in PAGES for name in re.findall(r"PLAYCALL_\w+", text(page))} - known == set()

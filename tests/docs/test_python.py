@@ -10,9 +10,9 @@ from functools import reduce
 import pytest
 from standardwebhooks import Webhook
 
-from tests.dialogflow.clients import DIRECT, google_apis
 from tests.docs.manual import PAGES, loose_blocks, spans
 from tests.support.engine import eventually
+from tests.support.google_clients import DIRECT, google_apis
 from tests.support.model import finish
 
 

@@ -4,7 +4,7 @@ import asyncio
 import os
 import sys
 import uuid
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 import httpx
@@ -55,14 +55,6 @@ async def eventually(check, timeout=30):
             if result := (await result if asyncio.iscoroutine(result) else result):
                 return result
             await asyncio.sleep(0.02)
-
-
-async def with_room(check):
-    """For a test whose timeout must fall after its request has arrived. On a stalled machine it gets more."""
-    for timeout in (0.2, 2):
-        with suppress(AssertionError):
-            return await check(timeout)
-    return await check(20)
 
 
 class Engine:

@@ -1,0 +1,3 @@
+from tests.support.knowledge import tool
+
+__all__ = ["tool"]

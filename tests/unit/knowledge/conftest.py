@@ -1,0 +1,3 @@
+from tests.support.knowledge import store, tool
+
+__all__ = ["store", "tool"]

@@ -1,0 +1,3 @@
+from tests.support.tools import folder, load
+
+__all__ = ["folder", "load"]
