@@ -11,12 +11,13 @@ from playcall.authoring.checks.subject import Subject
 from playcall.authoring.document import Document, Node
 from playcall.authoring.examples import ExampleDraft, finish_examples
 from playcall.authoring.findings import CheckReport, Finding, InvalidAgent
+from playcall.authoring.kinds import KINDS
 from playcall.authoring.layout import FOLDERS, Layout
 from playcall.authoring.model_names import check_model_names
-from playcall.authoring.tool_files import defines_tool, describes_api, unused_description
+from playcall.authoring.tool_files import defines_tool, describes_api, top_keys, unused_description
 from playcall.authoring.validation import read_value, validate
 from playcall.authoring.values import STAND_IN
-from playcall.core.errors import DefinitionError
+from playcall.core.errors import DefinitionError, SetupError
 from playcall.playbooks.definitions.agent import Agent
 from playcall.playbooks.definitions.example import Example
 from playcall.playbooks.flows.webhooks import webhook_action
@@ -91,11 +92,20 @@ class _Reader:
         files = self._layout.named(folder)
         if folder == "tools":
             return self._tools(files)
-        read = {
-            name: self._definition((folder, name), self._document(file), FOLDERS[folder])
-            for name, file in files.items()
-        }
+        read = {name: self._folder_file(folder, name, self._document(file)) for name, file in files.items()}
         return {name: definition for name, definition in read.items() if definition is not None}
+
+    def _folder_file(self, folder: str, name: str, document: Document) -> Any:
+        """In tools/ and channels/, a key of the file selects its model, which another package may define."""
+        if (kinds := KINDS.get(folder)) is None:
+            return self._definition((folder, name), document, FOLDERS[folder])
+        try:
+            definition = self._definition((folder, name), document, kinds.model_for(top_keys(document)))
+        except SetupError as error:
+            self._unread.add((folder, name))
+            document.report(1, str(error), "")
+            return None
+        return definition and kinds.stored(definition)
 
     def _definition(self, at: tuple[str, ...], document: Document, model: Any) -> Any:
         self._origins[at] = document, ()
@@ -132,7 +142,7 @@ class _Reader:
         others: dict[str, Document] = {}
 
         def add(name: str, document: Document) -> None:
-            if tool := self._definition(("tools", name), document, FOLDERS["tools"]):
+            if tool := self._folder_file("tools", name, document):
                 tools[name] = tool
                 used.update(self._describe(name, tool))
 

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
+from playcall.authoring.kinds import KINDS
 from playcall.authoring.layout import FOLDERS
 from playcall.playbooks.definitions.agent import Agent
 from playcall.playbooks.definitions.example import Example
@@ -16,6 +17,7 @@ from playcall.playbooks.schema_shape import Shape
 
 SCHEMA_FOLDER = ".schemas"
 MODELS: dict[str, Any] = {"agent": Agent, "examples": Example, "tests": Scenario, **FOLDERS}
+MODELS |= {folder: kinds.built_in for folder, kinds in KINDS.items()}
 """Each kind of file, by the name of its schema."""
 
 
@@ -64,7 +66,7 @@ def shape_of(model: Any) -> Shape:
 def editor_schemas() -> dict[str, str]:
     """The text of each schema, by its path in an agent folder."""
     texts = {}
-    for name, model in MODELS.items():
+    for name, model in (MODELS | {folder: kinds.installed() for folder, kinds in KINDS.items()}).items():
         schema = {"$schema": _ForEditors.schema_dialect} | adapter(model).json_schema(
             schema_generator=_ForEditors
         )

@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 
 from playcall.authoring.document import Document, Node
 from playcall.authoring.findings import Finding
+from playcall.authoring.kinds import KINDS
 from playcall.authoring.schemas import shape_of
 from playcall.playbooks.definitions.tool import OPENAPI_SETTINGS, Tool
 
@@ -18,18 +19,20 @@ def defines_tool(document: Document) -> bool:
 
     Such a file may have a key like `function` by chance, so most of its keys must be those of a tool.
     """
-    keys = _top_keys(document)
+    keys = top_keys(document)
+    if KINDS["tools"].external_key(keys):
+        return "paths" not in keys
     return _names_kind(keys) and 2 * len(keys.keys() & shape_of(Tool).keys) > len(keys)
 
 
 def describes_api(document: Document) -> bool:
-    keys = _top_keys(document)
+    keys = top_keys(document)
     return "paths" in keys and not _names_kind(keys)
 
 
 def unused_description(document: Document) -> Finding:
     """An error if the description has a tool's settings, since it was then meant to be the tool."""
-    keys, name = _top_keys(document), PurePosixPath(document.file).name
+    keys, name = top_keys(document), PurePosixPath(document.file).name
     if setting := next((key for key in keys if key in OPENAPI_SETTINGS), None):
         message = f"This file is an OpenAPI description, not a tool, so `{setting}` has no effect in it."
         mend = f"Put the tool's settings in a file of their own, with `openapi: {name}`."
@@ -38,7 +41,7 @@ def unused_description(document: Document) -> Finding:
     return Finding("warning", document.file, 1, "No tool uses this OpenAPI description.", mend)
 
 
-def _top_keys(document: Document) -> dict[str, Node]:
+def top_keys(document: Document) -> dict[str, Node]:
     return document.root.value if document.root and isinstance(document.root.value, dict) else {}
 
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from playcall.core.errors import DefinitionError
 from playcall.knowledge.bound_filter import bound_tests, doubts, parameters_of
@@ -11,10 +10,7 @@ from playcall.knowledge.documents import READERS, Document, read_documents, suff
 from playcall.knowledge.search import search_action
 from playcall.playbooks.definitions.knowledge import DataStoreTool
 from playcall.tools.paths import locate, read_inside
-from playcall.tools.registry import Description, Resources
-
-if TYPE_CHECKING:
-    from playcall.knowledge.runner import DataStoreRunner
+from playcall.tools.protocol import Description, Resources, Runner, ToolKind
 
 _AT = ("documents",)
 _UNREAD = {".doc", ".docx", ".json", ".odp", ".ods", ".odt", ".ppt", ".pptx", ".rst", ".rtf", ".xls", ".xlsx"}
@@ -43,7 +39,7 @@ def _walk(place: Path) -> Iterator[Path]:
             yield entry
 
 
-def files_of(name: str, definition: DataStoreTool, folder: Path) -> list[str]:
+def files_of(definition: DataStoreTool, folder: Path) -> list[str]:
     root = _root(definition)
     place = folder / root
     paths = [file.relative_to(folder).as_posix() for file in _walk(place)] if place.is_dir() else [root]
@@ -92,9 +88,10 @@ def _open_fields(definition: DataStoreTool, documents: list[Document]) -> list[s
     return [field for field, _ in counts.most_common() if field not in hidden]
 
 
-def open_runner(
-    name: str, definition: DataStoreTool, files: Mapping[str, bytes], resources: Resources
-) -> "DataStoreRunner":
+def open_runner(definition: DataStoreTool, files: Mapping[str, bytes], resources: Resources) -> Runner:
     from playcall.knowledge.runner import DataStoreRunner
 
     return DataStoreRunner(definition, _root(definition), files, resources)
+
+
+KIND = ToolKind(definition=DataStoreTool, describe=describe, open_runner=open_runner, files_of=files_of)

@@ -6,7 +6,6 @@ from typing import Any, TypedDict
 from playcall.playbooks.definitions.knowledge import SearchTool
 from playcall.playbooks.release import Action
 from playcall.tools.protocol import ToolError
-from playcall.tools.registry import check_function_name
 
 
 class Snippet(TypedDict):
@@ -24,7 +23,6 @@ _RESULT = {
 
 
 def search_action(name: str, definition: SearchTool, description: str, **further: dict[str, Any]) -> Action:
-    check_function_name(name)
     properties = {
         "query": _TEXT | {"description": "The question, complete in itself."},
         **further,
@@ -42,7 +40,6 @@ def search_action(name: str, definition: SearchTool, description: str, **further
         },
         result=_RESULT,
         effect="read",
-        timeout=definition.timeout,
         search=True,
     )
 

@@ -1,17 +1,11 @@
 """Tools with a `web_search` key."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 from playcall.core.errors import DefinitionError
 from playcall.knowledge.search import search_action
 from playcall.playbooks.definitions.knowledge import WebSearchTool
-from playcall.tools.protocol import Runner
-from playcall.tools.registry import Description, Resources
-
-
-def files_of(name: str, definition: WebSearchTool, folder: Path) -> list[str]:
-    return []
+from playcall.tools.protocol import Description, Resources, Runner, ToolKind
 
 
 def describe(name: str, definition: WebSearchTool, files: Mapping[str, bytes]) -> Description:
@@ -27,11 +21,11 @@ def describe(name: str, definition: WebSearchTool, files: Mapping[str, bytes]) -
     return Description([search_action(name, definition, "Search the public web.")])
 
 
-def open_runner(
-    name: str, definition: WebSearchTool, files: Mapping[str, bytes], resources: Resources
-) -> Runner:
+def open_runner(definition: WebSearchTool, files: Mapping[str, bytes], resources: Resources) -> Runner:
     from playcall.knowledge.web import GeminiSearch, SearxngSearch
 
-    return (GeminiSearch if definition.web_search == "gemini" else SearxngSearch)(
-        definition, resources.environ
-    )
+    search = GeminiSearch if definition.web_search == "gemini" else SearxngSearch
+    return search(definition, resources.environ)
+
+
+KIND = ToolKind(definition=WebSearchTool, describe=describe, open_runner=open_runner)

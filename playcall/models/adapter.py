@@ -55,11 +55,11 @@ class Adapter(ABC):
         """Send what `_request` gave, and put the answer in `attempt`."""
 
     @abstractmethod
+    async def aclose(self) -> None: ...
+
     async def _list(self, attempt: Attempt) -> list[str]:
         """The names of the models that these credentials can use. Spends no tokens."""
-
-    @abstractmethod
-    async def aclose(self) -> None: ...
+        return []
 
     def _request(self, prompt: Prompt, quirks: Quirks) -> Any:
         return prompt

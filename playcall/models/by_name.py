@@ -1,9 +1,9 @@
 """The models that a process uses: its own, and those that playbooks and companions name for themselves."""
 
-import asyncio
 from collections.abc import Callable
 
 from playcall.core.errors import SetupError
+from playcall.core.open_once import OpenOnce
 from playcall.models.choice import Warn, choose_model, log_warning, open_model
 from playcall.models.environment import Environ
 from playcall.models.fallback import WithFallback
@@ -23,7 +23,7 @@ class Models:
         warn: Warn = log_warning,
     ) -> None:
         self._environ, self._default, self._wrap, self._warn = environ, default, wrap, warn
-        self._opening: dict[str, asyncio.Task[Model]] = {}
+        self._opened = OpenOnce[Model]()
 
     async def get(self, spec: str | None) -> Model:
         """With no spec, the default. Raises `SetupError`, and tries afresh the next time."""
@@ -31,10 +31,7 @@ class Models:
         if self._default and spec in ("", self._default.name):
             # Whoever names a model means that one alone.
             return self._default.first if spec and isinstance(self._default, WithFallback) else self._default
-        task = self._opening.get(spec)
-        if task is None or (task.done() and task.exception()):
-            task = self._opening[spec] = asyncio.create_task(self._open(spec))
-        return await asyncio.shield(task)
+        return await self._opened.get(spec, lambda: self._open(spec))
 
     async def open_all(self, release: Release) -> None:
         """Finds a bad key or name in the release now, and not in a customer's turn."""
@@ -49,8 +46,4 @@ class Models:
         return self._wrap(await open_model(choose_model(spec, self._environ), self._environ, self._warn))
 
     async def aclose(self) -> None:
-        for task in self._opening.values():
-            task.cancel()
-        for model in await asyncio.gather(*self._opening.values(), return_exceptions=True):
-            if not isinstance(model, BaseException):
-                await model.aclose()
+        await self._opened.aclose()

@@ -1,16 +1,14 @@
 """Which model runs, from `--model` and the environment, and whether it can."""
 
-import asyncio
 from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import dataclass
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from playcall.core.errors import SetupError
 from playcall.models.environment import Environ, setting
 from playcall.models.protocol import BadCredentials, ModelError, UnknownModel
-from playcall.models.registry import DEFAULT_LOCAL, PROVIDERS, Provider, parse_spec
+from playcall.models.registry import BUILT_IN_PROVIDERS, DEFAULT_LOCAL, Provider, parse_spec
 
 if TYPE_CHECKING:
     from playcall.models.adapter import Adapter
@@ -49,7 +47,7 @@ def log_warning(text: str) -> None:
 def choose_model(spec: str | None, environ: Environ) -> Choice:
     """Checks the spec and its settings, without touching the network."""
     named = (spec or "").strip()
-    with_key = (each.prefix for each in PROVIDERS.values() if each.has_key(environ))
+    with_key = (each.prefix for each in BUILT_IN_PROVIDERS if each.has_key(environ))
     provider, name = parse_spec(named or next(with_key, "local"))
     if provider.prefix == "openai" and not name and setting(environ, "OPENAI_BASE_URL"):
         raise SetupError(
@@ -66,14 +64,12 @@ async def open_model(choice: Choice, environ: Environ, warn: Warn = log_warning)
 
     A provider that is down, or that lists no models, only causes a warning.
     """
-    # Importing an SDK takes a second or two, in which Temporal can start and other turns can go on.
-    module = await asyncio.to_thread(import_module, f"playcall.models.providers.{choice.provider.prefix}")
     name = choice.name
     try:
         if not name and choice.provider.prefix != "local":
-            async with aclosing(await module.open_model("any/model", environ)) as any_model:
+            async with aclosing(await _open(choice.provider, "any/model", environ)) as any_model:
                 name = await _pick(choice, any_model, warn)
-        model: Adapter = await module.open_model(name, environ)
+        model = await _open(choice.provider, name, environ)
         try:
             await _check(model, warn)
         except BaseException:
@@ -82,6 +78,13 @@ async def open_model(choice: Choice, environ: Environ, warn: Warn = log_warning)
     except (BadCredentials, UnknownModel) as error:
         raise SetupError(str(error)) from None
     return model
+
+
+async def _open(provider: Provider, name: str, environ: Environ) -> "Adapter":
+    model = await provider.open(name, environ)
+    from playcall.models.external import as_adapter
+
+    return as_adapter(model, provider, name)
 
 
 async def _check(model: "Adapter", warn: Warn) -> None:

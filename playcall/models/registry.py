@@ -1,10 +1,14 @@
 """Every provider that `--model` can name. Nothing here imports an SDK or touches the network."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from importlib import import_module
 from importlib.util import find_spec
+from typing import Any, cast
 
 from playcall.core.errors import SetupError
+from playcall.core.registry import Registry
 from playcall.models.environment import (
     Environ,
     api_key,
@@ -15,6 +19,7 @@ from playcall.models.environment import (
     url_setting,
     uses_vertex,
 )
+from playcall.models.protocol import Model
 from playcall.playbooks.definitions.model import plain_spec
 from playcall.playbooks.problem import nearest
 
@@ -26,13 +31,14 @@ OPENROUTER_URL = "https://openrouter.ai/api/v1"
 
 @dataclass(frozen=True, kw_only=True)
 class Provider:
-    """Its code is the module `providers/PREFIX.py`, with `async def open_model(name, environ) -> Adapter`."""
-
     prefix: str
+    """What `--model` has before the colon. It is also the provider's name in the registry."""
+    open: Callable[[str, Environ], Awaitable[Model]]
+    """Takes the model's name after the colon, and the environment."""
     service: Callable[[Environ], str]
     """Names the service that the variables set up, or raises `SetupError` for what they lack."""
     has_key: Callable[[Environ], object] = lambda environ: False
-    """If so, it can be picked when nobody names a model."""
+    """A built-in provider with a key can be picked when nobody names a model."""
     price_list: str = ""
     """Its id in the price list, from which a model is picked if the provider itself lists none."""
     named_by_users: bool = False
@@ -40,12 +46,29 @@ class Provider:
     modules: tuple[str, ...] = ()
     """What the extra of the same name as the prefix installs."""
 
+    def validate(self, name: str) -> None:
+        if not name == self.prefix == name.lower():
+            raise ValueError(
+                f"its entry point and its prefix, `{self.prefix}`, must be the same lower-case word"
+            )
+
     def require_extra(self) -> None:
         if not all(map(find_spec, self.modules)):
             raise SetupError(
                 f"This model needs the `{self.prefix}` extra: install playcall[{self.prefix}]. "
                 "Or choose another model with --model."
             )
+
+
+def _built_in(prefix: str, service: Callable[[Environ], str], **traits: Any) -> Provider:
+    """Its code is `open_model` in the module `providers/PREFIX.py`."""
+
+    async def open_model(name: str, environ: Environ) -> Model:
+        # Importing an SDK takes a second or two, in which Temporal can start and other turns can go on.
+        module = await asyncio.to_thread(import_module, f"playcall.models.providers.{prefix}")
+        return cast(Model, await module.open_model(name, environ))
+
+    return Provider(prefix=prefix, open=open_model, service=service, **traits)
 
 
 def _keyed(variable: str, url_variable: str, url: str) -> Callable[[Environ], str]:
@@ -96,53 +119,46 @@ def _has(variable: str) -> Callable[[Environ], str]:
 
 
 # With several keys and no `--model`, the first provider here that has one is used.
-_PROVIDERS = (
-    Provider(
-        prefix="gemini",
-        service=gemini_service,
-        has_key=lambda environ: gemini_key(environ) or uses_vertex(environ),
-        price_list="google",
+BUILT_IN_PROVIDERS = (
+    _built_in(
+        "gemini", gemini_service, has_key=lambda env: gemini_key(env) or uses_vertex(env), price_list="google"
     ),
-    Provider(prefix="openai", service=_openai_service, has_key=_has("OPENAI_API_KEY"), price_list="openai"),
-    Provider(
-        prefix="anthropic",
-        service=_keyed("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", ANTHROPIC_URL),
+    _built_in("openai", _openai_service, has_key=_has("OPENAI_API_KEY"), price_list="openai"),
+    _built_in(
+        "anthropic",
+        _keyed("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", ANTHROPIC_URL),
         has_key=_has("ANTHROPIC_API_KEY"),
         price_list="anthropic",
         modules=("anthropic",),
     ),
-    Provider(
-        prefix="openrouter",
-        service=_keyed("OPENROUTER_API_KEY", "OPENROUTER_BASE_URL", OPENROUTER_URL),
+    _built_in(
+        "openrouter",
+        _keyed("OPENROUTER_API_KEY", "OPENROUTER_BASE_URL", OPENROUTER_URL),
         has_key=_has("OPENROUTER_API_KEY"),
         price_list="openrouter",
     ),
-    Provider(
-        prefix="azure",
-        service=_azure_service,
+    _built_in(
+        "azure",
+        _azure_service,
         has_key=_has("AZURE_OPENAI_API_KEY"),
         price_list="openai",
         named_by_users=True,
     ),
-    Provider(
-        prefix="bedrock",
-        service=_bedrock_service,
+    _built_in(
+        "bedrock",
+        _bedrock_service,
         has_key=_has("AWS_BEARER_TOKEN_BEDROCK"),
         price_list="aws",
         modules=("boto3",),
     ),
-    Provider(
-        prefix="ollama",
-        service=lambda environ: f"Ollama at {host_of(ollama_url(environ))}",
-        named_by_users=True,
-    ),
-    Provider(
-        prefix="local",
-        service=lambda environ: "this machine",
-        modules=("xllamacpp", "gguf", "safetensors", "ml_dtypes"),
+    _built_in("ollama", lambda environ: f"Ollama at {host_of(ollama_url(environ))}", named_by_users=True),
+    _built_in(
+        "local", lambda environ: "this machine", modules=("xllamacpp", "gguf", "safetensors", "ml_dtypes")
     ),
 )
-PROVIDERS = {provider.prefix: provider for provider in _PROVIDERS}
+PROVIDERS = Registry(
+    "model provider", "playcall.models", Provider, {each.prefix: each for each in BUILT_IN_PROVIDERS}
+)
 _BY_NAME = {
     "gemini": "gemini",
     "claude": "anthropic",
@@ -156,8 +172,8 @@ _BY_NAME = {
 def parse_spec(spec: str) -> tuple[Provider, str]:
     """Gives the provider and the model's name there, which is empty if the spec is the provider alone."""
     prefix, colon, name = plain_spec(spec).partition(":")
-    if (provider := PROVIDERS.get(prefix)) is None:
-        if colon and (meant := nearest(prefix, PROVIDERS) or _BY_NAME.get(prefix)):
+    if prefix not in PROVIDERS:
+        if colon and (meant := nearest(prefix, PROVIDERS.names()) or _BY_NAME.get(prefix)):
             guess = f"{meant}:{name}"
         else:
             meant = next(
@@ -165,9 +181,9 @@ def parse_spec(spec: str) -> tuple[Provider, str]:
             )
             guess = f"{meant}:{spec.strip()}"
         raise SetupError(
-            f"The model {spec.strip()!r} names no known provider. Begin it with one of {', '.join(PROVIDERS)}, "
-            f"as in {guess}."
+            f"The model {spec.strip()!r} names no known provider. "
+            f"Begin it with one of {', '.join(PROVIDERS.names())}, as in {guess}."
         )
     if colon and not name and prefix != "local":
         raise SetupError(f"Say which {prefix} model to use, as in {prefix}:NAME.")
-    return provider, name
+    return PROVIDERS[prefix], name

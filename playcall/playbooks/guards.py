@@ -14,24 +14,12 @@ from playcall.core.journal import EventKind
 from playcall.core.languages import in_language
 from playcall.core.session import Session
 from playcall.playbooks.definitions.guards import Approval, Guards
-from playcall.playbooks.definitions.tool import ClientTool, OpenApiTool, PythonTool
-from playcall.playbooks.definitions.webhook import Webhook
-from playcall.playbooks.flows.webhooks import definition_of
 from playcall.playbooks.moves import Question, Reject, UseTool
 from playcall.playbooks.release import Action, Release
 from playcall.playbooks.wording import agreement
 
 PLACEHOLDER = re.compile(r"\{([^{}\s]+)\}")
 _NUMBER = re.compile(r"(?<![\d.,])\d+(?:[.,]\d+)*")
-
-
-def guards_of(release: Release, action: Action) -> Guards | None:
-    match definition := definition_of(release, action.tool):
-        case OpenApiTool() | PythonTool():
-            return settings.guards if (settings := definition.actions.get(action.name)) else None
-        case ClientTool() | Webhook():
-            return definition.guards
-    return None
 
 
 def use_of(release: Release, action: Action, arguments: dict[str, Any], session: Session) -> UseTool | Reject:
@@ -45,7 +33,7 @@ def use_of(release: Release, action: Action, arguments: dict[str, Any], session:
         timeout=action.timeout,
         verbatim=action.search and bool(arguments.get("fallback")),
     )
-    if (guards := guards_of(release, action)) is None:
+    if (guards := action.guards) is None:
         return use
     if missing := [path for path in guards.once_per if value_at(arguments, path) in (None, "")]:
         return Reject(problem=f"Refused: {action.name} needs {', '.join(missing)}.")

@@ -8,15 +8,20 @@ from pydantic import Field
 
 from playcall.playbooks.definitions.agent import Agent
 from playcall.playbooks.definitions.base import Definition
+from playcall.playbooks.definitions.channel import StoredChannel
 from playcall.playbooks.definitions.companion import Companion, Profile
 from playcall.playbooks.definitions.flow import Flow, RouteGroup
+from playcall.playbooks.definitions.guards import Guards
 from playcall.playbooks.definitions.intent import Entity, Intent
 from playcall.playbooks.definitions.model import ModelOverride
 from playcall.playbooks.definitions.parameter import Parameter
 from playcall.playbooks.definitions.playbook import Playbook, Reference
 from playcall.playbooks.definitions.queue import Queue
-from playcall.playbooks.definitions.tool import Tool
+from playcall.playbooks.definitions.tool import ExternalTool, Tool
 from playcall.playbooks.definitions.webhook import Webhook
+
+WEBHOOK_TOOL = "webhooks/"
+"""Begins the name of the tool that stands for a flow's webhook. No file in tools/ can have such a name."""
 
 
 class Action(Definition):
@@ -37,6 +42,7 @@ class Action(Definition):
     timeout: float = 30
     search: bool = False
     """The output is an `answer` with `snippets`, as data stores and web search give."""
+    guards: Guards | None = None
 
 
 class Signature(NamedTuple):
@@ -63,7 +69,8 @@ class Release(Definition):
     queues: dict[str, Queue] = {}
     companions: dict[str, Companion] = {}
     profiles: dict[str, Profile] = {}
-    tools: dict[str, Tool] = {}
+    channels: dict[str, StoredChannel] = {}
+    tools: dict[str, Tool | ExternalTool] = {}
     actions: dict[str, dict[str, Action]] = {}
     """By tool, then by action."""
     files: dict[str, bytes] = Field({}, exclude=True, repr=False)
@@ -75,7 +82,23 @@ class Release(Definition):
 
     @classmethod
     def from_manifest(cls, manifest: bytes, files: dict[str, bytes]) -> Self:
-        return cls.model_validate_json(manifest).model_copy(update={"files": files})
+        stored = cls.model_validate_json(manifest)
+        actions = {
+            tool: {name: stored._with_guards(action) for name, action in actions.items()}
+            for tool, actions in stored.actions.items()
+        }
+        return stored.model_copy(update={"files": files, "actions": actions})
+
+    def _with_guards(self, action: Action) -> Action:
+        """Playcall 0.1 stored guards only in the definition of the tool or webhook."""
+        if "guards" in action.model_fields_set:
+            return action
+        tool = self.definition_of(action.tool)
+        guards = tool.guards if isinstance(tool, Webhook) else tool.guards_for(action.name)
+        return action.model_copy(update={"guards": guards})
+
+    def definition_of(self, tool: str) -> Tool | ExternalTool | Webhook:
+        return self.tools[tool] if tool in self.tools else self.webhooks[tool.removeprefix(WEBHOOK_TOOL)]
 
     def callee(self, reference: Reference) -> Signature | None:
         if reference.kind == "PLAYBOOK" and (playbook := self.playbooks.get(reference.name)):

@@ -1,9 +1,11 @@
-"""Webhooks that are still to be sent. A row is written with the journal entry that it points at.
+"""Events that channels have yet to deliver. A row is written with the journal entry that it points at.
 
-The rows of one conversation and webhook form a line, and only the first has a `due` time.
+The rows of one conversation and channel form a queue, and only the first has a `due` time.
 """
 
 import time
+import zlib
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -24,6 +26,7 @@ from sqlalchemy import (
 )
 
 from playcall.core.records import Record
+from playcall.playbooks.definitions.channel import StoredChannel
 from playcall.playbooks.definitions.notify import Notify
 from playcall.store.live import LiveEvent
 from playcall.store.store import Transaction, record_of
@@ -52,7 +55,7 @@ outbox = Table(
 class Delivery(Record, frozen=True, kw_only=True):
     conversation: str
     hook: int
-    """The webhook's place in the release's `notify` list."""
+    """Identifies the channel. See `channels_by_hook`."""
     sequence: int
     release: str
     event: str
@@ -70,19 +73,32 @@ class _Agent(Record, frozen=True):
 
 class _Manifest(Record, frozen=True):
     agent: _Agent
+    channels: dict[str, Any] = {}
+
+
+_ByHook = dict[int, tuple[str, StoredChannel]]
+
+
+def channels_by_hook(notify: Sequence[Notify], channels: Mapping[str, StoredChannel]) -> _ByHook:
+    """Each channel with its file's name, which is empty for a `notify` webhook.
+
+    A webhook's hook is its place in that list. A file's is negative, and made from its name, so that its queue
+    stays in order when a conversation moves to a release with other channels.
+    """
+    webhooks = {hook: ("", each.as_channel()) for hook, each in enumerate(notify)}
+    return webhooks | {-1 - zlib.crc32(name.encode()) // 2: (name, each) for name, each in channels.items()}
 
 
 def add(tx: Transaction, conversation: str, release: str, sequence: int, event: str) -> None:
-    for hook, notify in enumerate(_webhooks(tx, release)):
-        if notify.wants(event):
-            now = time.time()
+    for hook, (_, channel) in _channels(tx, release).items():
+        if channel.wants(event):
             delivery = Delivery(
                 conversation=conversation,
                 hook=hook,
                 sequence=sequence,
                 release=release,
                 event=event,
-                queued_at=now,
+                queued_at=time.time(),
             )
             tx.execute(outbox.insert(), msgspec.structs.asdict(delivery))
             _advance(tx, conversation, hook)
@@ -94,7 +110,7 @@ def next_due(tx: Transaction) -> float | None:
 
 
 def take(tx: Transaction, count: int, lease: float) -> list[Delivery]:
-    """Should the sender die, they fall due again when the lease ends."""
+    """Leases the rows that are due. If the sender dies, they fall due again when the lease ends."""
     now = time.time()
     query = select(outbox).where(outbox.c.due <= now).order_by(outbox.c.due).limit(count)
     rows = [record_of(row, Delivery) for row in tx.execute(query.with_for_update(skip_locked=True)).all()]
@@ -110,7 +126,7 @@ def done(tx: Transaction, delivery: Delivery) -> None:
 
 
 def failed(tx: Transaction, delivery: Delivery, problem: str, again_at: float | None) -> None:
-    """With no next attempt the row stays, for an operator to see, and its line moves on."""
+    """With no next attempt the row stays, for an operator to see, and its queue moves on."""
     _lock(tx, delivery.conversation)
     tx.execute(
         update(outbox).where(_is(delivery)).values(problem=problem, due=again_at, given_up=again_at is None)
@@ -125,47 +141,50 @@ def failing(tx: Transaction, limit: int) -> list[Delivery]:
 
 def revive(tx: Transaction) -> int:
     """Try again now whatever was given up. Gives how many there were."""
-    lines = select(outbox.c.conversation, outbox.c.hook).where(outbox.c.given_up).distinct()
+    queues = select(outbox.c.conversation, outbox.c.hook).where(outbox.c.given_up).distinct()
     count = 0
-    for conversation, hook in tx.execute(lines.order_by(outbox.c.conversation)).all():
+    for conversation, hook in tx.execute(queues.order_by(outbox.c.conversation)).all():
         _lock(tx, conversation)
-        dead = update(outbox).where(_line(conversation, hook), outbox.c.given_up)
+        dead = update(outbox).where(_queue(conversation, hook), outbox.c.given_up)
         count += tx.execute(dead.values(given_up=False, attempts=0, queued_at=time.time())).rowcount
         _advance(tx, conversation, hook)
     return count
 
 
 def _advance(tx: Transaction, conversation: str, hook: int) -> None:
-    """Make the line's first row due, unless one is."""
-    living = _line(conversation, hook) & ~outbox.c.given_up
-    first, due = tx.execute(select(func.min(outbox.c.sequence), func.min(outbox.c.due)).where(living)).one()
+    """Make the queue's first row due, unless one is."""
+    waiting = _queue(conversation, hook) & ~outbox.c.given_up
+    first, due = tx.execute(select(func.min(outbox.c.sequence), func.min(outbox.c.due)).where(waiting)).one()
     if first is not None and due is None:
-        tx.execute(update(outbox).where(living, outbox.c.sequence == first).values(due=time.time()))
+        tx.execute(update(outbox).where(waiting, outbox.c.sequence == first).values(due=time.time()))
         tx.events.append((OUTBOX, LiveEvent(type="outbox")))
 
 
 def _lock(tx: Transaction, conversation: str) -> Row[Any] | None:
-    """Rows are added under this lock, so none can slip in behind a line that is just ending."""
+    """Rows are added under this lock, so none can slip in behind a queue's last row as that is deleted."""
     return tx.execute(
         select(conversations.c.id).where(conversations.c.id == conversation).with_for_update()
     ).first()
 
 
-def _line(conversation: str, hook: int) -> ColumnElement[bool]:
+def _queue(conversation: str, hook: int) -> ColumnElement[bool]:
     return (outbox.c.conversation == conversation) & (outbox.c.hook == hook)
 
 
 def _is(delivery: Delivery) -> ColumnElement[bool]:
     """The count of attempts keeps out a sender whose lease has run out."""
     this = (outbox.c.sequence == delivery.sequence) & (outbox.c.attempts == delivery.attempts)
-    return _line(delivery.conversation, delivery.hook) & this
+    return _queue(delivery.conversation, delivery.hook) & this
 
 
-def _webhooks(tx: Transaction, release: str) -> list[Notify]:
+def _channels(tx: Transaction, release: str) -> _ByHook:
     """A release never changes, so each connection reads it once."""
-    known: dict[str, list[Notify]] = tx.connection.info.setdefault("webhooks", {})
+    known: dict[str, _ByHook] = tx.connection.info.setdefault("channels", {})
     if release not in known:
         manifest = tx.scalar(select(releases.c.manifest).where(releases.c.id == release))
-        declared = msgspec.json.decode(manifest, type=_Manifest).agent.notify if manifest else []
-        known[release] = [Notify.model_validate(notify) for notify in declared]
+        stored = msgspec.json.decode(manifest or b'{"agent": {}}', type=_Manifest)
+        known[release] = channels_by_hook(
+            [Notify.model_validate(each) for each in stored.agent.notify],
+            {name: StoredChannel.model_validate(each) for name, each in stored.channels.items()},
+        )
     return known[release]

@@ -1,7 +1,6 @@
 """Tools with a `function` key, which the client application runs."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NoReturn
 
 from jsonschema import Draft202012Validator, SchemaError
@@ -12,16 +11,10 @@ from referencing.jsonschema import DRAFT202012, SchemaResource
 from playcall.core.errors import DefinitionError
 from playcall.playbooks.definitions.tool import ClientTool
 from playcall.playbooks.release import Action
-from playcall.tools.protocol import ToolError
-from playcall.tools.registry import Description, Resources, check_function_name
-
-
-def files_of(name: str, definition: ClientTool, folder: Path) -> list[str]:
-    return []
+from playcall.tools.protocol import Description, Resources, ToolError, ToolKind
 
 
 def describe(name: str, definition: ClientTool, files: Mapping[str, bytes]) -> Description:
-    check_function_name(name)
     function = definition.function
     _check(function.input, "input")
     _check(function.output, "output")
@@ -37,20 +30,19 @@ def describe(name: str, definition: ClientTool, files: Mapping[str, bytes]) -> D
     action = Action(
         tool=name,
         name=name,
-        description=definition.description,
         parameters=parameters,
         result=function.output,
         effect="read" if definition.read_only else "write",
         runner="client",
-        timeout=definition.timeout,
     )
     return Description([action])
 
 
-def open_runner(
-    name: str, definition: ClientTool, files: Mapping[str, bytes], resources: Resources
-) -> NoReturn:
-    raise ToolError(f"Only the client application can run {name}.")
+def open_runner(definition: ClientTool, files: Mapping[str, bytes], resources: Resources) -> NoReturn:
+    raise ToolError("Only the client application can run this tool.")
+
+
+KIND = ToolKind(definition=ClientTool, describe=describe, open_runner=open_runner)
 
 
 def _check(schema: dict[str, Any], key: str) -> None:

@@ -2,9 +2,16 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
 
+from playcall.core.errors import DefinitionError
+from playcall.playbooks.definitions.base_tool import ToolBase, validate_kind
+from playcall.playbooks.definitions.tool import BUILT_IN_TOOLS, ToolDefinition
 from playcall.playbooks.release import Action
+
+if TYPE_CHECKING:
+    from playcall.models.ranking.embedder import Embedder
 
 
 class ToolError(Exception):
@@ -54,3 +61,39 @@ class Runner(Protocol):
         """Make one attempt within `action.timeout` and return JSON. The arguments fit `action.parameters`."""
 
     async def aclose(self) -> None: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resources:
+    """What a worker provides to its tools."""
+
+    environ: Mapping[str, str]
+    embedder: "Embedder | None"
+    cache: Path
+
+
+@dataclass(frozen=True)
+class Description:
+    actions: list[Action]
+    warnings: tuple[DefinitionError, ...] = ()
+    """Reported by `playcall check`, and never raised."""
+    trusted: frozenset[str] = frozenset()
+    """Session parameters that fill bound arguments. `playcall check` requires that they are trusted."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolKind:
+    """Its name in the registry is the key that marks a file in tools/ as one of its kind."""
+
+    definition: type[ToolBase]
+    describe: Callable[[str, Any, Mapping[str, bytes]], Description]
+    """Takes the tool's name, its definition and its files. Raises `DefinitionError` if it cannot be used."""
+    open_runner: Callable[[Any, Mapping[str, bytes], Resources], Runner]
+    """Takes the definition and the release's files. Runs in a thread, so it may be slow."""
+    files_of: Callable[[Any, Path], list[str]] = lambda definition, folder: []
+    """The files that a release must hold for the tool, as POSIX paths inside the agent folder."""
+
+    def validate(self, name: str) -> None:
+        validate_kind(name, self.definition, ToolDefinition)
+        if taken := sorted(self.definition.model_fields.keys() & BUILT_IN_TOOLS):
+            raise ValueError(f"its field `{taken[0]}` would make its files those of a built-in kind")

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextvars
-import dataclasses
 import inspect
 import re
 import threading
@@ -14,26 +13,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import from_json, to_json
-
 from playcall.core.errors import DefinitionError
 from playcall.playbooks.definitions.tool import PythonTool
 from playcall.playbooks.release import Action
 from playcall.tools.modules import Modules, imported_paths
 from playcall.tools.omissions import check_exports, omitted_functions
 from playcall.tools.paths import locate, read_inside
-from playcall.tools.protocol import CallContext, ToolError, Uncertain
-from playcall.tools.registry import Description, Resources
-from playcall.tools.secrets import Secrets
-from playcall.tools.settings import UNCHOSEN_MODEL, WARNING, check_names, configured
+from playcall.tools.protocol import CallContext, Description, Resources, Runner, ToolKind
 from playcall.tools.signatures import Signature
+from playcall.tools.supervised import SupervisedRunner, explain_error
 
 AT = ("python",)
-_SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)$", re.IGNORECASE)
-_SHORTEST_SECRET_VARIABLE = 8
 
 
-def files_of(name: str, definition: PythonTool, folder: Path) -> list[str]:
+def files_of(definition: PythonTool, folder: Path) -> list[str]:
     paths = [_entry(definition)]
     for path in paths:
         try:
@@ -52,66 +45,42 @@ def describe(name: str, definition: PythonTool, files: Mapping[str, bytes]) -> D
         signatures = _signatures(definition, modules)
         module = modules.load(path := _entry(definition))
         check_exports(path, module)
-    check_names(definition, signatures)
-    return Description(
-        [
-            configured(
-                name, definition, key, description=s.description, parameters=s.parameters, result=s.result
-            )
-            for key, s in signatures.items()
-        ],
-        tuple(omitted_functions(path, files[path], module, signatures)),
-    )
+    actions = [
+        Action(
+            tool=name,
+            name=key,
+            description=s.description,
+            parameters=s.parameters,
+            result=s.result,
+            effect="write",
+        )
+        for key, s in signatures.items()
+    ]
+    return Description(actions, tuple(omitted_functions(path, files[path], module, signatures)))
 
 
-def open_runner(
-    name: str, definition: PythonTool, files: Mapping[str, bytes], resources: Resources
-) -> "PythonRunner":
+def open_runner(definition: PythonTool, files: Mapping[str, bytes], resources: Resources) -> Runner:
     modules = Modules.open(files)
     try:
-        return PythonRunner(modules, _signatures(definition, modules), resources.environ)
+        runner = PythonRunner(modules, _signatures(definition, modules))
     except BaseException:
         modules.close()
         raise
+    return SupervisedRunner(runner, resources.environ, partial(_explain, modules=modules))
+
+
+KIND = ToolKind(definition=PythonTool, describe=describe, open_runner=open_runner, files_of=files_of)
 
 
 class PythonRunner:
-    def __init__(
-        self, modules: Modules, signatures: dict[str, Signature], environ: Mapping[str, str]
-    ) -> None:
-        self._modules = modules
-        self._signatures = signatures
-        self._secret_values = [
-            value
-            for name, value in environ.items()
-            if _SECRET_VARIABLE.search(name) and len(value) >= _SHORTEST_SECRET_VARIABLE
-        ]
+    def __init__(self, modules: Modules, signatures: dict[str, Signature]) -> None:
+        self._modules, self._signatures = modules, signatures
 
     async def call(self, action: Action, arguments: dict[str, Any], context: CallContext) -> Any:
-        if action.effect == "write" and context.loopback_writes_only:
-            raise ToolError(UNCHOSEN_MODEL)
-        secrets = Secrets({}, context)
-        for value in self._secret_values:
-            secrets.remember(value)
         signature = self._signatures[action.name]
-        try:
-            async with asyncio.timeout(action.timeout) as timer:
-                keywords = signature.keywords(
-                    arguments, dataclasses.replace(context, secret=secrets.of_customer)
-                )
-                result = partial(signature.function, **keywords)
-                output = result() if inspect.iscoroutinefunction(result) else await _in_thread(result)
-                if inspect.isawaitable(output):
-                    output = await output
-        except ToolError as error:
-            error.args = (secrets.scrub(str(error)),)
-            raise error from None
-        except (Exception, SystemExit) as error:
-            if timer.expired():
-                raise Uncertain(f"{action.name} did not finish within {action.timeout:g} s.") from None
-            _log_failure(action, secrets.scrub(_explain(error, self._modules)))
-            raise Uncertain(f"{action.name} failed with an internal error.") from None
-        return secrets.scrub(_as_json(output))
+        function = partial(signature.function, **signature.keywords(arguments, context))
+        output = function() if inspect.iscoroutinefunction(function) else await _in_thread(function)
+        return await output if inspect.isawaitable(output) else output
 
     async def aclose(self) -> None:
         self._modules.close()
@@ -134,22 +103,6 @@ async def _in_thread(function: Callable[[], Any]) -> Any:
     if error is not None:
         raise error
     return output
-
-
-def _as_json(output: Any) -> Any:
-    """The function has run, so nothing about its result may turn the call into a failure."""
-    if output is None:
-        return {"status": "done"}
-    try:
-        return from_json(to_json(output, inf_nan_mode="null"))
-    except ValueError:
-        return {WARNING: f"The call succeeded, but its {type(output).__name__} cannot be written as JSON."}
-
-
-def _log_failure(action: Action, cause: str) -> None:
-    from playcall.core.logs import log
-
-    log.error("tool failed", tool=action.tool, action=action.name, cause=cause)
 
 
 def _entry(definition: PythonTool) -> str:
@@ -197,4 +150,4 @@ def _explain(error: BaseException, modules: Modules) -> str:
         (modules.path_of(frame.filename), frame.lineno) for frame in traceback.extract_tb(error.__traceback__)
     ]
     places = [f" ({path}, line {line})" for path, line in frames if path]
-    return f"{type(error).__name__}: {error}{places[-1] if places else ''}"
+    return explain_error(error) + (places[-1] if places else "")

@@ -1,85 +1,62 @@
-"""The kinds of tool. Each is a module with three functions, imported only when an agent uses it."""
+"""The kinds of tool. A kind's module is imported only when an agent uses it."""
 
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from importlib import import_module
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import Any
 
-from playcall.core.errors import DefinitionError
-from playcall.playbooks.definitions.knowledge import DataStoreTool, WebSearchTool
-from playcall.playbooks.definitions.tool import ClientTool, OpenApiTool, PythonTool, Tool
+from playcall.core.registry import Registry
+from playcall.playbooks.definitions.base_tool import ToolBase
+from playcall.playbooks.definitions.tool import BUILT_IN_TOOLS, ExternalTool
 from playcall.playbooks.definitions.webhook import Webhook
-from playcall.playbooks.release import Action
-from playcall.tools.protocol import Runner
+from playcall.tools.protocol import Description, Runner, ToolKind
+from playcall.tools.protocol import Resources as Resources
+from playcall.tools.settings import with_settings
+from playcall.tools.supervised import SupervisedRunner
 
-if TYPE_CHECKING:
-    from playcall.models.ranking.embedder import Embedder
-
-_MODULES: dict[type, str] = {
-    OpenApiTool: "playcall.tools.openapi.kind",
-    PythonTool: "playcall.tools.python",
-    ClientTool: "playcall.tools.client",
-    DataStoreTool: "playcall.knowledge.data_store",
-    WebSearchTool: "playcall.knowledge.web_search",
-    Webhook: "playcall.tools.webhook",
-}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Resources:
-    """What a worker lends to its tools."""
-
-    environ: Mapping[str, str]
-    embedder: "Embedder | None"
-    cache: Path
+TOOL_KINDS = Registry(
+    "tool kind",
+    "playcall.tools",
+    ToolKind,
+    {
+        "openapi": "playcall.tools.openapi.kind:KIND",
+        "python": "playcall.tools.python:KIND",
+        "function": "playcall.tools.client:KIND",
+        "documents": "playcall.knowledge.data_store:KIND",
+        "web_search": "playcall.knowledge.web_search:KIND",
+    },
+)
+_KEYS = {definition: key for key, definition in BUILT_IN_TOOLS.items()}
 
 
-@dataclass(frozen=True)
-class Description:
-    actions: list[Action]
-    warnings: tuple[DefinitionError, ...] = ()
-    """Each has a message, a mend and a place in the tool's file. None is raised."""
-    trusted: frozenset[str] = frozenset()
-    """Session parameters that fill bound arguments. Calls are refused unless these are trusted."""
+def _resolve(tool: ToolBase) -> tuple[ToolKind, Any]:
+    """The tool's kind, and its definition as that kind's own model. Raises `SetupError`."""
+    if isinstance(tool, ExternalTool):
+        kind = TOOL_KINDS[tool.kind]
+        return kind, kind.definition.model_validate(tool.settings)
+    return TOOL_KINDS[_KEYS[type(tool)]], tool
 
 
-class ToolKind(Protocol):
-    def files_of(self, name: str, definition: Any, folder: Path) -> list[str]: ...
-
-    def describe(self, name: str, definition: Any, files: Mapping[str, bytes]) -> Description: ...
-
-    def open_runner(
-        self, name: str, definition: Any, files: Mapping[str, bytes], resources: Resources
-    ) -> Runner: ...
+def files_of(name: str, tool: ToolBase, folder: Path) -> list[str]:
+    kind, definition = _resolve(tool)
+    return kind.files_of(definition, folder)
 
 
-def check_function_name(name: str) -> None:
-    """For a tool whose one action is named after its file."""
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", name):
-        raise DefinitionError(
-            f"{name} cannot be the name of a function",
-            mend="Name the file with up to 64 letters, digits, _ or -, starting with a letter.",
-        )
-
-
-def _kind(definition: Tool | Webhook) -> ToolKind:
-    return cast(ToolKind, import_module(_MODULES[type(definition)]))
-
-
-def files_of(name: str, definition: Tool, folder: Path) -> list[str]:
-    """The files that the tool needs in a release, as POSIX paths inside the agent folder."""
-    return _kind(definition).files_of(name, definition, folder)
-
-
-def describe_tool(name: str, definition: Tool, files: Mapping[str, bytes]) -> Description:
-    """Raises `DefinitionError` if the tool cannot be used."""
-    return _kind(definition).describe(name, definition, files)
+def describe_tool(name: str, tool: ToolBase, files: Mapping[str, bytes]) -> Description:
+    """The tool's actions, with its file's settings and guards. Raises `DefinitionError` if it cannot be used."""
+    kind, definition = _resolve(tool)
+    description = kind.describe(name, definition, files)
+    return replace(description, actions=with_settings(description.actions, tool))
 
 
 def open_runner(
-    name: str, definition: Tool | Webhook, files: Mapping[str, bytes], resources: Resources
+    name: str, tool: ToolBase | Webhook, files: Mapping[str, bytes], resources: Resources
 ) -> Runner:
-    """May be slow, and needs no event loop."""
-    return _kind(definition).open_runner(name, definition, files, resources)
+    """May be slow, and needs no event loop. Raises `SetupError` if the tool's kind is not installed."""
+    if isinstance(tool, Webhook):
+        from playcall.tools.webhook import WebhookRunner
+
+        return WebhookRunner(tool, resources.environ)
+    kind, definition = _resolve(tool)
+    runner = kind.open_runner(definition, files, resources)
+    return SupervisedRunner(runner, resources.environ) if isinstance(tool, ExternalTool) else runner

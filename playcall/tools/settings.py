@@ -1,11 +1,12 @@
 """Applies a tool file's settings to its actions."""
 
 import difflib
+import re
 from collections.abc import Collection
-from typing import Any
 
 from playcall.core.errors import DefinitionError
-from playcall.playbooks.definitions.tool import ActionSettings, OpenApiTool, PythonTool
+from playcall.playbooks.definitions.base_tool import ToolBase
+from playcall.playbooks.definitions.tool import ActionSettings, ToolDefinition
 from playcall.playbooks.release import Action
 
 WARNING = "_warning"
@@ -16,7 +17,7 @@ UNCHOSEN_MODEL = (
 )
 
 
-def check_names(definition: OpenApiTool | PythonTool, names: Collection[str]) -> None:
+def check_names(definition: ToolDefinition, names: Collection[str]) -> None:
     """A setting under a misspelt name would silently not apply."""
     for name in definition.actions:
         if name not in names:
@@ -28,26 +29,32 @@ def check_names(definition: OpenApiTool | PythonTool, names: Collection[str]) ->
             )
 
 
-def configured(
-    tool: str,
-    definition: OpenApiTool | PythonTool,
-    name: str,
-    *,
-    description: str,
-    parameters: dict[str, Any],
-    result: dict[str, Any],
-    reads: bool = False,
-) -> Action:
-    settings = definition.actions.get(name) or ActionSettings()
-    reads = reads if settings.read_only is None else settings.read_only
-    idempotent = definition.idempotent if settings.idempotent is None else settings.idempotent
-    return Action(
-        tool=tool,
-        name=name,
-        description=settings.description or description or definition.description,
-        parameters=parameters,
-        result=result,
-        effect="read" if reads else "write",
-        idempotent=idempotent and not reads,
-        timeout=settings.timeout or definition.timeout,
-    )
+def with_settings(actions: list[Action], definition: ToolBase) -> list[Action]:
+    """The actions as a kind has described them, with what the author has set for each, guards included."""
+    if isinstance(definition, ToolDefinition):
+        check_names(definition, [action.name for action in actions])
+    return [_configured(action, definition) for action in actions]
+
+
+def _configured(action: Action, definition: ToolBase) -> Action:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", action.name):
+        raise DefinitionError(
+            f"{action.name} cannot be the name of a function",
+            mend=f"Name the {'file' if action.name == action.tool else 'action'} with up to 64 letters, digits, "
+            "_ or -, starting with a letter.",
+        )
+    settings, idempotent = ActionSettings(), action.idempotent
+    if isinstance(definition, ToolDefinition):
+        settings, idempotent = (
+            definition.actions.get(action.name, settings),
+            idempotent or definition.idempotent,
+        )
+    reads = action.effect == "read" if settings.read_only is None else settings.read_only
+    changes = {
+        "description": settings.description or action.description or definition.description,
+        "effect": "read" if reads else "write",
+        "idempotent": not reads and (idempotent if settings.idempotent is None else settings.idempotent),
+        "timeout": settings.timeout or definition.timeout,
+        "guards": definition.guards_for(action.name) or action.guards,
+    }
+    return action.model_copy(update=changes)

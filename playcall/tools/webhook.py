@@ -16,16 +16,11 @@ from playcall.tools.openapi.credentials import Credentials
 from playcall.tools.openapi.requests import RequestDraft
 from playcall.tools.openapi.responses import refusal
 from playcall.tools.openapi.wire import exchange
-from playcall.tools.protocol import CallContext, Runner, ToolError, Uncertain
-from playcall.tools.registry import Resources
+from playcall.tools.protocol import CallContext, ToolError, Uncertain
 from playcall.tools.secrets import Secrets, setting
 from playcall.tools.settings import UNCHOSEN_MODEL
 
 MAX_RESPONSE_BYTES = 64 * 1024
-
-
-def open_runner(name: str, definition: Webhook, files: Mapping[str, bytes], resources: Resources) -> Runner:
-    return WebhookRunner(definition, resources.environ)
 
 
 class WebhookRunner:

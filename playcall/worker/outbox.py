@@ -1,25 +1,23 @@
-"""Sends the outbox's webhooks, signed as Standard Webhooks lays down. Any number of workers may."""
+"""Hands the outbox's events to their channels, in order and with retries. Any number of workers may do so."""
 
 import asyncio
-import base64
-import hmac
 import time
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 
-import httpx
 import msgspec
 
-from playcall.core.errors import Unavailable
-from playcall.core.http import make_client, retry_after
+from playcall.channels.protocol import Channel, NotDelivered, Outgoing
+from playcall.channels.registry import open_channel
+from playcall.core.errors import SetupError, Unavailable
 from playcall.core.journal import EventKind
 from playcall.core.logs import log
+from playcall.core.open_once import OpenOnce
 from playcall.engine.records.requests import Reply
 from playcall.engine.tickets.changes import TicketChange
-from playcall.playbooks.definitions.base import FromEnvironment
-from playcall.playbooks.definitions.notify import UNASKED, Notify
+from playcall.playbooks.definitions.channel import REPLIED, UNASKED, StoredChannel
 from playcall.store import outbox
 from playcall.store.journal import journal
 from playcall.store.outbox import OUTBOX, Delivery
@@ -30,30 +28,21 @@ TIMEOUT = 15
 LEASE = 2 * TIMEOUT
 MAX_AT_ONCE = 64
 MAX_PAUSE = 3600
-MIN_KEY_BYTES = 24
-_MAX_ANSWER_BYTES = 64_000
 _RECHECK = 5
-"""Seconds after which an idle sender reads the store unprompted, since live events can be lost."""
-
-
-class _Failed(Exception):
-    """The message goes to the store and the log, so it never quotes the URL, the secret or the answer."""
-
-    def __init__(self, problem: str, retry_after: float | None = None) -> None:
-        super().__init__(problem)
-        self.retry_after = retry_after or 0
+"""Seconds after which an idle sender reads the store anyway, since live events can be lost."""
 
 
 class Sender:
     def __init__(self, store: Store, releases: Releases, environ: Mapping[str, str]) -> None:
         self._store, self._releases, self._environ = store, releases, environ
+        self._channels = OpenOnce[Channel]()
         self._wake = asyncio.Event()
         self._stopping = False
         self._sending: dict[asyncio.Task[None], Delivery] = {}
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """It is stopped and not cancelled, since what a cancelled transaction took would wait out its lease."""
+        """The loop is stopped and not cancelled, since rows that it was just taking would stay leased."""
         sending = asyncio.create_task(self._run())
         try:
             yield
@@ -64,11 +53,11 @@ class Sender:
 
     async def _run(self) -> None:
         with self._store.live.listen(OUTBOX, lambda _: self._wake.set()):
-            async with make_client(timeout=TIMEOUT) as client, asyncio.TaskGroup() as group:
+            async with aclosing(self._channels), asyncio.TaskGroup() as group:
                 while not self._stopping:
                     self._wake.clear()
                     try:
-                        pause = await self._start_due(client, group)
+                        pause = await self._start_due(group)
                     except Exception:
                         log.exception("outbox cannot be read")
                         pause = _RECHECK
@@ -80,7 +69,7 @@ class Sender:
             for delivery in unfinished:
                 await self._store.write(outbox.failed, delivery, "The worker stopped.", time.time())
 
-    async def _start_due(self, client: httpx.AsyncClient, group: asyncio.TaskGroup) -> float:
+    async def _start_due(self, group: asyncio.TaskGroup) -> float:
         """Gives the seconds until there may be more to do."""
         room = MAX_AT_ONCE - len(self._sending)
         if not room or (due := await self._store.read(outbox.next_due)) is None:
@@ -89,7 +78,7 @@ class Sender:
             return min(due - time.time(), _RECHECK)
         taken = await self._store.write(outbox.take, room, LEASE)
         for delivery in taken:
-            task = group.create_task(self._deliver(client, delivery))
+            task = group.create_task(self._deliver(delivery))
             self._sending[task] = delivery
             task.add_done_callback(self._ended)
         return 0 if taken else 0.05
@@ -98,79 +87,60 @@ class Sender:
         del self._sending[task]
         self._wake.set()
 
-    async def _deliver(self, client: httpx.AsyncClient, delivery: Delivery) -> None:
+    async def _deliver(self, delivery: Delivery) -> None:
         try:
-            notify = (await self._releases.get(delivery.release)).agent.notify[delivery.hook]
+            release = await self._releases.get(delivery.release)
+            name, channel = outbox.channels_by_hook(release.agent.notify, release.channels)[delivery.hook]
             after = delivery.sequence - 1
             (entry,) = await self._store.read(journal.entries, delivery.conversation, after=after, limit=1)
             try:
-                if entry.body is not None:
-                    await self._post(
-                        client, notify, f"msg_{entry.envelope.hash[:32]}", _body(delivery, entry)
-                    )
-            except _Failed as failure:
-                await self._put_off(delivery, notify, failure)
+                if entry.body is not None:  # Otherwise the conversation has been erased.
+                    await self._send(channel, _outgoing(delivery, entry))
+            except NotDelivered as failure:
+                problem = f"channels/{name}: {failure}" if name else str(failure)
+                await self._postpone(delivery, channel, problem, failure.retry_after or 0)
             else:
                 await self._store.write(outbox.done, delivery)
-        except Exception:  # The lease runs out, and it is tried again.
+        except Exception:  # The lease runs out, and the delivery is tried again.
             log.exception("webhook broke", conversation=delivery.conversation)
 
-    async def _put_off(self, delivery: Delivery, notify: Notify, failure: _Failed) -> None:
-        backoff = notify.retry_after * 2 ** min(delivery.attempts - 1, 32)
-        again_at = time.time() + min(max(backoff, failure.retry_after), max(MAX_PAUSE, notify.retry_after))
-        given_up = again_at > delivery.queued_at + notify.give_up_after
+    async def _send(self, stored: StoredChannel, outgoing: Outgoing) -> None:
+        """Releases that define a channel alike share its connections."""
+        try:
+            async with asyncio.timeout(TIMEOUT):
+                channel = await self._channels.get(
+                    stored.model_dump_json(), lambda: asyncio.to_thread(open_channel, stored, self._environ)
+                )
+                await channel.send(outgoing)
+        except NotDelivered:
+            raise
+        except SetupError as error:
+            raise NotDelivered(str(error)) from None
+        except TimeoutError:
+            raise NotDelivered("No answer: TimeoutError.") from None
+        except Exception as error:  # Its text is left out, since it may quote a secret or a message.
+            raise NotDelivered(f"The channel failed with {type(error).__name__}.") from None
+
+    async def _postpone(
+        self, delivery: Delivery, channel: StoredChannel, problem: str, at_least: float
+    ) -> None:
+        backoff = channel.retry_after * 2 ** min(delivery.attempts - 1, 32)
+        again_at = time.time() + min(max(backoff, at_least), max(MAX_PAUSE, channel.retry_after))
+        given_up = again_at > delivery.queued_at + channel.give_up_after
         (log.error if given_up else log.warning)(
             "webhook given up" if given_up else "webhook failed",
             conversation=delivery.conversation,
             hook=delivery.hook,
             attempt=delivery.attempts,
-            problem=str(failure),
+            problem=problem,
         )
-        await self._store.write(outbox.failed, delivery, str(failure), None if given_up else again_at)
-
-    async def _post(self, client: httpx.AsyncClient, notify: Notify, id: str, body: bytes) -> None:
-        url = notify.url if isinstance(notify.url, str) else self._variable(notify.url)
-        timestamp = str(int(time.time()))
-        signed = f"{id}.{timestamp}.".encode() + body
-        digests = (hmac.digest(key, signed, "sha256") for key in self._keys(notify.secret))
-        headers = {
-            "content-type": "application/json",
-            "webhook-id": id,
-            "webhook-timestamp": timestamp,
-            "webhook-signature": " ".join(f"v1,{base64.b64encode(digest).decode()}" for digest in digests),
-        }
-        try:
-            async with (
-                asyncio.timeout(TIMEOUT),
-                client.stream("POST", url, content=body, headers=headers) as answer,
-            ):
-                async for _ in answer.aiter_raw():  # Reading to the end keeps the connection.
-                    if answer.num_bytes_downloaded > _MAX_ANSWER_BYTES:
-                        break
-        except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
-            raise _Failed(f"No answer: {type(error).__name__}.") from None
-        if not answer.is_success:
-            raise _Failed(f"The answer was {answer.status_code}.", retry_after(answer.headers))
-
-    def _variable(self, reference: FromEnvironment) -> str:
-        if not (value := self._environ.get(reference.env, "").strip()):
-            raise _Failed(f"The worker's environment has no {reference.env}.")
-        return value
-
-    def _keys(self, secret: FromEnvironment) -> list[bytes]:
-        """Several, with spaces between them, while a secret is being replaced."""
-        encoded = self._variable(secret).split()
-        with suppress(ValueError):
-            keys = [base64.b64decode(text.removeprefix("whsec_"), validate=True) for text in encoded]
-            if min(map(len, keys)) >= MIN_KEY_BYTES:
-                return keys
-        raise _Failed(f"{secret.env} must be `whsec_` and at least {MIN_KEY_BYTES} bytes in base64.")
+        await self._store.write(outbox.failed, delivery, problem, None if given_up else again_at)
 
 
-def _body(delivery: Delivery, entry: journal.JournalEntry) -> bytes:
-    envelope = entry.envelope
+def _outgoing(delivery: Delivery, entry: journal.JournalEntry) -> Outgoing:
+    envelope, reply = entry.envelope, None
     data: dict[str, Any] = {"conversation": envelope.conversation, "cursor": envelope.sequence}
-    if delivery.event == UNASKED:
+    if delivery.event in (UNASKED, REPLIED):
         reply = entry.read(Reply)
         data |= {"turn": reply.id, "state": reply.state, "owner": reply.owner}
         data |= {"messages": reply.messages, "tool_call": reply.tool_call}
@@ -178,14 +148,21 @@ def _body(delivery: Delivery, entry: journal.JournalEntry) -> bytes:
         data |= {"state": entry.read(dict)["state"]}
     else:
         data |= {"actor": envelope.actor, **msgspec.structs.asdict(entry.read(TicketChange))}
-    moment = datetime.fromtimestamp(envelope.time / 1000, UTC)
-    return msgspec.json.encode({"type": delivery.event, "timestamp": moment, "data": _spelt_out(data)})
+    return Outgoing(
+        id=f"msg_{envelope.hash[:32]}",
+        conversation=envelope.conversation,
+        event=delivery.event,
+        time=datetime.fromtimestamp(envelope.time / 1000, UTC),
+        messages=reply.messages if reply else (),
+        parameters=reply.parameters if reply else {},
+        data=_with_defaults(data),
+    )
 
 
-def _spelt_out(value: Any) -> Any:
+def _with_defaults(value: Any) -> Any:
     """Records leave out their defaults, which a receiver cannot know."""
     if isinstance(value, msgspec.Struct):
         value = msgspec.structs.asdict(value)
     if isinstance(value, dict):
-        return {key: _spelt_out(item) for key, item in value.items()}
-    return [_spelt_out(item) for item in value] if isinstance(value, tuple) else value
+        return {key: _with_defaults(item) for key, item in value.items()}
+    return [_with_defaults(item) for item in value] if isinstance(value, tuple) else value

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from playcall.playbooks.definitions.webhook import Webhook
-from playcall.playbooks.flows.webhooks import definition_of
 from playcall.playbooks.problem import Keys, Problem, suggest
 from playcall.playbooks.release import Action, Release
 from playcall.playbooks.schema_shape import Schema, Shape
@@ -23,7 +22,7 @@ class Arguments:
     def __init__(self, release: Release, action: Action) -> None:
         self._owner, self._hint = action.name, ""
         schema = action.parameters
-        if isinstance(webhook := definition_of(release, action.tool), Webhook):
+        if isinstance(webhook := release.definition_of(action.tool), Webhook):
             self._owner, self._hint = action.tool, _FOR_WEBHOOKS
             schema = _schema_of(_request_of(webhook))
         # A model passes only the arguments that are listed, unless the schema invites others.

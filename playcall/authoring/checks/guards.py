@@ -9,10 +9,9 @@ from playcall.core.expressions.syntax import Constant, ExpressionError, Lookup, 
 from playcall.core.expressions.templates import lookups_in
 from playcall.core.languages import in_language
 from playcall.playbooks.definitions.guards import Approval, Guards
-from playcall.playbooks.flows.webhooks import WEBHOOK_TOOL
-from playcall.playbooks.guards import PLACEHOLDER, guards_of
+from playcall.playbooks.guards import PLACEHOLDER
 from playcall.playbooks.problem import Keys, Problem, suggest
-from playcall.playbooks.release import Action
+from playcall.playbooks.release import WEBHOOK_TOOL, Action
 
 _SEES = "A guard sees only the call's arguments, by name, and trusted parameters, as `$session.params.NAME`."
 _NO_CLOCK = (
@@ -27,7 +26,7 @@ _UNAVAILABLE = {
 def check_guards(subject: Subject) -> Iterator[Problem]:
     release = subject.release
     for action in (action for actions in release.actions.values() for action in actions.values()):
-        if guards := guards_of(release, action):
+        if guards := action.guards:
             if action.tool.startswith(WEBHOOK_TOOL):
                 at: Keys = ("webhooks", action.tool.removeprefix(WEBHOOK_TOOL))
             else:

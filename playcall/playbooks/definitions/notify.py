@@ -2,43 +2,38 @@
 
 from fnmatch import fnmatchcase
 from typing import Annotated
-from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, field_validator
+from pydantic import Field
 
-from playcall.core.journal import EventKind, TicketEvent
 from playcall.playbooks.definitions.base import Definition, Duration, FromEnvironment
+from playcall.playbooks.definitions.channel import (
+    EVENTS,
+    REPLIED,
+    StoredChannel,
+    Url,
+    WebhookChannel,
+    event_pattern,
+)
+from playcall.playbooks.definitions.channel import UNASKED as UNASKED
 
-UNASKED = "message.sent"
-EVENTS = (UNASKED, EventKind.ENDED.value, *(kind.value for kind in TicketEvent))
-
-
-def _names_events(pattern: str) -> str:
-    if not any(fnmatchcase(event, pattern) for event in EVENTS):
-        raise ValueError(f"`{pattern}` is no event; choose from {', '.join(EVENTS)}, or ticket.*")
-    return pattern
+_EVENTS = tuple(event for event in EVENTS if event != REPLIED)
 
 
 class Notify(Definition):
-    url: str | FromEnvironment
+    """A webhook for the client application, which already has the replies to its own turns."""
+
+    url: Url
+    """Gets each event as a signed POST."""
     secret: FromEnvironment
     """The variable that holds the signing secret: `whsec_` and 24 to 64 random bytes in base64."""
-    events: list[Annotated[str, AfterValidator(_names_events)]] = Field(["*"], min_length=1)
+    events: list[Annotated[str, event_pattern(_EVENTS)]] = Field(["*"], min_length=1)
     """Names such as `message.sent`, or patterns such as `ticket.*`."""
     retry_after: Duration = 5
     """The pause after the first failure. It doubles each time, up to an hour."""
     give_up_after: Duration = 3 * 86400
+    """Counted from the event."""
 
-    @field_validator("url")
-    @classmethod
-    def _is_http(cls, url: str | FromEnvironment) -> str | FromEnvironment:
-        if isinstance(url, str):
-            parts = urlsplit(url)
-            if parts.scheme not in ("http", "https") or not parts.hostname:
-                raise ValueError("the URL must start with https:// or http:// and name a host")
-            if parts.password:
-                raise ValueError("a password is never written in a file; give the URL as {env: NAME}")
-        return url
-
-    def wants(self, event: str) -> bool:
-        return any(fnmatchcase(event, pattern) for pattern in self.events)
+    def as_channel(self) -> StoredChannel:
+        events = [event for event in _EVENTS if any(fnmatchcase(event, each) for each in self.events)]
+        settings = self.model_dump(exclude={"url", "events"})
+        return StoredChannel.of("webhook", WebhookChannel(webhook=self.url, events=events, **settings))

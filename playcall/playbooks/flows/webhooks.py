@@ -11,14 +11,12 @@ from playcall.core.expressions.functions import json_path
 from playcall.core.expressions.templates import render, resolve
 from playcall.core.messages import Message
 from playcall.playbooks.definitions.flow import START_PAGE, Page, Transition
-from playcall.playbooks.definitions.tool import Tool
 from playcall.playbooks.definitions.webhook import Flexible, Webhook
 from playcall.playbooks.flows.context import FlowSession
 from playcall.playbooks.flows.records import FlowPosition
-from playcall.playbooks.release import Action, Release
+from playcall.playbooks.release import WEBHOOK_TOOL as WEBHOOK_TOOL
+from playcall.playbooks.release import Action
 
-WEBHOOK_TOOL = "webhooks/"
-"""No tool's name starts so, since tools are named after files."""
 WEBHOOK_ACTION = "call"
 AGENT_PATH = "projects/playcall/locations/global/agents/playcall"
 ERROR_EVENTS = {
@@ -44,11 +42,8 @@ def webhook_action(name: str, webhook: Webhook) -> Action:
         parameters={"type": "object"},
         effect="read" if webhook.read_only else "write",
         timeout=webhook.timeout,
+        guards=webhook.guards,
     )
-
-
-def definition_of(release: Release, tool: str) -> Tool | Webhook:
-    return release.tools[tool] if tool in release.tools else release.webhooks[tool.removeprefix(WEBHOOK_TOOL)]
 
 
 def error_events(error: str) -> list[str]:

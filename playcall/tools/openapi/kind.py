@@ -13,14 +13,12 @@ from playcall.tools.openapi.document import AT, Document
 from playcall.tools.openapi.operations import Operation
 from playcall.tools.openapi.schemas import CONVERSATION
 from playcall.tools.paths import read_inside
-from playcall.tools.protocol import Runner
-from playcall.tools.registry import Description, Resources
-from playcall.tools.settings import configured
+from playcall.tools.protocol import Description, Resources, Runner, ToolKind
 
 MAX_DESCRIPTION = 1024
 
 
-def files_of(name: str, definition: OpenApiTool, folder: Path) -> list[str]:
+def files_of(definition: OpenApiTool, folder: Path) -> list[str]:
     return list(Api(definition, lambda path: read_inside(folder, path, AT)).document.files)
 
 
@@ -46,12 +44,13 @@ def describe(name: str, definition: OpenApiTool, files: Mapping[str, bytes]) -> 
     )
 
 
-def open_runner(
-    name: str, definition: OpenApiTool, files: Mapping[str, bytes], resources: Resources
-) -> Runner:
+def open_runner(definition: OpenApiTool, files: Mapping[str, bytes], resources: Resources) -> Runner:
     from playcall.tools.openapi.runner import OpenApiRunner
 
     return OpenApiRunner(Api(definition, files.__getitem__), resources.environ)
+
+
+KIND = ToolKind(definition=OpenApiTool, describe=describe, open_runner=open_runner, files_of=files_of)
 
 
 def _ignored(document: Document) -> Iterator[DefinitionError]:
@@ -88,12 +87,11 @@ def _action(tool: str, api: Api, operation: Operation) -> Action:
     known = (
         results and all(result == results[0] for result in results) and not api.settings(entry.name).fields
     )
-    return configured(
-        tool,
-        api.definition,
-        entry.name,
+    return Action(
+        tool=tool,
+        name=entry.name,
         description="\n".join(filter(None, texts))[:MAX_DESCRIPTION],
         parameters=operation.arguments,
         result=results[0] if known else {},
-        reads=entry.method in ("GET", "HEAD"),
+        effect="read" if entry.method in ("GET", "HEAD") else "write",
     )

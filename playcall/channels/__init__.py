@@ -1,0 +1,1 @@
+"""Channels deliver a conversation's outgoing messages, behind one protocol."""
