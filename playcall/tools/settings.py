@@ -57,4 +57,4 @@ def _configured(action: Action, definition: ToolBase) -> Action:
         "timeout": settings.timeout or definition.timeout,
         "guards": definition.guards_for(action.name) or action.guards,
     }
-    return action.model_copy(update=changes)
+    return Action.model_validate(dict(action) | changes)

@@ -36,7 +36,7 @@ BYTES = [chr(c) for c in (*range(33, 127), *range(161, 173), *range(174, 324))]
 PROMPT = Prompt(system="Be kind.", messages=(UserMessage(text="Hi"),), max_output_tokens=4)
 PROGRAM = """
 import asyncio, os, sys
-from playcall.activities.models.choice import choose_model, open_model
+from playcall.models.choice import choose_model, open_model
 async def main():
     model = await open_model(choose_model(sys.argv[1], os.environ), os.environ)
     print(model.context_tokens)

@@ -211,6 +211,6 @@ def test_a_fault_in_a_tool_file_gives_one_error_at_its_place(settings, at, messa
 
 
 def test_describing_imports_no_http_library():
-    code = "import sys, playcall.activities.tools.openapi.kind\n"
+    code = "import sys, playcall.tools.openapi.kind\n"
     code += "print({'httpx', 'openapi_core'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

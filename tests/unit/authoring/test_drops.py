@@ -188,6 +188,7 @@ entities: [{values: {a: [b]}, languages: {de: {values: [a]}}}]
 queues: [{routes: [{priority: 1}], sla: [{after: 5}], closed_message: {en: Closed}}]
 companions: [{tools: [{name: a}], guidance: [{name: a, steps: [b]}]}]
 profiles: [{companion: a}]
+channels: [{webhook: {env: U}, secret: {env: S}}]
 tests:
   - tools: [{name: a}]
     turns: [{expect: {reply: {contains: a}, actions: [{finish: {state: OK}}, {tool: {name: a}}]}}]

@@ -106,7 +106,7 @@ def test_a_model_is_picked_from_a_list(listed, picked):
 
 
 @pytest.mark.parametrize(
-    "seller", [each.price_list for each in registry.PROVIDERS.values() if each.price_list]
+    "seller", [each.price_list for each in registry.BUILT_IN_PROVIDERS if each.price_list]
 )
 def test_the_price_list_has_a_model_to_pick_for_a_provider_that_lists_none(seller):
     assert listing(seller, pick_unlisted(seller))

@@ -11,7 +11,7 @@ from playcall.playbooks.release import Release, release_id
 from playcall.tools.protocol import ToolError, Uncertain
 from playcall.tools.toolbox import Toolbox
 
-IMPORTS = "from playcall.activities.tools.seam import CallContext, ToolError\n"
+IMPORTS = "from playcall import CallContext, ToolError\n"
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ async def test_hints_and_docstrings_make_the_schema(python):
         from os.path import join
         from typing import Annotated
         from pydantic import Field
-        from playcall.activities.tools.seam import CallContext
+        from playcall import CallContext
 
         @dataclass
         class Slot:
