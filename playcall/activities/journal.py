@@ -1,5 +1,6 @@
-"""Activities that store a workflow's facts. Those that write are regular ones, so they see only what is committed."""
+"""Activities that store a workflow's events. Those that write are regular ones, so they see only what is committed."""
 
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -7,51 +8,59 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError
 
 from playcall.activities.attempts import heartbeats
-from playcall.core.journal import ENGINE, EventKind, JournalEvent
+from playcall.engine.events import WorkflowLost, event_of
 from playcall.engine.records import activities
 from playcall.store.journal import journal
 from playcall.store.recovery import disagreement
 from playcall.store.store import Store, Transaction
-
-
-@asynccontextmanager
-async def agreeing(store: Store, conversation: str) -> AsyncIterator[None]:
-    """If the workflow's facts do not fit the store's, leave the case to a person and fail the workflow."""
-    try:
-        yield
-    except journal.Disagreement as error:
-        await store.write(disagreement.give_up, conversation)
-        raise ApplicationError(str(error), non_retryable=True) from None
+from playcall.store.writes import ledger
 
 
 class JournalActivities:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, rollback_window: float) -> None:
+        self._store, self._window = store, rollback_window
 
     @activity.defn(name=activities.FLUSH)
-    async def flush(self, events: activities.FlushRequest) -> int:
+    async def flush(self, request: activities.FlushRequest) -> int:
         with heartbeats():
-            async with agreeing(self._store, events.conversation):
-                await self._store.write(journal.append, events.conversation, events.journal)
-        return events.journal.total
+            async with self.storing(request.conversation):
+                await self._store.write(journal.append, request.conversation, request.journal)
+        return request.journal.total
 
     @activity.defn(name=activities.CONFIRM)
-    async def confirm(self, events: activities.FlushRequest) -> bool:
-        return await self._store.read(journal.has, events.conversation, events.journal)
+    async def confirm(self, request: activities.FlushRequest) -> bool:
+        return await self._store.read(journal.has, request.conversation, request.journal)
 
     @activity.defn(name=activities.RECOVER)
-    async def recover(self, loss: activities.LostChild) -> int:
+    async def recover(self, lost: activities.LostChild) -> int:
         with heartbeats():
-            async with agreeing(self._store, loss.flush.conversation):
-                return await self._store.write(_record_loss, loss)
+            async with self.storing(lost.flush.conversation):
+                return await self._store.write(_record_loss, lost)
+
+    @asynccontextmanager
+    async def storing(self, conversation: str) -> AsyncIterator[None]:
+        """Count each failure to store events. If they can never be stored, open a ticket and fail the workflow."""
+        try:
+            yield
+        except ledger.Overtaken:
+            raise
+        except Exception as error:
+            cause, info = disagreement.count_failure(conversation, error), activity.info()
+            window_closed = time.time() - info.scheduled_time.timestamp() > self._window
+            if cause == "disagreement":
+                why = disagreement.DISAGREE
+            elif cause == "error" and window_closed and info.attempt >= activities.MAX_ATTEMPTS:
+                why = disagreement.NOT_STORED
+            else:
+                raise
+            await self._store.write(disagreement.give_up, conversation, why)
+            raise ApplicationError(why, non_retryable=True) from None
 
 
-def _record_loss(tx: Transaction, loss: activities.LostChild) -> int:
-    journal.append(tx, loss.flush.conversation, loss.flush.journal)
-    if journal.lock(tx, loss.flush.conversation).owner == "nobody":
+def _record_loss(tx: Transaction, lost: activities.LostChild) -> int:
+    conversation = lost.flush.conversation
+    journal.append(tx, conversation, lost.flush.journal)
+    if journal.lock(tx, conversation).owner == "nobody":
         raise journal.Disagreement("The store has ended this conversation.")
-    body = {"workflow": loss.workflow}
-    event = JournalEvent(
-        kind=EventKind.LOST, actor=ENGINE, at=loss.at, body=body, answers=f"~lost:{loss.workflow}"
-    )
-    return journal.annotate(tx, loss.flush.conversation, event, numbered=True)
+    event = event_of(WorkflowLost(workflow=lost.workflow), lost.at, answers=f"~lost:{lost.workflow}")
+    return journal.annotate(tx, conversation, event, numbered=True)

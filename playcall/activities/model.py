@@ -9,6 +9,7 @@ from temporalio import activity
 
 from playcall.activities.attempts import retry_if_worthwhile
 from playcall.core.logs import log
+from playcall.engine import outbound
 from playcall.engine.prompting import blocks, conversation_of, prompt_for
 from playcall.engine.records.effects import CallModel, Failed, ModelCall, ModelResult, Preempted, Summarised
 from playcall.models.by_name import Models
@@ -34,11 +35,11 @@ class ModelActivity:
         self._store, self._releases, self._models, self._model_caller = store, releases, models, model_caller
         self._stored_blocks: set[str] = set()
 
-    async def think(self, think: CallModel) -> Result:
-        conversation, started = think.session.conversation, time.monotonic()
+    async def call_model(self, effect: CallModel) -> Result:
+        conversation, started = effect.session.conversation, time.monotonic()
 
         def publish(kind: str, **data: object) -> None:
-            self._store.live.publish(conversation, LiveEvent(type=kind, turn=think.turn, data=data))
+            self._store.live.publish(conversation, LiveEvent(type=kind, turn=effect.turn, data=data))
 
         def on_event(event: LiveEvent) -> None:
             if event.type == "hold" and not abort.expired():
@@ -48,7 +49,7 @@ class ModelActivity:
         try:
             async with asyncio.timeout(None) as abort:
                 with self._store.live.listen(conversation, on_event):
-                    result = await self._attempt(think, publish)
+                    result = await self._attempt(effect, publish)
         except TimeoutError:
             result = Failed(reason="The model call was stopped.")
         if abort.expired() or time.monotonic() - started > _INSTANT:
@@ -57,30 +58,30 @@ class ModelActivity:
                     command=command, late=result.call if isinstance(result, ModelResult) else None
                 )
             elif abort.expired():
-                return await self.think(think)
+                return await self.call_model(effect)
         if not isinstance(result, ModelResult) or _is_refused(result):
             publish("discard")
         return result
 
-    async def _attempt(self, think: CallModel, publish: Callable[..., None]) -> Result:
-        release, attempt = await self._releases.get(think.session.release), activity.info().attempt
-        playbook, shown = think.frame.entry.name, list[str]()
+    async def _attempt(self, effect: CallModel, publish: Callable[..., None]) -> Result:
+        release, attempt = await self._releases.get(effect.session.release), activity.info().attempt
+        playbook, shown = effect.frame.entry.name, list[str]()
         publish("thinking", playbook=playbook, attempt=attempt)
 
         def show(text: str) -> None:
             shown.append(text)
-            publish("token", text=text, attempt=attempt)
+            publish("token", text=outbound.checked_text(text, effect.session), attempt=attempt)
 
         try:
             model = await Configured.among(self._models, release, release.playbooks[playbook].model)
-            result = await self._model_caller.think(model, release, think, show)
+            result = await self._model_caller.think(model, release, effect, show)
         except ModelError as error:
             # The provider's own words follow the colon, and may quote the prompt.
             cause = str(error).partition(": ")[0]
             log.warning(
                 "model call failed",
-                conversation=think.session.conversation,
-                turn=think.turn,
+                conversation=effect.session.conversation,
+                turn=effect.turn,
                 error=cause,
             )
             if isinstance(error, ModelUnavailable):
@@ -93,21 +94,23 @@ class ModelActivity:
             publish("discard")  # What was shown has proved to be reasoning, or the start of a call.
             if text and not _is_refused(result):
                 show(text)
-        await self._keep_blocks(release, think, result.call)
+        await self._keep_blocks(release, effect, result.call)
         return replace(result, call=replace(result.call, attempts=attempt))
 
-    async def _keep_blocks(self, release: Release, think: CallModel, call: ModelCall) -> None:
+    async def _keep_blocks(self, release: Release, effect: CallModel, call: ModelCall) -> None:
         """Functions, instructions and examples are kept as sent, so a later renderer cannot blur the record."""
         *shared, _ = call.prompt.blocks
         if call.prompt.examples is None or self._stored_blocks.issuperset(shared):
             return
-        prompt, _ = prompt_for(release, think, call.prompt.examples)
-        await self._store.write(blobs.put, blobs.SHARED, blocks(prompt, conversation_of(release, think))[:-1])
+        prompt, _ = prompt_for(release, effect, call.prompt.examples)
+        await self._store.write(
+            blobs.put, blobs.SHARED, blocks(prompt, conversation_of(release, effect))[:-1]
+        )
         if len(self._stored_blocks) > _MAX_KNOWN_BLOCKS:
             self._stored_blocks.clear()
         self._stored_blocks.update(shared)
 
 
-def _is_refused(thought: ModelResult) -> bool:
-    cut_short = thought.call.answer.truncated and not thought.moves
-    return cut_short or any(isinstance(move, Reject) for move in thought.moves)
+def _is_refused(result: ModelResult) -> bool:
+    cut_short = result.call.answer.truncated and not result.moves
+    return cut_short or any(isinstance(move, Reject) for move in result.moves)

@@ -16,7 +16,8 @@ from playcall.activities.interceptors import Around
 from playcall.core.lru_cache import LruCache
 from playcall.engine.machine.step import Position, step
 from playcall.engine.records import activities
-from playcall.engine.records.effects import CallModel, CallTool
+from playcall.engine.records.effects import CallModel, CallTool, Upgrade
+from playcall.store.store import Store
 
 MAX_STEPS = 5
 MAX_SECONDS = 1
@@ -28,18 +29,25 @@ Perform = Callable[[Any], Awaitable[Any]]
 
 
 class StepBatchActivity:
-    def __init__(self, think: Perform, read: Perform, arounds: Sequence[Around]) -> None:
-        self._think, self._read, self._arounds = think, read, arounds
+    def __init__(self, store: Store, call_model: Perform, read: Perform, arounds: Sequence[Around]) -> None:
+        self._store, self._call_model, self._read, self._arounds = store, call_model, read, arounds
         self._failures: LruCache[tuple[str, str], Exception] = LruCache(_MAX_FAILURES)
 
     @activity.defn(name=activities.CALL_MODEL)
     async def run(self, batch: activities.StepBatch) -> list[activities.BatchStep]:
-        position = Position(batch.think.frame, batch.state) if batch.state else None
-        began = time.monotonic()
-        result, steps = await self._perform(batch.think), []
+        # A turn that a timer began has met no gateway, which would have brought the new version.
+        if batch.state and (version := self._store.engine_version) > batch.state.session.version:
+            return [activities.BatchStep(at=batch.at, result=Upgrade(version=version))]
+        position = Position(batch.effect.frame, batch.state) if batch.state else None
+        began, steps = time.monotonic(), []
+        result, answers = await self._perform(batch.effect), activities.describe(batch.effect)
         while True:
             elapsed = time.monotonic() - began
-            steps.append(_as_sent(activities.BatchStep(at=round(batch.at + elapsed, 3), result=result)))
+            steps.append(
+                _as_sent(
+                    activities.BatchStep(at=round(batch.at + elapsed, 3), result=result, answers=answers)
+                )
+            )
             if (
                 not position
                 or elapsed > MAX_SECONDS
@@ -49,7 +57,7 @@ class StepBatchActivity:
                 return steps
             try:
                 position, (effect, *others) = step(position, steps[-1].result, steps[-1].at)
-            except Exception:  # The workflow will meet it too, and knows what to do.
+            except Exception:  # The workflow will meet the same error, and deal with it.
                 return steps
             if others or not (
                 isinstance(effect, CallModel)
@@ -57,24 +65,24 @@ class StepBatchActivity:
             ):
                 return steps
             try:
-                result = await self._perform(effect)
+                result, answers = await self._perform(effect), activities.describe(effect)
             except Exception as failure:
                 self._failures.put(_place(effect), failure)
                 return steps
 
     async def fail_again(self, argument: Any, run: Callable[[], Awaitable[Any]]) -> Any:
-        """A step that failed inside a stretch is asked for by itself, and that was its first attempt.
+        """The workflow asks again for a step that failed inside a batch. Raise that failure as its first attempt.
 
         So Temporal counts it, and waits as long as the failure says.
         """
-        effect = argument.think if isinstance(argument, activities.StepBatch) else argument
+        effect = argument.effect if isinstance(argument, activities.StepBatch) else argument
         if isinstance(effect, CallModel | CallTool) and (failure := self._failures.pop(_place(effect))):
             raise failure
         return await run()
 
     def _perform(self, effect: CallModel | CallTool) -> Awaitable[Any]:
         run = (
-            partial(self._think, effect)
+            partial(self._call_model, effect)
             if isinstance(effect, CallModel)
             else partial(self._read, _as_sent(effect))
         )

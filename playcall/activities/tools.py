@@ -8,7 +8,7 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from playcall.activities.attempts import heartbeats, retry_if_worthwhile
-from playcall.activities.journal import agreeing
+from playcall.activities.journal import JournalActivities
 from playcall.core.clock import milliseconds_since
 from playcall.core.logs import log
 from playcall.core.lru_cache import LruCache
@@ -31,9 +31,17 @@ _MAX_REMEMBERED = 1000
 
 
 class ToolActivities:
-    def __init__(self, store: Store, releases: Releases, toolbox: Toolbox, *, model_chosen: bool) -> None:
+    def __init__(
+        self,
+        store: Store,
+        releases: Releases,
+        toolbox: Toolbox,
+        journal: JournalActivities,
+        *,
+        model_chosen: bool,
+    ) -> None:
         self._store, self._releases, self._toolbox = store, releases, toolbox
-        self._model_chosen = model_chosen
+        self._journal, self._model_chosen = journal, model_chosen
         self._failures: LruCache[str, dict[int, str]] = LruCache(_MAX_REMEMBERED)
 
     @activity.defn(name=activities.READ)
@@ -49,27 +57,27 @@ class ToolActivities:
             return await self._result(call, started, "ok", output)
 
     @activity.defn(name=activities.WRITE)
-    async def write(self, order: activities.WriteRequest) -> ToolResult | Preempted:
+    async def write(self, request: activities.WriteRequest) -> ToolResult | Preempted:
         with heartbeats():
             try:
-                return await self._write(order, activity.info().attempt)
+                return await self._write(request, activity.info().attempt)
             except ledger.Overtaken:
                 raise ApplicationError(
                     "A newer attempt has this write.", category=ApplicationErrorCategory.BENIGN
                 ) from None
 
-    async def _write(self, order: activities.WriteRequest, attempt: int) -> ToolResult | Preempted:
-        action = await self._action(order.call)
-        async with agreeing(self._store, order.call.session.conversation):
-            permit = await self._store.write(_begin, order, attempt)
+    async def _write(self, request: activities.WriteRequest, attempt: int) -> ToolResult | Preempted:
+        action = await self._action(request.call)
+        async with self._journal.storing(request.call.session.conversation):
+            permit = await self._store.write(_begin, request, attempt)
         if not isinstance(permit, str):
             return permit
         started = time.monotonic()
         status, output = await self._send(
-            order.call, idempotent=bool(action and action.idempotent), again=permit == "again"
+            request.call, idempotent=bool(action and action.idempotent), again=permit == "again"
         )
-        result = await self._result(order.call, started, status, output)
-        return await self._store.write(ledger.settle, order.call, attempt, result)
+        result = await self._result(request.call, started, status, output)
+        return await self._store.write(ledger.settle, request.call, attempt, result)
 
     async def _send(self, call: CallTool, *, idempotent: bool, again: bool) -> tuple[str, Any]:
         if again and not idempotent:
@@ -163,10 +171,10 @@ def _limit(release: Release) -> int:
 
 
 def _begin(
-    tx: Transaction, order: activities.WriteRequest, attempt: int
+    tx: Transaction, request: activities.WriteRequest, attempt: int
 ) -> ledger.Permit | ToolResult | Preempted:
-    call = order.call
-    journal.append(tx, call.session.conversation, order.journal)
+    call = request.call
+    journal.append(tx, call.session.conversation, request.journal)
     if not isinstance(permit := ledger.begin(tx, call, attempt), str):
         return permit
     if off := incidents.refusal(tx, call):

@@ -21,7 +21,9 @@ _RATES = "Limits for a minute; 0 is none"
 def serve(
     host: Annotated[str, setting("host", "ADDRESS", "Listen here; 0.0.0.0 is every address.")] = "127.0.0.1",
     port: Annotated[int, setting("port", "PORT", "0 takes a free one.", min=0, max=65535)] = 8000,
-    hosts: Annotated[list[str] | None, setting("allowed-hosts", "NAME,...", "Names it is called by.")] = None,
+    hosts: Annotated[
+        list[str] | None, setting("allowed-hosts", "NAME,...", "The Host names that requests may use.")
+    ] = None,
     origins: Annotated[
         list[str] | None, setting("allowed-origins", "URL,...", "Sites whose pages may call it.")
     ] = None,
@@ -29,14 +31,18 @@ def serve(
         float, setting("turn-timeout", "SECONDS", "How long a caller waits for a reply.", min=1)
     ] = 300,
     task_timeout: Annotated[
-        float, setting("task-timeout", "SECONDS", "When a dead worker's turns move on.", min=1, max=120)
+        float,
+        setting(
+            "task-timeout", "SECONDS", "How long until a dead worker's turns move to another.", min=1, max=120
+        ),
     ] = 3,
     agent: Annotated[
         Path | None, setting("agent", "DIR", "A draft for authors to edit.", exists=True, file_okay=False)
     ] = None,
     grace: settings.Grace = 30,
     drain: Annotated[
-        float, setting("drain", "SECONDS", "How long it serves on at shutdown, while not ready.", min=0)
+        float,
+        setting("drain", "SECONDS", "How long it keeps serving at shutdown, while /healthz fails.", min=0),
     ] = 0,
     per_credential: Annotated[
         int, setting("rate-credential", "N", "Requests with one key or JWT.", _RATES, min=0)
@@ -54,10 +60,18 @@ def serve(
     roles: Annotated[
         str, setting("oidc-roles", "VALUE=ROLE,...", "What values of the roles claim stand for.", _OIDC)
     ] = "",
-    name_claim: Annotated[str, setting("oidc-name-claim", "CLAIM", "Names the caller.", _OIDC)] = "sub",
-    roles_claim: Annotated[str, setting("oidc-roles-claim", "CLAIM", "Lists roles.", _OIDC)] = "roles",
-    queues_claim: Annotated[str, setting("oidc-queues-claim", "CLAIM", "Lists queues.", _OIDC)] = "queues",
-    skills_claim: Annotated[str, setting("oidc-skills-claim", "CLAIM", "Lists skills.", _OIDC)] = "skills",
+    name_claim: Annotated[
+        str, setting("oidc-name-claim", "CLAIM", "The claim that names the caller.", _OIDC)
+    ] = "sub",
+    roles_claim: Annotated[
+        str, setting("oidc-roles-claim", "CLAIM", "The claim that lists roles.", _OIDC)
+    ] = "roles",
+    queues_claim: Annotated[
+        str, setting("oidc-queues-claim", "CLAIM", "The claim that lists queues.", _OIDC)
+    ] = "queues",
+    skills_claim: Annotated[
+        str, setting("oidc-skills-claim", "CLAIM", "The claim that lists skills.", _OIDC)
+    ] = "skills",
     grpc_port: Annotated[
         int | None, setting("grpc-port", "PORT", "Serve Google's gRPC APIs too.", _GRPC, min=0, max=65535)
     ] = None,

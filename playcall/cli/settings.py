@@ -38,13 +38,26 @@ Data = Annotated[
     Path | None, setting("data", "DIR", "The folder with the SQLite database; by default .playcall.", "Store")
 ]
 Database = Annotated[str | None, setting("database", "URL", "A database URL, instead of --data.", "Store")]
-TaskQueue = Annotated[str, setting("task-queue", "NAME", "One for each database.", "Temporal")]
+TaskQueue = Annotated[
+    str,
+    setting(
+        "task-queue",
+        "NAME",
+        "The same for all processes of one database, and different for any other.",
+        "Temporal",
+    ),
+]
 Grace = Annotated[int, setting("grace", "SECONDS", "How long work under way may take at shutdown.", min=0)]
 MonitorPort = Annotated[
     int | None,
     setting("monitor-port", "PORT", "Serve /metrics, /healthz and /livez.", "Monitor", min=0, max=65535),
 ]
-MonitorHost = Annotated[str, setting("monitor-host", "ADDRESS", "It asks for no credential.", "Monitor")]
+MonitorHost = Annotated[
+    str,
+    setting(
+        "monitor-host", "ADDRESS", "Where the monitor port listens. It asks for no credential.", "Monitor"
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -55,7 +68,7 @@ def listed(given: Iterable[str] | None) -> list[str]:
 
 @asynccontextmanager
 async def open_store(
-    data: Path | None, database: str | None, *, create: bool = False
+    data: Path | None, database: str | None, *, create: bool = False, migrate: bool = False
 ) -> AsyncIterator["Store"]:
     """Without `create` a mistyped folder is an error, and not a new, empty database."""
     from playcall.store.store import Store
@@ -66,7 +79,7 @@ async def open_store(
         raise SetupError("--database takes a URL, such as postgresql://host/name. For SQLite use --data DIR.")
     folder = data or data_folder.DEFAULT_DATA
     if not database and not (folder / data_folder.STORE).is_file():
-        if not create:
+        if not (create or migrate):
             raise SetupError(
                 f"There is no database in {folder}. Name yours with --data DIR or --database URL."
             )

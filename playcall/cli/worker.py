@@ -17,8 +17,19 @@ _NAME_ONE = (
 def worker(
     model: Annotated[str, setting("model", "MODEL", "Required: PROVIDER:NAME, or local[:GGUF].")] = "",
     fallback: Annotated[str, setting("fallback-model", "MODEL", "Answers while --model cannot.")] = "",
-    cap: Annotated[int, setting("max-model-calls", "N", "Under way with each model at once.", min=1)] = 1000,
+    cap: Annotated[
+        int, setting("max-model-calls", "N", "Calls under way with each model at once.", min=1)
+    ] = 1000,
     grace: settings.Grace = 30,
+    rollback_window: Annotated[
+        int,
+        setting(
+            "rollback-window",
+            "SECONDS",
+            "How long a conversation that a bug stops waits for a fixed worker.",
+            min=0,
+        ),
+    ] = 600,
     monitor_port: settings.MonitorPort = None,
     monitor_host: settings.MonitorHost = "127.0.0.1",
     data: settings.Data = None,
@@ -68,7 +79,14 @@ def worker(
             main = WithFallback(opened[0], opened[1]) if fallback.strip() else opened[0]
             await parts.enter_async_context(
                 running_worker(
-                    client, store, main, task_queue=task_queue, grace=grace, tracer=tracer, wrap=capped
+                    client,
+                    store,
+                    main,
+                    task_queue=task_queue,
+                    grace=grace,
+                    rollback_window=rollback_window,
+                    tracer=tracer,
+                    wrap=capped,
                 )
             )
             phase = ""

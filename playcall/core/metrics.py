@@ -36,4 +36,9 @@ ESCALATIONS = _counter("escalations", "Tickets opened.", "queue", "cause")
 QUEUE_WAITS = _timer("queue_wait", "How long tickets waited for a person.", "queue", buckets=_MINUTES)
 WAITING = _gauge("tickets_waiting", "Tickets that wait now, in the whole deployment.", "queue")
 OLDEST = _gauge("oldest_ticket_seconds", "The age of the oldest of them.", "queue")
+JOURNAL_FAILURES = _counter("journal_failures", "Attempts to store journal events that failed.", "cause")
+ENGINE_FAILURES = _counter(
+    "engine_failures", "Steps and workflow tasks that failed because of a bug.", "where"
+)
+ENGINE_VERSION = _gauge("engine_version", "The engine version that conversations now get.")
 SWITCHED_OFF = _gauge("switched_off", "1 for each switch thrown in an incident.", "action", "target")

@@ -17,7 +17,7 @@ from playcall.playbooks.release import Release
 from playcall.playbooks.selection import Selection
 
 _RENDERERS: dict[Version, ModuleType] = {Version.FIRST: first_renderer}
-"""Each prompt renderer, under the engine version that brought it in. Old ones stay, so that old prompts can be shown."""
+"""Each prompt renderer, under the engine version that brought it in. Old ones stay, to show old prompts."""
 
 
 def _renderer(effect: CallModel) -> ModuleType:

@@ -25,6 +25,7 @@ from playcall.gateway.participants import Participants
 from playcall.gateway.service import Backend
 from playcall.gateway.sessions import Sessions
 from playcall.gateway.studio.replays import Replays
+from playcall.store.engine_version import announcing
 from playcall.store.releases import Releases
 from playcall.store.store import Store
 from playcall.workflows.connection import connect_temporal
@@ -70,7 +71,8 @@ class Playcall(Chat):
         tuning = tuning or Tuning()
         dispatcher = Dispatcher(temporal, store, tuning)
         try:
-            yield cls(Backend(temporal, store, Releases(store), dispatcher, tuning, monitor), OWNER)
+            async with announcing(store):
+                yield cls(Backend(temporal, store, Releases(store), dispatcher, tuning, monitor), OWNER)
         finally:
             await asyncio.shield(dispatcher.aclose())
 

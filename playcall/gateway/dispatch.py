@@ -1,13 +1,15 @@
-"""Gets each request to the workflow that holds the floor, once, and stores the facts that come back."""
+"""Gets each request to the workflow that is active, once, and stores the events that come back."""
 
 import asyncio
 import uuid
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 from typing import Any, NamedTuple, TypeVar, cast
 
 import msgspec
+from msgspec.structs import replace
 from temporalio.client import (
     Client,
     WithStartWorkflowOperation,
@@ -19,9 +21,9 @@ from temporalio.common import WorkflowIDConflictPolicy, WorkflowIDReusePolicy
 from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
+from playcall.core.concurrency import attempt
 from playcall.core.errors import Busy, Conflict, Ended, Forbidden, NotFound, TooLarge, Unavailable
 from playcall.core.journal import UnstoredEvents
-from playcall.core.logs import log
 from playcall.core.lru_cache import LruCache
 from playcall.engine.records.requests import Command, Reply, Request, Turn
 from playcall.engine.records.state import Start
@@ -30,12 +32,13 @@ from playcall.store.journal import journal
 from playcall.store.journal.journal import Known
 from playcall.store.recovery import disagreement, orphaned
 from playcall.store.store import Store
+from playcall.temporal.recovery import give_up
 from playcall.workflows.contract import (
-    ASK,
     CONVERSATION,
     REDIRECT,
     STALE,
     TASK_QUEUE,
+    UPDATE,
     UpdateRequest,
     UpdateResult,
     root_id,
@@ -43,13 +46,13 @@ from playcall.workflows.contract import (
 
 T = TypeVar("T")
 Prepare = Callable[[Known | None], Awaitable[Start | None]]
-"""Vets a new request against what the store knows. Gives the start of a conversation that it does not."""
+"""Validates a new request against what the store knows. Gives the start of a conversation that it does not."""
 
 MAX_WAITING = 16
-"""Turns of one conversation that a gateway lines up. It sends them one at a time, in order."""
+"""Turns of one conversation that a gateway queues. It sends them one at a time, in order."""
 _STARTS_AT_ONCE = 32
 """A burst of new conversations would otherwise swamp Temporal, and time out the turns that are under way."""
-_MAX_HOLDERS = 100_000
+_MAX_REMEMBERED = 100_000
 _MAX_OUTAGE = 20
 _STILL_THERE = (RPCStatusCode.FAILED_PRECONDITION, RPCStatusCode.RESOURCE_EXHAUSTED, RPCStatusCode.ABORTED)
 """Temporal answers so while it is busy, or moves a dead worker's task. That is no outage."""
@@ -66,11 +69,11 @@ class Tuning:
 
 
 class _Mismatch(Exception):
-    """The workflow does not accept the count of stored facts that it was given."""
+    """The workflow does not accept the count of stored events that it was given."""
 
 
 @dataclass
-class _Line:
+class _Queue:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     waiting: int = 0
 
@@ -83,26 +86,26 @@ class _Storing(NamedTuple):
 class Dispatcher:
     def __init__(self, temporal: Client, store: Store, tuning: Tuning) -> None:
         self._temporal, self._store, self._tuning = temporal, store, tuning
-        self._lines: dict[str, _Line] = {}
-        self._holders: LruCache[str, str] = LruCache(_MAX_HOLDERS)
+        self._queues: dict[str, _Queue] = {}
+        self._active: LruCache[str, str] = LruCache(_MAX_REMEMBERED)
         self._storing: dict[str, _Storing] = {}
         self._starts = asyncio.Semaphore(_STARTS_AT_ONCE)
         self._asking: set[asyncio.Task[Any]] = set()
 
     async def turn(self, conversation: str, request: Request, prepare: Prepare) -> Reply:
-        line = self._lines.setdefault(conversation, _Line())
-        if line.waiting >= MAX_WAITING:
+        queue = self._queues.setdefault(conversation, _Queue())
+        if queue.waiting >= MAX_WAITING:
             raise Busy(f"{MAX_WAITING} messages are already waiting in this conversation. Try again shortly.")
-        line.waiting += 1
+        queue.waiting += 1
 
         async def in_order() -> Reply:
             try:
-                async with line.lock:
+                async with queue.lock:
                     return await self._ask(conversation, request, prepare)
             finally:
-                line.waiting -= 1
-                if not line.waiting:
-                    del self._lines[conversation]
+                queue.waiting -= 1
+                if not queue.waiting:
+                    del self._queues[conversation]
 
         return await self._to_the_end(in_order())
 
@@ -123,7 +126,7 @@ class Dispatcher:
         return reply
 
     async def settled(self, conversation: str | None = None) -> None:
-        """Wait until the facts that this gateway has received are in the store."""
+        """Wait until the events that this gateway has received are in the store."""
         if conversation is None:
             tasks = [storing.task for storing in self._storing.values()]
         else:
@@ -138,7 +141,7 @@ class Dispatcher:
         await self.settled()
 
     async def _to_the_end(self, asking: Coroutine[Any, Any, T]) -> T:
-        """A caller that hangs up does not stop its request, whose facts still have to be stored."""
+        """A caller that hangs up does not stop its request, whose events still have to be stored."""
 
         async def bounded() -> T:
             try:
@@ -166,19 +169,27 @@ class Dispatcher:
                 raise Ended(f"Conversation {conversation} has ended. Start one with another id.")
             if not prepared:
                 start, prepared = await prepare(known), True
-            holder = self._holders.get(conversation) or root
-            ask = UpdateRequest(request=request, stored=known.events if known else 0, held=held)
+            target = self._active.get(conversation) or root
+            update = UpdateRequest(
+                request=request,
+                stored=known.events if known else 0,
+                held=held,
+                last_event=known.last_event if known else "",
+                version=self._store.engine_version,
+            )
             try:
-                receipt = await self._update(holder, ask, start if holder == root and not known else None)
+                result = await self._update(target, update, start if target == root and not known else None)
             except WorkflowAlreadyStartedError:  # This turn's twin may have ended it, and got a reply.
                 if await self._store.read(journal.look_up, conversation, request.id) is None:
                     raise Ended("A conversation with this id has ended. Start one with another id.") from None
                 continue
             except _Mismatch:
                 # A workflow only learns what the store has committed, so a second look must settle it.
-                if mismatched == ask.stored:
-                    await self._store.write(disagreement.give_up, conversation)
-                mismatched = ask.stored
+                if mismatched == update.stored:
+                    await self._not_stored(
+                        conversation, journal.Disagreement("The workflow has other events.")
+                    )
+                mismatched = update.stored
                 continue
             except RPCError as error:
                 if error.status != RPCStatusCode.NOT_FOUND:
@@ -189,18 +200,18 @@ class Dispatcher:
                         ) from error
                     await asyncio.sleep(0.5)
                     continue
-                if holder == root and known:
+                if target == root and known:
                     await self._check_alive(conversation)
-                receipt = UpdateResult(redirect=root)
-            if not receipt.redirect:
-                self._store_later(conversation, receipt.journal)
+                result = UpdateResult(redirect=root)
+            if not result.redirect:
+                self._store_later(conversation, result.journal)
                 event = next(
-                    event for event in reversed(receipt.journal.events) if event.answers == request.id
+                    event for event in reversed(result.journal.events) if event.answers == request.id
                 )
                 return msgspec.convert(event.body, Reply)
-            self._holders.put(conversation, receipt.redirect)
+            self._active.put(conversation, result.redirect)
             # A hand-over takes a moment, during which each side points at the other.
-            if receipt.redirect in (root, holder):
+            if result.redirect in (root, target):
                 await asyncio.sleep(pause)
                 pause = min(pause * 2 + 0.002, 0.25)
 
@@ -212,29 +223,31 @@ class Dispatcher:
         await self.settled(conversation)
         return await self._store.read(journal.look_up, conversation, request.id), 0
 
-    async def _update(self, holder: str, ask: UpdateRequest, start: Start | None) -> UpdateResult:
+    async def _update(self, target: str, update: UpdateRequest, start: Start | None) -> UpdateResult:
         # Temporal caches an Update's result by its id, so each attempt needs a fresh one.
         options: Any = {"id": uuid.uuid4().hex, "result_type": UpdateResult}
         try:
             if start is None:
-                receipt = await self._temporal.get_workflow_handle(holder).execute_update(ASK, ask, **options)
+                result = await self._temporal.get_workflow_handle(target).execute_update(
+                    UPDATE, update, **options
+                )
             else:
                 async with self._starts:
-                    receipt = await self._temporal.execute_update_with_start_workflow(
-                        ASK, ask, start_workflow_operation=self._starting(holder, start), **options
+                    result = await self._temporal.execute_update_with_start_workflow(
+                        UPDATE, update, start_workflow_operation=self._starting(target, start), **options
                     )
         except WorkflowUpdateRPCTimeoutOrCancelledError:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError from None
-            return UpdateResult(redirect=holder)
+            return UpdateResult(redirect=target)
         except WorkflowUpdateFailedError as error:
-            return _refusal(error, holder)
-        return cast(UpdateResult, receipt)
+            return _refusal(error, target)
+        return cast(UpdateResult, result)
 
     def _starting(self, root: str, start: Start) -> WithStartWorkflowOperation[Any, Any]:
         return WithStartWorkflowOperation(
             CONVERSATION,
-            start,
+            replace(start, version=self._store.engine_version),
             id=root,
             task_queue=self._tuning.task_queue,
             task_timeout=timedelta(seconds=self._tuning.task_timeout),
@@ -254,8 +267,12 @@ class Dispatcher:
         if not await self._is_running(conversation):
             await self._store.write(orphaned.abandon, conversation)
 
+    async def _not_stored(self, conversation: str, error: Exception) -> None:
+        if disagreement.count_failure(conversation, error) == "disagreement":
+            await give_up(self._temporal, self._store, conversation, disagreement.DISAGREE)
+
     def _store_later(self, conversation: str, unstored: UnstoredEvents) -> None:
-        """Off the reply's path. Should this fail, the workflow still has the facts and stores them itself."""
+        """Off the reply's path. Should this fail, the workflow still has the events and stores them itself."""
         earlier = self._storing.get(conversation)
 
         async def store() -> None:
@@ -263,8 +280,8 @@ class Dispatcher:
                 if earlier:
                     await earlier.task
                 await self._store.write(journal.append, conversation, unstored)
-            except Exception:
-                log.exception("facts not stored", conversation=conversation)
+            except Exception as error:
+                await attempt(partial(self._not_stored, conversation, error))
             finally:
                 if self._storing.get(conversation) is storing:
                     del self._storing[conversation]
@@ -272,7 +289,7 @@ class Dispatcher:
         storing = self._storing[conversation] = _Storing(asyncio.create_task(store()), unstored.total)
 
 
-def _refusal(error: WorkflowUpdateFailedError, holder: str) -> UpdateResult:
+def _refusal(error: WorkflowUpdateFailedError, target: str) -> UpdateResult:
     cause = error.cause
     kind = cause.type if isinstance(cause, ApplicationError) else None
     if isinstance(cause, ApplicationError) and kind == REDIRECT:
@@ -282,5 +299,5 @@ def _refusal(error: WorkflowUpdateFailedError, holder: str) -> UpdateResult:
     if kind == STALE:
         raise _Mismatch from None
     if kind == "AcceptedUpdateCompletedWorkflow":
-        return UpdateResult(redirect=holder)
+        return UpdateResult(redirect=target)
     raise error

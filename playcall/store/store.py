@@ -49,7 +49,7 @@ class Transaction:
         self.events: list[tuple[str, LiveEvent]] = []
         """Published once the transaction has committed."""
         self.tallies: list[object] = []
-        """Facts and waits, given to `Store.tally` once the transaction has committed."""
+        """Journal events and queue waits, given to `Store.tally` once the transaction has committed."""
 
     def insert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
         """An INSERT that can say what happens on a conflict."""
@@ -70,6 +70,8 @@ class Store:
         self.patience: float = 0
         """Seconds for which a transaction waits for a database that is away."""
         self.tally: Callable[[list[object]], None] | None = None
+        self.engine_version = 1
+        """The version that conversations get. `engine_version.announcing` keeps it up to date."""
         self._sqlite = url.drivername == "sqlite"
         self.file = Path(url.database or "").absolute() if self._sqlite else None
         if self._sqlite:
@@ -85,7 +87,7 @@ class Store:
     async def open(
         cls, database: Path | str, environ: Mapping[str, str] = os.environ, *, migrate: bool = True
     ) -> AsyncIterator["Store"]:
-        """`database` is a SQLite file or a PostgreSQL URL. The schema is created or migrated as needed."""
+        """`database` is a SQLite file or a PostgreSQL URL. With `migrate`, its schema is brought up to date."""
         store = cls(url := _url_of(database), environ)
         async with AsyncExitStack() as stack:
             stack.push_async_callback(asyncio.to_thread, store._close)

@@ -56,6 +56,7 @@ _TO_INDEX = text("indexed < entries")
 TO_ANCHOR = text("anchored < entries")
 TO_ERASE = text("owner = 'nobody' AND erased_at IS NULL")
 
+# `facts` counts the events that came from its workflows, and `last_event` is the mark of the last of them.
 # `masking` says that the vault has a masker. `anchored` counts the entries that a signed head covers,
 # and `indexed` those that the search index has read.
 conversations = Table(
@@ -76,6 +77,7 @@ conversations = Table(
     Column("erased_at", Double),
     Column("anchored", Integer, nullable=False, server_default="0"),
     Column("indexed", Integer, nullable=False, server_default="0"),
+    Column("last_event", Text),
     Index("conversations_by_update", "updated_at"),
     Index("conversations_behind", "updated_at", sqlite_where=_TO_INDEX, postgresql_where=_TO_INDEX),
     Index("conversations_to_anchor", "id", sqlite_where=TO_ANCHOR, postgresql_where=TO_ANCHOR),
@@ -98,6 +100,15 @@ journal = Table(
     Column("fact", Integer),
     Column("key", Text),
     Index("journal_by_key", "conversation", "key", unique=True),
+)
+
+# Processes with this version may run until `needed_until`. `in_use` says that conversations may have it.
+engine_versions = Table(
+    "engine_versions",
+    metadata,
+    Column("version", Integer, primary_key=True, autoincrement=False),
+    Column("needed_until", Double, nullable=False),
+    Column("in_use", Boolean, nullable=False, server_default=false()),
 )
 
 bodies = Table(

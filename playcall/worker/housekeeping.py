@@ -2,11 +2,12 @@
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 
 from playcall.audit.anchors import ANCHORS, anchors_file, write_anchors
 from playcall.audit.erasing import Sweep
+from playcall.core.concurrency import attempt, repeat
 from playcall.core.errors import SetupError
 from playcall.core.logs import log
 from playcall.worker.orphans import OrphanFinder
@@ -14,8 +15,6 @@ from playcall.worker.parts import Activities, Parts
 
 WORKFLOWS: list[type] = []
 INTERVAL = "PLAYCALL_UPKEEP_SECONDS"
-
-Chore = Callable[[], Awaitable[None]]
 
 
 async def wire(parts: Parts) -> Activities:
@@ -26,26 +25,16 @@ async def wire(parts: Parts) -> Activities:
         log.warning("chain heads are not signed", setting=ANCHORS)
     elif not file.parent.is_dir() or file.is_dir():
         raise SetupError(f"{ANCHORS} must name a file in a folder that exists, not {file}.")
-    parts.stack.push_async_callback(_attempt, anchor)
-    # Apart, so that a long sweep does not hold up the rest.
-    routines: list[list[Chore]] = [[anchor], [orphans.rescue], [sweep.erase_expired, sweep.finish_erasures]]
-    for tasks in routines:
-        parts.stack.callback(asyncio.create_task(_repeat(tasks, seconds)).cancel)
+    parts.stack.push_async_callback(attempt, anchor)
+
+    async def erase() -> None:
+        await attempt(sweep.erase_expired)
+        await sweep.finish_erasures()
+
+    # Each has its own task, so that a long sweep does not hold up the rest.
+    for job in (anchor, orphans.rescue, erase):
+        parts.stack.callback(asyncio.create_task(repeat(job, seconds)).cancel)
     return []
-
-
-async def _repeat(tasks: list[Chore], seconds: float) -> None:
-    while True:
-        for task in tasks:
-            await _attempt(task)
-        await asyncio.sleep(seconds)
-
-
-async def _attempt(task: Chore) -> None:
-    try:
-        await task()
-    except Exception:
-        log.exception("upkeep failed, and will be tried again")
 
 
 def _interval(environ: Mapping[str, str]) -> float:

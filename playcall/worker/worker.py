@@ -11,10 +11,10 @@ from platformdirs import user_cache_path
 from temporalio.client import Client
 from temporalio.worker import (
     PollerBehaviorSimpleMaximum,
-    UnsandboxedWorkflowRunner,
     Worker,
 )
 
+from playcall.activities.failures import FailureActivity
 from playcall.activities.interceptors import Around, BotSwitch, Intercepting, traced
 from playcall.activities.journal import JournalActivities
 from playcall.activities.model import ModelActivity
@@ -27,6 +27,7 @@ from playcall.models.model_caller import ModelCaller
 from playcall.models.protocol import Model
 from playcall.models.ranking.embedder import open_embedder
 from playcall.models.ranking.examples import ExampleChooser
+from playcall.store.engine_version import announcing
 from playcall.store.incidents import SWITCHES
 from playcall.store.releases import Releases
 from playcall.store.search.indexing import keep_indexed
@@ -38,6 +39,7 @@ from playcall.worker.draining import Draining
 from playcall.worker.pacing import MAX_TURNS_AT_ONCE, tuner
 from playcall.worker.parts import Activities, Parts
 from playcall.worker.warming import keep_warm
+from playcall.worker.watchdog import Watchdog
 from playcall.workflows.contract import TASK_QUEUE
 from playcall.workflows.conversation import ConversationWorkflow
 from playcall.workflows.playbook import PlaybookWorkflow
@@ -63,14 +65,17 @@ async def running_worker(
     task_queue: str = TASK_QUEUE,
     environ: Mapping[str, str] = os.environ,
     grace: float = 30,
+    rollback_window: float = 0,
     tracer: Tracer | None = None,
     wrap: Callable[[Model], Model] = lambda model: model,
 ) -> AsyncIterator[None]:
     """On leaving, calls under way get `grace` seconds to end. What is left carries on in the next worker.
 
+    A conversation that a bug stops waits `rollback_window` seconds for a fixed worker, and then goes to a person.
     `wrap` is applied to each further model that a playbook or companion names.
     """
     async with AsyncExitStack() as stack:
+        await stack.enter_async_context(announcing(store, rollback_window))
         releases, embedder = Releases(store), open_embedder(environ)
         models = Models(environ, model, wrap=wrap)
         stack.push_async_callback(models.aclose)
@@ -80,8 +85,8 @@ async def running_worker(
         stack.push_async_callback(toolbox.aclose)
         chooser = ExampleChooser(embedder)
         stack.callback(chooser.close)
-        tools = ToolActivities(store, releases, toolbox, model_chosen=model_chosen)
-        events = JournalActivities(store)
+        journal = JournalActivities(store, rollback_window)
+        tools = ToolActivities(store, releases, toolbox, journal, model_chosen=model_chosen)
         parts = Parts(
             temporal=temporal,
             task_queue=task_queue,
@@ -98,31 +103,35 @@ async def running_worker(
         stack.enter_context(store.live.listen(SWITCHES, switch.forget))
         arounds: list[Around] = [traced(tracer), switch] if tracer else [switch]
         batches = StepBatchActivity(
-            ModelActivity(store, releases, models, ModelCaller(chooser)).think, tools.read, arounds
+            store,
+            ModelActivity(store, releases, models, ModelCaller(chooser)).call_model,
+            tools.read,
+            arounds,
         )
         activities: Activities = [
             batches.run,
             tools.read,
             tools.write,
-            events.flush,
-            events.confirm,
-            events.recover,
+            journal.flush,
+            journal.confirm,
+            journal.recover,
+            FailureActivity(rollback_window).report,
         ]
         for area in _AREAS:
             activities += await area.wire(parts)
         outermost: list[Around] = [draining, batches.fail_again]
+        watchdog = Watchdog(temporal, store, rollback_window)
+        stack.enter_context(watchdog.running())
         worker = Worker(
             temporal,
             task_queue=task_queue,
             workflows=WORKFLOWS,
             activities=activities,
-            # Workflows run none of an author's code, and the tests replay them all in the sandbox.
-            workflow_runner=UnsandboxedWorkflowRunner(),
+            workflow_runner=watchdog,
             interceptors=list(map(Intercepting, outermost + arounds)),
             max_cached_workflows=2 * MAX_TURNS_AT_ONCE,
             tuner=tuner(),
-            # All that this does here is run workflows on the event loop. A thread adds a tenth to a turn,
-            # and its watchdog takes any stall of the machine for a deadlock, which repeats a model call.
+            # This runs workflows on the event loop and not in threads. See `watchdog.py`.
             debug_mode=True,
             workflow_task_poller_behavior=PollerBehaviorSimpleMaximum(2 * _POLLERS),
             nonsticky_to_sticky_poll_ratio=0.5,

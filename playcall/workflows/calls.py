@@ -1,7 +1,7 @@
 """How each effect becomes an activity: local or regular, with which timeouts and retries."""
 
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
@@ -9,10 +9,8 @@ from temporalio.exceptions import ActivityError, ApplicationError
 
 from playcall.core.journal import UnstoredEvents
 from playcall.engine.records import activities
-from playcall.engine.records.effects import CallTool, Failed, Input, Preempted, ToolResult
+from playcall.engine.records.effects import CallModel, CallTool, Failed, Input, Preempted, ToolResult
 from playcall.engine.records.flow_effects import Advance, Advanced, React, Reacted
-
-T = TypeVar("T")
 
 # Activities give up by themselves at MAX_ATTEMPTS. The attempts beyond it are for workers that die.
 _RETRY = RetryPolicy(initial_interval=timedelta(seconds=0.25), maximum_attempts=activities.MAX_ATTEMPTS + 4)
@@ -27,9 +25,10 @@ _WRITING: Any = ToolResult | Preempted
 _FAILURES = (ActivityError, ApplicationError)
 
 
-async def _locally(activity: str, effect: object, result_type: Any, timeout: timedelta, failure: T) -> T:
+async def _locally(activity: str, effect: object, result_type: Any, timeout: timedelta) -> Any:
+    """None if the activity failed in a way that it did not foresee."""
     try:
-        result: T = await workflow.execute_local_activity(
+        return await workflow.execute_local_activity(
             activity,
             effect,
             result_type=result_type,
@@ -38,28 +37,37 @@ async def _locally(activity: str, effect: object, result_type: Any, timeout: tim
             local_retry_threshold=_LOCAL_RETRY,
         )
     except _FAILURES:
-        return failure
-    return result
+        return None
 
 
-async def think(batch: activities.StepBatch) -> list[activities.BatchStep]:
-    failed = Failed(reason="The model call broke inside the engine. The worker's log has the cause.")
-    failure = [activities.BatchStep(at=batch.at, result=failed)]
-    return await _locally(activities.CALL_MODEL, batch, list[activities.BatchStep], _MODEL_TIMEOUT, failure)
+async def call_model(batch: activities.StepBatch) -> list[activities.BatchStep] | None:
+    steps: list[activities.BatchStep] | None = await _locally(
+        activities.CALL_MODEL, batch, list[activities.BatchStep], _MODEL_TIMEOUT
+    )
+    return steps
 
 
-async def follow_rules(effect: Advance | React) -> Input:
+async def follow_rules(effect: Advance | React) -> Input | None:
     name, answer = (
         (activities.ADVANCE, _ADVANCING) if isinstance(effect, Advance) else (activities.REACT, _REACTING)
     )
-    failure = Failed(reason="A flow or handler broke inside the engine. The worker's log has the cause.")
-    return await _locally(name, effect, answer, _RULES_TIMEOUT, failure)
+    result: Input | None = await _locally(name, effect, answer, _RULES_TIMEOUT)
+    return result
+
+
+def failed(effect: CallModel | Advance | React) -> Failed:
+    what = "The model call" if isinstance(effect, CallModel) else "A flow or handler"
+    return Failed(reason=f"{what} broke inside the engine. The worker's log has the cause.")
+
+
+async def report_failure(failure: activities.StepFailure) -> float:
+    return await _locally(activities.REPORT_FAILURE, failure, float, _RULES_TIMEOUT) or 0
 
 
 async def read(effect: CallTool) -> Input:
     failure = ToolResult(status="error", output="The tool could not be run.")
     if activities.is_quick(effect):
-        return await _locally(activities.READ, effect, ToolResult, _allowance(effect), failure)
+        return await _locally(activities.READ, effect, ToolResult, _allowance(effect)) or failure
     try:
         result: Input = await workflow.execute_activity(
             activities.READ,
@@ -87,13 +95,13 @@ async def write(effect: CallTool, journal: UnstoredEvents) -> Input:
     return result
 
 
-async def confirm(events: activities.FlushRequest) -> bool:
-    """Whether the store has them all."""
-    return await _locally(activities.CONFIRM, events, bool, _RULES_TIMEOUT, False)
+async def confirm(request: activities.FlushRequest) -> bool:
+    """Whether the store has all these events."""
+    return await _locally(activities.CONFIRM, request, bool, _RULES_TIMEOUT) or False
 
 
 async def store(activity: str, argument: activities.FlushRequest | activities.LostChild) -> int:
-    """Gives the number of facts that the store then has."""
+    """Gives the number of events that the store then has."""
     count: int = await workflow.execute_activity(
         activity,
         argument,

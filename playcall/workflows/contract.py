@@ -11,12 +11,12 @@ from playcall.engine.records.state import ConversationState, Outcome
 
 TASK_QUEUE = "playcall"
 CONVERSATION = "conversation"
-ASK = "ask"
+UPDATE = "ask"
 
 REDIRECT = "Redirect"
-"""An Update was refused because another workflow, named in the details, has the floor."""
+"""An Update was refused because another workflow, named in the details, is the active one."""
 STALE = "Stale"
-"""An Update was refused because the gateway missed replies in the store, or saw facts that cannot be there."""
+"""An Update was refused because the gateway missed replies in the store, or saw events that cannot be there."""
 
 
 def root_id(conversation: str) -> str:
@@ -41,13 +41,17 @@ class WorkflowResult(Record, frozen=True, kw_only=True):
 class UpdateRequest(Record, frozen=True, kw_only=True):
     request: Request
     stored: int = 0
-    """How many facts the store had when the gateway found no reply to this request there."""
+    """How many events the store had when the gateway found no reply to this request there."""
     held: int = 0
-    """How many it will have once the gateway has stored what it holds. The receipt leaves those out."""
+    """How many it will have once the gateway has stored what it holds. The result leaves those out."""
+    last_event: str = ""
+    """The mark of the event whose number is `stored`."""
+    version: int = 1
+    """The engine version that every running process has."""
 
 
 class UpdateResult(Record, frozen=True, kw_only=True):
-    """Either the facts to store, among them the reply, or the workflow to ask instead."""
+    """Either the events to store, among them the reply, or the workflow to ask instead."""
 
     journal: UnstoredEvents = UnstoredEvents()
     redirect: str = ""

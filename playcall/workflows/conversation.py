@@ -18,9 +18,9 @@ class ConversationWorkflow(EngineWorkflow):
             frame, state = start(given, now())
             given = WorkflowInput(frame=frame, state=state, begin=Begin())
         super().__init__(given)
-        self._handover = given
+        self._given = given
 
     @workflow.run
     async def run(self, given: Start | WorkflowInput) -> str:
         """Gives the state that the conversation ended in."""
-        return (await self.hold(self._handover)).outcome.state.value
+        return (await self.drive(self._given)).outcome.state.value

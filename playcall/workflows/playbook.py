@@ -9,9 +9,9 @@ from playcall.workflows.engine import EngineWorkflow
 @workflow.defn(name="playbook")
 class PlaybookWorkflow(EngineWorkflow):
     @workflow.init
-    def __init__(self, handover: WorkflowInput) -> None:
-        super().__init__(handover)
+    def __init__(self, given: WorkflowInput) -> None:
+        super().__init__(given)
 
     @workflow.run
-    async def run(self, handover: WorkflowInput) -> WorkflowResult:
-        return await self.hold(handover)
+    async def run(self, given: WorkflowInput) -> WorkflowResult:
+        return await self.drive(given)

@@ -12,13 +12,12 @@ PREVIEW = "rehearsal"
 
 @workflow.defn(name=PREVIEW)
 class PreviewWorkflow:
-    """Carries out the one effect that is given. They have no tags, so each has its own argument."""
+    """Carries out the one effect that is given. Effects have no type tags, so each has its own argument."""
 
     @workflow.run
-    async def run(self, think: CallModel | None, advance: Advance | None, react: React | None) -> Input:
-        rules = advance or react
-        if rules:
-            return await calls.follow_rules(rules)
-        assert think is not None, "one effect is given"
-        (step,) = await calls.think(StepBatch(think=think))
-        return step.result
+    async def run(self, call_model: CallModel | None, advance: Advance | None, react: React | None) -> Input:
+        if rules := advance or react:
+            return await calls.follow_rules(rules) or calls.failed(rules)
+        assert call_model is not None, "one effect is given"
+        steps = await calls.call_model(StepBatch(effect=call_model))
+        return steps[0].result if steps else calls.failed(call_model)

@@ -163,7 +163,7 @@ class _Replay:
         elif isinstance(waiting, Invoke) or (isinstance(waiting, Return) and run.callers):
             self._arrive_early(self._result.events)
             run.hand_over()
-        elif isinstance(body, Upgrade):
+        elif isinstance(body, Upgrade) and isinstance(waiting, Idle | CallModel):
             run.give(body)
         elif isinstance(body, Failed):
             if request := self._dropped_next().request:

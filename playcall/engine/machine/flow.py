@@ -9,7 +9,7 @@ from playcall.engine import events
 from playcall.engine.machine.child import ChildHandler
 from playcall.engine.machine.context import StepContext, escalation
 from playcall.engine.machine.playbook import PlaybookHandler
-from playcall.engine.records.effects import Begin, Input, Returned, ToolResult
+from playcall.engine.records.effects import Begin, Input, Returned, ToolResult, Upgrade
 from playcall.engine.records.flow_effects import Advance, Advanced, React, Reacted, RuleContext
 from playcall.engine.records.requests import Event
 from playcall.engine.records.state import FlowRun, Outcome, Planned, Write
@@ -155,6 +155,11 @@ class RuledHolder(PlaybookHandler):
             self._reacted(incoming)
         else:
             super().receive(incoming)
+
+    def upgrade(self, upgrade: Upgrade) -> None:
+        super().upgrade(upgrade)
+        if self.state.turn:  # It came in place of a model call, for which the handlers have already run.
+            self.frame.cleared = True
 
     def hear_event(self, event: Event) -> None:
         super().hear_event(event)

@@ -12,9 +12,11 @@ from playcall.engine.records.effects import (
     Preempted,
     Summarised,
     ToolResult,
+    Upgrade,
 )
 from playcall.engine.records.state import ConversationState
 
+# These names are in workflow histories, so they cannot change.
 CALL_MODEL = "think"
 ADVANCE = "advance"
 REACT = "react"
@@ -23,6 +25,7 @@ WRITE = "write"
 FLUSH = "flush"
 CONFIRM = "confirm"
 RECOVER = "recover"
+REPORT_FAILURE = "report_failure"
 
 MAX_ATTEMPTS = 4
 """At a model or tool call. The last attempt gives its failure as a result."""
@@ -42,15 +45,30 @@ def is_quick(call: CallTool) -> bool:
 class StepBatch(Record, frozen=True, kw_only=True):
     """A model call, with what the state machine needs to say which steps follow it."""
 
-    think: CallModel
+    effect: CallModel
     state: ConversationState | None = None
-    """Without its inbox and facts. With none, the model call is the only step."""
+    """Without its inbox and journal. With none, the model call is the only step."""
     at: float = 0
 
 
 class BatchStep(Record, frozen=True, kw_only=True):
     at: float
-    result: ModelResult | Summarised | Failed | Preempted | ToolResult
+    result: ModelResult | Summarised | Failed | Preempted | ToolResult | Upgrade
+    answers: str = ""
+    """`describe` of the effect that the activity carried out. Playcall 0.1.0 did not record it."""
+
+
+def describe(effect: CallModel | CallTool) -> str:
+    """Enough to tell the effects of one conversation apart."""
+    if isinstance(effect, CallTool):
+        return f"{effect.use.action} {effect.key}"
+    return f"model {effect.frame.id}/{len(effect.frame.transcript)}"
+
+
+class StepFailure(Record, frozen=True, kw_only=True):
+    conversation: str
+    failing_for: float
+    """Seconds."""
 
 
 class FlushRequest(Record, frozen=True, kw_only=True):
@@ -59,14 +77,14 @@ class FlushRequest(Record, frozen=True, kw_only=True):
 
 
 class WriteRequest(Record, frozen=True, kw_only=True):
-    """The facts lead up to the decision to write, and are stored before it is carried out."""
+    """The events that lead up to the decision to write are stored before it is carried out."""
 
     call: CallTool
     journal: UnstoredEvents
 
 
 class LostChild(Record, frozen=True, kw_only=True):
-    """A child ended without giving the baton back."""
+    """A child ended without giving the conversation's state back."""
 
     flush: FlushRequest = field(name="facts")
     workflow: str

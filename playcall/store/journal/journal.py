@@ -1,6 +1,6 @@
-"""The journal: seals facts into each conversation's hash chain, and reads them back.
+"""The journal: seals events into each conversation's hash chain, and reads them back.
 
-The chain is built here and not in the workflow, so salts never enter a workflow's history, and facts from
+The chain is built here and not in the workflow, so salts never enter a workflow's history, and events from
 outside the workflow (a suggestion, an export, an erasure) join the same chain.
 """
 
@@ -38,7 +38,11 @@ _ADD_ENTRIES = insert(journal)
 _ADD_BODIES = insert(bodies)
 _IS_REPLY = (journal.c.conversation == conversations.c.id) & (journal.c.key == bindparam("request"))
 _LOOK_UP = (
-    select(*conversations.c["facts", "owner", "release"], *journal.c["conversation", "sequence"], *_CONTENT)
+    select(
+        *conversations.c["facts", "last_event", "owner", "release"],
+        *journal.c["conversation", "sequence"],
+        *_CONTENT,
+    )
     .select_from(conversations)
     .outerjoin(journal, _IS_REPLY)
     .outerjoin(bodies, _HAS_BODY)
@@ -71,7 +75,7 @@ class JournalEntry(NamedTuple):
     body: bytes | None
     """None once erased."""
     number: int | None
-    """Its number among the facts of the conversation's workflows; None if it came from elsewhere."""
+    """Its number among the events of the conversation's workflows; None if it came from elsewhere."""
     masked: bool = False
     """The body has tokens in place of sensitive values."""
 
@@ -92,20 +96,22 @@ class Known(NamedTuple):
     owner: str
     release: str
     reply: Reply | None
+    last_event: str
+    """The mark of the last of its `events`."""
 
 
 def append(tx: Transaction, conversation: str, unstored: UnstoredEvents) -> None:
-    """Store a workflow's facts. Those that the store already has are passed over."""
+    """Store a workflow's events. Those that the store already has are passed over."""
     if not unstored.events:
         return
     row = tx.execute(_LOCK, {"conversation": conversation}).first()
     if row is None and unstored.stored == 0:
         row = _create(tx, conversation, unstored.events[0])
     if row is None or row.facts < unstored.stored:
-        raise Disagreement(f"The store lacks facts of conversation {conversation} that it once had.")
+        raise Disagreement(f"The store lacks events of conversation {conversation} that it once had.")
     repeated = unstored.events[: row.facts - unstored.stored]
     if repeated and not _is_stored(tx, conversation, number := unstored.stored + len(repeated), repeated[-1]):
-        raise Disagreement(f"The store has another fact {number} for conversation {conversation}.")
+        raise Disagreement(f"The store has another event {number} for conversation {conversation}.")
     _extend(tx, row, unstored.events[len(repeated) :], numbered=True)
 
 
@@ -121,7 +127,7 @@ def lock(tx: Transaction, conversation: str) -> Row[Any]:
 
 
 def annotate(tx: Transaction, conversation: str, event: JournalEvent, *, numbered: bool = False) -> int:
-    """Add a fact that no workflow holds, once if it has a key in `answers`. Gives the count of numbered facts."""
+    """Add an event that no workflow holds, once if it has a key in `answers`. Gives the count of numbered events."""
     row = lock(tx, conversation)
     same = select(journal.c.sequence).where(
         journal.c.conversation == conversation, journal.c.key == event.answers
@@ -137,7 +143,7 @@ def look_up(tx: Transaction, conversation: str, request: str) -> Known | None:
         return None
     sealed = content_of(tx, row)
     reply = msgspec.json.decode(sealed.original, type=Reply) if sealed else None
-    return Known(row.facts, row.owner, row.release, reply)
+    return Known(row.facts, row.owner, row.release, reply, row.last_event or "")
 
 
 def entries(
@@ -227,7 +233,7 @@ def _create(tx: Transaction, conversation: str, first: JournalEvent) -> Row[Any]
 
 def _is_stored(tx: Transaction, conversation: str, number: int, event: JournalEvent) -> bool:
     row = tx.execute(_NUMBERED, {"conversation": conversation, "number": number}).first()
-    return row is not None and (row.kind, row.time) == (event.kind, round(event.at * 1000))
+    return row is not None and f"{row.kind}@{row.time}" == event.mark
 
 
 def _extend(tx: Transaction, row: Row[Any], events: Sequence[JournalEvent], *, numbered: bool) -> None:
@@ -259,7 +265,11 @@ def _extend(tx: Transaction, row: Row[Any], events: Sequence[JournalEvent], *, n
         changes |= projections.apply(tx, row, events)
     changes |= {"entries": row.entries + len(events), "head": head}
     if numbered:
-        changes |= {"facts": row.facts + len(events), "updated_at": events[-1].at}
+        changes |= {
+            "facts": row.facts + len(events),
+            "last_event": events[-1].mark,
+            "updated_at": events[-1].at,
+        }
     tx.execute(_ADVANCE, {"conversation": row.id, **changes})
     tx.events.append((row.id, LiveEvent(type="journal")))
     tx.tallies += events

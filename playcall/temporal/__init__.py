@@ -1,0 +1,1 @@
+"""Talks to Temporal from outside a workflow: connections, payloads, health and recovery."""
