@@ -15,7 +15,7 @@ from playcall.gateway.dispatch import Tuning
 from playcall.store.journal import journal
 from playcall.store.releases import Releases
 from playcall.workflows import engine as floor
-from playcall.workflows.contract import ASK, UpdateRequest, UpdateResult
+from playcall.workflows.contract import UPDATE, UpdateRequest, UpdateResult
 from tests.support.engine import eventually, running_engine, said
 from tests.support.model import call, finish
 from tests.support.providers import REASONING, provider_server
@@ -291,7 +291,7 @@ async def test_a_workflow_stores_the_facts_that_no_gateway_did(engine, monkeypat
     known = await engine.store.read(journal.look_up, engine.id, "lost")
     holder = engine.temporal.get_workflow_handle(f"playcall/{engine.id}/1")
     ask = UpdateRequest(request=Turn(id="lost", text="its gateway dies"), stored=known.events)
-    receipt = await holder.execute_update(ASK, ask, result_type=UpdateResult)
+    receipt = await holder.execute_update(UPDATE, ask, result_type=UpdateResult)
 
     async def stored():
         return (await engine.store.read(journal.look_up, engine.id, "lost")).reply

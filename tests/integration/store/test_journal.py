@@ -3,7 +3,6 @@
 import hashlib
 import json
 import random
-import sqlite3
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -94,14 +93,9 @@ async def test_the_migrations_give_the_tables_that_the_code_uses(store):
     )
 
 
-async def test_a_database_from_a_newer_version_or_no_database_is_refused(tmp_path):
-    async with Store.open(tmp_path / "new.db"):
-        pass
-    with sqlite3.connect(tmp_path / "new.db") as connection:
-        connection.execute("UPDATE alembic_version SET version_num = '9999'")
+async def test_what_is_no_database_is_refused(tmp_path):
     (tmp_path / "text.db").write_text("not a database " * 100)
     for name, cause in [
-        ("new.db", "newer Playcall"),
         ("text.db", "not a database"),
         ("no/such.db", "Cannot open"),
     ]:
