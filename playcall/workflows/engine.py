@@ -79,7 +79,8 @@ class EngineWorkflow:
     def _state(self) -> ConversationState:
         return self._position.state
 
-    @workflow.update(name=UPDATE)
+    # Only a workflow that fails leaves an Update unanswered, and the gateway then looks in the store.
+    @workflow.update(name=UPDATE, unfinished_policy=workflow.HandlerUnfinishedPolicy.ABANDON)
     async def update(self, update: UpdateRequest) -> UpdateResult:
         if self._state.journal.contradicts(update.stored, update.last_event):
             # The validator passed this Update when it was new. So this is a replay, by code that has changed.
