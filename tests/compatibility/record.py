@@ -2,7 +2,7 @@
 
     python -m tests.compatibility.record 0.2
 
-Run it once for each release. A recording is never changed afterwards.
+Run it and `record_open.py` once for each release. A recording is never changed afterwards.
 """
 
 import asyncio

@@ -18,6 +18,7 @@ from playcall.store import releases
 from playcall.store.journal import conversations
 from playcall.store.store import Store
 from playcall.worker.worker import WORKFLOWS
+from tests.compatibility.advice import ADVICE
 from tests.support.sandbox import sandboxed_replayer
 
 RECORDINGS = sorted(file.parent for file in Path(__file__).parent.glob("*/histories.json.gz"))
@@ -43,7 +44,7 @@ async def test_histories_replay(folder):
 
     replayer = sandboxed_replayer()
     results = await replayer.replay_workflows(each(), raise_on_replay_failure=False)
-    assert results.replay_failures == {}
+    assert results.replay_failures == {}, ADVICE
 
 
 @every_release
@@ -55,7 +56,7 @@ async def test_the_database_migrates_verifies_and_replays(folder, tmp_path):
         assert (report.faults, report.conversations) == ([], 2)
         for conversation in ("journey", "escalation"):
             replayed = exact.replay(await recording.load(store, releases.Releases(store), conversation))
-            assert replayed.confirmed, replayed.difference
+            assert replayed.confirmed, f"{ADVICE}\n{replayed.difference}"
         assert (await store.read(conversations.transcript, "journey"))[-1].text == "Refunded."
         assert await store.read(releases.current) == build_release(folder / "agent").id
 

@@ -1,0 +1,4 @@
+goal: careful refund
+steps: '- Use ${TOOL: guarded_orders}.'
+inputs:
+  order_id: string

@@ -1,0 +1,5 @@
+goal: refund
+steps: '- Use ${TOOL: orders}.'
+inputs:
+  order_id: string
+outputs: {}

@@ -1,0 +1,1 @@
+quiet_after: 18250d

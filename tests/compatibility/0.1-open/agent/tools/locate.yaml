@@ -1,0 +1,3 @@
+description: Where the customer is.
+function: {}
+read_only: true
