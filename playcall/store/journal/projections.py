@@ -10,7 +10,7 @@ from playcall.engine.events import ConversationEnded, Escalated, Moved, body_of
 from playcall.engine.records.requests import CUSTOMERS_OWN, Command, Reply
 from playcall.engine.tickets.changes import TicketChange
 from playcall.engine.tickets.lifecycle import OWNERS
-from playcall.playbooks.definitions.notify import UNASKED
+from playcall.playbooks.definitions.notify import REPLIED, UNASKED
 from playcall.store import companion_jobs, outbox, pending_commands, vault
 from playcall.store.desk import people, tickets
 from playcall.store.store import Transaction
@@ -36,7 +36,10 @@ def apply(tx: Transaction, conversation: Row[Any], events: Sequence[JournalEvent
                 changes |= {"owner": body.owner, "state": body.state.value}
                 # A customer's token is not shown a function call, so the client application must be told.
                 unseen = body.tool_call and (body.unasked or body.id.startswith(CUSTOMERS_OWN))
-                webhook = UNASKED if unseen or (body.unasked and body.messages) else ""
+                if unseen or (body.unasked and body.messages):
+                    webhook = UNASKED
+                elif body.messages:
+                    webhook = REPLIED
             case Escalated():
                 changes |= {"owner": "queue", "state": body.state.value}
             case ConversationEnded():
