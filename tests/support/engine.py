@@ -8,7 +8,6 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 import httpx
-import yaml
 from google.protobuf.message import Message
 from starlette.applications import Starlette
 from temporalio.api.common.v1 import Payload
@@ -24,27 +23,9 @@ from playcall.store.journal import journal
 from playcall.store.store import Store
 from playcall.worker.worker import running_worker
 from playcall.workflows.converter import json_of
+from tests.support.agents import write_agent
 from tests.support.model import ScriptedModel
 from tests.support.shop import AGENT, MockShop
-
-
-def write_agent(folder, changes=None, base=AGENT):
-    """Write `base` with `changes`: a dict is merged into a file's, text replaces it, and None removes it."""
-    files = dict(base)
-    for path, change in (changes or {}).items():
-        files[path] = files.get(path, {}) | change if isinstance(change, dict) else change
-    for path, content in files.items():
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        if content is None:
-            (folder / path).unlink(missing_ok=True)
-        else:
-            text = (
-                content
-                if isinstance(content, str)
-                else yaml.safe_dump(content, allow_unicode=True, sort_keys=False)
-            )
-            (folder / path).write_text(text, encoding="utf-8")
-    return folder
 
 
 async def eventually(check, timeout=30):
@@ -193,8 +174,7 @@ def said(reply):
 
 @asynccontextmanager
 async def running_engine(temporal, folder, *, database=None, **tuning):
-    # A long task timeout, so that a busy machine does not make a model call repeat.
-    tuning = Tuning(**{"task_queue": uuid.uuid4().hex, "task_timeout": 20, "turn_timeout": 90} | tuning)
+    tuning = Tuning(**{"task_queue": uuid.uuid4().hex} | tuning)
     database = database or folder / "playcall.db"
     async with AsyncExitStack() as stack:
         store = await stack.enter_async_context(Store.open(database))

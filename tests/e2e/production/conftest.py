@@ -9,7 +9,6 @@ def deployed(cli, temporal_address):
     cli.environ = {name: value for name, value in cli.environ.items() if not name.startswith("OTEL_")} | {
         "PLAYCALL_TEMPORAL": temporal_address,
         "PLAYCALL_TASK_QUEUE": uuid.uuid4().hex,
-        "PLAYCALL_TASK_TIMEOUT": "20",
         "PLAYCALL_PORT": "0",
         "PLAYCALL_MONITOR_PORT": "0",
         "PLAYCALL_SIGNING_KEY": str(cli.folder / "signing.key"),

@@ -6,7 +6,7 @@ from playcall.engine.records.requests import Command
 from playcall.store.releases import start_of
 from tests.integration.desk.race import race
 from tests.support.engine import eventually, running_engine, said
-from tests.support.staff import ESCALATE, TO_REFUND, escalated, held, person
+from tests.support.staff import ESCALATE, TO_REFUND, escalated, person
 
 CLOSED = {"hours": {"mon-sun": "closed"}, "time_zone": "Asia/Kathmandu"}
 
@@ -59,14 +59,6 @@ async def test_sla_steps_raise_the_priority_and_overflow_and_idleness_closes_not
     assert (ticket.priority, ticket.state) == (4, "waiting")
     assert [entry.kind for entry in ticket.log] == ["ticket.opened", "ticket.overdue", "ticket.overdue"]
     assert len(await engine.texts()) == 2
-
-
-async def test_a_quiet_holders_ticket_returns_to_the_queue(engine):
-    await engine.deploy({"queues/default.yaml": {"quiet_after": "100ms"}})
-    agent1, ticket = await held(engine)
-    await eventually(lambda: agent1.tickets("waiting"))
-    assert (await agent1.ticket(ticket)).log[-1].text == "agent1 went quiet."
-    assert (await engine.playcall.conversation(engine.id)).owner == "queue"
 
 
 async def test_a_closed_queue_says_so_or_has_a_stand_in(engine):
@@ -135,6 +127,6 @@ async def test_a_person_in_another_help_desk_has_no_ticket(engine):
 
 
 async def test_people_race_for_tickets_while_a_worker_is_killed(temporal, tmp_path):
-    async with running_engine(temporal, tmp_path, task_timeout=2) as engine:
+    async with running_engine(temporal, tmp_path) as engine:
         result = await race(engine, people=5, tickets=15)
     assert (result.taken, result.distinct, result.resolved, result.claimants) == (15, 15, 15, 15)

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from playcall.core.journal import EventKind
+from playcall.engine.records.requests import Command
 from playcall.gateway.client import Playcall
 from playcall.store import pending_commands
 from playcall.store.store import Store
@@ -92,16 +93,12 @@ async def test_between_two_calls_of_one_answer_the_first_ends_and_the_second_nev
     assert [body for _, body in engine.shop.refunds] == [{"order_id": "A-1"}]
 
 
-async def test_a_write_that_the_client_was_asked_to_make_counts_as_unknown(engine):
-    tool = {"input": {"type": "object"}}
-    steering = {"steps": "- Use ${TOOL: cancel}, ${TOOL: orders} or ${PLAYBOOK: returns}."}
-    await engine.deploy(
-        {
-            "tools/cancel.yaml": {"description": "Cancel the order.", "function": tool},
-            "playbooks/steering.yaml": steering,
-        }
-    )
-    engine.model.answers(call("cancel"))
-    asked = (await engine.send("cancel it")).tool_call
-    ticket = await supervisor(engine).take_over(engine.id)
-    assert [write.key for write in ticket.unknown] == [asked.id]
+async def test_a_ticket_shows_what_the_bot_wrote_and_a_repeated_takeover_leaves_no_pending_command(engine):
+    await engine.deploy()
+    engine.model.answers(REFUND, "Paid.")
+    await engine.send("refund A-1")
+    case = await engine.playcall.desk.take_over(engine.id, id="again")
+    assert [write.use.arguments["order_id"] for write in case.done] == ["A-1"]
+    (command,) = await eventually(lambda: engine.entries("command.received"))
+    await engine.store.write(pending_commands.place, engine.id, command.read(Command))
+    assert await engine.store.read(pending_commands.find, engine.id) is None

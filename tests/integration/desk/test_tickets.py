@@ -12,18 +12,17 @@ from playcall.engine.companion.records import CompanionKind, ToolUse
 from playcall.engine.records.commands import SendReply
 from playcall.store.journal import journal
 from tests.support.engine import eventually, said
-from tests.support.model import Says, call, finish
+from tests.support.model import call, finish
 from tests.support.staff import ESCALATE, TO_REFUND, escalated, held, person, supervisor
 
 NOTICE = "I'm passing you to a colleague, who will pick this up from here."
 
 
-@pytest.mark.parametrize("words", ["", "A colleague will help you."])
-async def test_a_nested_escalation_gives_one_notice_and_one_ticket(engine, words):
+async def test_a_nested_escalation_gives_one_notice_and_one_ticket(engine):
     await engine.deploy()
-    engine.model.answers(*TO_REFUND, Says(words) + finish("ESCALATED", "The kettle caught fire."))
+    engine.model.answers(*TO_REFUND, finish("ESCALATED", "The kettle caught fire."))
     reply = await engine.send("return A-1", id="t1", trusted={"customer": "c-7"})
-    assert (said(reply), reply.state, reply.owner) == ([words or NOTICE], "ESCALATED", "queue")
+    assert (said(reply), reply.state, reply.owner) == ([NOTICE], "ESCALATED", "queue")
     assert await engine.send("return A-1", id="t1") == reply
     (listed,) = await engine.playcall.desk.tickets()
     ticket = await engine.playcall.desk.ticket(listed.id)
@@ -31,15 +30,6 @@ async def test_a_nested_escalation_gives_one_notice_and_one_ticket(engine, words
     assert listed.reason == ticket.summary == "The kettle caught fire."
     assert (ticket.parameters, ticket.trusted) == ({"order_id": "A-1", "customer": "c-7"}, ("customer",))
     assert [level.name for level in ticket.stack] == ["steering", "returns", "refund"]
-
-
-async def test_a_model_that_fails_opens_a_ticket(engine):
-    await engine.deploy()
-    engine.model.script = lambda asked: Response("{}", 400)
-    reply = await engine.send("where is my kettle?")
-    (ticket,) = await engine.playcall.desk.tickets()
-    assert (reply.state, len(reply.messages), ticket.cause) == ("FAILED", 1, "failed")
-    assert ticket.summary == "where is my kettle?"
 
 
 async def test_a_person_talks_with_the_customer_and_resolves(engine):
@@ -100,20 +90,6 @@ async def test_hand_back_resumes_every_playbook_with_what_was_said_but_no_note(e
     with pytest.raises(Conflict, match="is closed"):
         await agent1.resolve(ticket)
     assert [line.text for line in await agent1.transcript(ticket)][-1] == "I have refunded it."
-
-
-async def test_the_bot_speaks_at_once_if_the_customer_had_the_last_word(engine):
-    await engine.deploy()
-    agent1, ticket = await held(engine)
-    await engine.send("when do you open?")
-    engine.model.answers("At nine.")
-    await agent1.hand_back(ticket)
-
-    async def spoken():
-        return (await engine.texts())[-1] == ("bot", "At nine.")
-
-    await eventually(spoken)
-    assert "when do you open?" in engine.model.asked[-1]
 
 
 async def test_only_the_holder_or_a_supervisor_acts_on_a_held_ticket(engine):
@@ -288,23 +264,6 @@ async def test_the_bot_learns_of_the_persons_writes_and_never_repeats_one_in_dou
     engine.model.answers(call("createRefund", order_id="A-2"))
     assert ((await engine.send("and?")).state, engine.shop.refunds) == ("ESCALATED", [])
     assert ["A-1" in engine.model.asked[-1], "A-3" in engine.model.asked[-1]] == [True, False]
-
-
-async def test_a_flow_is_handed_back_too(engine):
-    flow = {
-        "routes": [
-            {"when": '$last-user-utterance = "help"', "handoff": "Asked for help."},
-            {"when": "true", "say": "Hi."},
-        ]
-    }
-    await engine.deploy(base={"agent.yaml": {"name": "shop", "start": "main"}, "flows/main.yaml": flow})
-    assert (await engine.send("help")).owner == "queue"
-    await engine.send("anyone?")
-    ticket = await engine.playcall.desk.ticket_of(engine.id)
-    assert ticket.reason.endswith("Asked for help.")
-    await engine.playcall.desk.hand_back(ticket.id)
-    reply = await engine.send("hello")
-    assert (reply.owner, reply.playbooks) == ("bot", ("main",))
 
 
 async def test_an_order_that_breaks_the_engine_is_refused_and_the_ticket_lives_on(engine):

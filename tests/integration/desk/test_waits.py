@@ -25,10 +25,6 @@ async def waiting(engine, **follow_ups):
     return agent1, (await agent1.take_next()).id
 
 
-async def told_of_the_parcel(engine):
-    return (await engine.texts())[-1] == ("bot", "The parcel is here.")
-
-
 async def test_events_and_timers_only_annotate_the_ticket_and_by_default_none_is_kept(engine):
     agent1, ticket = await waiting(engine, survey={"after": "300ms"})
 
@@ -46,22 +42,6 @@ async def test_events_and_timers_only_annotate_the_ticket_and_by_default_none_is
     assert (await agent1.hand_back(ticket, "Refunded by hand.")).waits == ()
     assert said(await engine.send("hello")) == ["Hello."]
     assert "They called off: parcel, survey." in engine.model.asked[-1]
-
-
-async def test_a_kept_wait_whose_event_has_come_wakes_the_bot_at_hand_back(engine):
-    agent1, ticket = await waiting(engine)
-    await engine.send(event=PARCEL)
-    await agent1.hand_back(ticket, keep=["parcel"])
-    await eventually(lambda: told_of_the_parcel(engine))
-
-
-async def test_resolving_with_a_kept_wait_leaves_the_conversation_asleep(engine):
-    agent1, ticket = await waiting(engine)
-    await agent1.resolve(ticket, "Refunded half.", keep=["parcel"])
-    assert (await engine.playcall.conversation(engine.id)).owner == "bot"
-    await engine.send(event=PARCEL)
-    await eventually(lambda: told_of_the_parcel(engine))
-    assert "Refunded half." in engine.model.asked[-1]
 
 
 @pytest.mark.parametrize("approved", [True, False])

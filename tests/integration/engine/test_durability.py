@@ -118,7 +118,7 @@ async def test_a_conversation_stays_on_its_release_across_a_deploy_and_a_restart
 
 
 async def test_stopping_a_worker_in_mid_turn_does_not_fail_the_conversation(temporal, tmp_path):
-    async with running_engine(temporal, tmp_path, task_timeout=2) as engine:
+    async with running_engine(temporal, tmp_path) as engine:
         await engine.deploy()
         engine.model.script = lambda asked: asyncio.Event().wait()
         sending = asyncio.create_task(engine.send("hello"))
@@ -138,7 +138,7 @@ async def test_stopping_a_worker_in_mid_turn_does_not_fail_the_conversation(temp
     ],
 )
 async def test_a_killed_worker_repeats_no_write(temporal, tmp_path, moment, idempotent, state, posts):
-    async with running_engine(temporal, tmp_path, task_timeout=3) as engine:
+    async with running_engine(temporal, tmp_path) as engine:
         await engine.deploy({"tools/orders.yaml": {"idempotent": idempotent}}, worker=False)
         doomed, killed = await engine.spawn_worker(), asyncio.Event()
 

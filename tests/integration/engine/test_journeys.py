@@ -1,4 +1,4 @@
-"""Waiting for outside events, follow-ups, and idle conversations."""
+"""Waiting for outside events, follow-ups, and idle conversations, with Temporal's timers."""
 
 import pytest
 
@@ -7,7 +7,7 @@ from playcall.core.journal import EventKind
 from playcall.engine.records.requests import Event
 from playcall.gateway.auth.permissions import Principal, Role
 from tests.support.engine import eventually, said
-from tests.support.model import call, finish
+from tests.support.model import call
 
 ARRIVED = Event(name="parcel", data={"weight": 2})
 WAIT = (call("run_returns", summary="Returning A-1."), call("wait_for_parcel"), "Post it to us.")
@@ -38,34 +38,12 @@ async def test_an_event_wakes_its_playbook_once_while_the_customer_can_still_tal
     assert len(engine.shop.refunds) == 1
 
 
-async def test_an_event_that_comes_early_is_kept(engine):
-    await engine.deploy(journey())
-    engine.model.answers(*WAIT[:2], "It is here already.")
-    await engine.send(event=ARRIVED)
-    assert said(await engine.send("return A-1")) == ["It is here already."]
-    assert engine.model.asked[-1].last == '[Event: parcel] {"weight":2}'
-    assert await engine.events(EventKind.WAIT_SET) == []
-
-
 async def test_a_wait_has_a_deadline(engine):
     await engine.deploy(journey(deadline="300ms"))
     engine.model.answers(*WAIT, "Nothing has come.")
     await engine.send("return A-1")
     assert await unasked(engine) == ["Nothing has come."]
     assert engine.model.asked[-1].last == "[Event: parcel.timeout]"
-
-
-async def test_a_wait_outlives_its_playbook_and_the_conversation_stays_open_for_it(engine):
-    await engine.deploy(journey())
-    engine.model.answers(*WAIT, finish(summary="Waits for the parcel."), finish(), "Refunded.", finish())
-    await engine.send("return A-1")
-    goodbye = await engine.send("bye")
-    assert (goodbye.state, goodbye.owner, goodbye.playbooks) == ("PENDING", "bot", ())
-    await engine.send(event=ARRIVED)
-    assert await unasked(engine) == ["Refunded."]
-    assert engine.model.asked[-1].goal == "returns"
-    assert r"Waits for the parcel.\nBefore that: Returning A-1." in engine.model.asked[-1]
-    assert (await engine.send("thanks")).owner == "nobody"
 
 
 async def test_an_event_reaches_a_playbook_whose_child_has_the_floor(engine):
@@ -78,29 +56,6 @@ async def test_an_event_reaches_a_playbook_whose_child_has_the_floor(engine):
     assert (await engine.playcall.conversation(engine.id)).playbooks == ("steering", "returns")
 
 
-async def test_a_follow_up_runs_under_whichever_playbook_has_the_floor(engine):
-    await engine.deploy(journey(after="500ms"))
-    engine.model.answers(
-        WAIT[0],
-        call("schedule_check_in", note="ask about the kettle"),
-        finish(),
-        "Anything else?",
-        "How is the kettle?",
-    )
-    await engine.send("return A-1")
-    assert await unasked(engine) == ["How is the kettle?"]
-    assert "ask about the kettle" in engine.model.asked[-1].last
-    engine.model.answers(finish(summary="All is well."), "Glad to hear it.")
-    reply = await engine.send("fine")
-    assert (said(reply), reply.playbooks) == (["Glad to hear it."], ("steering",))
-
-
-async def test_a_cancelled_follow_up_does_not_keep_the_conversation_open(engine):
-    await engine.deploy(journey())
-    engine.model.answers(WAIT[0], call("schedule_check_in"), call("cancel_check_in"), finish(), finish())
-    assert (await engine.send("never mind")).owner == "nobody"
-
-
 async def test_an_idle_conversation_is_nudged_once_and_then_closed(engine):
     await engine.deploy(journey(idle={"nudge_after": "200ms", "close_after": "1s"}))
     await engine.send("hello")
@@ -109,13 +64,6 @@ async def test_an_idle_conversation_is_nudged_once_and_then_closed(engine):
     assert [event["reason"] for event in await engine.events(EventKind.ENDED)] == ["idle"]
     with pytest.raises(Conflict, match="has ended"):
         await engine.send("back")
-
-
-async def test_idle_expiry_leaves_a_waiting_journey_alone(engine):
-    await engine.deploy(journey(deadline="1.5s", idle={"nudge_after": "100ms", "close_after": "200ms"}))
-    engine.model.answers(*WAIT, "Nothing has come.")
-    await engine.send("return A-1")
-    assert (await unasked(engine))[0] == "Nothing has come."
 
 
 async def test_a_journey_survives_a_restart_and_a_new_release_without_polling(engine):

@@ -135,14 +135,6 @@ async def test_a_write_that_cannot_have_been_sent_is_retried_and_then_is_a_plain
     assert (answered["result"]["status"], len(answered["result"]["retried"])) == ("error", 3)
 
 
-async def test_a_model_cannot_send_the_same_write_twice_in_a_turn(engine):
-    await engine.deploy()
-    engine.model.answers(REFUND, REFUND, call("createRefund", order_id="A-2"), "Done.")
-    await engine.send("refund both")
-    assert [body["order_id"] for _, body in engine.shop.refunds] == ["A-1", "A-2"]
-    assert len({key for key, _ in engine.shop.refunds}) == 2
-
-
 async def test_a_model_that_nobody_chose_writes_only_to_loopback(engine):
     python = 'def pay(order_id: str) -> str:\n    """Pay."""\n    raise SystemError("must not run")\n'
     steps = {"steps": "- ${TOOL: orders} or ${TOOL: bank}"}

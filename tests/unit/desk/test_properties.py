@@ -7,88 +7,69 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from playcall.authoring.folder import build_release
 from playcall.core.errors import PlaycallError
 from playcall.core.journal import EventKind
-from playcall.core.model_messages import Answer, Call, ModelMessage
-from playcall.engine.in_memory import InMemoryConversation
 from playcall.engine.machine.step import Frame
-from playcall.engine.records.effects import CallModel, ModelCall, ModelResult, PromptRecord, ToolResult
-from playcall.engine.records.requests import Command, Event, Turn
+from playcall.engine.records import commands
 from playcall.engine.tickets.lifecycle import TRANSITIONS
-from playcall.playbooks.definitions.base import State
-from playcall.playbooks.moves import EntryPoint, Finish, RunChild, SetWait, UseTool
-from playcall.store.releases import start_of
-from tests.support.engine import write_agent
+from tests.support.agents import guarded, release_of
+from tests.support.model import call, finish
+from tests.support.talk import SUPERVISOR, Talk
 
-MOVES = [
-    Finish(state=State.ESCALATED),
-    Finish(state=State.OK),
-    RunChild(entry=EntryPoint(name="returns")),
-    SetWait(name="parcel", awaits_event=True, after=500),
-    UseTool(tool="orders", action="createRefund", write=True),
-    UseTool(tool="orders", action="createRefund", write=True, approval="backup"),
-    None,
+ANSWERS = [
+    finish("ESCALATED"),
+    finish(),
+    call("run_returns"),
+    call("wait_for_parcel"),
+    call("createRefund", order_id="A-1", amount=1),
+    call("createRefund", order_id="A-1", amount=500),
+    "Hello",
 ]
-ORDERS = st.tuples(
-    st.sampled_from([*(kind.name for kind in TRANSITIONS), "claim", "take_over"]),
-    st.sampled_from(["agent1", "agent1", "supervisor1"]),
+COMMANDS = st.tuples(
+    st.sampled_from([*TRANSITIONS, commands.Claim, commands.TakeOver]),
+    st.sampled_from(["agent1", "agent1", SUPERVISOR]),
     st.sampled_from([(), (), ("parcel",)]),
 )
-ACTS = st.one_of(ORDERS, ORDERS, st.sampled_from(["text", "text", "parcel"]), st.sampled_from([1, 400]))
+ACTS = st.one_of(COMMANDS, COMMANDS, st.sampled_from(["text", "text", "parcel"]), st.sampled_from([1, 400]))
+FOR_COLLEAGUES = (commands.AddNote, commands.Transfer, commands.ReturnToQueue)
 
 
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
-    changes = {
+    changes = guarded(approve={"when": "amount > 100", "queue": "backup"}) | {
         "playbooks/steering.yaml": {"waits": {"parcel": {"deadline": 500}}},
         "queues/default.yaml": {"sla": [{"after": 300, "overflow": "backup"}], "quiet_after": 200},
         "queues/backup.yaml": {"priority": 1},
     }
-    return build_release(write_agent(tmp_path_factory.mktemp("agent"), changes))
+    return release_of(tmp_path_factory.mktemp("agent"), changes)
 
 
-class Bot:
-    def __init__(self, moves):
-        self.moves = list(moves)
-
-    async def answer(self, effect):
-        if not isinstance(effect, CallModel):
-            return ToolResult(output="done")
-        assert "SECRET" not in repr(effect)
-        move = self.moves.pop() if self.moves else None
-        message = ModelMessage(calls=(Call(id="c", name="f"),)) if move else ModelMessage(text="Hello")
-        call = ModelCall(
-            model="m", prompt=PromptRecord(renderer=1, blocks=()), answer=Answer(message=message)
-        )
-        return ModelResult(call=call, moves=(move,) if move else ())
-
-
-def request(number, act, ticket):
+def request_for(talk, act):
     if isinstance(act, str):
-        return Turn(id=str(number), **({"text": "hi"} if act == "text" else {"event": Event(name=act)}))
-    name, actor, keep = act
-    text = "SECRET" if name in ("note", "transfer", "release") else "words"
-    seen = {"ticket": ticket.id, "seen_in": ticket.queue} if ticket else {}
-    arguments = {"supervising": actor == "supervisor1" or name == "take_over", "text": text, "keep": keep}
-    return Command(id=str(number), actor=actor, name=name, arguments=arguments | seen)
+        return talk.turn("hi") if act == "text" else talk.turn(event=act)
+    kind, actor, keep = act
+    more = {"keep": keep} if issubclass(kind, commands.Closing) else {}
+    command = kind(text="SECRET" if kind in FOR_COLLEAGUES else "words", **more)
+    return talk.command(command, SUPERVISOR if kind is commands.TakeOver else actor)
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
-@given(st.lists(st.sampled_from(MOVES), max_size=12), st.lists(ACTS, min_size=10, max_size=40))
-async def test_there_is_one_owner_and_the_bot_does_nothing_while_a_ticket_is_open(release, moves, acts):
-    run, bot, accepted = InMemoryConversation(start_of("c", release), 1000), Bot(moves), []
-    for number, act in enumerate(["text", *acts]):
+@given(st.lists(st.sampled_from(ANSWERS), max_size=12), st.lists(ACTS, min_size=10, max_size=40))
+async def test_there_is_one_owner_and_the_bot_does_nothing_while_a_ticket_is_open(release, answers, acts):
+    talk, accepted = Talk(None, release, model=answers), []
+    talk.model.otherwise = lambda prompt: "Hello"
+    for act in ["text", *acts]:
         if isinstance(act, int):
-            await run.wait(run.now + act, bot)
+            await talk.skip(act)
         else:
             with suppress(PlaycallError):
-                await run.send(request(number, act, getattr(run.position.frame, "ticket", None)), bot)
-                accepted.append(str(number))
-        frame = run.position.frame
+                await talk.send(request := request_for(talk, act), talk)
+                accepted.append(request.id)
+        frame = talk.position.frame
         assert msgspec.json.decode(msgspec.json.encode(frame), type=Frame) == frame
+    assert "SECRET" not in repr(talk.model_calls)
     ticket = None
-    for event in run.events:
+    for event in talk.events:
         if event.kind.startswith("ticket."):
             assert (ticket is None) == (event.kind == "ticket.opened")
             ticket = None if event.kind == "ticket.closed" else event.body.ticket
@@ -98,4 +79,4 @@ async def test_there_is_one_owner_and_the_bot_does_nothing_while_a_ticket_is_ope
                 assert event.actor == ticket.holder
         elif event.kind in (EventKind.MODEL, EventKind.TOOL_CALLED, EventKind.INVOKED, EventKind.ENDED):
             assert ticket is None
-    assert [event.answers for event in run.events if event.answers.isdigit()] == accepted
+    assert [event.answers for event in talk.events if event.answers.startswith("t")] == accepted

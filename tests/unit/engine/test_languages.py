@@ -6,7 +6,7 @@ from playcall.authoring.folder import build_release
 from playcall.core.languages import in_language, languages_for
 from playcall.engine.records.rules import rules_of
 from playcall.playbooks.wording import agreement
-from tests.support.engine import write_agent
+from tests.support.agents import write_agent
 
 
 @pytest.mark.parametrize("tag", ["pt-BR", "pt_BR", "PT-br"])

@@ -1,24 +1,22 @@
 """Properties of the pure state machine under a model and tools that answer at random."""
 
 import random
-import uuid
 from collections import Counter
 
 import msgspec
 import pytest
 
-from playcall.authoring.folder import build_release
 from playcall.core.errors import PlaycallError
 from playcall.core.journal import EventKind
-from playcall.core.model_messages import Answer, Call, ModelMessage, ResultMessage
-from playcall.engine.in_memory import InMemoryConversation
-from playcall.engine.interpret import interpret
+from playcall.core.model_messages import ModelMessage, ResultMessage
 from playcall.engine.machine.step import Frame, Position, step
-from playcall.engine.records.effects import CallModel, Failed, ModelCall, PromptRecord, ToolResult
-from playcall.engine.records.requests import ClientResult, Command, Event, Reply, Turn
-from playcall.engine.records.rules import rules_of
-from playcall.engine.records.state import ConversationState, Start
-from tests.support.engine import write_agent
+from playcall.engine.records.effects import CallTool, ToolResult
+from playcall.engine.records.requests import ClientResult, Command, Event, Turn
+from playcall.engine.records.state import ConversationState
+from playcall.models.protocol import ModelError
+from tests.support.agents import release_of
+from tests.support.model import Says
+from tests.support.talk import Talk
 
 CHANGES = {
     "agent.yaml": {"idle": {"nudge_after": 50, "close_after": 5000}, "limits": {"client_tool_timeout": 70}},
@@ -45,10 +43,28 @@ CALLS = [
 
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
-    return build_release(write_agent(tmp_path_factory.mktemp("agent"), CHANGES))
+    return release_of(tmp_path_factory.mktemp("agent"), CHANGES)
 
 
-class CheckedRun(InMemoryConversation):
+class RandomTalk(Talk):
+    def __init__(self, release, chance):
+        super().__init__(None, release)
+        self.chance, self.keys, self.model.otherwise = chance, [], self.improvise
+
+    def improvise(self, prompt):
+        check_transcript(prompt.messages)
+        if self.chance.random() < 0.005:
+            return ModelError("down")
+        calls = self.chance.choices(CALLS, k=self.chance.choice([0, 0, 1, 1, 1, 2]))
+        return Says(self.chance.choice(["", " ", *"abcdef"]), calls)
+
+    async def answer(self, effect):
+        if isinstance(effect, CallTool):
+            self.keys.append(effect.key)
+            (status,) = self.chance.choices(["ok", "error", "unknown"], [20, 3, effect.use.write])
+            self.tools.append(ToolResult(status=status))
+        return await super().answer(effect)
+
     def give(self, incoming):
         """A step changes nothing that it is given, and is the same from a position that has been stored."""
         stored = msgspec.json.encode(self.position)
@@ -58,27 +74,6 @@ class CheckedRun(InMemoryConversation):
         first, second = msgspec.json.decode(msgspec.json.encode(results))
         assert first == second
         super().give(incoming)
-
-
-class RandomWorld:
-    def __init__(self, release, chance):
-        self.release, self.chance, self.keys = release, chance, []
-
-    async def answer(self, effect):
-        chance = self.chance
-        if not isinstance(effect, CallModel):
-            self.keys.append(effect.key)
-            return ToolResult(status=chance.choices(["ok", "error", "unknown"], [20, 3, effect.use.write])[0])
-        check_transcript(effect.frame.transcript)
-        if chance.random() < 0.005:
-            return Failed(reason="down")
-        picked = chance.choices(CALLS, k=chance.choice([0, 0, 1, 1, 1, 2]))
-        calls = tuple(Call(id=str(n), name=name, arguments=given) for n, (name, given) in enumerate(picked))
-        message = ModelMessage(text=chance.choice(["", " ", *"abcdef"]), calls=calls)
-        prompt = PromptRecord(renderer=1, blocks=())
-        return interpret(
-            self.release, effect, ModelCall(model="m", prompt=prompt, answer=Answer(message=message))
-        )
 
 
 def check_transcript(transcript):
@@ -106,43 +101,34 @@ def random_request(chance, id):
 
 async def converse(release, seed):
     chance = random.Random(seed)
-    begin = Start(
-        conversation="c",
-        release=release.id,
-        agent="shop",
-        rules=rules_of(release),
-        nonce=str(uuid.UUID(int=seed)),
-    )
-    run, world, accepted = CheckedRun(begin, 1000.0), RandomWorld(release, chance), {}
+    talk, accepted = RandomTalk(release, chance), {}
     for number in range(25):
         request = random_request(chance, f"t{number}")
         try:
-            await run.send(request, world)
+            await talk.send(request, talk)
         except PlaycallError:
             continue
         accepted[request.id] = request
-        await run.wait(run.now + chance.choice([1, 1, 1, 120]), world)
-    return run, world, accepted
+        await talk.skip(chance.choice([1, 1, 1, 120]))
+    return talk, accepted
 
 
 @pytest.mark.parametrize("first", [0, 40])
 async def test_every_accepted_request_gets_one_reply_and_no_customer_a_blank_one(release, first):
     for seed in range(first, first + 40):
-        run, world, accepted = await converse(release, seed)
-        replies = [
-            msgspec.convert(event.body, Reply) for event in run.events if event.kind == EventKind.REPLY
-        ]
+        talk, accepted = await converse(release, seed)
+        replies = talk.bodies(EventKind.REPLY)
         assert [reply.id for reply in replies if reply.id in accepted] == list(accepted), seed
         assert max(Counter(reply.id for reply in replies).values()) == 1, seed
-        assert len(set(world.keys)) == len(world.keys), seed
+        assert len(set(talk.keys)) == len(talk.keys), seed
         bot_had_it = True
         for reply in replies:
             assert all(message.text.strip() for message in reply.messages), seed
             if bot_had_it and getattr(accepted.get(reply.id), "text", ""):
                 assert reply.messages or reply.tool_call, seed
             bot_had_it = reply.owner == "bot"
-        kinds = Counter(event.kind for event in run.events)
+        kinds = Counter(event.kind for event in talk.events)
         assert (
-            kinds[EventKind.INVOKED] - kinds[EventKind.RETURNED] == len(run.callers) == len(run.state.stack)
+            kinds[EventKind.INVOKED] - kinds[EventKind.RETURNED] == len(talk.callers) == len(talk.state.stack)
         ), seed
         assert kinds[EventKind.ESCALATED] <= 1, seed

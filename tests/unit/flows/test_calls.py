@@ -2,7 +2,9 @@
 
 import pytest
 
+from playcall.engine.records.commands import HandBack
 from playcall.engine.records.effects import ToolResult
+from tests.support.model import call
 from tests.support.talk import Talk
 
 DESK = """
@@ -27,9 +29,9 @@ pages:
 
 
 async def test_a_playbook_gets_parameters_and_the_turn_and_gives_parameters(tmp_path):
-    talk = Talk(tmp_path, DESK, model=["Why?", ("finish", {"state": "OK", "amount": 5})])
+    talk = Talk(tmp_path, DESK, model=["Why?", call("finish", state="OK", amount=5)])
     assert await talk.say("I want a refund") == ["Why?"]
-    frame = talk.thinks[0].frame
+    frame = talk.model_calls[0].frame
     assert (frame.entry.inputs, frame.entry.summary) == ({"order": "A-1"}, "")
     assert [message.text for message in frame.transcript] == ["I want a refund"]
     assert talk.reply.playbooks == ("main", "refund")
@@ -40,21 +42,21 @@ async def test_a_playbook_gets_parameters_and_the_turn_and_gives_parameters(tmp_
     ("text", "reply"), [("when are you open", "Nine to five."), ("forget it", "Back with .")]
 )
 async def test_after_a_cancelled_playbook_the_flow_looks_for_an_intent(tmp_path, text, reply):
-    talk = Talk(tmp_path, DESK, model=["Why?", ("finish", {"state": "CANCELLED"})])
+    talk = Talk(tmp_path, DESK, model=["Why?", call("finish", state="CANCELLED")])
     await talk.say("I want a refund")
     assert await talk.say(text) == [reply]
 
 
 async def test_a_cancelled_playbook_is_not_run_again_by_the_same_text(tmp_path):
     direct = DESK.replace("page: refunding", "playbook: refund")
-    talk = Talk(tmp_path, direct, model=[("finish", {"state": "CANCELLED"})])
+    talk = Talk(tmp_path, direct, model=[call("finish", state="CANCELLED")])
     assert await talk.say("I want a refund") == []
     assert talk.reply.playbooks == ("main",)
 
 
 async def test_a_failed_playbook_ends_the_bots_part_whatever_the_flow_handles(tmp_path):
     talk = Talk(
-        tmp_path, DESK + "events: {flow.failed: {say: Caught}}", model=[("finish", {"state": "FAILED"})]
+        tmp_path, DESK + "events: {flow.failed: {say: Caught}}", model=[call("finish", state="FAILED")]
     )
     assert "Caught" not in await talk.say("I want a refund")
     assert talk.reply.state == "FAILED"
@@ -77,17 +79,15 @@ routes:
 @pytest.mark.parametrize("ending", ["end_flow: OK", "playbook: main"])
 async def test_a_playbook_runs_a_flow_and_gets_its_outputs(tmp_path, ending):
     talk = Talk(
-        tmp_path, VERIFY.replace("ENDING", ending), model=[("run_verify", {"name": "Firstname"}), "Thanks"]
+        tmp_path, VERIFY.replace("ENDING", ending), model=[call("run_verify", name="Firstname"), "Thanks"]
     )
     assert await talk.say("order 12") == ["Your code, Firstname"]
     assert await talk.say("0042") == ["Thanks"]
-    assert talk.thinks[1].frame.transcript[-1].output == {"state": "OK", "code": "0042"}
+    assert talk.model_calls[1].frame.transcript[-1].output == {"state": "OK", "code": "0042"}
 
 
 async def test_ending_the_session_ends_the_callers_too(tmp_path):
-    talk = Talk(
-        tmp_path, VERIFY.replace("ENDING", "end_session: true"), model=[("run_verify", {"name": "A"})]
-    )
+    talk = Talk(tmp_path, VERIFY.replace("ENDING", "end_session: true"), model=[call("run_verify", name="A")])
     await talk.say("hello")
     await talk.say("1")
     assert (talk.reply.state, talk.reply.owner) == ("OK", "nobody")
@@ -199,13 +199,13 @@ async def test_success_is_never_claimed_after_a_failed_webhook(tmp_path, answer,
 async def test_after_a_hand_back_a_failed_call_still_claims_nothing(tmp_path):
     talk = Talk(tmp_path, PAY, tools=[ToolResult(status="error", output="400 Bad request")])
     await talk.say("hello", parameters={"amount": 20})
-    assert await talk.hand_back() == []
+    assert await talk.do(HandBack(speak=True)) == []
 
 
 async def test_after_a_hand_back_a_call_with_an_unknown_outcome_is_not_made_again(tmp_path):
     talk = Talk(tmp_path, PAY, tools=[ToolResult(status="unknown", output="timed out")])
     await talk.say("hello", parameters={"amount": 20})
-    await talk.hand_back()
+    await talk.do(HandBack(speak=True))
     await talk.say("hello again")
     assert (talk.reply.state, len(talk.calls)) == ("ESCALATED", 1)
 
@@ -213,7 +213,7 @@ async def test_after_a_hand_back_a_call_with_an_unknown_outcome_is_not_made_agai
 async def test_after_a_hand_back_the_target_beside_a_handoff_is_taken(tmp_path):
     talk = Talk(tmp_path, PAY.replace("tag: charge", "handoff: check it"), tools=[{}])
     assert await talk.say("hello", parameters={"amount": 20}) == ["Paid"]
-    assert await talk.hand_back() == ["Done"]
+    assert await talk.do(HandBack(speak=True)) == ["Done"]
 
 
 async def test_an_answer_that_was_cut_is_not_used(tmp_path):
@@ -224,7 +224,7 @@ async def test_an_answer_that_was_cut_is_not_used(tmp_path):
 
 async def test_a_routine_that_jumps_still_returns_to_the_flow(tmp_path):
     agent = DESK.replace("goal: Refund.", 'goal: Refund.\ntype: routine\nsteps: "${PLAYBOOK: next}"')
-    model = [("run_next", {"amount": 5}), ("finish", {"state": "OK"})]
+    model = [call("run_next", amount=5), call("finish", state="OK")]
     talk = Talk(tmp_path, agent + "--- playbooks/next\ngoal: Next.\ntype: routine", model=model)
     assert await talk.say("I want a refund") == ["Back with 5."]
 

@@ -1,7 +1,9 @@
 import pytest
 
 from playcall.authoring.folder import read_agent
-from tests.support.talk import Talk, write_agent
+from tests.support.agents import write_files
+from tests.support.model import call
+from tests.support.talk import Talk
 
 BASE = """
 --- agent
@@ -46,7 +48,7 @@ HANDLER = "--- tools/t\nfunction: {}\n--- playbooks/a\ngoal: A.\ntools: [t]\nhan
     ],
 )
 def test_errors(tmp_path, more, expected):
-    (error,) = read_agent(write_agent(tmp_path, BASE + more)).errors
+    (error,) = read_agent(write_files(tmp_path, BASE + more)).errors
     assert expected in str(error)
 
 
@@ -68,21 +70,21 @@ def test_errors(tmp_path, more, expected):
     ],
 )
 def test_warnings(tmp_path, more, expected):
-    (warning,) = read_agent(write_agent(tmp_path, BASE + more)).findings
+    (warning,) = read_agent(write_files(tmp_path, BASE + more)).findings
     assert expected in str(warning)
     assert "main.yaml:2" in str(warning)
 
 
 def test_a_route_group_that_no_page_includes_draws_a_warning(tmp_path):
     group = "--- route_groups/common\nroutes: [{say: Hello}]"
-    (warning,) = read_agent(write_agent(tmp_path, BASE + group)).findings
+    (warning,) = read_agent(write_files(tmp_path, BASE + group)).findings
     assert "No page includes the route group `common`" in str(warning)
-    assert read_agent(write_agent(tmp_path, f"{BASE}include: [common]\n{group}")).findings == ()
+    assert read_agent(write_files(tmp_path, f"{BASE}include: [common]\n{group}")).findings == ()
 
 
 def test_a_route_group_that_a_flow_s_own_hides_draws_a_warning(tmp_path):
     more = "include: [common]\nroute_groups: {common: {}}\n--- route_groups/common\nroutes: [{say: Hello}]"
-    (warning,) = read_agent(write_agent(tmp_path, BASE + more)).findings
+    (warning,) = read_agent(write_files(tmp_path, BASE + more)).findings
     assert (warning.file, "included in its place" in warning.mend) == ("route_groups/common.yaml", True)
 
 
@@ -110,7 +112,7 @@ async def test_the_references_that_check_accepts_have_values(tmp_path):
             set: {presets}
             say: {common} $playbook.name $playbook.input.n $next-action.name
         """,
-        model=[("t", {})],
+        model=[call("t")],
         tools=[None],
     )
     assert not [
