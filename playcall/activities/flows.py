@@ -30,12 +30,12 @@ class FlowActivities:
     @activity.defn(name=activities.ADVANCE)
     async def advance(self, asked: Advance) -> Advanced:
         return await run_flow(
-            await self._releases.get(asked.moment.session.release), asked, self._understander
+            await self._releases.get(asked.context.session.release), asked, self._understander
         )
 
     @activity.defn(name=activities.REACT)
     async def react(self, asked: React) -> Reacted:
-        return react(await self._releases.get(asked.moment.session.release), asked)
+        return react(await self._releases.get(asked.context.session.release), asked)
 
     def close(self) -> None:
         if "_understander" in vars(self):

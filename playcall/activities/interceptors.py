@@ -85,8 +85,8 @@ def _about(argument: Any) -> tuple[str, str, dict[str, Any]] | None:
             return session.conversation, turn, {"gen_ai.tool.name": f"{use.tool}.{use.action}"}
         case CallModel(session=session, turn=turn, frame=frame):
             return session.conversation, turn, {"playcall.playbook": frame.entry.name}
-        case Advance(moment=moment) | React(moment=moment):
-            return moment.session.conversation, moment.turn, {}
+        case Advance(context=context) | React(context=context):
+            return context.session.conversation, context.turn, {}
         case Job():
             return argument.conversation, f"~{argument.record}", {"playcall.job": argument.kind}
     return None

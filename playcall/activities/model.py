@@ -42,7 +42,7 @@ class ModelActivity:
             self._store.live.publish(conversation, LiveEvent(type=kind, turn=effect.turn, data=data))
 
         def on_event(event: LiveEvent) -> None:
-            if event.type == "hold" and not abort.expired():
+            if event.type == pending_commands.ANNOUNCEMENT and not abort.expired():
                 abort.reschedule(0)
 
         result: Result

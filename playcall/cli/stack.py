@@ -87,7 +87,7 @@ async def running_stack(
         if options.temporal:
             tuning = replace(tuning, task_queue=data_folder.own_task_queue(data))
 
-        # The gateway closes after the worker, so that it stores the facts of turns that end in the grace period.
+        # The gateway closes after the worker, so that it stores the events of turns that end in the grace period.
         playcall = await parts.enter_async_context(Playcall.over(temporal, store, tuning))
         await playcall.operations.deploy(release)
         worker = running_worker(

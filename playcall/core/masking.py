@@ -26,7 +26,7 @@ _SHORTEST_IN_TEXT = 3
 _SHORTEST_INSIDE_WORDS = 8
 _LONGEST_LOOSE = 64
 
-# Under these keys of a fact, names and numbers are the agent's own. Elsewhere they are the engine's.
+# Under these keys of an event, names and numbers are the agent's own. Elsewhere they are the engine's.
 _DATA = frozenset(
     {"parameters", "trusted", "inputs", "outputs", "arguments", "input", "output"}
     | {"data", "changes", "local", "mentions", "payload"}
@@ -47,14 +47,14 @@ class Masker(msgspec.Struct, omit_defaults=True):
         return bool(self.names or self.values) or (self.cards and may_hold_card(content))
 
     def learn(self, body: Any) -> None:
-        """Note the sensitive values in a fact's body."""
+        """Note the sensitive values in an event's body."""
         for name, text in self._found(body, inside=False):
             room = MAX_VALUES if name in self.names else _MAX_CARDS
             if text.strip() and len(self.values) < room and all(text != known for _, known in self.values):
                 self.values += ((name, text),)
 
     def body(self, value: Any, *, hide_hash: bool = True) -> Any:
-        """Mask a fact's body, leaving the engine's own names, numbers and ids as they are."""
+        """Mask an event's body, leaving the engine's own names, numbers and ids as they are."""
         if isinstance(value, str):
             return self.text(value)
         if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""Drives the state machine in memory, as `workflows/floor.py` does with Temporal.
+"""Drives the state machine in memory, as `workflows/engine.py` does with Temporal.
 
 A list of waiting callers stands for the parent workflows, and time passes only when told to.
 """
@@ -48,7 +48,7 @@ class InMemoryConversation:
         self.events: list[JournalEvent] = []
         self.position = start(begin, now)
         self.callers: list[Position] = []
-        """Outermost first, each with the baton as it gave it away."""
+        """Outermost first, each with the state that it gave to its child."""
         self.give(Begin())
 
     @property
@@ -96,7 +96,7 @@ class InMemoryConversation:
         self.position, _ = step(self.position, Arrived(request=request), self.now)
 
     def give(self, incoming: Input) -> None:
-        """Take one step at the time `now`. Its facts count as stored at once."""
+        """Take one step at the time `now`. Its events count as stored at once."""
         self.position, effects = step(self.position, incoming, self.now)
         waiting, journal = effects[-1], self.state.journal
         assert not isinstance(waiting, Notice), "a step ends with an effect that has a result"
@@ -111,7 +111,7 @@ class InMemoryConversation:
             self.position = Position(waiting.frame, self.state)
             self.give(waiting.begin)
         else:
-            assert isinstance(waiting, Return), "the floor is not moving"
+            assert isinstance(waiting, Return), "no child is starting or returning"
             self.position = Position(self.callers.pop().frame, self.state)
             self.give(Returned(outcome=waiting.outcome))
 

@@ -16,6 +16,9 @@ from playcall.store.live import LiveEvent
 from playcall.store.store import Transaction
 from playcall.store.tables import holds, journal
 
+ANNOUNCEMENT = "hold"
+"""The type of the live event that stops a model call when a takeover or close is pending."""
+
 # A command that is sent twice can be placed again after it was carried out and lifted.
 _ANSWERED = exists().where(journal.c.conversation == holds.c.conversation, journal.c.key == holds.c.id)
 _FIND = select(holds.c.id, holds.c.command).where(
@@ -30,7 +33,7 @@ def place(tx: Transaction, conversation: str, command: Command) -> None:
     values = {"conversation": conversation, "id": command.id, "command": sealed}
     tx.execute(tx.insert(holds).on_conflict_do_nothing(), values)
     if command.preempts:
-        tx.events.append((conversation, LiveEvent(type="hold")))
+        tx.events.append((conversation, LiveEvent(type=ANNOUNCEMENT)))
 
 
 def find(tx: Transaction, conversation: str) -> Command | None:

@@ -128,6 +128,7 @@ vault = Table(
     Column("value", LargeBinary, nullable=False),
 )
 
+# Pending commands: see `pending_commands.py`.
 holds = Table(
     "holds",
     metadata,

@@ -43,7 +43,7 @@ class UpdateRequest(Record, frozen=True, kw_only=True):
     stored: int = 0
     """How many events the store had when the gateway found no reply to this request there."""
     held: int = 0
-    """How many it will have once the gateway has stored what it holds. The result leaves those out."""
+    """How many the store will have once the gateway has stored those that it has. The result omits them."""
     last_event: str = ""
     """The mark of the event whose number is `stored`."""
     version: int = 1

@@ -37,7 +37,7 @@ def json_of(payload: Payload) -> bytes:
 def _payload_of(value: Any) -> Payload:
     if value is None:
         return Payload(metadata={"encoding": _NULL})
-    # A stretch is a local activity's input, so it never leaves the worker.
+    # A step batch is a local activity's input, so it never leaves the worker.
     if len(data := msgspec.json.encode(value)) < _COMPRESS_FROM or isinstance(value, StepBatch):
         return Payload(metadata={"encoding": _JSON}, data=data)
     return Payload(metadata={"encoding": _COMPRESSED}, data=zlib.compress(data, 1))

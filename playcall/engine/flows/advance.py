@@ -31,8 +31,8 @@ from playcall.playbooks.moves import EntryPoint, Reject, RunChild, UseTool
 from playcall.playbooks.release import Release
 
 
-def context_of(release: Release, moment: RuleContext, callers: Sequence[str] = ()) -> FlowContext:
-    session, event = moment.session, moment.event
+def context_of(release: Release, given: RuleContext, callers: Sequence[str] = ()) -> FlowContext:
+    session, event = given.session, given.event
     flows = list(takewhile(release.flows.__contains__, reversed(callers)))
     return FlowContext(
         release=release,
@@ -40,10 +40,10 @@ def context_of(release: Release, moment: RuleContext, callers: Sequence[str] = (
         trusted=session.trusted,
         language=session.language,
         conversation=session.conversation,
-        now=datetime.fromtimestamp(moment.now, ZoneInfo(release.agent.time_zone)),
-        seed=moment.seed,
-        turn=moment.turn,
-        text=moment.text,
+        now=datetime.fromtimestamp(given.now, ZoneInfo(release.agent.time_zone)),
+        seed=given.seed,
+        turn=given.turn,
+        text=given.text,
         event=event.name if event else "",
         payload=event.data if event and event.data is not None else session.parameters.get("payload"),
         callers=tuple(callers[-len(flows) - 1 :]),
@@ -52,7 +52,7 @@ def context_of(release: Release, moment: RuleContext, callers: Sequence[str] = (
 
 def steer(release: Release, asked: Advance, heard: Sequence[Heard] = ()) -> Advanced | Understand:
     """Given `Understand`, call again with its answer added to `heard`."""
-    context, position = context_of(release, asked.moment, asked.callers), asked.position
+    context, position = context_of(release, asked.context, asked.callers), asked.position
     if position.page and position.page not in release.flows[position.flow].pages:
         return _failure(asked, f"has no page {position.page} in this release")
     if position.release != release.id:
@@ -71,7 +71,7 @@ def steer(release: Release, asked: Advance, heard: Sequence[Heard] = ()) -> Adva
         heard=tuple(heard),
         changes=progress.changes,
         said=progress.said,
-        move=_move(release, need, asked.moment.session),
+        move=_move(release, need, asked.context.session),
         passes_on=need.heard if isinstance(need, Invoke) else None,
     )
 

@@ -35,12 +35,12 @@ def react(release: Release, asked: React) -> Reacted:
 
 
 def _react(release: Release, asked: React) -> Reacted:
-    frame, moment = asked.frame, asked.moment
-    think = CallModel(session=moment.session, turn=moment.turn, frame=frame)
-    session = FlowSession(context_of(release, moment))
+    frame, context = asked.frame, asked.context
+    effect = CallModel(session=context.session, turn=context.turn, frame=frame)
+    session = FlowSession(context_of(release, context))
     spoken = (m.text for m in reversed(frame.transcript) if isinstance(m, ModelMessage) and m.text)
     session.values |= {
-        "playbook": {"name": frame.entry.name, "input": visible_parameters(release, think)},
+        "playbook": {"name": frame.entry.name, "input": visible_parameters(release, effect)},
         "last-action": _last_action(frame.transcript),
         "next-action": _described(frame.agenda[0].call) if frame.agenda else None,
         "last-agent-utterance": next(spoken, None),
@@ -53,8 +53,8 @@ def _react(release: Release, asked: React) -> Reacted:
             session.say(handler.say)
             if handler.then:
                 call = _call(release, frame.entry.name, handler.then, session.scope)
-                think = replace(think, session=replace(moment.session, parameters=session.parameters))
-                forced = Planned(call=call, move=move_of(release, think, call))
+                effect = replace(effect, session=replace(context.session, parameters=session.parameters))
+                forced = Planned(call=call, move=move_of(release, effect, call))
                 break
     said = tuple(session.said)
     return Reacted(

@@ -62,7 +62,7 @@ _CONDITIONS, _ASK, _LISTEN = FlowTask(do="conditions"), FlowTask(do="ask"), Flow
 def advance(
     position: FlowPosition, given: Input, context: FlowContext, heard: Sequence[Heard] = ()
 ) -> FlowProgress:
-    """A flow starts at `Position(flow=name)`, with `Begin`. `heard` answers each `Understand`, in order."""
+    """A flow starts at `FlowPosition(flow=name)`, with `Begin`. `heard` answers each `Understand`, in order."""
     if position.turn != context.turn:
         position = replace(position, turn=context.turn, heard=Heard(), updated=(), steps=0)
     run = _Run(position, context, list(heard))
@@ -100,7 +100,7 @@ class _Run:
     def update(self, **changes: Any) -> None:
         self.position = replace(self.position, **changes)
 
-    def look_around(self) -> None:
+    def refresh_scope(self) -> None:
         """Brings `$page` and `$intent` up to date."""
         heard, values = self.position.heard, self.session.values
         form = {name: self.session.get(name) for name in self.page.form}
@@ -110,7 +110,7 @@ class _Run:
             values[f"$page.params.{name}.status"] = "UPDATED" if name in self.position.updated else None
 
     def take(self, given: Input) -> Need | None:
-        self.look_around()
+        self.refresh_scope()
         match given:
             case Begin():
                 return self.begin(given)
@@ -132,7 +132,7 @@ class _Run:
         assert_never(given)
 
     def work(self, task: FlowTask) -> Need | None:
-        self.look_around()
+        self.refresh_scope()
         match task.do:
             case "understand":
                 return self.understand(task)
@@ -185,7 +185,7 @@ class _Run:
         return self.fulfil((*self.here, "entry"))
 
     def understand(self, task: FlowTask) -> Need | None:
-        """`chore.at` is the route whose playbook was cancelled, if that is why."""
+        """`task.at` is the route whose playbook was cancelled, if that is why."""
         routes = intent_routes(self.release, self.position.flow, self.position.page)
         empty = {
             name: Slot(name=name, entity=field.entity, is_list=field.is_list)
@@ -206,7 +206,7 @@ class _Run:
         )
 
     def intent_route(self, intent: str) -> Address | None:
-        self.look_around()
+        self.refresh_scope()
         routes = intent_routes(self.release, self.position.flow, self.position.page)
         scope = self.session.scope
         return next((at for at, route in routes if route.intent == intent and holds(route.when, scope)), None)
@@ -232,12 +232,12 @@ class _Run:
 
     def handler(self, events: Iterable[str]) -> Address | None:
         """The field's, then the page's, then the flow's."""
-        holders = [self.here, page_address(self.position.flow, "")]
+        scopes = [self.here, page_address(self.position.flow, "")]
         if self.asked:
-            holders.insert(0, (*self.here, "form", self.asked))
+            scopes.insert(0, (*self.here, "form", self.asked))
         found = (
             (*at, "events", event)
-            for at in holders
+            for at in scopes
             for event in events
             if event in fetch(self.release, at).events
         )
@@ -265,7 +265,7 @@ class _Run:
             if self.position.steps > limit:
                 return self.end(State.ESCALATED, f"took more than {limit} routes in one turn", session=True)
             self.agenda.insert(0, FlowTask(do="go", at=at))
-        self.look_around()
+        self.refresh_scope()
         self.session.preset(fulfillment.set)
         webhook = self.release.webhooks.get(fulfillment.webhook)
         self.agenda.insert(0, FlowTask(do="webhook" if webhook and not webhook.disabled else "say", at=at))
@@ -329,14 +329,14 @@ class _Run:
             or target.flow not in ("", *self.release.flows)
         ):
             return self.fail(["webhook.error"], f"{problem}: `{target.page or target.flow}` does not exist")
-        return self.obey(response, fulfillment, target)
+        return self.apply_response(response, fulfillment, target)
 
-    def obey(
+    def apply_response(
         self, response: webhooks.WebhookResponse, fulfillment: Fulfillment, target: Transition | None
     ) -> Need | None:
         for name, value in response.changes.items():
             self.session.put(name, value)
-        self.look_around()
+        self.refresh_scope()
         if not (response.replaces or response.invalid):
             self.session.say(fulfillment.say)
         self.session.said += (said := response.said(self.session))

@@ -11,6 +11,7 @@ from playcall.engine.machine.frame import FrameHandler
 from playcall.engine.machine.size_limits import OUTGROWN, outgrown
 from playcall.engine.records.commands import MoveToRelease, arguments_of
 from playcall.engine.records.effects import Begin, Failed, Input, Returned
+from playcall.engine.records.flow_effects import RuleContext
 from playcall.engine.records.requests import Command, Event
 from playcall.engine.records.state import Child, Outcome, Wait
 from playcall.playbooks.definitions.base import State
@@ -26,19 +27,19 @@ class ChildHandler(FrameHandler[ChildT]):
 
     @abstractmethod
     def child_returned(self, outcome: Outcome) -> None:
-        """A child ended OK or CANCELLED, or PENDING because an errand of this frame fell due."""
+        """A child ended OK or CANCELLED, or PENDING because a wait of this frame fell due."""
 
     @abstractmethod
-    def hear_event(self, event: Event) -> None:
-        """An errand of this frame fell due, or set this frame off."""
+    def receive_event(self, event: Event) -> None:
+        """A wait of this frame fell due, or started this frame."""
 
     @abstractmethod
-    def carry_on(self, meanwhile: str) -> None:
+    def resume_after_hand_back(self, meanwhile: str) -> None:
         """This was the deepest frame when people took the conversation, and they have handed it back."""
 
     @abstractmethod
     def send(self, use: UseTool) -> None:
-        """Make a tool call that nobody has still to agree to."""
+        """Make a tool call that needs no further confirmation or approval."""
 
     @abstractmethod
     def declined(self, why: str) -> None:
@@ -72,7 +73,7 @@ class ChildHandler(FrameHandler[ChildT]):
         else:
             self.proceed()
 
-    def wary(self, use: UseTool) -> UseTool:
+    def with_approval_if_in_doubt(self, use: UseTool) -> UseTool:
         """After an unknown outcome, other arguments may still mean the same write, so a person decides."""
         if any((write.use.tool, write.use.action) == (use.tool, use.action) for write in self.state.unknown):
             return replace(use, approval=use.approval or "")
@@ -87,13 +88,24 @@ class ChildHandler(FrameHandler[ChildT]):
         if use.question:
             self.frame.guarded, self.frame.asked_at = use, self.now
             self.say(Message(text=use.question.text))
-            self.answer()
+            self.end_turn()
         elif use.approval is not None:
             self.frame.guarded = use
             reason = f"{use.tool}.{use.action} needs a person's approval."
             self.end(Outcome(state=State.ESCALATED, reason=reason, approval=use, queue=use.approval))
         else:
             self.send(use)
+
+    def rule_context(self, step: int) -> RuleContext:
+        state, request = self.state, self.turn.request
+        return RuleContext(
+            session=state.session,
+            turn=self.turn.id,
+            text=request.text if request else "",
+            event=request.event if request else None,
+            now=state.active_at,
+            seed=f"{state.nonce}/{self.turn.id}/{state.stack[-1].id}/{step}",
+        )
 
     def snapshot(self) -> ChildT:
         return self.frame
@@ -106,7 +118,7 @@ class ChildHandler(FrameHandler[ChildT]):
                 self.resume(incoming.below, incoming.meanwhile, approved=incoming.approved)
             case Begin():
                 if self.frame.event:
-                    self.hear_event(self.frame.event)
+                    self.receive_event(self.frame.event)
             case Failed():
                 state = State.ESCALATED if incoming.on_purpose else State.FAILED
                 self.end(Outcome(state=state, reason=incoming.reason))
@@ -115,7 +127,7 @@ class ChildHandler(FrameHandler[ChildT]):
             case _:
                 self.take_result(incoming)
 
-    def descend(self, entry: EntryPoint, *, event: Event | None = None) -> None:
+    def run_child(self, entry: EntryPoint, *, event: Event | None = None) -> None:
         if len(self.state.stack) >= (depth := self.state.rules.depth):
             self.frame.running_wait = False
             self.end(escalation(f"Running {entry.name} would open more than {depth} playbooks at once."))
@@ -140,29 +152,29 @@ class ChildHandler(FrameHandler[ChildT]):
         elif isinstance(move := arguments_of(command), MoveToRelease):
             self.move(move, command.actor)
         else:
-            self.settle(refusal="The bot has this conversation. Take it over first.")
+            self.answer_command(refusal="The bot has this conversation. Take it over first.")
 
     def run_wait(self, wait: Wait) -> None:
         if wait.invocation == self.frame.id:
             self.start_unasked_turn()
-            self.hear_event(self.take_wait(wait))
+            self.receive_event(self.take_wait(wait))
         elif any(opened.id == wait.invocation for opened in self.state.stack):
             self.end(Outcome(state=State.PENDING))
         else:
             self.start_unasked_turn()
             self.frame.running_wait = True
-            self.descend(wait.entry, event=self.take_wait(wait))
+            self.run_child(wait.entry, event=self.take_wait(wait))
 
     def _handed_back(self, begin: Begin) -> None:
         use, self.frame.guarded = self.frame.guarded, None
         if use is None or use.question:
-            self.carry_on(begin.meanwhile)
+            self.resume_after_hand_back(begin.meanwhile)
         elif begin.approved:
             self.frame.guarded = replace(use, approval=None)
         else:
             self.declined("Not done: a person did not approve it.")
             if not self.blocked:
-                self.carry_on(begin.meanwhile)
+                self.resume_after_hand_back(begin.meanwhile)
 
     def _returned(self, outcome: Outcome) -> None:
         mine = (wait for wait in self.state.waits if wait.invocation == self.frame.id)
@@ -170,7 +182,7 @@ class ChildHandler(FrameHandler[ChildT]):
         if outcome.final:
             self.end(replace(outcome, outputs={}))
         elif outcome.jump and self.frame.running_wait:
-            self.descend(outcome.jump)
+            self.run_child(outcome.jump)
         elif outcome.state in (State.OK, State.CANCELLED) or (outcome.state is State.PENDING and woken):
             self.child_returned(outcome)
             self.frame.running_wait = False

@@ -1,4 +1,4 @@
-"""The working state of one transition, and the moves that every kind of frame shares."""
+"""What every step can do: record events, speak, reply, call tools, and open and close frames."""
 
 import uuid
 from collections.abc import Mapping
@@ -38,11 +38,11 @@ from playcall.playbooks.moves import EntryPoint, UseTool
 from playcall.playbooks.results import clip
 
 MAX_UNKNOWN_WRITES = 16
-MAX_STORY_BYTES = 4000
+MAX_SUMMARY_BYTES = 4000
 
 
 class StepContext:
-    """A transition changes `baton` and adds effects. It ends when one of them needs a result."""
+    """A step changes `state` and adds effects. It ends when one of them needs a result."""
 
     def __init__(self, state: ConversationState, now: float) -> None:
         self.state = state
@@ -62,22 +62,23 @@ class StepContext:
         event = events.event_of(body, self.now, actor=actor, answers=answers, kind=kind)
         self.state.journal = self.state.journal.add(event)
 
-    def number(self) -> int:
+    def next_number(self) -> int:
         self.state.counter += 1
         return self.state.counter
 
     def start_unasked_turn(self) -> None:
-        # No request's id starts with a tilde.
-        self.state.turn = CurrentTurn(id=f"~{self.number()}")
+        """Start a turn that no request caused. Its id starts with a tilde, as no request's id may."""
+        self.state.turn = CurrentTurn(id=f"~{self.next_number()}")
 
     def say(self, message: Message) -> None:
         """The only way for the bot to put a message into a reply."""
         self.turn.messages += (outbound.checked(message, self.state.session),)
 
-    def announce(self, occasion: str) -> None:
+    def say_standard(self, occasion: str) -> None:
+        """Say one of the engine's own messages, such as the goodbye, in the customer's language."""
         self.say(Message(text=self.state.rules.say(occasion, self.state.session.language), by="system"))
 
-    def answer(self, **fields: Any) -> None:
+    def end_turn(self, **fields: Any) -> None:
         """End the turn in flight with what has been said in it."""
         turn, self.state.turn = self.turn, None
         self.reply(turn.id, messages=turn.messages, unasked=turn.request is None, **fields)
@@ -117,7 +118,7 @@ class StepContext:
         self._open(suspended[0], begin)
 
     def _open(self, frame: Child, begin: Begin) -> None:
-        state, number = self.state, self.number()
+        state, number = self.state, self.next_number()
         parent = state.stack[-1].id if state.stack else 0
         self.record(events.Invoked(invocation=number, parent=parent, entry=frame.entry, resumes=frame.id))
         state.waits = tuple(
@@ -132,9 +133,9 @@ class StepContext:
         if frame.entry.shares_outputs and outcome.outputs:
             self.set_parameters(outcome.outputs)
         self.record(events.InvocationEnded(invocation=frame.id, outcome=replace(outcome, suspended=())))
-        # An errand may run this playbook again, and should then know how it ended.
-        story = f"This playbook has run before. {outcome.summary}\nBefore that: {frame.entry.summary}"
-        ended = replace(frame.entry, summary=clip(story, MAX_STORY_BYTES))
+        # A wait or follow-up may run this playbook again, and should then know how it ended.
+        summary = f"This playbook has run before. {outcome.summary}\nBefore that: {frame.entry.summary}"
+        ended = replace(frame.entry, summary=clip(summary, MAX_SUMMARY_BYTES))
         state.waits = tuple(
             replace(wait, entry=ended) if wait.invocation == frame.id else wait for wait in state.waits
         )
@@ -143,7 +144,7 @@ class StepContext:
 
     def request_tool(self, invocation: int, use: UseTool) -> str:
         """Record the decision to call a tool, and give the call its idempotency key."""
-        key = str(uuid.uuid5(uuid.UUID(self.state.nonce), str(self.number())))
+        key = str(uuid.uuid5(uuid.UUID(self.state.nonce), str(self.next_number())))
         self.record(events.ToolCalled(invocation=invocation, key=key, use=use), actor="bot")
         if not use.client or use.needs_store:
             self.effects.append(CallTool(session=self.state.session, turn=self.turn.id, key=key, use=use))

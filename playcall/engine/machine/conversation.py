@@ -1,4 +1,4 @@
-"""The root of a conversation: it starts playbooks, and holds the floor whenever the bot does not."""
+"""The root of a conversation: it starts playbooks, and is the active workflow whenever no playbook or flow is."""
 
 from typing import Any
 
@@ -36,20 +36,20 @@ class ConversationHandler(DeskHandler):
             self.invoke(start)
             return
         if root.owner == "nobody":
-            self.announce("goodbye")
+            self.say_standard("goodbye")
         elif root.untold:
             root.untold = False
-            self.announce("failed")
+            self.say_standard("failed")
         if root.ticket and self.turn.request:
-            self._hear(root.ticket, self.turn.request)
-        self.answer()
+            self._read_turn(root.ticket, self.turn.request)
+        self.end_turn()
 
     def apply(self, command: Command) -> None:
         match commands.arguments_of(command):
             case _ if self.frame.owner == "nobody":
-                self.settle(refusal="The conversation has ended.")
+                self.answer_command(refusal="The conversation has ended.")
             case None:
-                self.settle(refusal=f"There is no command named {command.name}.")
+                self.answer_command(refusal=f"There is no command named {command.name}.")
             case commands.MoveToRelease() as move:
                 self.move(move, command.actor)
             case commands.Attend() as attend:
@@ -60,7 +60,7 @@ class ConversationHandler(DeskHandler):
                 try:
                     self._apply_to_ticket(on_ticket, command.actor)
                 except Conflict as refusal:
-                    self.settle(refusal=str(refusal))
+                    self.answer_command(refusal=str(refusal))
 
     def unfinished(self) -> set[str]:
         return super().unfinished() | {frame.entry.name for frame in self.frame.suspended}
@@ -69,12 +69,12 @@ class ConversationHandler(DeskHandler):
         root = self.frame
         super().move(move, actor)
         if root.ticket and (after := rehomed(root.ticket, self.state.rules.desk, self.now)) != root.ticket:
-            self._change(TicketEvent.TRANSFERRED, after, actor, text="It moved to another release.")
+            self._change_ticket(TicketEvent.TRANSFERRED, after, actor, text="It moved to another release.")
 
     def run_wait(self, wait: Wait) -> None:
         if self.frame.ticket:
             name = f"{wait.name}.timeout" if wait.awaits_event else wait.name
-            self._report([wait], wait.arrived or Event(name=name))
+            self._note_on_ticket([wait], wait.arrived or Event(name=name))
             self.flush()
         else:
             self.start_unasked_turn()
@@ -83,19 +83,19 @@ class ConversationHandler(DeskHandler):
     def may_idle_out(self) -> bool:
         return self.frame.ticket is None and self.frame.owner != "nobody" and super().may_idle_out()
 
-    def rest(self) -> None:
+    def go_idle(self) -> None:
         if self.frame.owner == "nobody" and not self.state.inbox:
             self.effects.append(Return(outcome=Outcome(state=self.frame.state)))
         else:
-            super().rest()
+            super().go_idle()
 
     def reply(self, request: str, **fields: Any) -> None:
         super().reply(request, state=self.frame.state, owner=self.frame.owner, **fields)
 
     def _close_if_safe(self, reason: str, actor: str) -> None:
-        """Closing must not bury a write whose outcome nobody has looked into."""
+        """Refuse to close while a write has an unknown outcome that nobody has looked into."""
         root, refusal = self.frame, ""
-        if root.ticket is None and self._doubt_client_write():
+        if root.ticket is None and self._mark_client_write_unknown():
             why = "The conversation was to be closed while the client had a write to make."
             self._open_ticket(
                 "failed", Outcome(state=State.FAILED, reason=why, suspended=root.suspended), ENGINE
@@ -104,19 +104,19 @@ class ConversationHandler(DeskHandler):
             refusal = f"Nobody knows whether a write happened. Resolve ticket {root.ticket.id} instead."
         else:
             self._close(root.state, reason, actor)
-        self._drop_turn()
-        self.settle(refusal=refusal)
+        self._end_turn_unsaid()
+        self.answer_command(refusal=refusal)
 
     def _attend(self, attend: commands.Attend) -> None:
         """A person in another help desk has the conversation from its start, so there is no bot or ticket."""
         state = self.state
         if state.counter or self.frame.owner != "bot":
-            return self.settle(refusal="This conversation has already begun.")
+            return self.answer_command(refusal="This conversation has already begun.")
         state.session = replace(state.session, language=attend.language or state.session.language)
         self.set_parameters(attend.trusted, trusted=True)
         self.set_parameters(attend.parameters)
         self.frame.owner = "person"
-        return self.settle()
+        return self.answer_command()
 
     def _returned(self, outcome: Outcome) -> None:
         self.frame.suspended = outcome.suspended or (self.frame.suspended if self.frame.ticket else ())
@@ -132,15 +132,15 @@ class ConversationHandler(DeskHandler):
         if self.state.turn is None:  # A hand-back has ended the start flow.
             self.start_unasked_turn()
         if (self.turn.request or outcome.state is State.CANCELLED) and not self.turn.messages:
-            self.announce("goodbye")
+            self.say_standard("goodbye")
         if not self.state.waits:
             self._close(outcome.state, outcome.summary, "bot")
-        self.answer()
+        self.end_turn()
 
     def _escalate(self, outcome: Outcome) -> None:
         root = self.frame
         if root.ticket:
-            return self._stumble(root.ticket, outcome.reason)
+            return self._skip_what_failed(root.ticket, outcome.reason)
         root.state = outcome.state
         self.record(
             events.Escalated(
@@ -159,12 +159,12 @@ class ConversationHandler(DeskHandler):
             if text := self._closed_message(ticket):
                 self.say(Message(text=text, by="system"))
             elif not outcome.notified:
-                self.announce("failed" if outcome.state is State.FAILED else "escalated")
-            self.answer()
+                self.say_standard("failed" if outcome.state is State.FAILED else "escalated")
+            self.end_turn()
         return self.flush()
 
-    def _stumble(self, ticket: Ticket, reason: str) -> None:
-        """The engine broke in the human stage. What broke it must go, or it would do so for ever."""
+    def _skip_what_failed(self, ticket: Ticket, reason: str) -> None:
+        """A step failed while people had the conversation. Drop the request or timer that caused it."""
         state = self.state
         if request := preempting(state) or next(iter(state.inbox), None):
             state.inbox = tuple(other for other in state.inbox if other is not request)

@@ -1,4 +1,4 @@
-"""The human stage: the root holds the floor, and is the one arbiter of who owns the conversation."""
+"""Tickets. While people have a conversation the root is its active workflow, and alone decides who owns it."""
 
 from typing import Any
 
@@ -56,7 +56,7 @@ class DeskHandler(FrameHandler[Root]):
     def take_event(self, event: Event) -> None:
         super().take_event(event)
         if self.frame.ticket:
-            self._report([wait for wait in self.state.waits if wait.arrived is event], event)
+            self._note_on_ticket([wait for wait in self.state.waits if wait.arrived is event], event)
 
     def deadline(self) -> float | None:
         return self.frame.ticket.due if self.frame.ticket else None
@@ -65,7 +65,7 @@ class DeskHandler(FrameHandler[Root]):
         assert self.frame.ticket is not None, "the root's only timer is its ticket's"
         kind, self.frame.ticket, why = lifecycle.expired(self.frame.ticket, self.state.rules.desk, self.now)
         if kind:
-            self._change(kind, self.frame.ticket, text=why)
+            self._change_ticket(kind, self.frame.ticket, text=why)
             self.flush()
 
     def _closed_message(self, ticket: Ticket) -> str:
@@ -85,32 +85,32 @@ class DeskHandler(FrameHandler[Root]):
         root.tickets, root.summary = root.tickets + 1, HandBackSummary()
         route = desk.route(routing, outcome.queue)
         ticket = lifecycle.opened(session.conversation, root.tickets, cause, route, desk, self.now)
-        self._change(TicketEvent.OPENED, ticket, actor, brief=brief)
+        self._change_ticket(TicketEvent.OPENED, ticket, actor, brief=brief)
         if self.state.turn and (
             event := self.state.turn.event
         ):  # The bot was acting on it, and has not finished.
             ticket = replace(ticket, unanswered=True)
-            self._change(TicketEvent.ANNOTATED, ticket, event=event)
+            self._change_ticket(TicketEvent.ANNOTATED, ticket, event=event)
         return ticket
 
-    def _change(self, kind: TicketEvent, ticket: Ticket, actor: str = ENGINE, **fields: Any) -> None:
+    def _change_ticket(self, kind: TicketEvent, ticket: Ticket, actor: str = ENGINE, **fields: Any) -> None:
         self.frame.owner = lifecycle.OWNERS[ticket.state]
         self.frame.ticket = None if ticket.state == "closed" else ticket
         self.record(TicketChange(ticket=ticket, waits=pending(self.state), **fields), actor=actor, kind=kind)
 
-    def _hear(self, ticket: Ticket, turn: Turn) -> None:
+    def _read_turn(self, ticket: Ticket, turn: Turn) -> None:
         if turn.text:
             self.frame.summary = self.frame.summary.add("Customer", turn.text)
             after = lifecycle.heard(ticket, self.state.rules.desk, self.now)
-            self._change(TicketEvent.MESSAGE, after, turn.actor, text=turn.text)
+            self._change_ticket(TicketEvent.MESSAGE, after, turn.actor, text=turn.text)
         elif event := turn.event or Event(name="tool_result", data=turn.tool_result):
-            self._report([], event)
+            self._note_on_ticket([], event)
 
-    def _report(self, waits: list[Wait], event: Event) -> None:
+    def _note_on_ticket(self, waits: list[Wait], event: Event) -> None:
         """While people have the conversation, whatever would wake the bot only goes on the ticket."""
         assert self.frame.ticket is not None, "people have the conversation"
         self.state.waits = tuple(replace(e, reported=True) if e in waits else e for e in self.state.waits)
-        self._change(TicketEvent.ANNOTATED, self.frame.ticket, event=event)
+        self._change_ticket(TicketEvent.ANNOTATED, self.frame.ticket, event=event)
 
     def _apply_to_ticket(self, command: commands.DeskCommand, actor: str) -> None:
         """Raises `Conflict` before anything has changed."""
@@ -127,13 +127,13 @@ class DeskHandler(FrameHandler[Root]):
             _refuse_if_made(use, command.writes)
         after = lifecycle.apply(ticket, command, actor, self.state.rules.desk, self.now)
         if isinstance(command, commands.Closing):
-            return self._give_back(after, actor, command)
-        self._change(TRANSITIONS[type(command)].event, after, actor, text=command.text)
+            return self._close_ticket(after, actor, command)
+        self._change_ticket(TRANSITIONS[type(command)].event, after, actor, text=command.text)
         if isinstance(command, commands.SendReply):
             root.summary, root.untold = root.summary.add("Colleague", command.text or "(rich content)"), False
             return self._send_reply(command)
-        self._drop_turn()
-        return self.settle(result=after.id)
+        self._end_turn_unsaid()
+        return self.answer_command(result=after.id)
 
     def _send_reply(self, reply: commands.SendReply) -> None:
         """Answer the command with the person's message to the customer."""
@@ -145,7 +145,7 @@ class DeskHandler(FrameHandler[Root]):
 
     def _take_from_bot(self, reason: str, actor: str) -> Ticket:
         root, state = self.frame, self.state
-        self._doubt_client_write()
+        self._mark_client_write_unknown()
         reason = reason or f"{actor} took the conversation over."
         outcome = Outcome(state=State.PENDING, reason=reason, suspended=root.suspended)
         ticket = self._open_ticket("takeover", outcome, actor)
@@ -158,30 +158,30 @@ class DeskHandler(FrameHandler[Root]):
                 return replace(ticket, unanswered=True)
         return ticket
 
-    def _doubt_client_write(self) -> bool:
+    def _mark_client_write_unknown(self) -> bool:
         """The client may have made a write whose result the bot will now never read."""
         deepest = self.frame.suspended[-1] if self.frame.suspended else None
         if isinstance(deepest, Invocation) and deepest.client_call:
             use = deepest.agenda[0].move
             if isinstance(use, UseTool) and use.write:
-                self._doubt(Write(key=deepest.key, use=use))
+                self._mark_unknown(Write(key=deepest.key, use=use))
                 return True
         return False
 
-    def _doubt(self, write: Write) -> None:
+    def _mark_unknown(self, write: Write) -> None:
         self.state.unknown = (*self.state.unknown, write)[-MAX_UNKNOWN_WRITES:]
 
-    def _give_back(self, ticket: Ticket, actor: str, command: commands.Closing) -> None:
+    def _close_ticket(self, ticket: Ticket, actor: str, command: commands.Closing) -> None:
         """Close the ticket. The bot goes on, or sleeps until a kept wait ends, or the conversation is over."""
         root, state = self.frame, self.state
         decided = ticket.ending in ("approved", "rejected")
-        called_off = [] if decided else self._keep(command.keep, actor)
+        called_off = [] if decided else self._cancel_all_but(command.keep, actor)
         state.waits = tuple(replace(wait, reported=False) for wait in state.waits)
-        self._change(TicketEvent.CLOSED, ticket, actor, text=command.text)
+        self._change_ticket(TicketEvent.CLOSED, ticket, actor, text=command.text)
         for write in command.writes:
             root.summary = root.summary.add_write(write)
             if not write.certain:
-                self._doubt(Write(key=write.key, use=write.use))
+                self._mark_unknown(Write(key=write.key, use=write.use))
         meanwhile = root.summary.text(
             f"The colleague {_ENDINGS[str(ticket.ending)]}.",
             f"They tell you: {quoted(command.text)}" if command.text else "",
@@ -192,10 +192,10 @@ class DeskHandler(FrameHandler[Root]):
         state.active_at, state.nudged = self.now, False
         if ticket.ending == "resolved" and not state.waits:
             self._close(State.OK, command.text, actor)
-            return self.settle(result=ticket.id)
-        # An errand may start its playbook afresh, which then has only its entry to go by.
+            return self.answer_command(result=ticket.id)
+        # A wait may start its playbook afresh, which then knows only what its entry says.
         state.waits = tuple(replace(e, entry=briefed(e.entry, meanwhile)) for e in state.waits)
-        self.settle(result=ticket.id)
+        self.answer_command(result=ticket.id)
         speak = isinstance(command, commands.HandBack) and (
             ticket.unanswered if command.speak is None else command.speak
         )
@@ -205,12 +205,12 @@ class DeskHandler(FrameHandler[Root]):
             # `resume` tells the deepest playbook, unless that has an approved call to make first. Its callers
             # must know as well, or one of them might do it all again.
             approved = ticket.ending == "approved"
-            told = [_told(frame, meanwhile) for frame in (suspended if approved else suspended[:-1])]
+            told = [_with_note(frame, meanwhile) for frame in (suspended if approved else suspended[:-1])]
             return self.resume((*told, *suspended[len(told) :]), meanwhile, approved=approved)
         root.briefing = meanwhile
         return None
 
-    def _keep(self, names: tuple[str, ...], actor: str) -> list[str]:
+    def _cancel_all_but(self, names: tuple[str, ...], actor: str) -> list[str]:
         """Call off every wait, follow-up and early event but these, and give the names of those."""
         state = self.state
         known = list(dict.fromkeys(item.name for item in pending(state)))
@@ -227,11 +227,11 @@ class DeskHandler(FrameHandler[Root]):
     def _close(self, state: State, reason: str, actor: str) -> None:
         root, self.state.waits = self.frame, ()
         if root.ticket:
-            self._change(TicketEvent.CLOSED, lifecycle.closed(root.ticket), actor, text=reason)
+            self._change_ticket(TicketEvent.CLOSED, lifecycle.closed(root.ticket), actor, text=reason)
         root.owner, root.state = "nobody", state
         self.record(events.ConversationEnded(state=state, reason=reason), actor=actor)
 
-    def _drop_turn(self) -> None:
+    def _end_turn_unsaid(self) -> None:
         """Answer the turn that a command cut short, without what the bot was about to say or do."""
         if turn := self.state.turn:
             deepest = self.frame.suspended[-1] if self.frame.suspended else None
@@ -240,8 +240,8 @@ class DeskHandler(FrameHandler[Root]):
                 self.record(events.Dropped(messages=turn.messages, calls=tuple(calls)))
             turn.messages = ()
             if self.frame.owner == "nobody" and turn.request:
-                self.announce("goodbye")
-            self.answer()
+                self.say_standard("goodbye")
+            self.end_turn()
 
 
 def _refuse_if_made(use: UseTool, writes: tuple[commands.CompletedWrite, ...]) -> None:
@@ -256,7 +256,7 @@ def briefed(entry: EntryPoint, meanwhile: str) -> EntryPoint:
     return replace(entry, summary=meanwhile + before) if meanwhile else entry
 
 
-def _told(frame: Child, meanwhile: str) -> Child:
+def _with_note(frame: Child, meanwhile: str) -> Child:
     if not isinstance(frame, Invocation):
         return frame
     note = UserMessage(text=meanwhile, note=True)

@@ -1,4 +1,4 @@
-"""What every holder of the floor does: take requests, fire timers, and keep errands."""
+"""What the handler of every frame does: take requests from the inbox, fire timers, and keep waits."""
 
 from abc import ABC, abstractmethod
 from itertools import count
@@ -24,7 +24,7 @@ FrameT = TypeVar("FrameT")
 
 
 def preempting(state: ConversationState) -> Command | None:
-    """The first command in the inbox that does not wait for its turn."""
+    """The first command in the inbox that interrupts the turn in flight: a takeover or a close."""
     return next((item for item in state.inbox if isinstance(item, Command) and item.preempts), None)
 
 
@@ -61,7 +61,7 @@ class FrameHandler(StepContext, ABC, Generic[FrameT]):
             elif self.state.turn:
                 self.advance()
             else:
-                self.rest()
+                self.go_idle()
 
     @abstractmethod
     def receive(self, incoming: Input) -> None:
@@ -73,21 +73,22 @@ class FrameHandler(StepContext, ABC, Generic[FrameT]):
 
     @abstractmethod
     def apply(self, command: Command) -> None:
-        """Carry out the command and `settle` it, or pass it up."""
+        """Carry out the command and answer it, or pass it up to the caller."""
 
     @abstractmethod
     def run_wait(self, wait: Wait) -> None:
-        """The errand has fallen due."""
+        """A wait or follow-up has fallen due."""
 
     def upgrade(self, upgrade: Upgrade) -> None:
         self.record(upgrade)
         self.state.session = replace(self.state.session, version=upgrade.version)
 
     def advance(self) -> None:
+        """`proceed`, unless something comes first, such as the answer to a confirmation question."""
         self.proceed()
 
     def check_size(self) -> None:
-        """End the frame if it could no longer travel."""
+        """End the frame if it has grown too large for a Temporal payload."""
 
     def deadline(self) -> float | None:
         """When the frame's own timer is due. While there is one, idleness is not counted."""
@@ -98,7 +99,7 @@ class FrameHandler(StepContext, ABC, Generic[FrameT]):
         raise NotImplementedError
 
     def due_waits(self) -> list[Wait]:
-        """The errands that this frame can act on."""
+        """The waits that this frame can act on."""
         return [wait for wait in self.state.waits if not wait.reported]
 
     def may_nudge(self) -> bool:
@@ -107,10 +108,10 @@ class FrameHandler(StepContext, ABC, Generic[FrameT]):
     def may_idle_out(self) -> bool:
         return not self.state.waits and self.deadline() is None
 
-    def rest(self) -> None:
+    def go_idle(self) -> None:
         self.effects.append(Idle(until=min((due for due, _ in self._timers()), default=None)))
 
-    def settle(self, *, refusal: str = "", result: object = None) -> None:
+    def answer_command(self, *, refusal: str = "", result: object = None) -> None:
         """Answer the command being carried out."""
         self.reply(self.finish_command().id, refusal=refusal, result=result)
         self.flush()
@@ -120,8 +121,8 @@ class FrameHandler(StepContext, ABC, Generic[FrameT]):
         assert command is not None, "no command is being carried out"
         return command
 
-    def gives_way(self) -> bool:
-        """Take a takeover or close that was heard during a tool call. Ask before speaking without the model."""
+    def take_preempting_command(self) -> bool:
+        """Take a takeover or close that came during a tool call. Call this before speaking without the model."""
         if command := preempting(self.state):
             self._take_command(command)
         return command is not None
@@ -134,7 +135,7 @@ class FrameHandler(StepContext, ABC, Generic[FrameT]):
         """Change to another release. Frames hold only names, so every open playbook carries on."""
         state = self.state
         if missing := self.unfinished() - set(move.names):
-            return self.settle(
+            return self.answer_command(
                 refusal=f"That release lacks {', '.join(sorted(missing))}, which is unfinished."
             )
         state.rules = move.rules
@@ -145,10 +146,10 @@ class FrameHandler(StepContext, ABC, Generic[FrameT]):
             {name: state.session.parameters.get(name) for name in state.rules.trusted}, trusted=True
         )
         self.record(events.Moved(release=move.release), actor=actor)
-        return self.settle()
+        return self.answer_command()
 
     def take_wait(self, wait: Wait) -> Event:
-        """Remove an errand that is due, and give the event that tells its playbook."""
+        """Remove a wait that is due, and give the event that tells its playbook."""
         self.state.waits = tuple(other for other in self.state.waits if other.name != wait.name)
         self.state.active_at, self.state.nudged = self.now, False
         name = f"{wait.name}.timeout" if wait.awaits_event else wait.name
@@ -198,10 +199,10 @@ class FrameHandler(StepContext, ABC, Generic[FrameT]):
         elif timer == "nudge":
             self.state.nudged = True
             self.start_unasked_turn()
-            self.announce("nudge")
-            self.answer()
+            self.say_standard("nudge")
+            self.end_turn()
         else:
-            self.state.command = Close(reason="idle").command(f"~{self.number()}", ENGINE)
+            self.state.command = Close(reason="idle").command(f"~{self.next_number()}", ENGINE)
 
     def _take_command(self, command: Command) -> None:
         state = self.state

@@ -1,4 +1,17 @@
-"""The machine's one entry point, and the rules by which a request is let in."""
+"""The machine's one entry point, `step`, and the rules by which a request is let in.
+
+A conversation has one frame for each open workflow: the root, and a stack of playbooks and flows. A step gives one
+input to the frame of the active workflow. That frame's handler changes the state, records journal events and adds
+effects until it needs a result, which the driver gives back as the next input.
+
+    StepContext (context.py)               records, speaks, replies, opens and closes frames
+      FrameHandler (frame.py)              the loop; the inbox, timers and waits
+        DeskHandler (desk.py)              tickets, while people have the conversation
+          ConversationHandler              the root: starts the bot, escalates and closes
+        ChildHandler (child.py)            confirmation and approval, children, suspension
+          PlaybookHandler (playbook.py)    model calls and their moves
+          FlowHandler (flow.py)            the steps of a flow
+"""
 
 from copy import copy
 from typing import Any, NamedTuple
@@ -11,8 +24,9 @@ from playcall.core.session import MAX_SESSION_BYTES, Session
 from playcall.engine import events, versions
 from playcall.engine.machine.conversation import ConversationHandler
 from playcall.engine.machine.desk import Root
-from playcall.engine.machine.flow import FlowHandler, RuledHolder
+from playcall.engine.machine.flow import FlowHandler
 from playcall.engine.machine.frame import MAX_EARLY_EVENTS, FrameHandler
+from playcall.engine.machine.playbook import PlaybookHandler
 from playcall.engine.machine.size_limits import MAX_INBOX_BYTES, MAX_UNSTORED_BYTES, size
 from playcall.engine.records.effects import Arrived, Effect, Flush, Input, Upgrade
 from playcall.engine.records.requests import Request, Turn
@@ -26,13 +40,13 @@ Frame = Root | Child
 
 _HANDLERS: dict[type[Frame], type[FrameHandler[Any]]] = {
     Root: ConversationHandler,
-    Invocation: RuledHolder,
+    Invocation: PlaybookHandler,
     FlowRun: FlowHandler,
 }
 
 
 class Position(NamedTuple):
-    """The state of whichever workflow holds the floor."""
+    """The state of the active workflow."""
 
     frame: Frame
     state: ConversationState

@@ -15,7 +15,7 @@ from playcall.playbooks.selection import Selection
 
 
 class Deliver(Record, frozen=True, kw_only=True):
-    """Release a reply."""
+    """Send a reply to whoever waits for it."""
 
     reply: Reply
 
@@ -41,14 +41,14 @@ class CallTool(Record, frozen=True, kw_only=True):
 
 
 class Invoke(Record, frozen=True, kw_only=True):
-    """Run a child, and give it the baton."""
+    """Run a child, and give it the conversation's state."""
 
     frame: Child
     begin: "Begin"
 
 
 class Return(Record, frozen=True, kw_only=True):
-    """End this workflow, and give the baton back."""
+    """End this workflow, and give the conversation's state back."""
 
     outcome: Outcome
 
@@ -155,7 +155,7 @@ class ToolResult(Record, frozen=True, kw_only=True, tag="tool"):
 
 
 class Returned(Record, frozen=True, kw_only=True):
-    """A child has ended. The driver has already put its baton in place."""
+    """A child has ended. The driver has already put the state that it returned in place."""
 
     outcome: Outcome
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec import field
+
 from playcall.core.messages import Message
 from playcall.core.records import Record
 from playcall.core.session import Session
@@ -12,7 +14,7 @@ from playcall.playbooks.moves import Reject, RunChild, UseTool
 
 
 class RuleContext(Record, frozen=True, kw_only=True):
-    """All that rules can know of the conversation."""
+    """All that a flow or a handler can know of the conversation."""
 
     session: Session
     turn: str
@@ -25,7 +27,7 @@ class RuleContext(Record, frozen=True, kw_only=True):
 class Advance(Record, frozen=True, kw_only=True):
     """Run a flow as far as it can go."""
 
-    moment: RuleContext
+    context: RuleContext = field(name="moment")
     position: FlowPosition
     given: Input
     callers: tuple[str, ...] = ()
@@ -47,7 +49,7 @@ class Advanced(Record, frozen=True, kw_only=True, tag="advanced"):
 class React(Record, frozen=True, kw_only=True):
     """Run a playbook's handlers for an occasion: a trigger, or `event:NAME`."""
 
-    moment: RuleContext
+    context: RuleContext = field(name="moment")
     frame: Invocation
     occasion: str
 

@@ -50,13 +50,13 @@ class Turn(Record, frozen=True, kw_only=True, tag="turn"):
     """Merged into the session's. None deletes one."""
     trusted: dict[str, Any] = {}
     playbook: str = ""
-    """Carry on in this playbook if it holds the floor; otherwise drop those that are open and start it."""
+    """Carry on in this playbook if it is the innermost one; otherwise drop those that are open and start it."""
     sent_at: float = 0
     """When the gateway got it."""
 
 
 class Command(Record, frozen=True, kw_only=True, tag="command"):
-    """Something that staff or an operator do to a conversation."""
+    """Something that staff or an operator do to a conversation. `commands.py` has the arguments of each."""
 
     id: str
     actor: str

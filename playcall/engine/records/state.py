@@ -1,4 +1,4 @@
-"""The state of a conversation: the baton, and one frame for each open workflow.
+"""The state of a conversation: what its workflows share, and one frame for each open workflow.
 
 These structs are mutable so that transitions read plainly, but `step` works on shallow copies, and their
 fields hold only values that are replaced and never changed in place.
@@ -33,11 +33,11 @@ class CurrentTurn(MutableRecord, kw_only=True):
     written: tuple[str, ...] = ()
     """Fingerprints of the writes that succeeded in this turn."""
     event: Event | None = None
-    """The errand's event that set it off."""
+    """The event of the wait or follow-up that started it."""
 
 
 class Wait(Record, frozen=True, kw_only=True):
-    """A wait or a follow-up. It outlives the invocation that set it."""
+    """A wait for an outside event, or for the time of a follow-up. It outlives the invocation that set it."""
 
     name: str
     awaits_event: bool = False
@@ -45,7 +45,7 @@ class Wait(Record, frozen=True, kw_only=True):
     note: str = ""
     invocation: int
     entry: EntryPoint
-    """Runs afresh if that invocation has ended by then."""
+    """The playbook that is started afresh if that invocation has ended by then."""
     arrived: Event | None = None
     reported: bool = False
     """It fell due while people had the conversation, and is on the ticket."""
@@ -62,7 +62,7 @@ class OpenInvocation(Record, frozen=True, kw_only=True):
 
 
 class ConversationState(MutableRecord, kw_only=True):
-    """Everything that the holder of the floor needs. It travels in a child's input and result."""
+    """Only the active workflow has it. It goes to a child in its input, and comes back in its result."""
 
     session: Session
     rules: Rules
@@ -72,7 +72,7 @@ class ConversationState(MutableRecord, kw_only=True):
     inbox: tuple[Request, ...] = ()
     turn: CurrentTurn | None = None
     command: Command | None = None
-    """The command being carried out. One that seizes the conversation rides up to the root."""
+    """The command being carried out. A takeover or close is passed up to the root."""
     stack: tuple[OpenInvocation, ...] = ()
     counter: int = 0
     """Numbers invocations, tool calls and unasked turns."""
@@ -84,6 +84,7 @@ class ConversationState(MutableRecord, kw_only=True):
     done: tuple[str, ...] = ()
     """The latest writes that succeeded, in words, for a playbook that did not see them happen."""
     active_at: float = 0
+    """When the customer, or a wait, last did something. Idleness counts from here."""
     nudged: bool = False
 
 
@@ -102,9 +103,9 @@ class ChildFrame(MutableRecord, kw_only=True):
     id: int = 0
     entry: EntryPoint
     event: Event | None = None
-    """What set it off, if an errand did."""
+    """The event that started it, if a wait or follow-up did."""
     running_wait: bool = field(default=False, name="on_errand")
-    """Its child was started by an errand, not by itself."""
+    """Its child was started by a wait or follow-up, not by this frame."""
     key: str = ""
     """The idempotency key of the tool call that is under way."""
     guarded: UseTool | None = None
@@ -128,16 +129,16 @@ class Invocation(ChildFrame, kw_only=True, tag="playbook"):
     last_step: str = ""
     repeats: int = 0
     occasions: tuple[str, ...] = ()
-    """What has happened that its handlers have yet to be asked about."""
+    """The occasions for which its handlers have yet to run."""
     cleared: bool = False
-    """Its handlers have had their say on the next model call or action."""
+    """The playbook's handlers have already run for the next model call or action."""
 
 
 class FlowRun(ChildFrame, kw_only=True, tag="flow"):
     position: records.FlowPosition | None = None
     """None until the flow has begun."""
     given: records.Input | None = None
-    """What it is to go on with."""
+    """The input for its next step."""
     use: UseTool | None = None
     """The call that is under way."""
 
@@ -146,7 +147,7 @@ Child = Invocation | FlowRun
 
 
 class Outcome(Record, frozen=True, kw_only=True):
-    """What a child returns, beside the baton."""
+    """What a child returns, beside the conversation's state."""
 
     state: State
     summary: str = ""
@@ -169,7 +170,7 @@ class Outcome(Record, frozen=True, kw_only=True):
     catchable: bool = False
     """A calling flow may handle this failure."""
     lost: bool = False
-    """There are no snapshots: a workflow was terminated with the baton, or they were too large to travel."""
+    """There are no snapshots: a workflow was terminated while active, or they were too large to travel."""
 
 
 class Start(Record, frozen=True, kw_only=True, tag="start"):

@@ -48,7 +48,7 @@ class Pending(Record, frozen=True, kw_only=True):
 
 
 class TicketChange(Record, frozen=True, kw_only=True):
-    """The body of every ticket fact."""
+    """The body of every ticket event."""
 
     ticket: Ticket
     """As it is afterwards."""

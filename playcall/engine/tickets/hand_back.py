@@ -11,7 +11,7 @@ MAX_BYTES = 6000
 
 
 class HandBackSummary(Record, frozen=True, kw_only=True):
-    """It keeps the latest lines, within a bound, however long the human stage lasts."""
+    """It keeps the latest lines, within a bound, however long people have the conversation."""
 
     lines: tuple[str, ...] = ()
     left_out: int = 0

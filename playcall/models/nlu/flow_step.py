@@ -14,5 +14,5 @@ if TYPE_CHECKING:
 async def run_flow(release: Release, asked: Advance, understander: "Understander") -> Advanced:
     heard: list[Heard] = []
     while isinstance(result := steer(release, asked, heard), Understand):
-        heard.append(await understander.understand(release, result, asked.moment.session.language))
+        heard.append(await understander.understand(release, result, asked.context.session.language))
     return result

@@ -10,7 +10,7 @@ from playcall.engine.events import ConversationEnded, Escalated, Moved, body_of
 from playcall.engine.records.requests import CUSTOMERS_OWN, Command, Reply
 from playcall.engine.tickets.changes import TicketChange
 from playcall.engine.tickets.lifecycle import OWNERS
-from playcall.playbooks.definitions.notify import REPLIED, UNASKED
+from playcall.playbooks.definitions.channel import REPLIED, UNASKED
 from playcall.store import companion_jobs, outbox, pending_commands, vault
 from playcall.store.desk import people, tickets
 from playcall.store.store import Transaction

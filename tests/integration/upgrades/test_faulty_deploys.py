@@ -101,7 +101,7 @@ async def test_a_takeover_does_not_wait_for_the_window(engine, monkeypatch, rede
 
 async def test_workflow_code_that_never_ends_is_interrupted(engine, monkeypatch):
     monkeypatch.setattr(watchdog, "MAX_TICKS", 3)
-    monkeypatch.setattr(PlaybookHandler, "_hear", spin)
+    monkeypatch.setattr(PlaybookHandler, "_read_turn", spin)
     await engine.deploy()
     assert (await engine.send("one")).owner == "queue"
 
