@@ -11,13 +11,12 @@ from playcall.core.concurrency import attempt, repeat
 from playcall.core.errors import SetupError
 from playcall.core.logs import log
 from playcall.worker.orphans import OrphanFinder
-from playcall.worker.parts import Activities, Parts
+from playcall.worker.parts import Parts
 
-WORKFLOWS: list[type] = []
 INTERVAL = "PLAYCALL_UPKEEP_SECONDS"
 
 
-async def wire(parts: Parts) -> Activities:
+def start(parts: Parts) -> None:
     seconds, orphans = _interval(parts.environ), OrphanFinder(parts.temporal, parts.store)
     sweep = Sweep(parts.temporal, parts.task_queue, parts.store, parts.releases)
     anchor = partial(write_anchors, parts.store)
@@ -34,7 +33,6 @@ async def wire(parts: Parts) -> Activities:
     # Each has its own task, so that a long sweep does not hold up the rest.
     for job in (anchor, orphans.rescue, erase):
         parts.stack.callback(asyncio.create_task(repeat(job, seconds)).cancel)
-    return []
 
 
 def _interval(environ: Mapping[str, str]) -> float:

@@ -15,6 +15,7 @@ from temporalio.worker import (
 )
 
 from playcall.activities.failures import FailureActivity
+from playcall.activities.flows import FlowActivities
 from playcall.activities.interceptors import Around, BotSwitch, Intercepting, traced
 from playcall.activities.journal import JournalActivities
 from playcall.activities.model import ModelActivity
@@ -34,21 +35,28 @@ from playcall.store.search.indexing import keep_indexed
 from playcall.store.store import Store
 from playcall.tools.registry import Resources
 from playcall.tools.toolbox import Toolbox
-from playcall.worker import companion, console, desk, flows, housekeeping
+from playcall.worker import companion, housekeeping
+from playcall.worker.comparison import ReplayActivity
 from playcall.worker.draining import Draining
+from playcall.worker.outbox import Sender
 from playcall.worker.pacing import MAX_TURNS_AT_ONCE, tuner
 from playcall.worker.parts import Activities, Parts
 from playcall.worker.warming import keep_warm
 from playcall.worker.watchdog import Watchdog
+from playcall.workflows.comparison import ReplayWorkflow
 from playcall.workflows.contract import TASK_QUEUE
 from playcall.workflows.conversation import ConversationWorkflow
+from playcall.workflows.flow import FlowWorkflow
 from playcall.workflows.playbook import PlaybookWorkflow
+from playcall.workflows.preview import PreviewWorkflow
 
-_AREAS = (flows, desk, companion, console, housekeeping)
 WORKFLOWS: list[type] = [
     ConversationWorkflow,
     PlaybookWorkflow,
-    *(w for area in _AREAS for w in area.WORKFLOWS),
+    FlowWorkflow,
+    PreviewWorkflow,
+    ReplayWorkflow,
+    *companion.WORKFLOWS,
 ]
 
 # Two for each of a task queue's four partitions. With the SDK's one, a crash's backlog takes minutes to drain.
@@ -108,6 +116,8 @@ async def running_worker(
             tools.read,
             arounds,
         )
+        flows = FlowActivities(releases, embedder, user_cache_path("playcall"))
+        stack.callback(flows.close)
         activities: Activities = [
             batches.run,
             tools.read,
@@ -116,9 +126,13 @@ async def running_worker(
             journal.confirm,
             journal.recover,
             FailureActivity(rollback_window).report,
+            flows.advance,
+            flows.react,
+            ReplayActivity(parts).replay,
+            *await companion.wire(parts),
         ]
-        for area in _AREAS:
-            activities += await area.wire(parts)
+        await stack.enter_async_context(Sender(store, releases, environ).running())
+        housekeeping.start(parts)
         outermost: list[Around] = [draining, batches.fail_again]
         watchdog = Watchdog(temporal, store, rollback_window)
         stack.enter_context(watchdog.running())
