@@ -27,24 +27,30 @@ class Fulfillment(Response):
     """Runs in this order: set, tool, webhook, say, handoff. A call that fails stops the rest."""
 
     tool: ToolStep | None = None
+    """Calls a tool that the worker runs. A flow cannot call a client function."""
     webhook: str = ""
+    """Calls this webhook."""
     tag: str = ""
     """Tells the webhook why it is called."""
     handoff: Annotated[Text | None, AfterValidator(_reason)] = None
-    """Hands the conversation to a person, for this reason. `true` gives none."""
+    """Escalates, for this reason (`true` gives none). A `say` beside it replaces the standard notice."""
 
 
 class Transition(Fulfillment):
     """A fulfillment, and then at most one place to go."""
 
     description: str = ""
+    """A note for authors."""
     page: str = ""
-    """A page of this flow, or START_PAGE, CURRENT_PAGE or PREVIOUS_PAGE."""
+    """Goes to a page of this flow, or to START_PAGE, CURRENT_PAGE (entered again) or PREVIOUS_PAGE."""
     flow: str = ""
+    """Runs this flow. If its start page has a route for the intent just matched, that route runs too."""
     playbook: str = ""
+    """Runs this playbook, with the customer's last message and the parameters named like its inputs."""
     end_flow: Literal["OK", "CANCELLED", "FAILED", "ESCALATED"] | None = None
     """Returns to the caller in this state."""
     end_session: bool = False
+    """Ends the conversation."""
 
     @model_validator(mode="after")
     def _one_target(self) -> Self:
@@ -56,12 +62,16 @@ class Route(Transition):
     """Taken when its intent is matched and its condition holds. With neither, it is always taken."""
 
     intent: str = ""
+    """The intent that the customer's text must match."""
     when: Text = "true"
+    """The condition that must hold."""
 
 
 class RouteGroup(Definition):
     description: str = ""
+    """A note for authors."""
     routes: list[Route] = []
+    """Routes that any page can `include`. A flow's own group comes before a file of the same name."""
 
 
 class FormField(Definition):
@@ -70,22 +80,30 @@ class FormField(Definition):
     entity: str = "sys.any"
     """A file in entities/, or a system entity such as `sys.date`."""
     required: bool = True
+    """A field that is not required is never asked for."""
     is_list: bool = False
+    """Collects every mention in the answer."""
     default: JsonValue = None
-    """For a field that is not required."""
+    """The value of a field that is not required and was not given."""
     ask: Fulfillment = Fulfillment()
+    """The question."""
     events: dict[str, Transition] = {}
-    """Reprompts, by event: `sys.no-match-1`, `sys.no-match-default`, `sys.no-input-default` and so on."""
+    """Reprompts that replace the question, by event, such as `sys.no-match-1`."""
 
 
 class Page(Definition):
     description: str = ""
+    """What it is for. Playbooks that refer to a flow see the flow's description."""
     entry: Fulfillment = Fulfillment()
+    """What runs on arrival."""
     form: dict[str, FormField] = {}
+    """The session parameters to collect."""
     routes: list[Route] = []
+    """What to do for an intent or a condition, in the order in which they are tried."""
     include: list[str] = []
     """Route groups, of the flow or of the agent, to try after `routes`."""
     events: dict[str, Transition] = {}
+    """What to do for each event."""
 
 
 class Flow(Page):
@@ -98,4 +116,6 @@ class Flow(Page):
     threshold: float | None = Field(None, ge=0, le=1)
     """The least confidence in an intent that is a match: 0.4 by default, and 1 for exact phrases only."""
     route_groups: dict[str, RouteGroup] = {}
+    """Named lists of routes for this flow's pages to `include`."""
     pages: dict[str, Page] = {}
+    """The other pages, by name."""

@@ -40,7 +40,7 @@ class ResponseMessage(Definition):
     cases: "list[Case]" = []
     """The first case that holds is said."""
     language: str = ""
-    """Defaults to the agent's language, whose messages also stand in for a language that has none."""
+    """Conversations in this language get only its messages. By default, the agent's, which is the fallback."""
 
     @model_validator(mode="before")
     @classmethod
@@ -62,13 +62,16 @@ Messages = Annotated[
 
 class Case(Definition):
     when: Text = "true"
+    """The condition that must hold."""
     say: Messages = []
+    """One message or a list."""
 
 
 class Response(Definition):
     set: dict[str, JsonValue] = {}
     """Session parameters to set, in order, or `$flow.NAME`. Values may hold references; null unsets."""
     say: Messages = []
+    """One message to the customer, or a list."""
 
 
 class ToolCall(Definition):
@@ -81,15 +84,20 @@ class ToolCall(Definition):
 
 
 class NextAction(Definition):
-    """What a playbook does next, in place of the model's choice."""
+    """What a playbook does next, in place of the model's choice: one of tool, playbook, flow and finish."""
 
     tool: ToolCall | None = None
+    """Calls this tool."""
     playbook: str = ""
+    """Runs this playbook."""
     flow: str = ""
+    """Runs this flow."""
     finish: Literal["OK", "CANCELLED", "FAILED", "ESCALATED"] | None = None
+    """Finishes in this state."""
     parameters: dict[str, JsonValue] = {}
     """The inputs of the playbook or flow, or the outputs to finish with. Values may hold references."""
     summary: str = ""
+    """The summary for the playbook that is run, or to finish with."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -105,9 +113,11 @@ class Handler(Response):
     """A rule that the engine follows inside a playbook, whatever the model would do."""
 
     trigger: Trigger | None = None
+    """The moment at which the handler runs."""
     event: str = Field("", max_length=256)
     """A custom event that the client application sends. Takes the place of `trigger`."""
     when: Text = "true"
+    """The condition that must hold."""
     then: NextAction | None = None
 
     @model_validator(mode="after")

@@ -34,7 +34,9 @@ class IntentParameter(Definition):
     """A bare entity, as in `day: sys.date`, is short for `{entity: sys.date}`."""
 
     entity: str
+    """A file in entities/, or a system entity such as `sys.date`."""
     is_list: bool = False
+    """Collects every mention."""
 
     @model_validator(mode="before")
     @classmethod
@@ -49,7 +51,9 @@ class IntentWords(Definition):
 
 class Intent(IntentWords):
     description: str = ""
+    """A note for authors."""
     parameters: dict[str, IntentParameter] = {}
+    """What the phrases' marks stand for. On a match they become session parameters."""
     negative: bool = False
     """Text that is closest to these phrases matches nothing."""
     languages: dict[str, IntentWords] = {}
@@ -60,7 +64,7 @@ class EntityWords(Definition):
     values: dict[Text, Texts] | list[Text] = []
     """The values, or each value with its synonyms."""
     patterns: list[str] = []
-    """Regular expressions, in RE2's syntax. The value is the text that matched."""
+    """RE2 regular expressions, in place of `values`. A match must be whole words, and is the value."""
     exclude: list[Text] = []
     """Phrases that are never this entity, although they contain one of its words."""
 
@@ -72,7 +76,8 @@ class EntityWords(Definition):
 
 class Entity(EntityWords):
     description: str = ""
+    """A note for authors."""
     fuzzy: bool = False
-    """Also accepts near spellings."""
+    """Also accepts near spellings, but never of a word with digits."""
     languages: dict[str, EntityWords] = {}
     """Words in the agent's further languages."""

@@ -13,15 +13,17 @@ class Parameter(Definition):
     """A named value. A bare type, as in `order_id: string`, is short for `{type: string}`."""
 
     type: ParameterType = "string"
+    """The value's JSON type."""
     description: str = ""
     """Tells the model what to put here."""
     required: bool = True
+    """The value must be given."""
     items: "Parameter | None" = None
     """The type of an array's items."""
     enum: list[JsonValue] | None = None
     """The only values allowed."""
     sensitive: bool = False
-    """Masked in the journal, logs and traces."""
+    """The value is masked in the journal, as is that of every other parameter with this name."""
 
     @model_validator(mode="before")
     @classmethod
@@ -43,6 +45,8 @@ class SessionParameter(Parameter):
     """A value that lasts for the whole conversation."""
 
     required: bool = False
+    """Has no effect on a session parameter."""
     default: JsonValue = None
+    """The value that a conversation starts with."""
     trusted: bool = False
     """Only the client application can set it, never the customer or the model."""

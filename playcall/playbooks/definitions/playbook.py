@@ -33,6 +33,7 @@ class EventWait(Definition):
     """An outside event that the playbook can wait for, by calling `wait_for_<name>`."""
 
     description: str = ""
+    """Tells the model what the event means."""
     deadline: Duration
     """After this long, the playbook gets the event `<name>.timeout` instead."""
 
@@ -41,7 +42,9 @@ class FollowUp(Definition):
     """A later message that the playbook can set up, by calling `schedule_<name>`."""
 
     description: str = ""
+    """Tells the model what the follow-up is for."""
     after: Duration
+    """How long after it is scheduled the follow-up runs."""
 
 
 class Playbook(Definition):
@@ -50,17 +53,20 @@ class Playbook(Definition):
     type: Literal["task", "routine"] = "task"
     """A task returns to its caller. A routine takes the conversation over."""
     steps: str = ""
-    """Instructions as a nested list, with references such as `${TOOL: orders}` and `${PLAYBOOK: refund}`."""
+    """Instructions as a nested list in a `|` block, with references such as `${TOOL: orders}`."""
     model: OwnModel = ModelOverride()
     """Another model for this playbook, or other settings than those in `agent.yaml`."""
     inputs: dict[str, Parameter] = {}
+    """The parameters that the playbook is given. The name `summary` is reserved."""
     outputs: dict[str, Parameter] = {}
+    """The parameters that it returns. `summary`, `state` and trusted parameters' names are not allowed."""
     tools: list[str] = []
     """Tools to offer although no step refers to them."""
     waits: dict[str, EventWait] = {}
     follow_ups: dict[str, FollowUp] = {}
     handlers: list[Handler] = []
     examples: list[Example] = []
+    """Sample conversations. More can go in playbooks/NAME/, one to a file."""
 
     @cached_property
     def references(self) -> tuple[Reference, ...]:

@@ -31,17 +31,20 @@ class QueueRoute(Definition):
     playbooks: Names = []
     """One of these playbooks or flows was open."""
     languages: Names = []
-    """The conversation's language; `de` covers `de-AT`."""
+    """The conversation is in one of these languages; `de` covers `de-AT`."""
     causes: list[Cause] = []
+    """The ticket was opened for one of these causes."""
     when: str = ""
-    """A condition on parameters, such as `amount > 500`. One that cannot be decided does not hold."""
+    """A condition without functions, on the ticket's parameters and an approval's arguments."""
     priority: Priority | None = None
-    """In place of the queue's. Of several routes that fit, the one with the highest wins."""
+    """The ticket's priority, in place of the queue's."""
     skills: Names = []
-    """Needed beside the queue's."""
+    """Skills that the ticket needs, besides the queue's."""
 
 
 class SlaStep(Definition):
+    """Sends `ticket.overdue` when a ticket has waited too long, and may raise its priority or move it."""
+
     after: Duration
     """How long the ticket has waited in this queue, counting opening hours only."""
     priority: Priority | None = None
@@ -52,24 +55,26 @@ class SlaStep(Definition):
 
 class Queue(Definition):
     description: str = ""
+    """What the queue is for."""
     routes: list[QueueRoute] = []
     """A ticket that fits no queue's routes goes to `default`."""
     priority: Priority = 0
-    """Higher is taken first."""
+    """Tickets of higher priority are taken first, and then older ones."""
     skills: Names = []
     """A person needs all of these to take a ticket."""
     hours: dict[Annotated[str, AfterValidator(_days)], Annotated[str, AfterValidator(_spans)]] = {}
     """Such as `mon-fri: 09:00-12:00, 13:00-17:00`. Left out, the queue is always open."""
     holidays: list[date] = []
+    """Days on which no span of `hours` begins."""
     time_zone: str = ""
-    """Left out, the agent's."""
+    """An IANA name, for `hours` and `holidays`. By default, the agent's."""
     when_closed: Names = []
     """While the queue is closed, its waiting tickets go to the first of these queues that is open."""
     closed_message: Words | Annotated[dict[str, Words], Field(min_length=1)] | None = None
-    """What the customer is told when the queue is closed: one text, or one for each language."""
+    """Said when a ticket arrives while the queue is closed: one text, or one for each language."""
     sla: list[SlaStep] = []
     quiet_after: Duration | None = 900
-    """How long a holder may do nothing before the ticket returns to the queue."""
+    """How long a holder may do nothing before the ticket returns to the queue. `null` is never."""
 
     @model_validator(mode="after")
     def _steps_in_order(self) -> Self:
