@@ -18,7 +18,7 @@ x-playcall: &playcall
   init: true
   stop_grace_period: 45s
   depends_on:
-    postgres: {condition: service_healthy}
+    migrate: {condition: service_completed_successfully}
     temporal-namespace: {condition: service_completed_successfully}
 
 x-settings: &settings
@@ -118,6 +118,14 @@ services:
     healthcheck:
       <<: *probe
       test: [CMD, nc, -z, 127.0.0.1, "8080"]
+
+  migrate:
+    <<: *playcall
+    command: [migrate]
+    restart: "no"
+    depends_on:
+      postgres: {condition: service_healthy}
+    environment: *settings
 
   worker:
     <<: *playcall
