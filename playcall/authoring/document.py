@@ -13,6 +13,7 @@ import yaml
 from playcall.authoring.findings import Finding
 from playcall.authoring.mistakes import QUOTE_IT, explain_syntax
 from playcall.playbooks.problem import Keys, Severity, shorten
+from playcall.playbooks.tree import children, value_at
 
 MAX_BYTES = 8 * 2**20
 MAX_DEPTH = 50
@@ -20,7 +21,6 @@ MAX_EXPANSION = 2_000_000
 """Characters that the aliases of one file may stand for."""
 
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
-# Text pasted from a web page has non-breaking spaces where YAML needs plain ones.
 _STRUCTURE = re.compile(r"^[ \xa0]*(?:-[ \xa0]+)*(?:[\w-]+:[ \xa0]+)?", re.MULTILINE)
 
 
@@ -31,17 +31,18 @@ class Node:
     """Where the node starts, or its key if it has one. Lines count from 1."""
     event: Any
     """The parser's event, with the style and the exact marks."""
-    weight: int = 1
+    size: int = 1
+    """About how many characters an alias of this node stands for."""
     height: int = 0
 
     @property
     def plain(self) -> bool:
-        """Whether this is a scalar without quotes, whose type is therefore open."""
+        """Whether this is a scalar without quotes, whose type therefore depends on its schema."""
         return isinstance(self.value, str) and not self.event.style and not self.event.tag
 
 
-class Unreadable(Exception):
-    """Its arguments are a line, a message and a mend."""
+class _Unparsable(Exception):
+    """The file cannot be parsed. The arguments are those of `Document.report`."""
 
 
 class Document:
@@ -57,37 +58,27 @@ class Document:
     def parse(self, data: bytes) -> None:
         try:
             self.root = self._parse(_decode(data))
-        except Unreadable as fault:
-            self.report(*fault.args)
+        except _Unparsable as error:
+            self.report(*error.args)
 
-    def report(self, line: int, message: str, mend: str = "", severity: Severity = "error") -> None:
-        self.findings.append(Finding(severity, self.file, line, message, mend))
+    def report(self, line: int, message: str, fix: str = "", severity: Severity = "error") -> None:
+        self.findings.append(Finding(severity, self.file, line, message, fix))
 
     def find(self, keys: Keys) -> Node | None:
         """The node at a path of keys, or else the nearest one above it."""
         node = self.root
         for key in keys:
-            match node and node.value:
-                case dict(children) if key in children:
-                    node = children[str(key)]
-                case list(items) if isinstance(key, int) and key < len(items):
-                    node = items[key]
-                case _:
-                    break
+            if node is None or (child := value_at(node.value, [key])) is None:
+                break
+            node = child
         return node
 
     def line_of(self, keys: Keys, quote: str = "") -> int:
         if (node := self.find(keys)) is None:
             return 1
-        if quote:
-            for index, text in enumerate(self.source(node), node.event.start_mark.line):
-                if quote in text:
-                    return index + 1
-        return node.line
-
-    def source(self, node: Node) -> list[str]:
-        """The whole lines that a scalar is written on."""
-        return self.lines[node.event.start_mark.line : node.event.end_mark.line + 1]
+        first, last = node.event.start_mark.line, node.event.end_mark.line
+        written = enumerate(self.lines[first : last + 1], first + 1)
+        return next((number for number, text in written if quote and quote in text), node.line)
 
     def _parse(self, text: str) -> Node:
         self.lines = _LINE_BREAK.split(text)
@@ -99,15 +90,15 @@ class Document:
                 if isinstance(event, yaml.NodeEvent) and (node := self._node(event, 0)).value != "":
                     roots.append(node)
         except yaml.MarkedYAMLError as error:
-            raise Unreadable(*explain_syntax(error, self.lines)) from error
+            raise _Unparsable(*explain_syntax(error, self.lines)) from error
         except yaml.reader.ReaderError as error:
             line = text.encode().count(b"\n", 0, error.position) + 1
             message = f"The file holds the control character U+{error.character:04X}."
-            raise Unreadable(line, message, "Delete it, and save the file as UTF-8.") from error
+            raise _Unparsable(line, message, "Delete it, and save the file as UTF-8.") from error
         if not roots:
-            raise Unreadable(1, "The file is empty.", "Fill it in or delete it.")
+            raise _Unparsable(1, "The file is empty.", "Fill it in or delete it.")
         if len(roots) > 1:
-            raise Unreadable(roots[1].line, "`---` starts a second document.", "Keep one definition a file.")
+            raise _Unparsable(roots[1].line, "`---` starts a second document.", "Keep one definition a file.")
         for name, node in self._anchors.items():
             if name not in self._aliased and isinstance(node.value, str):
                 self.report(node.line, f"YAML takes `&{name}` for an anchor and leaves it out.", QUOTE_IT)
@@ -127,8 +118,8 @@ class Document:
             _limit_depth(depth + 1, line)
             value = self._mapping(depth + 1) if kind is yaml.MappingStartEvent else self._list(depth + 1)
             node = Node(value, line, event, 10, 1)
-            for child in value.values() if isinstance(value, dict) else value:
-                node.weight += child.weight
+            for _, child in children(value):
+                node.size += child.size
                 node.height = max(node.height, child.height + 1)
         if event.anchor:
             self._anchors[event.anchor] = node
@@ -136,16 +127,15 @@ class Document:
 
     def _alias(self, name: str, line: int, depth: int) -> Node:
         if (node := self._anchors.get(name)) is None:
-            raise Unreadable(
-                line, f"YAML takes `*{name}` for an alias, and no anchor has that name.", QUOTE_IT
-            )
+            message = f"YAML takes `*{name}` for an alias, and no anchor has that name."
+            raise _Unparsable(line, message, QUOTE_IT)
         self._aliased.add(name)
-        self._expansion += node.weight
+        self._expansion += node.size
         if self._expansion > MAX_EXPANSION:
             message = f"The file's aliases expand to more than {MAX_EXPANSION:,} characters."
-            raise Unreadable(line, message, "Repeat less.")
+            raise _Unparsable(line, message, "Repeat less.")
         _limit_depth(depth + node.height, line)
-        return Node(node.value, line, node.event, node.weight, node.height)
+        return Node(node.value, line, node.event, node.size, node.height)
 
     def _list(self, depth: int) -> list[Node]:
         items = []
@@ -163,7 +153,7 @@ class Document:
                 self.report(key.line, "YAML takes the brackets here for a key.", QUOTE_IT)
             elif name == "<<" and key.plain:
                 merged = self._merge(child) | merged
-            elif child.value == "" and child.plain and self._lacks_colon(key):
+            elif child.value == "" and child.plain and not self.after(key).lstrip().startswith(":"):
                 self.report(
                     key.line,
                     f"`{shorten(name)}` has no value: inside `{{...}}` a comma ends a text, "
@@ -181,15 +171,12 @@ class Document:
         merged: dict[str, Node] = {}
         for source in node.value if isinstance(node.value, list) else [node]:
             if not isinstance(source.value, dict):
-                raise Unreadable(node.line, "`<<` merges only mappings.", "Write `<<: *anchor`.")
+                raise _Unparsable(node.line, "`<<` merges only mappings.", "Write `<<: *anchor`.")
             merged = source.value | merged
         return merged
 
-    def _lacks_colon(self, key: Node) -> bool:
-        return not self.after(key).lstrip().startswith(":")
-
     def after(self, node: Node) -> str:
-        """What follows a scalar on its line, as far as a message could use."""
+        """The start of what follows a scalar on its line."""
         end = node.event.end_mark
         return self.lines[end.line][end.column : end.column + 200] if end.line < len(self.lines) else ""
 
@@ -197,15 +184,19 @@ class Document:
 def _decode(data: bytes) -> str:
     if len(data) > MAX_BYTES:
         message = f"The file is larger than {MAX_BYTES // 2**20} MB."
-        raise Unreadable(1, message, "Give examples files of their own, and shorten their tool outputs.")
+        raise _Unparsable(1, message, "Give examples files of their own, and shorten their tool outputs.")
     try:
-        text = data.decode("utf-8-sig")
+        return with_plain_spaces(data.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise Unreadable(line, "The file is not UTF-8 text.", "Save it as UTF-8.") from error
+        raise _Unparsable(line, "The file is not UTF-8 text.", "Save it as UTF-8.") from error
+
+
+def with_plain_spaces(text: str) -> str:
+    """Text pasted from a web page has non-breaking spaces where YAML needs plain ones."""
     return _STRUCTURE.sub(lambda found: found[0].replace("\xa0", " "), text) if "\xa0" in text else text
 
 
 def _limit_depth(depth: int, line: int) -> None:
     if depth > MAX_DEPTH:
-        raise Unreadable(line, f"Values are nested more than {MAX_DEPTH} deep.", "Flatten them.")
+        raise _Unparsable(line, f"Values are nested more than {MAX_DEPTH} deep.", "Flatten them.")

@@ -1,4 +1,4 @@
-"""Reads and changes single files of an agent folder, for an editor that others may be working beside."""
+"""Reads and saves single files of an agent folder for the studio, without overwriting another person's edit."""
 
 import codecs
 import hashlib
@@ -13,24 +13,22 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from playcall.authoring.document import Document
+from playcall.authoring.document import Document, Node, with_plain_spaces
 from playcall.authoring.layout import FOLDERS, Layout
-from playcall.authoring.schemas import SCHEMA_FOLDER
+from playcall.authoring.schemas import MODELS, SCHEMA_FOLDER
 from playcall.authoring.splicing import splice
 from playcall.authoring.validation import read_value, validate
 from playcall.authoring.writing import to_yaml
 from playcall.core.errors import BadInput, Conflict, NotFound
-from playcall.playbooks.definitions.example import Example
 from playcall.playbooks.problem import Keys
+from playcall.playbooks.tree import children
 from playcall.tools.paths import read_inside
 
 _NAME = r"[^\x00-\x1f/\\:.#~][^\x00-\x1f/\\:]{0,199}"
 _PATH = re.compile(
     rf"(?:agent|(?P<kind>tests|{'|'.join(FOLDERS)})/{_NAME}|(?P<example>playbooks)/{_NAME}/{_NAME})\.(?i:ya?ml)"
 )
-_WITH_FORMS = {kind: FOLDERS[kind] for kind in ("playbooks", "companions", "profiles")} | {
-    "examples": Example
-}
+_WITH_FORMS = {kind: MODELS[kind] for kind in ("playbooks", "companions", "profiles", "examples")}
 _writing = threading.Lock()
 
 
@@ -41,7 +39,7 @@ class File:
     """The hash of its content. A change names the version that it was made to."""
     text: str
     value: Any
-    """Its definition, with every default. None for kinds that have no form, and for a file with faults."""
+    """Its definition, with every default. None for kinds that have no form, and for a file with errors."""
 
 
 def definition_paths(folder: Path) -> list[str]:
@@ -55,8 +53,11 @@ def only_definitions(paths: Iterable[str]) -> list[str]:
 
 
 def file_of(path: str, data: bytes) -> File:
-    text = _text(path, data)
-    return File(path, _version(data), text, _definition(path, text) if _kind(path) in _WITH_FORMS else None)
+    try:
+        text = data.decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    return File(path, _version(data), text, _read(path, text)[0] if _kind(path) in _WITH_FORMS else None)
 
 
 def read_file(folder: Path, path: str) -> File:
@@ -66,51 +67,52 @@ def read_file(folder: Path, path: str) -> File:
 
 
 def save_text(folder: Path, path: str, version: str | None, text: str) -> str:
-    """`version` is None for a new file. Gives the new version. Line ends, byte-order mark and mode are kept."""
+    """`version` is None for a new file. Returns the new version. Line ends, byte-order mark and mode are kept."""
     with _writing:
-        before = _unchanged(folder, path, version) or b""
+        before = _require_version(folder, path, version) or b""
         data = text.replace("\r\n", "\n").replace("\n", "\r\n" if b"\r\n" in before else "\n").encode()
         data = codecs.BOM_UTF8 * before.startswith(codecs.BOM_UTF8) + data
         target = (folder / path).resolve()
-        beside = target.with_name(f".{os.getpid()}.tmp")
+        temporary = target.with_name(f".{os.getpid()}.tmp")
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
-            with beside.open("wb") as file:
+            with temporary.open("wb") as file:
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
             if version is not None:
-                shutil.copymode(target, beside)
-            _unchanged(folder, path, version)
-            beside.replace(target)
+                shutil.copymode(target, temporary)
+            _require_version(folder, path, version)
+            temporary.replace(target)
         except OSError as error:
             raise BadInput(f"{path} cannot be written: {error.strerror}.") from error
         finally:
-            if beside.exists():
-                beside.unlink()
+            if temporary.exists():
+                temporary.unlink()
     return _version(data)
 
 
 def save_value(folder: Path, path: str, version: str | None, value: Any) -> str:
-    """Only the lines of what differs from the file's definition are written anew."""
-    stored, kind = _unchanged(folder, path, version), _kind(path)
+    """Saves what a form holds. Only the lines of what has changed are rewritten."""
+    stored, kind = _require_version(folder, path, version), _kind(path)
     if kind not in _WITH_FORMS:
         raise BadInput(f"{path} can only be edited as text.")
     definition = definition_from(_WITH_FORMS[kind], value)
     text = to_yaml(definition, schema=f"{'../' * path.count('/')}{SCHEMA_FOLDER}/{kind}.json")
-    if (wanted := _definition(path, text)) is None:
-        raise BadInput(f"Nothing was saved. {_faults(path, text)}")
+    wanted, errors = _read(path, text)
+    if wanted is None:
+        raise BadInput(f"Nothing was saved. {errors}")
     if stored is not None:
         current = file_of(path, stored)
-        text = current.value and splice(current.text, to_yaml(current.value), text)
-        if not text or _definition(path, text) != wanted:
+        text = current.value and splice(with_plain_spaces(current.text), to_yaml(current.value), text)
+        if not text or _read(path, text)[0] != wanted:
             raise BadInput(f"{path} is written in a way that the form cannot change safely. Edit it as YAML.")
     return save_text(folder, path, version, text)
 
 
 def remove(folder: Path, path: str, version: str) -> None:
     with _writing:
-        _unchanged(folder, path, version)
+        _require_version(folder, path, version)
         try:
             (folder / path).unlink()
         except OSError as error:
@@ -118,29 +120,25 @@ def remove(folder: Path, path: str, version: str) -> None:
 
 
 def definition_from(model: type[BaseModel], value: Any) -> Any:
-    """What a form holds, as a definition."""
+    """Validates what a form holds."""
     try:
         return model.model_validate(value)
     except ValidationError as error:
-        fault = error.errors()[0]
-        place = " › ".join(str(key + 1 if isinstance(key, int) else key) for key in fault["loc"])
-        raise BadInput(f"{place}: {fault['msg'].removeprefix('Value error, ')}.") from None
+        first = error.errors()[0]
+        place = " › ".join(str(key + 1 if isinstance(key, int) else key) for key in first["loc"])
+        raise BadInput(f"{place}: {first['msg'].removeprefix('Value error, ')}.") from None
 
 
 def keys_at(file: File, lines: Iterable[int]) -> list[Keys]:
     """For each line, the path of keys to what is written there."""
-    document = _document(file.path, file.text)
+    document = Document(file.path)
+    document.parse(file.text.encode())
+    return [_keys_at(document.root, line) for line in lines]
 
-    def keys(line: int) -> Keys:
-        found: Keys = ()
-        while (node := document.find(found)) and not isinstance(children := node.value, str):
-            pairs = children.items() if isinstance(children, dict) else enumerate(children)
-            if not (begun := [key for key, child in pairs if child.line <= line]):
-                break
-            found = (*found, begun[-1])
-        return found
 
-    return list(map(keys, lines))
+def _keys_at(node: Node | None, line: int) -> Keys:
+    begun = [(key, child) for key, child in children(node and node.value) if child.line <= line]
+    return (begun[-1][0], *_keys_at(begun[-1][1], line)) if begun else ()
 
 
 def _kind(path: str) -> str:
@@ -162,7 +160,7 @@ def _stored(folder: Path, path: str) -> bytes | None:
         raise BadInput(f"{path} cannot be read: {error.strerror}.") from error
 
 
-def _unchanged(folder: Path, path: str, version: str | None) -> bytes | None:
+def _require_version(folder: Path, path: str, version: str | None) -> bytes | None:
     data = _stored(folder, path)
     if data is not None and version is None:
         raise Conflict(f"{path} exists. Choose another name.")
@@ -175,30 +173,11 @@ def _version(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def _text(path: str, data: bytes) -> str:
-    try:
-        return data.decode("utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError:
-        raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-
-
-def _document(path: str, text: str) -> Document:
-    document = Document(path)
+def _read(path: str, text: str) -> tuple[Any, str]:
+    """The definition in a file's text, or None and the messages of its errors."""
+    document, model = Document(path), _WITH_FORMS[_kind(path)]
     document.parse(text.encode())
-    return document
-
-
-def _read(path: str, text: str) -> tuple[Any, list[str]]:
-    document, model = _document(path, text), _WITH_FORMS[_kind(path)]
     value = read_value(document, model)
     definition = None if value is None else validate(document, model, value)
-    return definition, [found.message for found in document.findings if found.severity == "error"]
-
-
-def _definition(path: str, text: str) -> Any:
-    definition, faults = _read(path, text)
-    return None if faults else definition
-
-
-def _faults(path: str, text: str) -> str:
-    return " ".join(_read(path, text)[1])
+    errors = " ".join(found.message for found in document.findings if found.severity == "error")
+    return None if errors else definition, errors

@@ -6,10 +6,10 @@ from typing import Any
 
 from playcall.authoring.checks.payloads import Payloads
 from playcall.authoring.document import Document
-from playcall.authoring.validation import value_at
 from playcall.authoring.values import read_data
 from playcall.playbooks.definitions.example import Example
 from playcall.playbooks.problem import Keys
+from playcall.playbooks.tree import value_at
 
 
 @dataclass
@@ -46,11 +46,11 @@ def _unique_names(drafts: list[ExampleDraft]) -> list[str]:
 
 
 def _typed(playbook: str, draft: ExampleDraft, payloads: Payloads) -> Example:
-    """Reads each payload again, now that its schema is known: only that tells `id: 1001` from `"1001"`."""
+    """Reads each payload again, since only its schema says whether an unquoted `1001` is a number or text."""
     changed: dict[Keys, Any] = {}
     for payload in payloads.of(playbook, draft.example):
         node = draft.document.find(draft.at + payload.at)
-        # Where the key is left out or misspelt, `find` answers with the node above it.
+        # Where the key is left out or misspelt, `find` returns its parent.
         if payload.value in (None, {}) or not node or node is draft.document.find(draft.at + payload.at[:-1]):
             continue
         if (value := read_data(node, payload.contract.shape)) != payload.value:

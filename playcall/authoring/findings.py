@@ -1,4 +1,4 @@
-"""What reading an agent folder has to say to its author."""
+"""The errors and warnings about an agent folder, each with its file and line."""
 
 from dataclasses import dataclass
 
@@ -15,6 +15,7 @@ class Finding:
     line: int
     message: str
     mend: str = ""
+    """How to fix it. The name is a key of `playcall check --json`."""
 
     def __str__(self) -> str:
         head = f"{self.file}:{self.line}: {self.severity}: {self.message}"

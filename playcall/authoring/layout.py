@@ -16,16 +16,16 @@ FOLDERS: dict[str, Any] = {
 }
 """Each `dict[str, Model]` field of a release is a folder of that name, with one file for each definition."""
 
-_LITTER = re.compile(r"[.#].*|~\$.*|.*(~|\.(bak|orig|rej|swp|tmp))|__pycache__", re.IGNORECASE)
+_IGNORED = re.compile(r"[.#].*|~\$.*|.*(~|\.(bak|orig|rej|swp|tmp))|__pycache__", re.IGNORECASE)
 _YAML = re.compile(r"\.ya?ml$", re.IGNORECASE)
 _MEANT_AS_YAML = re.compile(r"\.(json|ya?ml\.txt|y[aml]{1,4})$|^[a-z][^.]*$")
-_HOMES = {
+_FOLDER_BY_KEY = {
     "goal": "playbooks/",
     "actions": "playbooks/NAME/, where NAME is its playbook",
     "turns": "tests/, or a folder directly inside that",
     **dict.fromkeys(("openapi", "python", "function", "documents", "web_search"), "tools/"),
 }
-"""Keys that tell what a file was meant to be, whatever else it holds."""
+"""Top-level keys that show where a misplaced file belongs, whatever else it holds."""
 _TOP_KEY = re.compile(rb"^(?:\xef\xbb\xbf)?(?!openapi: *\W?\d)([\w-]+):", re.MULTILINE)
 
 
@@ -59,9 +59,8 @@ class Layout:
                 deep = (each for each in self._files_below(path) if len(each.relative_to(path).parts) > 2)
                 yield from (found for each in deep for found in self._misplaced(each, used))
             else:
-                files = [each for each in self._entries(path.name) if self._relative(each) not in used]
-                meant = nearest(path.name, FOLDERS)
-                if meant and any(_YAML.search(each.name) for each in files):
+                files = [each for each in self._entries(path.name) if self._is_unused_yaml(each, used)]
+                if files and (meant := nearest(path.name, FOLDERS)):
                     yield self._unread(path, f"Rename the folder to {meant}/.")
                 else:
                     yield from (found for each in files for found in self._misplaced(each, used))
@@ -77,38 +76,35 @@ class Layout:
                         yield self._unread(each, f"Move its examples up into playbooks/{path.name}/.")
                     else:
                         yield from self._wrong_suffix(each, used)
-            elif any(
-                _YAML.search(each.name) and self._relative(each) not in used
-                for each in self._files_below(path)
-            ):
-                mend = f"Definitions lie directly in {folder.name}/."
+            elif any(self._is_unused_yaml(each, used) for each in self._files_below(path)):
+                fix = f"Definitions lie directly in {folder.name}/."
                 if folder.name == "playbooks":
-                    mend = f"No playbook has this folder's name. {suggest(path.name, playbooks)}"
-                yield self._unread(path, mend.strip())
+                    fix = f"No playbook has this folder's name. {suggest(path.name, playbooks)}"
+                yield self._unread(path, fix.strip())
 
     def _wrong_suffix(self, path: Path, used: Container[str]) -> Iterator[Finding]:
-        if (
-            self._relative(path) not in used
-            and _MEANT_AS_YAML.search(path.name)
-            and not _YAML.search(path.name)
-        ):
-            yield self._unread(path, f"If it is a definition, name it {path.name.split('.')[0]}.yaml.")
+        name = path.name
+        if self._relative(path) not in used and _MEANT_AS_YAML.search(name) and not _YAML.search(name):
+            yield self._unread(path, f"If it is a definition, name it {name.split('.')[0]}.yaml.")
 
     def _misplaced(self, path: Path, used: Container[str]) -> Iterator[Finding]:
-        if _YAML.search(path.name) and self._relative(path) not in used and path.is_file():
+        if self._is_unused_yaml(path, used) and path.is_file():
             try:
                 with path.open("rb") as file:
                     keys = [key.decode() for key in _TOP_KEY.findall(file.read(2**16))]
             except OSError:
                 return
-            if home := _home(keys):
+            if home := _folder_for(keys):
                 yield self._unread(path, f"Move it to {home}.")
             elif path.parent == self.folder and path.stem in FOLDERS:
                 yield self._unread(path, f"Give each definition a file of its own in {path.stem}/.")
 
-    def _unread(self, path: Path, mend: str) -> Finding:
+    def _is_unused_yaml(self, path: Path, used: Container[str]) -> bool:
+        return bool(_YAML.search(path.name)) and self._relative(path) not in used
+
+    def _unread(self, path: Path, fix: str) -> Finding:
         kind = "folder" if path.is_dir() else "file"
-        return Finding("warning", self._relative(path), 1, f"This {kind} is not read.", mend)
+        return Finding("warning", self._relative(path), 1, f"This {kind} is not read.", fix)
 
     def _entries(self, inside: str) -> list[Path]:
         try:
@@ -119,9 +115,7 @@ class Layout:
             if inside.split("/")[0] in FOLDERS:
                 self.findings.append(Finding("error", inside, 1, f"It cannot be read: {error.strerror}."))
             return []
-        return sorted(
-            (path for path in paths if not _LITTER.fullmatch(path.name)), key=lambda path: path.name
-        )
+        return sorted(path for path in paths if not _IGNORED.fullmatch(path.name))
 
     def _files_below(self, folder: Path) -> Iterator[Path]:
         for path in self._entries(self._relative(folder)):
@@ -134,11 +128,11 @@ class Layout:
         return "/".join(path.parts[len(self.folder.parts) :])
 
 
-def _home(keys: list[str]) -> str:
+def _folder_for(keys: list[str]) -> str:
     """Where a file with these top-level keys belongs; empty if it does not look like a definition."""
-    if telling := [key for key in keys if key in _HOMES]:
+    if hints := [key for key in keys if key in _FOLDER_BY_KEY]:
         # Tools and scenarios have `actions` too, so that key counts last.
-        return _HOMES[min(telling, key="actions".__eq__)]
+        return _FOLDER_BY_KEY[min(hints, key="actions".__eq__)]
     own = set(keys) - {"description"}
     fitting = (name for name, model in FOLDERS.items() if own <= getattr(model, "model_fields", {}).keys())
     return " or ".join(f"{name}/" for name in fitting) if own else ""

@@ -26,7 +26,7 @@ def missing_bar(key: str) -> tuple[str, str]:
 
 
 def explain_syntax(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int, str, str]:
-    """The line, message and mend for a file that does not parse."""
+    """The line, message and fix for a file that does not parse."""
     marks = [mark for mark in (error.problem_mark, error.context_mark) if mark]
     places = [min(mark.line, len(lines) - 1) for mark in marks] or [0]
     here = places[0]
@@ -52,14 +52,11 @@ def explain_syntax(error: yaml.MarkedYAMLError, lines: list[str]) -> tuple[int, 
             return index + 1, cause, QUOTE_IT
     if "simple key" in context:
         message = "YAML expects `key: value` on this line."
-        return (
-            places[-1] + 1,
-            message,
-            "Put a space after the colon, or indent the line if it goes on a text.",
-        )
+        fix = "Put a space after the colon, or indent the line if it goes on a text."
+        return places[-1] + 1, message, fix
     where = f" ({context} that starts on line {places[-1] + 1})" if context else ""
-    mend = "Line the key or `-` up with its neighbours, and close every bracket and quote."
-    return here + 1, f"This is not valid YAML: {error.problem}{where}.", mend
+    fix = "Line the key or `-` up with its neighbours, and close every bracket and quote."
+    return here + 1, f"This is not valid YAML: {error.problem}{where}.", fix
 
 
 def _cause(line: str) -> str:

@@ -1,7 +1,7 @@
-"""Carries a change of a definition over to its file, and leaves all other lines as their author wrote them.
+"""Applies a changed definition to its YAML file, and leaves all other lines as their author wrote them.
 
-A round trip through a YAML library would lay the whole file out afresh, and would leave comments behind
-when the items that they describe move.
+ruamel.yaml's round trip does not do this. It reindents a file whose layout is uneven, and it ties a comment
+to the item before it, so moving an item leaves the comment above it behind.
 """
 
 import re
@@ -14,11 +14,11 @@ import yaml
 
 from playcall.authoring.writing import Dumper
 
-_REMARK = re.compile(r"\s*(#.*)?$|(---|\.\.\.)\s*(#.*)?$|%")
+_NO_DATA = re.compile(r"\s*(#.*)?$|(---|\.\.\.)\s*(#.*)?$|%")
 _ITEM = re.compile(r" *-(?= |$)")
 _KEY = re.compile(r""" *("[^"]*"|'[^']*'|[^\s"'{\[|>&*!#][^#]*?) *:(?= |$)""")
 _WORD = re.compile(r"[\w.+-]+")
-"""Needs no quotes, even inside brackets."""
+"""A scalar that needs no quotes, even inside brackets."""
 _COMMENT = re.compile(r"(?:^|(?<=\s))#.*", re.MULTILINE)
 
 
@@ -30,7 +30,9 @@ class _Entry(NamedTuple):
     lines: list[str]
 
 
-class _Block(NamedTuple):
+class _Collection(NamedTuple):
+    """The lines of a mapping or list in block style."""
+
     is_list: bool
     indent: int
     entries: list[_Entry]
@@ -49,7 +51,7 @@ def splice(text: str, before: str, after: str) -> str:
 
 
 def _keep_spelling(written: yaml.Node | None, old: yaml.Node | None, new: yaml.Node | None) -> None:
-    """Spells each unchanged, unquoted scalar as the file does, in case its line is written anew.
+    """Spells each unchanged, unquoted scalar as the file does, in case its line is rewritten.
 
     A form does not know a tool's schema. It takes `1.10` for the number 1.1, and `no` for text.
     """
@@ -70,7 +72,7 @@ def _keep_spelling(written: yaml.Node | None, old: yaml.Node | None, new: yaml.N
 
 
 def _merge(lines: list[str], old: yaml.Node | None, new: yaml.Node) -> list[str] | None:
-    """None unless the lines are a block of the same kind, into which the change can go entry by entry."""
+    """The lines with the change applied entry by entry, or None if they must be rewritten as a whole."""
     if isinstance(new, yaml.ScalarNode) or not new.value or (block := _split(lines)) is None:
         return None
     if old is None or type(old) is not type(new) or block.is_list != isinstance(new, yaml.SequenceNode):
@@ -81,7 +83,7 @@ def _merge(lines: list[str], old: yaml.Node | None, new: yaml.Node) -> list[str]
     return [line for entry in entries for line in entry.above + entry.lines] + block.below
 
 
-def _merge_keys(block: _Block, old: yaml.Node, new: yaml.Node) -> Iterator[_Entry]:
+def _merge_keys(block: _Collection, old: yaml.Node, new: yaml.Node) -> Iterator[_Entry]:
     was = {key.value: value for key, value in old.value}
     now = {key.value: (key, value) for key, value in new.value}
     written = {_key_of(entry): entry for entry in block.entries}
@@ -94,12 +96,12 @@ def _merge_keys(block: _Block, old: yaml.Node, new: yaml.Node) -> Iterator[_Entr
             following = list(now)[list(now).index(name) :]
             entries = list(written.items())
             at = next((at for at, (key, _) in enumerate(entries) if key in following), len(entries))
-            above = _take(entries[0][1].above) if at == 0 else []
+            above = _drain(entries[0][1].above) if at == 0 else []
             entries.insert(at, (name, _Entry(above, [])))
             written = dict(entries)
     for name, entry in written.items():
         if name not in now:
-            yield _left_by(entry) if name in was else entry
+            yield _removed(entry) if name in was else entry
         elif _value(was.get(name)) == _value(now[name][1]):
             yield entry
         elif _opens_block(entry) and (inner := _merge(entry.lines[1:], was.get(name), now[name][1])):
@@ -108,15 +110,15 @@ def _merge_keys(block: _Block, old: yaml.Node, new: yaml.Node) -> Iterator[_Entr
             yield _replaced(entry, rewritten(name), block.indent)
 
 
-def _merge_items(block: _Block, old: yaml.Node, new: yaml.Node) -> Iterator[_Entry]:
+def _merge_items(block: _Collection, old: yaml.Node, new: yaml.Node) -> Iterator[_Entry]:
     sources = _sources(old.value, new.value)
-    yield from (_left_by(entry) for at, entry in enumerate(block.entries[:1]) if at not in sources)
+    yield from (_removed(entry) for at, entry in enumerate(block.entries[:1]) if at not in sources)
     for item, source in zip(new.value, sources, strict=True):
         entry = _Entry([], []) if source is None else block.entries[source]
         if source is not None and _value(old.value[source]) == _value(item):
             yield entry
         elif source is not None and (inner := _merge(_undashed(entry), old.value[source], item)):
-            first = next(at for at, line in enumerate(inner) if not _REMARK.match(line))
+            first = next(at for at, line in enumerate(inner) if not _NO_DATA.match(line))
             dashed = f"{' ' * block.indent}-{inner[first][block.indent + 1 :]}"
             yield _Entry(entry.above + list(filter(str.strip, inner[:first])), [dashed, *inner[first + 1 :]])
         else:
@@ -124,15 +126,15 @@ def _merge_items(block: _Block, old: yaml.Node, new: yaml.Node) -> Iterator[_Ent
             yield _replaced(entry, lines, block.indent)
         following = len(old.value) if source is None else source + 1
         while following < len(old.value) and following not in sources:
-            yield _left_by(block.entries[following])
+            yield _removed(block.entries[following])
             following += 1
-    if 0 not in sources:  # Those after a first item that is gone have had no kept item to follow.
+    if 0 not in sources:  # The loop above skipped the removed items that come before the first kept one.
         kept = min((source for source in sources if source is not None), default=len(old.value))
-        yield from map(_left_by, block.entries[1:kept])
+        yield from map(_removed, block.entries[1:kept])
 
 
 def _sources(old: list[yaml.Node], new: list[yaml.Node]) -> list[int | None]:
-    """For each new item, the old one that it is: an equal one, or else the one that is most like it."""
+    """For each new item, the position of the old item that it comes from: an equal one, or else the closest."""
     was, now = list(map(_value, old)), list(map(_value, new))
     free = dict(enumerate(was))
     sources: list[int | None] = []
@@ -141,12 +143,12 @@ def _sources(old: list[yaml.Node], new: list[yaml.Node]) -> list[int | None]:
         free.pop(-1 if source is None else source, None)
     for place, item in enumerate(new):
         if sources[place] is None and free:
-            sources[place] = source = max(free, key=lambda at: len(_traits(old[at]) & _traits(item)))
+            sources[place] = source = max(free, key=lambda at: len(_features(old[at]) & _features(item)))
             del free[source]
     return sources
 
 
-def _traits(node: yaml.Node) -> set[Hashable]:
+def _features(node: yaml.Node) -> set[Hashable]:
     pairs = node.value if isinstance(node, yaml.MappingNode) else ()
     return {trait for key, value in pairs for trait in (key.value, (key.value, _value(value)))}
 
@@ -159,21 +161,21 @@ def _value(node: yaml.Node | None) -> Hashable:
     return node and (node.tag, node.value)
 
 
-def _split(lines: list[str]) -> _Block | None:
-    first = next((line for line in lines if not _REMARK.match(line)), "")
+def _split(lines: list[str]) -> _Collection | None:
+    first = next((line for line in lines if not _NO_DATA.match(line)), "")
     is_list, indent = bool(_ITEM.match(first)), _indent(first)
     if not (is_list or _KEY.match(first)):
         return None
     entries: list[_Entry] = []
     between: list[str] = []
     for line in lines:
-        if _REMARK.match(line) and (not entries or not line.strip() or _indent(line) <= indent):
+        if _NO_DATA.match(line) and (not entries or not line.strip() or _indent(line) <= indent):
             between.append(line)
         elif _indent(line) == indent and (_ITEM.match(line) if is_list else _is_key(line)):
-            entries.append(_Entry(_take(between), [line]))
+            entries.append(_Entry(_drain(between), [line]))
         else:
-            entries[-1].lines.extend([*_take(between), line])
-    return _Block(is_list, indent, entries, between)
+            entries[-1].lines.extend([*_drain(between), line])
+    return _Collection(is_list, indent, entries, between)
 
 
 def _is_key(line: str) -> bool:
@@ -186,20 +188,20 @@ def _key_of(entry: _Entry) -> str:
 
 
 def _opens_block(entry: _Entry) -> bool:
-    return bool(entry.lines) and bool(_REMARK.match(_KEY.sub("", entry.lines[0], count=1)))
+    return bool(entry.lines) and bool(_NO_DATA.match(_KEY.sub("", entry.lines[0], count=1)))
 
 
 def _undashed(entry: _Entry) -> list[str]:
     return [entry.lines[0].replace("-", " ", 1), *entry.lines[1:]]
 
 
-def _left_by(entry: _Entry) -> _Entry:
-    """Comments above something that is removed may speak of more than it, so they stay."""
+def _removed(entry: _Entry) -> _Entry:
+    """What is left of a removed entry: the comments above it, which may be about more than this entry."""
     return _Entry(entry.above if any(map(str.strip, entry.above)) else [], [])
 
 
 def _replaced(entry: _Entry, lines: list[str], indent: int) -> _Entry:
-    """A comment on the first line stays there. Those from further in go above."""
+    """The entry with new lines. A comment on its first line stays there, and those on later lines move above it."""
     above = list(entry.above)
     for line, comment in _comments(entry.lines):
         if line == 0:
@@ -231,6 +233,6 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip(" "))
 
 
-def _take(lines: list[str]) -> list[str]:
+def _drain(lines: list[str]) -> list[str]:
     taken, lines[:] = list(lines), []
     return taken

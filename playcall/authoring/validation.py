@@ -12,6 +12,7 @@ from playcall.authoring.unknown_keys import explain_unknown_key
 from playcall.authoring.values import read_definition
 from playcall.playbooks.problem import Keys, shorten, suggest
 from playcall.playbooks.schema_shape import Shape
+from playcall.playbooks.tree import has_child, value_at
 
 _WANTED = {
     "dict_type": "keys and values",
@@ -30,20 +31,20 @@ def read_value(document: Document, model: Any) -> Any:
     if document.root is None:
         return None
     value = read_definition(document, document.root, shape_of(model))
-    # A file that says only `null` goes on as text, so that `validate` refuses it.
+    # A file that holds only `null` is passed on as text, so that `validate` refuses it.
     return document.root.value if value is None else value
 
 
 def validate(document: Document, model: Any, value: Any, prefix: Keys = ()) -> Any:
     """The model for `value`, which lies at `prefix` in the document, or None.
 
-    Unless `value` is valid as it stands, the document gets an error. Faulty keys are then renamed or dropped
-    in `value`, so that the rest can still be checked.
+    Errors are reported to the document. The keys at fault are then renamed or dropped in `value`, so that
+    the rest of it can still be checked.
     """
     try:
         return adapter(model).validate_python(value)
     except ValidationError as failure:
-        errors = _likeliest(failure.errors(include_url=False), value)
+        errors = _locate_errors(failure.errors(include_url=False), value)
     shape = shape_of(model)
     unknown = {
         keys: explain_unknown_key(shape, value, keys, prefix)
@@ -70,27 +71,17 @@ def validate(document: Document, model: Any, value: Any, prefix: Keys = ()) -> A
         return None
 
 
-def value_at(value: Any, keys: Keys) -> Any:
-    for key in keys:
-        value = value[key] if _holds(value, key) else None
-    return value
-
-
-def _holds(value: object, key: str | int) -> bool:
-    if isinstance(value, list):
-        return isinstance(key, int) and key < len(value)
-    return isinstance(value, dict) and key in value
-
-
-def _likeliest(errors: list[ErrorDetails], value: Any) -> list[tuple[Keys, ErrorDetails]]:
-    """Each error's path in the file. A union fails once for each member: the closest one is kept."""
+def _locate_errors(errors: list[ErrorDetails], value: Any) -> list[tuple[Keys, ErrorDetails]]:
+    """Each error with its path in the file. A union fails once for each member, so only the closest is kept."""
     unions: dict[Keys, dict[Keys, list[tuple[Keys, ErrorDetails]]]] = defaultdict(lambda: defaultdict(list))
     for error in errors:
         keys: Keys = ()
         union, members, here = None, [], value
         for index, key in enumerate(error["loc"], 1):
             last = index == len(error["loc"])
-            if _holds(here, key) and (last or isinstance(here[key], dict | list) or _is_label(error, index)):
+            if has_child(here, key) and (
+                last or isinstance(here[key], dict | list) or _is_label(error, index)
+            ):
                 keys, here = (*keys, key), here[key]
             elif last and error["type"] == "missing":
                 keys = (*keys, key)
@@ -106,7 +97,7 @@ def _likeliest(errors: list[ErrorDetails], value: Any) -> list[tuple[Keys, Error
 
 
 def _is_label(error: ErrorDetails, index: int) -> bool:
-    """Whether what follows a scalar in an error's path can only name a union's member."""
+    """Whether the last step of the error's path is pydantic's label for a union's member, and not a key."""
     return error["type"] not in ("missing", "extra_forbidden") and index == len(error["loc"]) - 1
 
 
@@ -118,10 +109,10 @@ def _explain(error: ErrorDetails, keys: Keys, shape: Shape) -> tuple[str, str]:
     if kind == "missing":
         return f"{name} is missing or empty.", f"Give {name} a value."
     if kind in ("enum", "literal_error"):
-        mend = suggest(str(given), shape.at(keys).choices) or f"Write {error['ctx']['expected']}."
-        return f"`{shorten(str(given))}` is not allowed here.", mend
+        fix = suggest(str(given), shape.at(keys).choices) or f"Write {error['ctx']['expected']}."
+        return f"`{shorten(str(given))}` is not allowed here.", fix
     if kind in _WANTED:
         known = ", ".join(shape.at(keys).keys)
-        mend = f"Write `key: value`, with a space after the colon. The keys are: {known}." if known else ""
-        return f"{name} must be {_WANTED[kind]}.", mend if _WANTED[kind] == "keys and values" else ""
+        fix = f"Write `key: value`, with a space after the colon. The keys are: {known}." if known else ""
+        return f"{name} must be {_WANTED[kind]}.", fix if _WANTED[kind] == "keys and values" else ""
     return f"{name}: {error['msg'].removeprefix('Value error, ').rstrip('.')}.", ""

@@ -11,15 +11,16 @@ from playcall.core.languages import plain_tag
 from playcall.playbooks.definitions.agent import Occasion
 from playcall.playbooks.problem import shorten
 from playcall.playbooks.schema_shape import Shape
+from playcall.playbooks.tree import map_children
 from playcall.tools.unquoted import type_values, typed, unquoted
 
 STAND_IN = "<unreadable>"
-"""Takes the place of a text that was reported, so that the rest of its definition can be checked."""
+"""Replaces a text that was reported as malformed, so that the rest of its definition can be checked."""
 
 _PROSE_KEYS = {*BLOCK_KEYS, "user", "agent", "say", "text", "description", "input_summary", "output_summary"}
 _RESTRICTIONS = {"guards", "require", "grounded", "once_per", "confirm", "approve"}
 _RESTRICTIONS |= {"when", "filter", "bind", "operations", "trusted", "sensitive"}
-"""Their default restricts nothing, which is not what someone who wrote the key meant."""
+"""Keys that restrict nothing when left empty, which their author cannot have meant."""
 _BY_LANGUAGE = {"confirm", "closed_message", *get_args(Occasion)}
 """Keys that may hold one text for each language."""
 _BOOLEANS = {"true": True, "false": False}
@@ -38,27 +39,25 @@ def read_definition(document: Document, node: Node, shape: Shape, key: str = "")
         return _setting(node, shape, key)
     if shape.types - {"null"} == {"string"} and key and not shape.choices:
         kind = "a list" if isinstance(node.value, list) else "keys and values"
-        message, mend = f"`{key}` is text, but YAML reads this as {kind}.", QUOTE_IT
+        message, fix = f"`{key}` is text, but YAML reads this as {kind}.", QUOTE_IT
         if key in BLOCK_KEYS and not node.event.flow_style:
-            message, mend = missing_bar(key)
-        document.report(node.line, message, mend)
+            message, fix = missing_bar(key)
+        document.report(node.line, message, fix)
         return STAND_IN
     if isinstance(node.value, list):
         return [read_definition(document, item, shape.child(0)) for item in node.value]
     value = {}
     shape = shape.member_with(node.value)
     if shape.types and (key == "headers" or key in _BY_LANGUAGE):
-        _report_respelt(document, node.value, str.lower if key == "headers" else plain_tag)
+        _report_same_keys(document, node.value, str.lower if key == "headers" else plain_tag)
     for name, child in node.value.items():
         inner, reported = shape.child(name), len(document.findings)
         read = read_definition(document, child, inner, name)
         empty = inner.types and child.value == "" and child.plain and reported == len(document.findings)
-        # With nothing after it, a setting takes its default, and a named thing takes all of its defaults.
+        # An empty setting takes its default. An empty named entry, such as a page, takes all of its defaults.
         if not (empty and name in shape.keys):
             value[name] = {} if empty and "object" in inner.types else read
-        blank = name in ("require", "confirm") and (
-            read == {} or (isinstance(read, str) and not read.strip())
-        )
+        blank = name in ("require", "confirm") and (read == {} or not str(read).strip())
         if name in _RESTRICTIONS and name in shape.keys and (empty or blank):
             message = f"`{name}` has no value, so it would have no effect."
             document.report(child.line, message, "Give it one, or delete the key.")
@@ -73,18 +72,14 @@ def read_data(node: Node, shape: Shape) -> Any:
     """Reads a value that a tool or playbook takes or gives."""
     if isinstance(node.value, str):
         return _scalar(node.value, shape.types) if node.plain else node.value
-    if isinstance(node.value, list):
-        return [read_data(item, shape.child(0)) for item in node.value]
-    return {name: read_data(child, shape.child(name)) for name, child in node.value.items()}
+    return map_children(node.value, lambda key, child: read_data(child, shape.child(key)))
 
 
 def read_untyped(node: Node) -> Any:
-    """For `typed`: reads a value as if it had no schema, and keeps the text of what is not read as text."""
+    """Reads a value without a schema. Numbers and booleans keep their spelling, so `typed` can decide later."""
     if isinstance(node.value, str):
         return unquoted(_scalar(node.value, frozenset()), node.value) if node.plain else node.value
-    if isinstance(node.value, list):
-        return [read_untyped(item) for item in node.value]
-    return {name: read_untyped(child) for name, child in node.value.items()}
+    return map_children(node.value, lambda _, child: read_untyped(child))
 
 
 def _type_parameter(nodes: dict[str, Node], value: dict[str, Any]) -> None:
@@ -153,10 +148,10 @@ def _report_misread(document: Document, node: Node, shape: Shape, key: str) -> N
             )
 
 
-def _report_respelt(document: Document, children: dict[str, Node], normal: Callable[[str], str]) -> None:
+def _report_same_keys(document: Document, nodes: dict[str, Node], normal: Callable[[str], str]) -> None:
     """`X-Shop` and `x-shop` are one header, and `pt-BR` and `pt_br` one language, so only one would count."""
     first: dict[str, str] = {}
-    for name, child in children.items():
+    for name, child in nodes.items():
         if (other := first.setdefault(normal(name), name)) != name:
             message = f"`{shorten(name)}` is given twice, first as `{shorten(other)}`."
             document.report(child.line, message, "Keep one.")

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from playcall.playbooks.definitions.flow import Flow
 from playcall.playbooks.definitions.handler import Response, as_list
 from playcall.playbooks.definitions.parameter import Parameter
+from playcall.playbooks.tree import map_children
 
 _INLINE_WIDTH = 60
 _FIRST: dict[type, tuple[str, ...]] = {
@@ -18,9 +19,9 @@ _FIRST: dict[type, tuple[str, ...]] = {
     Flow: ("description", "inputs", "outputs"),
 }
 """Keys in the order in which they take effect, where a model declares them in another."""
-# What the reader would take for a number or a mistake, although YAML itself would not quote it.
+# Texts that our reader would take for a number or report as a mistake, but that PyYAML would not quote.
 _MISREAD = re.compile(r"[-+.\d]+[eE][-+]?\d+$|[-+]?\d+$|[“„‘]")
-# The reader turns the first into plain spaces, and a block would turn the others into line feeds.
+# These need escapes: our reader replaces such non-breaking spaces, and a block would change such line breaks.
 _UNSAFE = re.compile(r"(^|[-: ])\xa0|[\x85\u2028\u2029]", re.MULTILINE)
 
 
@@ -59,13 +60,9 @@ def _plain(value: Any) -> Any:
         bare = fields.get(next(iter(type(value).model_fields)))
         short = len(fields) == 1 and isinstance(bare, str)
         return bare if short and any(each.info.mode == "before" for each in validators) else fields
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return int(value)
-    return value.value if isinstance(value, Enum) else value
+    return value.value if isinstance(value, Enum) else map_children(value, lambda _, item: _plain(item))
 
 
 class _Block(dict[str, Any]):

@@ -1,6 +1,6 @@
-"""What a check finds."""
+"""Errors and warnings about a definition, and the suggestions that go with them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from difflib import get_close_matches
 from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
@@ -17,12 +17,24 @@ class Problem(NamedTuple):
     """The path inside the release, such as `("playbooks", "returns", "steps")`."""
     message: str
     mend: str = ""
+    """How to fix it."""
     quote: str = ""
     """The words at fault, to find their line inside a long text."""
 
     @classmethod
-    def of(cls, error: DefinitionError, severity: Severity, inside: Keys) -> "Problem":
-        return cls(severity, inside + error.at, _sentence(str(error)), _sentence(error.mend))
+    def of(cls, cause: DefinitionError, severity: Severity, inside: Keys) -> "Problem":
+        return cls(severity, inside + cause.at, _sentence(str(cause)), _sentence(cause.mend))
+
+
+Problems = Iterator[Problem]
+
+
+def error(at: Keys, message: str, fix: str = "", quote: str = "") -> Problem:
+    return Problem("error", at, message, fix, quote)
+
+
+def warning(at: Keys, message: str, fix: str = "", quote: str = "") -> Problem:
+    return Problem("warning", at, message, fix, quote)
 
 
 def _sentence(text: str) -> str:
@@ -38,20 +50,18 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
 
 
 def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
-    """A mend for an unknown name: the nearest known one, or else the choices."""
+    """How to fix an unknown name: the nearest known name, or else the list of them and the advice `otherwise`."""
     names = list(dict.fromkeys(known))
     if found := nearest(word, names):
         return f"Did you mean `{found}`?"
     choices = f"Choose from: {', '.join(names[:15])}{', ...' if len(names) > 15 else ''}." if names else ""
-    return (
-        f"{choices} Or {otherwise[0].lower()}{otherwise[1:]}"
-        if choices and otherwise
-        else choices or otherwise
-    )
+    if choices and otherwise:
+        return f"{choices} Or {otherwise[0].lower()}{otherwise[1:]}"
+    return choices or otherwise
 
 
 def line_around(text: str, position: int) -> str:
-    """A quote for a fault whose own words may also be part of something sound."""
+    """The whole line, to use as a `quote` where the faulty words alone might also match a correct line."""
     return (text[text.rfind("\n", 0, position) + 1 :].partition("\n")[0]).strip()
 
 
@@ -59,10 +69,16 @@ def shorten(text: str, width: int = 80) -> str:
     return text if len(text) <= width else f"{text[: width - 3]}..."
 
 
-def check_time_zone(at: Keys, zone: str) -> Iterator[Problem]:
+def check_name(at: Keys, kind: str, name: str, known: Collection[str], otherwise: str = "") -> Problems:
+    """`otherwise` is the advice to give if no known name is close."""
+    if name not in known:
+        yield error(at, f"No {kind} is named `{name}`.", suggest(name, known, otherwise))
+
+
+def check_time_zone(at: Keys, zone: str) -> Problems:
     try:
         ZoneInfo(zone)
     except (KeyError, ValueError, OSError):
         like = nearest(zone, available_timezones())
-        mend = f"Did you mean `{like}`?" if like else "Use an IANA name, such as Europe/Berlin."
-        yield Problem("error", at, f"No time zone is named `{zone}`.", mend)
+        fix = f"Did you mean `{like}`?" if like else "Use an IANA name, such as Europe/Berlin."
+        yield error(at, f"No time zone is named `{zone}`.", fix)

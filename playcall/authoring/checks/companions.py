@@ -1,70 +1,56 @@
 """Whether companions and profiles name what exists, and whether all their guidance can be given."""
 
-from collections.abc import Iterator
-
 from playcall.authoring.checks.subject import Subject
 from playcall.engine.companion.prompts import NONE
 from playcall.engine.companion.setup import profiles_of
 from playcall.playbooks.definitions.companion import DEFAULT, Companion
 from playcall.playbooks.definitions.playbook import REFERENCE
 from playcall.playbooks.definitions.tool import ClientTool
-from playcall.playbooks.problem import Keys, Problem, suggest
+from playcall.playbooks.problem import Keys, Problems, check_name, error, warning
 
 
-def check_companions(subject: Subject) -> Iterator[Problem]:
-    release = subject.release
+def check_companions(context: Subject) -> Problems:
+    release = context.release
     used = {profile.companion for profile in profiles_of(release).values()}
     for name, companion in release.companions.items():
-        yield from _companion(subject, ("companions", name), companion)
-        if name not in used and not subject.unread:
-            mend = f"Write `companion: {name}` in profiles/{DEFAULT}.yaml, or in a profile of its own."
-            yield Problem("warning", ("companions", name), f"No profile names the companion `{name}`.", mend)
+        yield from _companion(context, ("companions", name), companion)
+        if name not in used and not context.unread:
+            fix = f"Write `companion: {name}` in profiles/{DEFAULT}.yaml, or in a profile of its own."
+            yield warning(("companions", name), f"No profile names the companion `{name}`.", fix)
+    companions, queues = [*context.names("companions"), DEFAULT], [*context.names("queues"), DEFAULT]
     served: dict[str, str] = {}
     for name, profile in release.profiles.items():
-        if profile.companion not in (known := [*subject.names("companions"), DEFAULT]):
-            message = f"No companion is named `{profile.companion}`."
-            yield Problem(
-                "error", ("profiles", name, "companion"), message, suggest(profile.companion, known)
-            )
+        at = ("profiles", name)
+        yield from check_name((*at, "companion"), "companion", profile.companion, companions)
         for index, queue in enumerate(profile.queues):
-            at = ("profiles", name, "queues", index)
-            if queue not in (known := [*subject.names("queues"), DEFAULT]):
-                yield Problem("error", at, f"No queue is named `{queue}`.", suggest(queue, known))
-            elif (other := served.setdefault(queue, name)) != name:
-                yield Problem(
-                    "error", at, f"The profile `{other}` serves the queue `{queue}` too.", "Keep one."
-                )
+            here = (*at, "queues", index)
+            yield from check_name(here, "queue", queue, queues)
+            if queue in queues and (other := served.setdefault(queue, name)) != name:
+                yield error(here, f"The profile `{other}` serves the queue `{queue}` too.", "Keep one.")
 
 
-def _companion(subject: Subject, at: Keys, companion: Companion) -> Iterator[Problem]:
+def _companion(context: Subject, at: Keys, companion: Companion) -> Problems:
     tools = [tool.name for tool in companion.tools]
     for index, tool in enumerate(tools):
-        yield from _tool(subject, (*at, "tools", index), tool)
+        yield from _tool(context, (*at, "tools", index), tool)
         if tool in tools[:index]:
-            yield Problem("error", (*at, "tools", index), f"`{tool}` is listed twice.", "List it once.")
+            yield error((*at, "tools", index), f"`{tool}` is listed twice.", "List it once.")
     taken = {NONE}
     for index, entry in enumerate(companion.guidance):
         here = (*at, "guidance", index)
         if entry.name in taken:
             message = f"The name `{entry.name}` is taken, so the model could not choose this entry."
-            yield Problem("error", (*here, "name"), message, "Rename it.")
+            yield error((*here, "name"), message, "Rename it.")
         taken.add(entry.name)
         for position, tool in enumerate(entry.tools):
-            yield from _tool(subject, (*here, "tools", position), tool)
+            yield from _tool(context, (*here, "tools", position), tool)
         for position, step in enumerate(entry.steps):
             if found := REFERENCE.search(step):
                 message = f"`{found[0]}` offers nothing here: the person reads this step as it is written."
-                yield Problem(
-                    "warning", (*here, "steps", position), message, "List a tool under the entry's `tools`."
-                )
+                yield warning((*here, "steps", position), message, "List a tool under the entry's `tools`.")
 
 
-def _tool(subject: Subject, at: Keys, name: str) -> Iterator[Problem]:
-    if name not in (known := subject.names("tools")):
-        yield Problem(
-            "error", at, f"No tool is named `{name}`.", suggest(name, known, f"Write tools/{name}.yaml.")
-        )
-    elif isinstance(subject.release.tools.get(name), ClientTool):
-        yield Problem(
-            "error", at, f"`{name}` runs in the customer's client, out of a companion's reach.", "Remove it."
-        )
+def _tool(context: Subject, at: Keys, name: str) -> Problems:
+    yield from check_name(at, "tool", name, context.names("tools"), f"Write tools/{name}.yaml.")
+    if isinstance(context.release.tools.get(name), ClientTool):
+        yield error(at, f"`{name}` runs in the customer's client, out of a companion's reach.", "Remove it.")

@@ -4,15 +4,18 @@ from collections.abc import Container, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from playcall.playbooks.definitions.example import Example, ToolUse
+from playcall.playbooks.definitions.example import Example, FlowUse, ToolUse
 from playcall.playbooks.definitions.parameter import Parameter
 from playcall.playbooks.definitions.playbook import Reference
 from playcall.playbooks.problem import Keys
-from playcall.playbooks.release import Action, Release, Signature
+from playcall.playbooks.release import Action, Release
 from playcall.playbooks.schema_shape import Schema, Shape
+from playcall.playbooks.tree import value_at
 
 
 class Contract:
+    """A JSON Schema that values must fit. `title` names it in messages."""
+
     def __init__(self, title: str, schema: Schema) -> None:
         self.title = title
         self.schema = schema
@@ -30,61 +33,54 @@ class Payload(NamedTuple):
     """The path inside the example."""
     value: Any
     contract: Contract
-    whole: bool
-    """Whether required keys must be there."""
+    complete: bool
+    """Whether the schema's required keys must be there."""
 
 
 def action_of(release: Release, use: ToolUse) -> Action | None:
     """Dialogflow's examples name a tool's only action after the tool."""
-    return release.action(use.name, use.action) or (
-        release.action(use.name, "") if use.action == use.name else None
-    )
+    action = release.action(use.name, use.action)
+    return release.action(use.name, "") if action is None and use.action == use.name else action
 
 
 class Payloads:
+    """Finds the payloads of examples. It caches contracts, since many examples use the same action."""
+
     def __init__(self, release: Release) -> None:
         self._release = release
-        self._contracts: dict[object, tuple[Contract, Contract]] = {}
+        self._contracts: dict[object, Contract] = {}
 
     def of(self, playbook: str, example: Example) -> Iterator[Payload]:
-        if own := self._release.callee(Reference("PLAYBOOK", playbook)):
-            inputs, outputs = self._of_signature(Reference("PLAYBOOK", playbook), own)
-            yield Payload(("inputs",), example.inputs, inputs, False)
-            yield Payload(("outputs",), example.outputs, outputs, example.state == "OK")
+        yield from self._of_run((), Reference("PLAYBOOK", playbook), example)
         for index, step in enumerate(example.actions):
-            if step.tool and (action := action_of(self._release, step.tool)):
-                inputs, outputs = self._of_action(action)
-                yield Payload(("actions", index, "tool", "input"), step.tool.input, inputs, True)
-                # Authors are right to trim outputs, and a string is an error text.
-                output = step.tool.output
-                if not (isinstance(output, str | None) or (isinstance(output, dict) and output.get("error"))):
-                    yield Payload(("actions", index, "tool", "output"), output, outputs, False)
-            elif use := step.playbook or step.flow:
+            if (use := step.tool) and (action := action_of(self._release, use)):
+                at, name, output = ("actions", index, "tool"), action.name, use.output
+                takes = self._contract(action.tool, f"the input of `{name}`", action.parameters)
+                yield Payload((*at, "input"), use.input, takes, complete=True)
+                # An output may be trimmed, and a string is an error text.
+                if not (isinstance(output, str | None) or value_at(output, ["error"])):
+                    gives = self._contract(action.tool, f"the output of `{name}`", action.result)
+                    yield Payload((*at, "output"), output, gives, complete=False)
+            elif run := step.playbook or step.flow:
                 kind = "playbook" if step.playbook else "flow"
-                if callee := self._release.callee(reference := Reference(kind.upper(), use.name)):
-                    inputs, outputs = self._of_signature(reference, callee)
-                    yield Payload(("actions", index, kind, "inputs"), use.inputs, inputs, not callee.jump)
-                    yield Payload(("actions", index, kind, "outputs"), use.outputs, outputs, False)
+                yield from self._of_run(("actions", index, kind), Reference(kind.upper(), run.name), run)
 
-    def _of_action(self, action: Action) -> tuple[Contract, Contract]:
-        if (key := id(action)) not in self._contracts:
-            self._contracts[key] = (
-                Contract(f"the input of `{action.name}`", action.parameters),
-                Contract(f"the output of `{action.name}`", action.result),
-            )
-        return self._contracts[key]
+    def _of_run(self, at: Keys, target: Reference, run: Example | FlowUse) -> Iterator[Payload]:
+        """`run` is the example itself, or an action in it that runs a playbook or flow."""
+        if callee := self._release.callee(target):
+            session, own = self._release.agent.parameters, isinstance(run, Example)
+            takes = self._contract(target, f"the inputs of `{target.name}`", _object(callee.inputs, session))
+            gives = self._contract(target, f"the outputs of `{target.name}`", _object(callee.outputs))
+            yield Payload((*at, "inputs"), run.inputs, takes, complete=not (own or callee.jump))
+            yield Payload((*at, "outputs"), run.outputs, gives, complete=own and run.state == "OK")
 
-    def _of_signature(self, reference: Reference, signature: Signature) -> tuple[Contract, Contract]:
-        if reference not in self._contracts:
-            session = self._release.agent.parameters
-            self._contracts[reference] = (
-                Contract(f"the inputs of `{reference.name}`", _object(signature.inputs, filled=session)),
-                Contract(f"the outputs of `{reference.name}`", _object(signature.outputs, filled=())),
-            )
-        return self._contracts[reference]
+    def _contract(self, owner: object, title: str, schema: Schema) -> Contract:
+        if (owner, title) not in self._contracts:
+            self._contracts[owner, title] = Contract(title, schema)
+        return self._contracts[owner, title]
 
 
-def _object(parameters: Mapping[str, Parameter], *, filled: Container[str]) -> Schema:
+def _object(parameters: Mapping[str, Parameter], filled: Container[str] = ()) -> Schema:
     return {
         "type": "object",
         "properties": {name: each.json_schema() for name, each in parameters.items()},

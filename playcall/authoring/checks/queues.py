@@ -1,71 +1,78 @@
 """Checks of queues: their routes, hours and overflows."""
 
-from collections.abc import Iterator
-
+from playcall.authoring.checks.parameters import session_names
 from playcall.authoring.checks.scopes import quoted_references
-from playcall.authoring.checks.session import session_names
 from playcall.authoring.checks.subject import Subject
-from playcall.core.expressions.syntax import Expression, ExpressionError, parse
+from playcall.core.expressions.functions import FUNCTIONS
+from playcall.core.expressions.syntax import Expression, ExpressionError, Operation, parse
 from playcall.playbooks.definitions.flow import Flow
 from playcall.playbooks.definitions.playbook import Playbook
 from playcall.playbooks.definitions.queue import Queue, QueueRoute
 from playcall.playbooks.opening_hours import DAYS, parse_days
-from playcall.playbooks.problem import Keys, Problem, check_time_zone, nearest, suggest
-from playcall.playbooks.queues.conditions import Condition
+from playcall.playbooks.problem import (
+    Keys,
+    Problem,
+    Problems,
+    check_name,
+    check_time_zone,
+    error,
+    nearest,
+    suggest,
+    warning,
+)
 from playcall.playbooks.queues.routing import DEFAULT
 from playcall.playbooks.release import Release
 
 
-def check_queues(subject: Subject) -> Iterator[Problem]:
-    for name, queue in subject.release.queues.items():
+def check_queues(context: Subject) -> Problems:
+    for name, queue in context.release.queues.items():
         at: Keys = ("queues", name)
         for index, route in enumerate(queue.routes):
-            yield from _route(subject, route, (*at, "routes", index))
-        yield from _targets(subject, name, queue, at)
+            yield from _route(context, route, (*at, "routes", index))
+        yield from _targets(context, name, queue, at)
         yield from _hours(queue, at)
 
 
-def _route(subject: Subject, route: QueueRoute, at: Keys) -> Iterator[Problem]:
-    callees = [*subject.names("playbooks"), *subject.names("flows")]
+def _route(context: Subject, route: QueueRoute, at: Keys) -> Problems:
+    callees = [*context.names("playbooks"), *context.names("flows")]
     for name in route.playbooks:
-        if name not in callees:
-            message = f"There is no playbook or flow `{name}`."
-            yield Problem("error", (*at, "playbooks"), message, suggest(name, callees))
+        yield from check_name((*at, "playbooks"), "playbook or flow", name, callees)
     if route.when:
-        yield from _condition(subject, route.when, (*at, "when"))
+        yield from _condition(context, route.when, (*at, "when"))
 
 
-def _condition(subject: Subject, source: str, at: Keys) -> Iterator[Problem]:
+def _condition(context: Subject, source: str, at: Keys) -> Problems:
     try:
         expression = parse(source)
-    except ExpressionError as error:
-        yield Problem.of(error, "error", at)
+    except ExpressionError as failure:
+        yield Problem.of(failure, "error", at)
         return
-    if function := next(Condition.of(source).functions(), None):
-        mend = "Compare parameters, or have a handler set one to the result."
-        yield Problem("error", at, f"A route cannot call `$sys.func.{function}`.", mend)
+    operators = (node.operator for node in expression.nodes if isinstance(node, Operation))
+    if function := next((name for name in operators if name in FUNCTIONS), None):
+        fix = "Compare parameters, or have a handler set one to the result."
+        yield error(at, f"A route cannot call `$sys.func.{function}`.", fix)
     yield from quoted_references(at, expression, "warning")
     for lookup in expression.lookups:
         if not lookup.bare and lookup.path[:2] != ("session", "params"):
-            mend = "Name a parameter, as in `amount > 500`."
-            yield Problem("error", at, f"A route cannot read `{lookup.text}`.", mend)
-    if not subject.unread:
-        yield from _undeclared(subject.release, expression, at)
+            fix = "Name a parameter, as in `amount > 500`."
+            yield error(at, f"A route cannot read `{lookup.text}`.", fix)
+    if not context.unread:
+        yield from _undeclared(context.release, expression, at)
 
 
-def _undeclared(release: Release, expression: Expression, at: Keys) -> Iterator[Problem]:
+def _undeclared(release: Release, expression: Expression, at: Keys) -> Problems:
     session, others = session_names(release), _inputs_and_arguments(release)
     known = {*session, *others}
     for name in sorted(expression.names - known):
-        mend = suggest(name, sorted(known), "Put text in quotes, or declare the parameter in agent.yaml.")
-        yield Problem("warning", at, f"No parameter is declared as `{name}`.", mend)
+        fix = suggest(name, sorted(known), "Put text in quotes, or declare the parameter in agent.yaml.")
+        yield warning(at, f"No parameter is declared as `{name}`.", fix)
     paths = (lookup.path for lookup in expression.lookups if not lookup.bare)
     for name in (str(path[2]) for path in paths if len(path) > 2 and path[:2] == ("session", "params")):
-        # The client may set any name, so only one that resembles something else is in doubt.
+        # The client may set any name, so warn only of one that looks like a mistake for another.
         if name not in session and (name in others or nearest(name, session)):
             bare = f"Write `{name}` alone for the input or argument, or declare the parameter in agent.yaml."
-            mend = bare if name in others else suggest(name, session)
-            yield Problem("warning", at, f"No session parameter is declared as `{name}`.", mend)
+            fix = bare if name in others else suggest(name, session)
+            yield warning(at, f"No session parameter is declared as `{name}`.", fix)
 
 
 def _inputs_and_arguments(release: Release) -> set[str]:
@@ -77,24 +84,20 @@ def _inputs_and_arguments(release: Release) -> set[str]:
     }
 
 
-def _targets(subject: Subject, name: str, queue: Queue, at: Keys) -> Iterator[Problem]:
-    known = list(dict.fromkeys([DEFAULT, *subject.names("queues")]))
+def _targets(context: Subject, name: str, queue: Queue, at: Keys) -> Problems:
+    known = list(dict.fromkeys([DEFAULT, *context.names("queues")]))
     named: list[tuple[Keys, str]] = [(("when_closed",), target) for target in queue.when_closed]
     named += [(("sla", n, "overflow"), step.overflow) for n, step in enumerate(queue.sla) if step.overflow]
     for keys, target in named:
-        if target not in known:
-            mend = suggest(target, known, f"Add queues/{target}.yaml.")
-            yield Problem("error", (*at, *keys), f"There is no queue `{target}`.", mend)
+        yield from check_name((*at, *keys), "queue", target, known, f"Add queues/{target}.yaml.")
     path = [name]
-    while (following := _overflow(subject.release, path[-1])) and following not in path:
+    while (following := _overflow(context.release, path[-1])) and following not in path:
         path.append(following)
     if following == name:
         message = f"A ticket would overflow in a circle: {', '.join([*path, name])}."
-        yield Problem("error", (*at, "sla"), message, "Raise the priority in the last queue instead.")
+        yield error((*at, "sla"), message, "Raise the priority in the last queue instead.")
     if any(step.overflow for step in queue.sla[:-1]):
-        yield Problem(
-            "warning", (*at, "sla"), "A ticket that has overflowed takes no later step of this queue."
-        )
+        yield warning((*at, "sla"), "A ticket that has overflowed takes no later step of this queue.")
 
 
 def _overflow(release: Release, name: str) -> str:
@@ -102,7 +105,7 @@ def _overflow(release: Release, name: str) -> str:
     return next((step.overflow for step in steps if step.overflow), "")
 
 
-def _hours(queue: Queue, at: Keys) -> Iterator[Problem]:
+def _hours(queue: Queue, at: Keys) -> Problems:
     yield from check_time_zone((*at, "time_zone"), queue.time_zone or "UTC")
     given: dict[tuple[int, int], str] = {}
     for key in queue.hours:
@@ -110,10 +113,8 @@ def _hours(queue: Queue, at: Keys) -> Iterator[Problem]:
         for day in days:
             if (other := given.setdefault((day, len(days)), key)) != key:
                 message = f"Both `{other}` and `{key}` give the hours of {DAYS[day].title()}."
-                yield Problem(
-                    "error", (*at, "hours", key), message, "Put several spans in one line, with commas."
-                )
+                yield error((*at, "hours", key), message, "Put several spans in one line, with commas.")
                 break
     if (queue.when_closed or queue.closed_message) and not (queue.hours or queue.holidays):
         key = "when_closed" if queue.when_closed else "closed_message"
-        yield Problem("warning", (*at, key), "This queue never closes.", "Give it `hours`.")
+        yield warning((*at, key), "This queue never closes.", "Give it `hours`.")

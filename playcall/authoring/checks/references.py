@@ -1,4 +1,4 @@
-"""Whether all that is referred to exists, and all that exists is referred to."""
+"""Checks that everything a playbook refers to exists, and that every playbook, flow and tool is used."""
 
 import re
 from collections.abc import Iterator
@@ -7,8 +7,21 @@ from playcall.authoring.checks.subject import Subject
 from playcall.playbooks.definitions.base import Definition
 from playcall.playbooks.definitions.playbook import REFERENCE, Playbook, Reference
 from playcall.playbooks.functions import function_name, offers
-from playcall.playbooks.problem import Keys, Problem, Severity, line_around, nearest, shorten, suggest
+from playcall.playbooks.problem import (
+    Keys,
+    Problem,
+    Problems,
+    Severity,
+    check_name,
+    error,
+    line_around,
+    nearest,
+    shorten,
+    suggest,
+    warning,
+)
 from playcall.playbooks.release import Action, Release
+from playcall.playbooks.tree import children
 
 _FOLDER_OF = {"TOOL": "tools", "PLAYBOOK": "playbooks", "FLOW": "flows"}
 _KIND = "(?:TOOL|PLAYBOOK|AGENT|FLOW)"
@@ -21,34 +34,32 @@ MALFORMED = re.compile(
 _UNKNOWN_KIND = re.compile(r"\$\{\s*(\w+)\s*:\s*([^{}\n]*?)\s*\}")
 
 
-def check_references(subject: Subject) -> Iterator[Problem]:
-    release = subject.release
-    starts = subject.names("playbooks") + subject.names("flows")
-    if (start := release.agent.start) not in starts and (start or subject.agent_read):
-        mend = suggest(start, starts, f"Write playbooks/{start}.yaml.")
-        yield Problem("error", ("agent", "start"), f"No playbook or flow is named `{start}`.", mend)
+def check_references(context: Subject) -> Problems:
+    release = context.release
+    starts = context.names("playbooks") + context.names("flows")
+    if (start := release.agent.start) or context.agent_read:
+        fix = f"Write playbooks/{start}.yaml."
+        yield from check_name(("agent", "start"), "playbook or flow", start, starts, fix)
     for found in REFERENCE.finditer(release.agent.instructions):
         message = f"`{found[0]}` offers nothing here: only playbooks have references."
-        yield Problem(
-            "warning", ("agent", "instructions"), message, "Move it to a playbook's steps.", found[0]
-        )
+        yield warning(("agent", "instructions"), message, "Move it to a playbook's steps.", found[0])
     for name, playbook in release.playbooks.items():
         if name != start and (called := function_name(f"run_{name}")) != f"run_{name}":
             message = f"`run_{name}` cannot be a function's name, so the model sees `{called}`."
-            mend = "Name the file with up to 60 of A-Z, a-z, 0-9, `_` and `-`."
-            yield Problem("warning", ("playbooks", name), message, mend)
+            fix = "Name the file with up to 60 of A-Z, a-z, 0-9, `_` and `-`."
+            yield warning(("playbooks", name), message, fix)
         for twice in playbook.waits.keys() & playbook.follow_ups.keys():
             message = f"`{twice}` names both a wait and a follow-up."
-            yield Problem("error", ("playbooks", name, "follow_ups", twice), message, "Rename one of them.")
+            yield error(("playbooks", name, "follow_ups", twice), message, "Rename one of them.")
         for key in ("goal", "steps"):
             yield from _malformed(("playbooks", name, key), getattr(playbook, key))
         for at, quote, reference in _mentions(name, playbook):
-            if problem := _fault(subject, name, reference):
-                yield Problem("error", at, *problem, quote)
+            if problem := _why_unusable(context, name, reference):
+                yield error(at, *problem, quote)
         yield from _hidden_actions(release, name)
     yield from _loops(release)
-    if not subject.unread and start in starts:
-        yield from _unused(subject)
+    if not context.unread and start in starts:
+        yield from _unused(context)
 
 
 def _mentions(name: str, playbook: Playbook) -> Iterator[tuple[Keys, str, Reference]]:
@@ -59,12 +70,13 @@ def _mentions(name: str, playbook: Playbook) -> Iterator[tuple[Keys, str, Refere
         yield ("playbooks", name, "tools", index), "", Reference("TOOL", tool)
 
 
-def _fault(subject: Subject, caller: str, reference: Reference) -> tuple[str, str] | None:
-    release, (kind, name) = subject.release, reference
-    if name not in (known := subject.names(_FOLDER_OF[kind])):
+def _why_unusable(context: Subject, caller: str, reference: Reference) -> tuple[str, str] | None:
+    """The message and the fix, if the playbook `caller` cannot use what the reference names."""
+    release, (kind, name) = context.release, reference
+    if name not in (known := context.names(_FOLDER_OF[kind])):
         message = f"No {kind.lower()} is named `{shorten(name)}`."
         for other, folder in _FOLDER_OF.items():
-            if name in subject.names(folder):
+            if name in context.names(folder):
                 return message, f"Did you mean `${{{other}: {name}}}`?"
         for tool, actions in release.actions.items():
             if kind == "TOOL" and name.removeprefix(f"{tool}.") in actions:
@@ -80,7 +92,7 @@ def _fault(subject: Subject, caller: str, reference: Reference) -> tuple[str, st
     return None
 
 
-def _hidden_actions(release: Release, playbook: str) -> Iterator[Problem]:
+def _hidden_actions(release: Release, playbook: str) -> Problems:
     """Actions that share a name get their tool's as a prefix, and the result may be another function's name."""
     targets = (offer.target for offer in offers(release, playbook).values())
     offered = {(target.tool, target.name) for target in targets if isinstance(target, Action)}
@@ -88,29 +100,29 @@ def _hidden_actions(release: Release, playbook: str) -> Iterator[Problem]:
         for action in release.actions.get(tool, ()) if kind == "TOOL" else ():
             if (tool, action) not in offered:
                 message = f"The model is not offered `{action}` of `{tool}`: another function takes its name."
-                yield Problem("error", ("playbooks", playbook), message, "Rename the action or its tool.")
+                yield error(("playbooks", playbook), message, "Rename the action or its tool.")
 
 
-def _malformed(at: Keys, text: str) -> Iterator[Problem]:
+def _malformed(at: Keys, text: str) -> Problems:
     rest = REFERENCE.sub(lambda found: " " * len(found[0]), text)
     for found in MALFORMED.finditer(rest):
         kind, name = found["a"] or found["b"] or found["c"], found["x"] or found["y"] or found["z"]
-        mend = f"Write `${{{kind.upper()}: {name or 'name'}}}`."
+        fix = f"Write `${{{kind.upper()}: {name or 'name'}}}`."
         message = f"`{found[0].strip()}` is not a well-formed reference."
-        # Without its `$` it may be meant as text, and agents from Dialogflow run with such slips.
+        # Without its `$` it may be meant as text, and Dialogflow runs agents that have this mistake.
         severity: Severity = "error" if "$" in found[0] else "warning"
-        yield Problem(severity, at, message, mend, line_around(text, found.start()))
+        yield Problem(severity, at, message, fix, line_around(text, found.start()))
     for found in _UNKNOWN_KIND.finditer(MALFORMED.sub(" ", rest)):
         meant = nearest(found[1], _FOLDER_OF)
-        mend = (
+        fix = (
             f"Did you mean `${{{meant}: {found[2]}}}`?" if meant else "The kinds are TOOL, PLAYBOOK and FLOW."
         )
         message = f"`{found[1]}` is not a kind of reference."
-        yield Problem("error" if meant else "warning", at, message, mend, found[0])
+        yield Problem("error" if meant else "warning", at, message, fix, found[0])
 
 
-def _loops(release: Release) -> Iterator[Problem]:
-    """Calls of tasks that lead back to their caller. Routines replace each other, so they may go round."""
+def _loops(release: Release) -> Problems:
+    """Finds tasks that call each other in a cycle. Routines replace each other, so a cycle of those is fine."""
     calls = {
         name: {
             reference.name: (at, quote)
@@ -133,15 +145,15 @@ def _loops(release: Release) -> Iterator[Problem]:
                 names = [*path, called]
                 loop = " → ".join(names[names.index(called) :])
                 at, quote = calls[caller][called]
-                mend = "A task returns to its caller when it finishes. Each call back goes a level deeper."
-                yield Problem("warning", at, f"Playbooks call each other in a loop: {loop}.", mend, quote)
+                fix = "A task returns to its caller when it finishes. Each call back goes a level deeper."
+                yield warning(at, f"Playbooks call each other in a loop: {loop}.", fix, quote)
             elif called not in seen:
                 seen.add(called)
                 path[called] = iter(calls[called])
 
 
-def _unused(subject: Subject) -> Iterator[Problem]:
-    release = subject.release
+def _unused(context: Subject) -> Problems:
+    release = context.release
     leads_to = {
         (folder, name): {(_FOLDER_OF[kind], target) for kind, target in targets(definition)}
         for folder, definitions in release
@@ -151,8 +163,8 @@ def _unused(subject: Subject) -> Iterator[Problem]:
     used = set().union(*leads_to.values())
     for tool in release.tools:
         if ("tools", tool) not in used:
-            mend = f"Mention `${{TOOL: {tool}}}` in a playbook's steps, or delete the file."
-            yield Problem("warning", ("tools", tool), f"Nothing uses the tool `{tool}`.", mend)
+            fix = f"Mention `${{TOOL: {tool}}}` in a playbook's steps, or delete the file."
+            yield warning(("tools", tool), f"Nothing uses the tool `{tool}`.", fix)
     entered = [key for key in leads_to if key[0] in _FOLDER_OF.values()]
     reached = (leads_to.keys() - entered) | {key for key in entered if key[1] == release.agent.start}
     waiting = list(reached)
@@ -163,21 +175,19 @@ def _unused(subject: Subject) -> Iterator[Problem]:
     for folder, name in entered:
         if (folder, name) not in reached:
             message = f"No conversation can get from `{release.agent.start}` to `{name}`."
-            mend = f"Mention `${{{folder[:-1].upper()}: {name}}}` in the steps of a playbook that is reached."
-            yield Problem("warning", (folder, name), message, mend)
+            fix = f"Mention `${{{folder[:-1].upper()}: {name}}}` in the steps of a playbook that is reached."
+            yield warning((folder, name), message, fix)
 
 
 def targets(value: object, key: str = "") -> Iterator[Reference]:
-    """All that any kind of definition refers to: in its text, or under the keys that name such things."""
+    """The tools, playbooks and flows that a definition refers to, in its text or under a key such as `flow`."""
     kind = key.upper().removesuffix("S")
     if isinstance(value, str):
         yield from map(Reference.of, REFERENCE.finditer(value))
         if kind in _FOLDER_OF:
             yield Reference(kind, value)
-    elif isinstance(value, list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
+    for field, item in children(value):
+        if not isinstance(value, Definition) or field == "name":
             yield from targets(item, key)
-    elif isinstance(value, Definition):
-        for field, item in value:
-            if field != "examples":
-                yield from targets(item, key if field == "name" else field)
+        elif field != "examples":
+            yield from targets(item, field)

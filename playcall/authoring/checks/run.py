@@ -1,19 +1,15 @@
-"""Every check."""
-
-from collections.abc import Iterator
+"""The list of checks. To add one, write a function from the context to its problems, and list it here."""
 
 from playcall.authoring.checks.companions import check_companions
-from playcall.authoring.checks.costs import check_costs
-from playcall.authoring.checks.coverage import check_coverage
-from playcall.authoring.checks.examples import check_examples
+from playcall.authoring.checks.costs import check_costs, check_function_counts
+from playcall.authoring.checks.examples import check_coverage, check_examples
 from playcall.authoring.checks.flows import check_flows
 from playcall.authoring.checks.guards import check_guards
-from playcall.authoring.checks.models import check_models
 from playcall.authoring.checks.parameters import check_parameters
 from playcall.authoring.checks.queues import check_queues
 from playcall.authoring.checks.references import check_references
 from playcall.authoring.checks.subject import Subject
-from playcall.playbooks.problem import Problem
+from playcall.playbooks.problem import Problems
 
 CHECKS = (
     check_references,
@@ -21,7 +17,7 @@ CHECKS = (
     check_examples,
     check_coverage,
     check_costs,
-    check_models,
+    check_function_counts,
     check_flows,
     check_companions,
     check_guards,
@@ -29,6 +25,6 @@ CHECKS = (
 )
 
 
-def check_release(subject: Subject) -> Iterator[Problem]:
+def check_release(context: Subject) -> Problems:
     for check in CHECKS:
-        yield from check(subject)
+        yield from check(context)

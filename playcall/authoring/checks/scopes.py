@@ -1,17 +1,28 @@
-"""Which `$` references can have a value in a flow and in a handler. Any other is null there, every time."""
+"""Checks conditions and templates: their syntax, and that each `$` reference can have a value where it is."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from playcall.authoring.checks.session import flow_locals
+from playcall.authoring.checks.parameters import flow_locals
 from playcall.authoring.checks.subject import Subject
-from playcall.core.expressions.syntax import Constant, Expression, ExpressionError, Lookup, parse
-from playcall.core.expressions.templates import lookups_in
+from playcall.core.errors import DefinitionError
+from playcall.core.expressions.syntax import (
+    Constant,
+    Expression,
+    ExpressionError,
+    Lookup,
+    Node,
+    Operation,
+    parse,
+)
+from playcall.core.expressions.templates import lookups_in, parts_of
 from playcall.core.expressions.values import key_in
 from playcall.playbooks.definitions.handler import Handler
 from playcall.playbooks.definitions.playbook import MENTION
 from playcall.playbooks.flows.context import LOCAL
-from playcall.playbooks.problem import Keys, Problem, Severity, suggest
+from playcall.playbooks.flows.layout import pages_of
+from playcall.playbooks.problem import Keys, Problem, Problems, Severity, error, suggest
+from playcall.playbooks.tree import find_all
 
 _IN_HANDLERS = "Only a playbook's handlers have it. Keep the value in a session parameter, and read that."
 _IN_FLOWS = "Only flows have it. A form's fields and an intent's parameters are in `$session.params` too."
@@ -22,75 +33,111 @@ _ELSEWHERE = {
 }
 
 
-class _Open(dict[str, Any]):
-    """Keys that depend on the agent's other files, or of which Dialogflow has more. A miss is only a warning."""
+class _OpenKeys(dict[str, Any]):
+    """A list of keys that may be incomplete, so that an unknown key is a warning and not an error."""
 
 
 _EVERYWHERE: dict[str, Any] = {
     "session": {"params": None},
-    "request": _Open.fromkeys(("session-id", "language", "user-utterance", "payload")),
+    "request": _OpenKeys.fromkeys(("session-id", "language", "user-utterance", "payload")),
     "last-user-utterance": {},
 }
 
 
-class Visible(NamedTuple):
+class ReferenceScope(NamedTuple):
     where: str
     tree: Mapping[str, Any]
-    """The keys at each step of a reference. Below None there may be anything."""
+    """The keys that are known at each step of a reference. None stands for any keys."""
 
 
-def visible_in_flows(subject: Subject) -> Visible:
-    """For all flows alike, since they share route groups and webhooks."""
-    release = subject.release
-    pages = (page for flow in release.flows.values() for page in (flow, *flow.pages.values()))
-    fields = [name for page in pages for name in page.form]
+def flow_scope(context: Subject) -> ReferenceScope:
+    """One scope serves all flows, since they share route groups and webhooks."""
+    release = context.release
+    fields = [
+        name for flow in release.flows for page in pages_of(release, flow).values() for name in page.form
+    ]
     mentioned = [name for intent in release.intents.values() for name in intent.parameters]
     own = {
-        "flow": _names(subject, flow_locals(release)),
-        "page": {"params": _names(subject, ["status", *fields])},
-        "intent": {"name": None, "params": _names(subject, mentioned + fields)},
+        "flow": _names(context, flow_locals(release)),
+        "page": {"params": _names(context, ["status", *fields])},
+        "intent": {"name": None, "params": _names(context, mentioned + fields)},
     }
-    return Visible("a flow", _EVERYWHERE | own)
+    return ReferenceScope("a flow", _EVERYWHERE | own)
 
 
-def visible_in_handler(subject: Subject, name: str, handler: Handler) -> Visible:
-    release, playbook = subject.release, subject.release.playbooks[name]
+def handler_scope(context: Subject, name: str, handler: Handler) -> ReferenceScope:
+    release, playbook = context.release, context.release.playbooks[name]
     mentioned = MENTION.findall(f"{release.agent.instructions}\n{playbook.goal}\n{playbook.steps}")
-    # In handlers, a `$flow.NAME` lasts only while those for one occasion run.
+    # In handlers, a `$flow.NAME` lasts only while the handlers of one trigger or event run.
     targets = (key for each in playbook.handlers if each.occasion == handler.occasion for key in each.set)
     own: dict[str, Any] = {
-        "flow": _names(subject, [key.removeprefix(LOCAL) for key in targets if key.startswith(LOCAL)]),
-        "playbook": {"name": None, "input": _names(subject, [*playbook.inputs, *mentioned])},
+        "flow": _names(context, [key.removeprefix(LOCAL) for key in targets if key.startswith(LOCAL)]),
+        "playbook": {"name": None, "input": _names(context, [*playbook.inputs, *mentioned])},
         "last-action": dict.fromkeys(("name", "input", "output", "status")),
         "last-agent-utterance": {},
     }
     if handler.trigger == "before_action":
         own["next-action"] = dict.fromkeys(("name", "input"))
-    return Visible("this handler", _EVERYWHERE | own)
+    return ReferenceScope("this handler", _EVERYWHERE | own)
 
 
-def _names(subject: Subject, names: list[str]) -> Mapping[str, Any] | None:
-    """A file that could not be read may hold further names."""
-    return None if subject.unread else _Open.fromkeys(names)
+def _names(context: Subject, names: list[str]) -> Mapping[str, Any] | None:
+    """Any name passes while a file is unreadable, since that file may define it."""
+    return None if context.unread else _OpenKeys.fromkeys(names)
 
 
-def unseen_in_condition(visible: Visible, at: Keys, source: str) -> Iterator[Problem]:
+def check_syntax(at: Keys, parser: Callable[[str], object], source: str) -> Problems:
+    try:
+        parser(source)
+    except ValueError as failure:
+        yield error(at, f"{failure}.")
+    except DefinitionError as failure:
+        yield Problem.of(failure, "error", at)
+
+
+def check_condition(at: Keys, source: str, scope: ReferenceScope | None = None) -> Problems:
+    """Without a scope, references are not checked."""
     try:
         expression = parse(source)
-    except ExpressionError:
-        return  # The check of its syntax reports it.
-    for lookup in expression.lookups:
-        yield from _unseen(visible, at, lookup, "error")
-    yield from quoted_references(at, expression, "warning")
+    except ExpressionError as failure:
+        yield Problem.of(failure, "error", at)
+        return
+    for word in _bare_subjects(expression.root):
+        fix = f"A session parameter is `$session.params.{word}`."
+        yield error(at, f"`{word}` is plain text here, so the condition never changes.", fix)
+    if scope:
+        for lookup in expression.lookups:
+            yield from _check_lookup(scope, at, lookup, "error")
+        yield from quoted_references(at, expression, "warning")
 
 
-def unseen_in_templates(visible: Visible, at: Keys, value: Any) -> Iterator[Problem]:
-    """Warnings, since a text goes out without the value, and a call without the argument."""
-    for lookup in lookups_in(value):
-        yield from _unseen(visible, at, lookup, "warning")
+def _bare_subjects(node: Node) -> Iterator[str]:
+    """Words without a `$` that are tested, or compared with nothing that varies."""
+    if isinstance(node, Lookup) and node.bare:
+        yield node.text
+    elif isinstance(node, Operation) and node.operator in ("all", "any", "negation"):
+        for operand in node.operands:
+            yield from _bare_subjects(operand)
+    elif (
+        isinstance(node, Operation) and not node.operator[0].isalpha() and all(map(_is_fixed, node.operands))
+    ):
+        yield from _bare_subjects(node.operands[0])
 
 
-def quoted_references(at: Keys, expression: Expression, severity: Severity) -> Iterator[Problem]:
+def _is_fixed(node: Node) -> bool:
+    return isinstance(node, Constant) or (isinstance(node, Lookup) and node.bare)
+
+
+def check_templates(at: Keys, value: Any, scope: ReferenceScope | None = None) -> Problems:
+    """Checks every string in a value. A reference with no value is only a warning: it is left out when run."""
+    for _, text in find_all(str, value):
+        yield from check_syntax(at, parts_of, text)
+    if scope:
+        for lookup in lookups_in(value):
+            yield from _check_lookup(scope, at, lookup, "warning")
+
+
+def quoted_references(at: Keys, expression: Expression, severity: Severity) -> Problems:
     texts = [node.value for node in expression.nodes if isinstance(node, Constant)]
     for lookup in lookups_in(texts):
         if not lookup.bare:
@@ -98,19 +145,19 @@ def quoted_references(at: Keys, expression: Expression, severity: Severity) -> I
             yield Problem(severity, at, message, "Delete the quotes.")
 
 
-def _unseen(visible: Visible, at: Keys, lookup: Lookup, severity: Severity) -> Iterator[Problem]:
-    known: Mapping[str, Any] | None = None if lookup.bare else visible.tree
+def _check_lookup(scope: ReferenceScope, at: Keys, lookup: Lookup, severity: Severity) -> Problems:
+    known: Mapping[str, Any] | None = None if lookup.bare else scope.tree
     for depth, step in enumerate(map(str, lookup.path)):
         if known is None:
             return
         if key_in(known, step) not in known:
             if depth == 0:
-                mend = _ELSEWHERE[step]
+                fix = _ELSEWHERE[step]
             elif lookup.path[0] == "session":
-                mend = f"A session parameter is `$session.params.{lookup.path[-1]}`."
+                fix = f"A session parameter is `$session.params.{lookup.path[-1]}`."
             else:
-                mend = suggest(step, known) or "A session parameter is `$session.params.NAME`."
-            message = f"`{lookup.text}` never has a value in {visible.where}."
-            yield Problem("warning" if isinstance(known, _Open) else severity, at, message, mend)
+                fix = suggest(step, known) or "A session parameter is `$session.params.NAME`."
+            message = f"`{lookup.text}` never has a value in {scope.where}."
+            yield Problem("warning" if isinstance(known, _OpenKeys) else severity, at, message, fix)
             return
         known = known[key_in(known, step)]

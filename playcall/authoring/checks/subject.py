@@ -1,4 +1,4 @@
-"""What the checks are given."""
+"""What every check is given: the release, and what is known about its files."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,10 +10,10 @@ from playcall.playbooks.release import Release
 class Subject:
     release: Release
     unread: frozenset[tuple[str, str]] = frozenset()
-    """Definitions, as (folder, name), whose files have errors already. They may be missing or incomplete,
-    so checks say nothing that may only follow from that. `agent.yaml` is `("agent", "agent")`."""
+    """The definitions, as (folder, name), whose files already have errors. They may be missing or incomplete,
+    so checks skip whatever could be a mere consequence. `agent.yaml` is `("agent", "agent")`."""
     bound: Mapping[str, frozenset[str]] = field(default_factory=dict)
-    """By tool, the session parameters that it needs to be trusted."""
+    """For each tool, the session parameters that must be trusted because they fill its arguments."""
 
     def names(self, folder: str) -> list[str]:
         """Everything that a folder defines, readable or not."""

@@ -1,20 +1,19 @@
 """The agent's settings, and the order in which its parts are converted."""
 
 import re
-from functools import partial
 from zoneinfo import available_timezones
 
 from playcall.core.errors import BadInput
-from playcall.dialogflow.importer.flows import Flows
-from playcall.dialogflow.importer.job import FileDraft, Job, Json, Resource
+from playcall.dialogflow.importer.flows import convert_flow, convert_route_group
+from playcall.dialogflow.importer.intents import convert_entity, convert_intent
+from playcall.dialogflow.importer.job import FileDraft, Job, Resource
 from playcall.dialogflow.importer.names import Names, function_name, slug
 from playcall.dialogflow.importer.parameters import fit_types_to_examples
-from playcall.dialogflow.importer.parts import Part
-from playcall.dialogflow.importer.playbooks import Playbooks
+from playcall.dialogflow.importer.parts import Json, Part
+from playcall.dialogflow.importer.playbooks import PlaybookConverter
 from playcall.dialogflow.importer.report import Topic
-from playcall.dialogflow.importer.scenarios import Scenarios
-from playcall.dialogflow.importer.tools import Tools
-from playcall.dialogflow.importer.understanding import Understanding
+from playcall.dialogflow.importer.scenarios import ScenarioConverter
+from playcall.dialogflow.importer.tools import convert_tool, declare_bound_parameters
 from playcall.dialogflow.importer.webhooks import convert_webhook
 
 _OWN_FOLDER = "[^/]+/[^/]+"
@@ -47,22 +46,18 @@ def convert_agent(job: Job) -> None:
     job.keep_ids("flows", flows)
     job.keep_ids("tools", [tool for tool in tools if "functionSpec" in tool.part])
 
-    toolbox, understanding = Tools(job), Understanding(job)
-    pages = Flows(job, toolbox, understanding)
-    job.convert("tools", tools, toolbox.convert)
-    job.convert("webhooks", webhooks, partial(convert_webhook, job))
-    job.convert("entities", entities, understanding.entity)
-    job.convert("intents", intents, understanding.intent)
-    job.convert("playbooks", playbooks, Playbooks(job, toolbox, playbooks, settings["start"]).convert)
-    job.convert("flows", flows, pages.convert)
-    job.convert("route_groups", groups, pages.shared_group)
-    job.convert("tests", cases, Scenarios(job, toolbox, pages.pages).convert)
-    toolbox.settle_trust()
+    job.convert("tools", tools, convert_tool)
+    job.convert("webhooks", webhooks, convert_webhook)
+    job.convert("entities", entities, convert_entity)
+    job.convert("intents", intents, convert_intent)
+    job.convert("playbooks", playbooks, PlaybookConverter(job, playbooks, settings["start"]).convert)
+    job.convert("flows", flows, convert_flow)
+    job.convert("route_groups", groups, convert_route_group)
+    job.convert("tests", cases, ScenarioConverter(job).convert)
+    declare_bound_parameters(job)
     fit_types_to_examples(job)
-    job.drafts["agent.yaml"] = FileDraft(
-        settings | {"parameters": job.session, "dialogflow_ids": job.ids}, None
-    )
-    job.account_for_the_rest()
+    job.drafts["agent.yaml"] = FileDraft(settings | {"parameters": job.session, "dialogflow_ids": job.ids})
+    job.report_leftovers()
 
 
 def _keep_agent_id(job: Job) -> None:
@@ -71,8 +66,7 @@ def _keep_agent_id(job: Job) -> None:
     if len(found) == 1:
         job.ids[found.pop()] = "agent"
     else:
-        job.note(
-            Topic.SUPPLY,
+        job.needs(
             "If you deploy several agents, add this one's id to `dialogflow_ids`, as `ID: agent`",
         )
 
@@ -81,7 +75,7 @@ def _settings(job: Job, agent: Part, runnable: list[Resource]) -> Json:
     agent.take("name")
     zone = agent.text("timeZone") or "UTC"
     if zone not in available_timezones():
-        job.note(Topic.FAULT, f"No time zone is named `{zone}`, so UTC is used")
+        job.warn(f"No time zone is named `{zone}`, so UTC is used")
         zone = "UTC"
     return {
         "name": function_name(agent.text("displayName")) or function_name(job.package.name) or "agent",
@@ -99,16 +93,15 @@ def _start(job: Job, agent: Part, runnable: list[Resource]) -> str:
         raise BadInput("The export has no playbook and no flow. Name the whole export, or export it again.")
     playbook = job.find(job.playbooks, agent.text("startPlaybook"), "conversations cannot begin there")
     flow = job.find(job.flows, agent.text("startFlow"), "conversations cannot begin there")
-    start = (
-        playbook or flow or job.playbooks.find(_DEFAULT_ID) or job.flows.find(_DEFAULT_ID) or runnable[0].name
-    )
+    default = job.playbooks.find(_DEFAULT_ID) or job.flows.find(_DEFAULT_ID)
+    start = playbook or flow or default or runnable[0].name
     if bool(playbook) == bool(flow):
-        job.note(Topic.FAULT, f"The export does not name one start, so conversations begin in `{start}`")
+        job.warn(f"The export does not name one start, so conversations begin in `{start}`")
     return start
 
 
 def _model(job: Job) -> Json:
-    """The default language's settings hold for all."""
+    """The model settings of the default language, which then apply to every language."""
     fields: Json = {}
     for language, settings in job.by_language("generativeSettings"):
         for key in "languageCode", "name":
@@ -123,6 +116,6 @@ def _model(job: Job) -> Json:
             fields["temperature"] = round(temperature, 3)
         if budget := parameters.choice("inputTokenLimit", _BUDGETS):
             fields["token_budget"] = budget
-        # The default allows as much as the longest of these, and a model's thinking counts towards it.
+        # Dropped: our default is as high as Dialogflow's highest, and a model's thinking counts towards it.
         parameters.take("outputTokenLimit")
     return fields

@@ -7,8 +7,9 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from playcall.dialogflow.importer.names import variable
-from playcall.dialogflow.importer.parts import Part
+from playcall.dialogflow.importer.parts import Json, Part
 from playcall.dialogflow.importer.report import ImportReport, Topic
+from playcall.playbooks.tree import map_children
 
 REMOVED = "REMOVED"
 TAKEN_OUT = f"A credential was taken out, and `{REMOVED}` may stand in its place. Use `auth` or `headers`"
@@ -28,11 +29,10 @@ _HARMLESS_HEADERS = ("accept", "accept-language", "content-type", "user-agent")
 _TOKEN_IN_PATH = re.compile(
     r"(?<=/)(?=[\w-]*\d)(?=[\w-]*[A-Za-z])(?=[\w-]*[A-Za-z0-9]{12})[\w-]{20,}", re.ASCII
 )
+_GOOGLE_TOKENS = {"ID_TOKEN": "id", "ACCESS_TOKEN": "access", "NONE": None}
 _FROM_SESSION = re.compile(r"(?:Bearer )?\$session\.params\.([\w-]+)")
 _CODE = re.compile(r"(\w+ )?(?=[^\s$]*\d)[^\s$]{16,}")
 _ORDINARY = re.compile(r".{1,5}|[A-Za-z _-]{1,15}|\d{1,7}")
-
-Json = dict[str, Any]
 
 
 class Credentials:
@@ -43,7 +43,7 @@ class Credentials:
         self._pattern: re.Pattern[str] | None = None
 
     def setting(self, owner: str, suffix: str, what: str) -> Json:
-        """A reference to a variable of its own, which the report asks for."""
+        """A reference to a new environment variable, which the report asks the user to set."""
         name = variable(owner, suffix)
         while name in self._variables:
             name += "_2"
@@ -66,19 +66,17 @@ class Credentials:
             self._pattern = None
 
     def scrub(self, value: Any) -> Any:
-        """A copy of JSON without any credential that was met, or that has a well-known form."""
+        """A copy of JSON without the credentials found so far, nor any text that has the form of a well-known one."""
         if isinstance(value, dict):
             return {self.scrub(key): self.scrub(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self.scrub(item) for item in value]
         if not isinstance(value, str):
-            return value
+            return map_children(value, lambda _, item: self.scrub(item))
         self._pattern = self._pattern or self._compile()
         without_logins = _LOGIN.sub(lambda found: "" if found[2] else found[0], value)
         return self._pattern.sub(lambda found: (found["before"] or "") + REMOVED, without_logins)
 
     def _compile(self) -> re.Pattern[str]:
-        """A password that is an ordinary word or number goes only where a description or URL gives it."""
+        """A password that is an ordinary word or number is removed only as a schema's or a query's value."""
         secrets = sorted(self._secrets, key=len, reverse=True)
         words = "|".join(re.escape(each) for each in secrets if _ORDINARY.fullmatch(each)) or "(?!)"
         others = (re.escape(each) for each in secrets if not _ORDINARY.fullmatch(each))
@@ -88,14 +86,13 @@ class Credentials:
         return re.compile("|".join([*others, _WELL_KNOWN, given]))
 
     def hide_named(self, value: Any, key: str = "") -> None:
-        """Hides each long code in some JSON whose key, or whose partner in a pair, calls it a credential."""
+        """Hides each long code whose key names a credential, also in pairs such as `{name: token, value: ...}`."""
         if isinstance(value, list):
             for item in value:
                 self.hide_named(item, key)
         elif isinstance(value, dict):
-            label = next(
-                (each for each in ("key", "name", "parameter") if each in value and "value" in value), None
-            )
+            labels = (each for each in ("key", "name", "parameter") if each in value and "value" in value)
+            label = next(labels, None)
             for name, item in value.items():
                 if name != label:
                     self.hide_named(item, str(value[label]) if label and name == "value" else name)
@@ -103,15 +100,13 @@ class Credentials:
             self.hide(value)
 
     def without_named(self, value: Any, key: str = "") -> Any:
-        """A request's body, without the fixed texts whose keys call them credentials."""
-        if isinstance(value, dict):
-            return {name: self.without_named(item, name) for name, item in value.items()}
-        if isinstance(value, list):
-            return [self.without_named(item, key) for item in value]
+        """A request's body, without the fixed texts whose keys name a credential."""
         if isinstance(value, str) and value and NAMES_A_SECRET.search(key) and not value.startswith("$"):
             self.hide(value)
             return REMOVED
-        return value
+        return map_children(
+            value, lambda at, item: self.without_named(item, at if isinstance(at, str) else key)
+        )
 
     def without_login(self, owner: str, url: str) -> tuple[str, Json | None]:
         """The URL, and the `auth` that takes the place of a login in it."""
@@ -141,8 +136,8 @@ class Credentials:
         """Any header may be a credential, whatever it is called."""
         if name.lower() in _HARMLESS_HEADERS:
             return value
-        telling = NAMES_A_SECRET.search(name) or _FROM_SESSION.fullmatch(value) or _CODE.fullmatch(value)
-        return self.secret(owner, name, f"the header {name}", value if telling else "")
+        is_secret = NAMES_A_SECRET.search(name) or _FROM_SESSION.fullmatch(value) or _CODE.fullmatch(value)
+        return self.secret(owner, name, f"the header {name}", value if is_secret else "")
 
     def oauth(self, owner: str, config: Part) -> Json:
         config.take("oauthGrantType")
@@ -162,13 +157,11 @@ class Credentials:
         self._report.add(Topic.SUPPLY, message, owner)
         return {"google": {"key": {"env": "GOOGLE_SERVICE_ACCOUNT_KEY"}, "token": token}}
 
-    def shared_kinds(self, owner: str, holder: Part, agent_auth: Part) -> Json | None:
+    def common_auth(self, owner: str, config: Part, agent_auth: Part) -> Json | None:
         """The kinds of authentication that tools and webhooks both have."""
-        token = agent_auth.choice(
-            "serviceAgentAuth", {"ID_TOKEN": "id", "ACCESS_TOKEN": "access", "NONE": None}
-        )
-        if holder.part("oauthConfig").data:
-            return self.oauth(owner, holder.part("oauthConfig"))
-        if holder.part("serviceAccountAuthConfig").take("serviceAccount"):
+        token = agent_auth.choice("serviceAgentAuth", _GOOGLE_TOKENS)
+        if config.part("oauthConfig").data:
+            return self.oauth(owner, config.part("oauthConfig"))
+        if config.part("serviceAccountAuthConfig").take("serviceAccount"):
             return self.google(owner, "access")
         return self.google(owner, token) if token else None

@@ -5,11 +5,9 @@ import re
 from http import HTTPStatus
 from typing import Any
 
-from playcall.dialogflow.importer.job import Job, Json, Resource, last_step
+from playcall.dialogflow.importer.job import Job, Resource, ToolAction, last_step
 from playcall.dialogflow.importer.parameters import renamed
-from playcall.dialogflow.importer.parts import UNSET, Part, inner_json
-from playcall.dialogflow.importer.report import Topic
-from playcall.dialogflow.importer.tools import Offered, Tools
+from playcall.dialogflow.importer.parts import UNSET, Json, Part, inner_json
 from playcall.playbooks.definitions.base import State
 from playcall.tools.openapi.bindings import skeleton
 
@@ -19,31 +17,31 @@ _INPUT_WRAPPER = re.compile(r"requestBody|functionParameter|(.* )?input|request"
 _OUTPUT_WRAPPER = re.compile(r"[1-5](\d\d|XX)|default|functionParameter|(.* )?output|response")
 
 
-def convert_example(job: Job, tools: Tools, example: Resource) -> Json:
+def convert_example(job: Job, example: Resource) -> Json:
     part = example.part
     language = part.text("languageCode")
-    actions = [convert_action(job, tools, action) for action in part.parts("actions")]
-    exchange = _exchange(part, "conversationState")
-    return exchange | {
+    actions = [convert_action(job, action) for action in part.parts("actions")]
+    ends = _inputs_and_outputs(part, "conversationState")
+    return ends | {
         "name": example.display_name,
         "description": part.text("description").strip(),
         "selection": part.choice("retrievalStrategy", _SELECTIONS, "dynamic"),
         "language": "any" if language in ("", "undetected") else job.other_language(language),
         "actions": [action for action in actions if action],
-        "state": exchange.get("state", "PENDING"),
+        "state": ends.get("state", "PENDING"),
     }
 
 
-def convert_action(job: Job, tools: Tools, action: Part) -> Json | None:
+def convert_action(job: Job, action: Part) -> Json | None:
     for key, speaker in ("userUtterance", "user"), ("agentUtterance", "agent"):
         if key in action:
             return {speaker: re.sub(r"[ \t]+\n", "\n", action.part(key).text("text").strip())}
     if "toolUse" in action:
-        return {"tool": _tool_use(job, tools, action.part("toolUse"))}
+        return {"tool": _tool_use(job, action.part("toolUse"))}
     for key in "playbookInvocation", "playbookTransition":
         if key in action:
             use = action.part(key)
-            fields = _exchange(use, "playbookState")
+            fields = _inputs_and_outputs(use, "playbookState")
             fields["inputs"] |= renamed("inputs", _values(use, "input"))
             return {"playbook": {"name": _name(job, "playbook", use)} | fields}
     for key in "flowInvocation", "flowTransition":
@@ -55,7 +53,7 @@ def convert_action(job: Job, tools: Tools, action: Part) -> Json | None:
     if "event" in action:
         event = action.part("event")
         return {"event": {"name": event.text("event"), "data": event.text("text") or None}}
-    job.note(Topic.UNSUPPORTED, f"An action of the kind `{', '.join(action.data) or 'none'}` is left out")
+    job.unsupported(f"An action of the kind `{', '.join(action.data) or 'none'}` is left out")
     action.data.clear()
     return None
 
@@ -67,8 +65,7 @@ def _name(job: Job, kind: str, use: Part) -> str:
     return name or display_name or last_step(reference)
 
 
-def _exchange(part: Part, state_key: str) -> Json:
-    """What goes into a playbook and comes out of it."""
+def _inputs_and_outputs(part: Part, state_key: str) -> Json:
     given, result = part.part("playbookInput"), part.part("playbookOutput")
     ending = result.choice("state", STATES)
     state = part.choice(state_key, STATES) or ending
@@ -81,25 +78,24 @@ def _exchange(part: Part, state_key: str) -> Json:
 
 
 def _values(use: Part, side: str) -> Json:
-    """Older exports have a list, and some have both."""
+    """Older exports have a list of parameters where newer ones have a map, and some have both."""
     older, newer = use.pairs(f"{side}Parameters", "name"), use.pairs(f"{side}ActionParameters")
     return newer or older
 
 
-def _tool_use(job: Job, tools: Tools, use: Part) -> Json:
+def _tool_use(job: Job, use: Part) -> Json:
     tool, written = _name(job, "tool", use), use.text("action")
-    action = tools.action(tool, written)
-    if not tools.offers(tool, written):
-        job.note(Topic.FAULT, f"The tool `{tool}` no longer has the action `{written}`")
+    action = job.actions[tool].get(written, ToolAction(written)) if tool in job.actions else ToolAction("")
+    if not job.has_action(tool, written):
+        job.warn(f"The tool `{tool}` no longer has the action `{written}`")
+    values = _input(action, _values(use, "input"))
     given = {
-        key: value
-        for key, value in _input(action, _values(use, "input")).items()
-        if key in action.arguments or skeleton(key) not in action.hidden
+        key: values[key] for key in values if key in action.arguments or skeleton(key) not in action.hidden
     }
     return {"name": tool, "action": action.name, "input": given, "output": _output(_values(use, "output"))}
 
 
-def _input(action: Offered, values: Json) -> Json:
+def _input(action: ToolAction, values: Json) -> Json:
     arguments: Json = {}
     for key, value in values.items():
         inner = inner_json(value)
@@ -115,7 +111,7 @@ def _input(action: Offered, values: Json) -> Json:
 def _output(values: Json) -> Any:
     if not all(map(_OUTPUT_WRAPPER.fullmatch, values)):
         return values
-    # The console keeps an empty box for each response that the description lists.
+    # Dialogflow's console saves an empty value for each response that the OpenAPI description lists.
     key = next((key for key, value in values.items() if value not in UNSET), next(iter(values), ""))
     value = inner_json(values.get(key))
     if not re.fullmatch(r"[45]\d\d", key):

@@ -2,14 +2,13 @@
 
 import json
 
-from playcall.dialogflow.importer.job import FileDraft, Job, Json, Resource, last_step
+from playcall.dialogflow.importer.intents import convert_slot
+from playcall.dialogflow.importer.job import FileDraft, Job, Resource, last_step
 from playcall.dialogflow.importer.names import Names, slug
 from playcall.dialogflow.importer.parameters import signature
-from playcall.dialogflow.importer.parts import Part
-from playcall.dialogflow.importer.report import Topic
+from playcall.dialogflow.importer.parts import Json, Part
 from playcall.dialogflow.importer.responses import FOUND, NEVER, condition, response
-from playcall.dialogflow.importer.tools import Tools
-from playcall.dialogflow.importer.understanding import Understanding
+from playcall.dialogflow.importer.tools import add_data_store
 from playcall.playbooks.definitions.flow import SPECIAL_PAGES, START_PAGE
 
 _SYMBOLS: dict[str, Json] = {
@@ -26,75 +25,70 @@ _USUAL_THRESHOLD = 0.3
 _GOES_NOWHERE = "the route to it stays on its page"
 
 
-class Flows:
-    def __init__(self, job: Job, tools: Tools, understanding: Understanding) -> None:
-        self._job, self._tools, self._understanding = job, tools, understanding
-        self._pages = Names("page", str)
-        self._groups = Names("route group", str)
-        self.pages: dict[str, Names] = {}
-        """Of each flow."""
+def convert_flow(job: Job, flow: Resource) -> Json:
+    part = flow.part
+    page_names = job.pages[flow.name] = Names("page", str, {page.casefold() for page in SPECIAL_PAGES})
+    converter = _PageConverter(job, page_names)
+    groups = job.resources(flow.folder, "transitionRouteGroups/[^/]+", converter.groups)
+    pages = job.resources(flow.folder, "[^/]+/[^/]+", page_names)
+    if any(path.startswith("webhooks/") for path in job.drafts):
+        job.keep_ids(f"flows/{flow.name}/pages", pages)
+    threshold = part.part("nluSettings").take("classificationThreshold", int | float)
+    if threshold and round(threshold, 2) != _USUAL_THRESHOLD:
+        job.differs(f"The threshold {threshold:.2f} is on Google's scale, so the default is used")
+    fields: Json = converter.page(part, flow.display_name) | signature(job, part)
+    fields["route_groups"] = {group.name: {"routes": converter.routes(group.part)} for group in groups}
+    fields["pages"] = {page.name: converter.page(page.part, page.display_name) for page in pages}
+    if first := job.find(page_names, part.text("startPage"), "the flow begins on its start page"):
+        fields["routes"].append({"page": first})
+    fields["pages"] = _in_order_of_visit(fields)
+    # Dialogflow gives a flow its inputs as `$flow.NAME`.
+    text, entry = json.dumps(fields, ensure_ascii=False).lower(), fields["entry"]
+    local = (name for name in fields["inputs"] if f"$flow.{name.lower()}" in text)
+    entry["set"] = {f"$flow.{name}": f"$session.params.{name}" for name in local} | entry["set"]
+    return fields
 
-    def convert(self, flow: Resource) -> Json:
-        job, part = self._job, flow.part
-        self._pages = self.pages[flow.name] = Names("page", str, {page.casefold() for page in SPECIAL_PAGES})
-        self._groups = Names("route group", str)
-        groups = job.resources(flow.folder, "transitionRouteGroups/[^/]+", self._groups)
-        pages = job.resources(flow.folder, "[^/]+/[^/]+", self._pages)
-        if any(path.startswith("webhooks/") for path in job.drafts):
-            job.keep_ids(f"flows/{flow.name}/pages", pages)
-        threshold = part.part("nluSettings").take("classificationThreshold", int | float)
-        if threshold and round(threshold, 2) != _USUAL_THRESHOLD:
-            job.note(
-                Topic.CHANGED, f"The threshold {threshold:.2f} is on Google's scale, so the default is used"
-            )
-        fields: Json = self._page(part, flow.display_name) | signature(job, part)
-        fields["route_groups"] = {group.name: self._group(group) for group in groups}
-        fields["pages"] = {page.name: self._page(page.part, page.display_name) for page in pages}
-        if first := job.find(self._pages, part.text("startPage"), "the flow begins on its start page"):
-            fields["routes"].append({"page": first})
-        fields["pages"] = _in_order_of_visit(fields)
-        # Dialogflow gives a flow its inputs as `$flow.NAME`.
-        text = json.dumps(fields, ensure_ascii=False).lower()
-        local = (name for name in fields["inputs"] if f"$flow.{name.lower()}" in text)
-        fields["entry"]["set"] = {f"$flow.{name}": f"$session.params.{name}" for name in local} | fields[
-            "entry"
-        ]["set"]
-        return fields
 
-    def shared_group(self, group: Resource) -> Json:
-        self._pages = Names("page", str)
-        return self._group(group)
+def convert_route_group(job: Job, group: Resource) -> Json:
+    """A route group of the agent, which has no pages to go to."""
+    return {"routes": _PageConverter(job, Names("page", str)).routes(group.part)}
 
-    def _group(self, group: Resource) -> Json:
-        return {"routes": [self._route(route) for route in group.part.parts("transitionRoutes")]}
 
-    def _page(self, part: Part, title: str) -> Json:
+class _PageConverter:
+    """Converts the pages and routes of one flow, whose page and route group names it knows."""
+
+    def __init__(self, job: Job, pages: Names) -> None:
+        self._job, self._pages = job, pages
+        self.groups = Names("route group", str)
+
+    def routes(self, part: Part) -> list[Json]:
+        return [self._route(route) for route in part.parts("transitionRoutes")]
+
+    def page(self, part: Part, title: str) -> Json:
         job = self._job
         groups = (
-            self._groups.find(each) or job.find(job.route_groups, each, "its routes are not tried")
+            self.groups.find(each) or job.find(job.route_groups, each, "its routes are not tried")
             for each in part.texts("transitionRouteGroups")
         )
         fields: Json = {
             "description": part.text("description").strip(),
             "entry": self._fulfillment(part.part("entryFulfillment")),
             "form": dict(map(self._field, part.part("form").parts("parameters"))),
-            "routes": [self._route(route) for route in part.parts("transitionRoutes")],
+            "routes": self.routes(part),
             "include": list(filter(None, groups)),
             "events": self._events(part.parts("eventHandlers")),
         }
         knowledge = part.part("knowledgeConnectorSettings")
         if knowledge.flag("enabled") and knowledge.parts("dataStoreConnections"):
-            tool = self._tools.data_store(f"{title} knowledge", knowledge)
+            tool = add_data_store(job, f"{title} knowledge", knowledge)
             answer = response(job, knowledge.part("triggerFulfillment"))["say"]
             fields["events"][_NO_MATCH] = _searching(tool, answer, fields["events"].get(_NO_MATCH, {}))
-            job.note(
-                Topic.CHANGED, "The data store is searched when no intent matches, and a passage is said"
-            )
+            job.differs("The data store is searched when no intent matches, and a passage is said")
         return fields
 
     def _field(self, part: Part) -> tuple[str, Json]:
         name, behaviour = part.text("displayName"), part.part("fillBehavior")
-        return name, self._understanding.slot(name, part) | {
+        return name, convert_slot(self._job, name, part) | {
             "required": part.flag("required"),
             "default": part.take("defaultValue"),
             "ask": self._fulfillment(behaviour.part("initialPromptFulfillment")),
@@ -106,9 +100,7 @@ class Flows:
         for handler in handlers:
             event, transition = handler.text("event"), self._transition(handler)
             if events.setdefault(event, transition) is not transition:
-                self._job.note(
-                    Topic.FAULT, f"`{event}` has two handlers in one place, and only the first is kept"
-                )
+                self._job.warn(f"`{event}` has two handlers in one place, and only the first is kept")
         return events
 
     def _route(self, route: Part) -> Json:
@@ -119,9 +111,8 @@ class Flows:
 
     def _transition(self, part: Part) -> Json:
         job = self._job
-        fields = self._fulfillment(part.part("triggerFulfillment")) | {
-            "description": part.text("description")
-        }
+        fields = self._fulfillment(part.part("triggerFulfillment"))
+        fields["description"] = part.text("description")
         if page := part.text("targetPage"):
             part.take("targetFlow")  # Beside a page, it can only name the page's own flow.
             symbol = None if self._pages.find(page) else _SYMBOLS.get(slug(last_step(page)))
@@ -137,25 +128,23 @@ class Flows:
             "tag": part.text("tag"),
         }
         if "handoff" in fields:
-            job.note(
-                Topic.CHANGED, "A live-agent handoff puts the conversation in a queue, and the bot stops"
-            )
+            job.differs("A live-agent handoff puts the conversation in a queue, and the bot stops")
         store = job.find(job.tools, part.part("dataStore").text("dataStoreTool"), "it is not searched")
         return _searching(store, [], fields) if store else fields
 
     def _webhook(self, reference: str) -> str:
-        """Without its webhook a route would claim success, so one that is missing is made up."""
+        """A missing webhook gets a placeholder, since the route would otherwise claim success without it."""
         job = self._job
         name = job.find(job.webhooks, reference, "it needs a URL")
         if reference and not name:
             name = job.webhooks.add(last_step(reference))
             url = job.credentials.setting(name, "URL", "the URL")
-            job.drafts[f"webhooks/{name}.yaml"] = FileDraft({"url": url}, None)
+            job.drafts[f"webhooks/{name}.yaml"] = FileDraft({"url": url})
         return name
 
 
 def _in_order_of_visit(flow: Json) -> Json:
-    """The pages as a conversation meets them, which reads better than the export's alphabet."""
+    """The pages in the order in which a conversation reaches them, which reads better than alphabetical."""
     pages: Json = {}
     visited = [flow]
     for page in visited:

@@ -30,15 +30,15 @@ _COUNTED = {
 }
 
 
-class Imported(NamedTuple):
+class ImportResult(NamedTuple):
     report: str
     """As saved in the folder, but with long lists cut."""
     runs: bool
     """Whether the folder passes `check`."""
 
 
-def import_agent(export: Path, folder: Path) -> Imported:
-    _require_room(folder)
+def import_agent(export: Path, folder: Path) -> ImportResult:
+    _require_empty(folder)
     job = Job(read_package(export))
     convert_agent(job)
     texts = _texts(job)
@@ -55,14 +55,13 @@ def import_agent(export: Path, folder: Path) -> Imported:
         if isinstance(error, UnicodeEncodeError):
             raise SetupError("The locale cannot spell this agent's file names. Set PYTHONUTF8=1.") from error
         if isinstance(error, OSError):
-            raise SetupError(
-                f"{folder} cannot be written: {error.strerror}. Nothing was imported."
-            ) from error
+            message = f"{folder} cannot be written: {error.strerror}. Nothing was imported."
+            raise SetupError(message) from error
         raise
     return imported
 
 
-def _require_room(folder: Path) -> None:
+def _require_empty(folder: Path) -> None:
     """A new git repository counts as empty."""
     try:
         taken = folder.exists() and (
@@ -90,45 +89,35 @@ def _texts(job: Job) -> dict[str, str]:
         try:
             definition = adapter(MODELS[kind]).validate_python(scrubbed(fields, path))
         except ValidationError as error:
-            fault = error.errors()[0]
-            where = (
-                f"{origin.file if origin else path} cannot be imported: {'.'.join(map(str, fault['loc']))}"
-            )
-            raise BadInput(job.credentials.scrub(f"{where}: {fault['msg']}.")) from None
-        was = (
-            origin.display_name
-            if origin and kind != "examples" and origin.display_name != origin.name
-            else ""
-        )
-        texts[path] = to_yaml(
-            definition,
-            schema="../" * path.count("/") + f"{SCHEMA_FOLDER}/{kind}.json",
-            comment=was and job.credentials.scrub(f"In Dialogflow: {was}"),
-        )
+            first, file = error.errors()[0], origin.file if origin else path
+            message = f"{file} cannot be imported: {'.'.join(map(str, first['loc']))}: {first['msg']}."
+            raise BadInput(job.credentials.scrub(message)) from None
+        comment = ""
+        if origin and kind != "examples" and origin.display_name != origin.name:
+            comment = job.credentials.scrub(f"In Dialogflow: {origin.display_name}")
+        schema = f"{'../' * path.count('/')}{SCHEMA_FOLDER}/{kind}.json"
+        texts[path] = to_yaml(definition, schema=schema, comment=comment)
     return texts | editor_schemas()
 
 
-def _stage(job: Job, texts: dict[str, str], stage: Path) -> Imported:
+def _stage(job: Job, texts: dict[str, str], stage: Path) -> ImportResult:
     for path, text in texts.items():
         (stage / path).parent.mkdir(parents=True, exist_ok=True)
         with (stage / path).open("x", encoding="utf-8", newline="\n") as file:
             file.write(text)
     checked = read_agent(stage)
     for error in checked.errors:
-        job.report.add(
-            Topic.ERROR, f"{error.message} {error.mend}".rstrip(". "), f"{error.file}:{error.line}"
-        )
+        message = f"{error.message} {error.mend}".rstrip(". ")
+        job.report.add(Topic.ERROR, message, f"{error.file}:{error.line}")
     counts = Counter(map(_kind, job.drafts))
     title = f"Import of {job.drafts['agent.yaml'].fields['name']} from Dialogflow CX"
     opening = ", ".join(_count(counts[kind], word) for kind, word in _COUNTED.items() if counts[kind]) + "."
-    closing = (
-        f"`playcall check` shows {_count(len(checked.warnings), 'warning')}, each with its file and line."
-    )
-    whole, short = (
-        job.credentials.scrub(job.report.text(title, opening, closing, whole=each)) for each in (True, False)
-    )
+    warnings = _count(len(checked.warnings), "warning")
+    closing = f"`playcall check` shows {warnings}, each with its file and line."
+    whole = job.credentials.scrub(job.report.text(title, opening, closing, whole=True))
+    short = job.credentials.scrub(job.report.text(title, opening, closing, whole=False))
     (stage / REPORT).write_text(whole, encoding="utf-8", errors="replace", newline="\n")
-    return Imported(short, not checked.errors)
+    return ImportResult(short, not checked.errors)
 
 
 def _count(number: int, word: str) -> str:
@@ -136,7 +125,7 @@ def _count(number: int, word: str) -> str:
 
 
 def _move(stage: Path, folder: Path) -> None:
-    """agent.yaml goes last, so that even a killed import leaves nothing that passes for an agent."""
+    """agent.yaml goes last, so that even a killed import leaves nothing that looks like a complete agent."""
     moved: list[Path] = []
     try:
         for entry in sorted(stage.iterdir(), key=lambda entry: entry.name == "agent.yaml"):

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -10,20 +10,19 @@ from urllib.parse import unquote
 from playcall.dialogflow.importer.credentials import Credentials
 from playcall.dialogflow.importer.names import Names, callable_name, file_name, function_name
 from playcall.dialogflow.importer.package import Package
-from playcall.dialogflow.importer.parts import Part, parse_file, remains
+from playcall.dialogflow.importer.parts import Json, Part, leftovers, parse_file
 from playcall.dialogflow.importer.report import ImportReport, Topic
-
-Json = dict[str, Any]
 
 
 @dataclass
 class Resource:
+    """A playbook, flow, tool or other named thing in the export."""
+
     name: str
-    """In the agent folder."""
+    """Its name in the agent folder."""
     display_name: str
     id: str
     file: str
-    """In the export."""
     part: Part
 
     @property
@@ -33,7 +32,16 @@ class Resource:
 
 class FileDraft(NamedTuple):
     fields: Json
-    origin: Resource | None
+    origin: Resource | None = None
+
+
+class ToolAction(NamedTuple):
+    """What examples and test cases need to know about an action."""
+
+    name: str
+    arguments: Sequence[str] = ()
+    hidden: Container[str] = ()
+    """The arguments that the session or a credential fills, each as `skeleton` spells it."""
 
 
 class Job:
@@ -53,7 +61,15 @@ class Job:
         self.written: set[str] = set()
         """In lower case, the session parameters that the agent itself sets."""
         self.ids: dict[str, str] = {}
-        """What each id stands for that a client or a webhook may have in its code."""
+        """The Dialogflow ids that a client or webhook may have in its code, each with what it names."""
+        self.actions: dict[str, dict[str, ToolAction]] = {}
+        """The actions of each OpenAPI tool, under every name that an export may call them."""
+        self.bound: dict[str, dict[str, str]] = {}
+        """For each tool, the session parameters that fill its arguments, with their types."""
+        self.redacted: set[str] = set()
+        """The entity types whose values are sensitive."""
+        self.pages: dict[str, Names] = {}
+        """The pages of each flow."""
         self._unread = set(package.files)
         self._parts: dict[str, Part] = {}
         self._folders: dict[str, list[str]] = {}
@@ -95,11 +111,11 @@ class Job:
             found.append(Resource(name, display_name, identifier, file, part))
         return found
 
-    def convert(self, folder: str, resources: list[Resource], how: Callable[[Resource], Json]) -> None:
+    def convert(self, folder: str, resources: list[Resource], how: Callable[["Job", Resource], Json]) -> None:
         outer = self.place
         for resource in resources:
             path = self.place = f"{folder}/{resource.name}.yaml"
-            self.drafts[path] = FileDraft(how(resource), resource)
+            self.drafts[path] = FileDraft(how(self, resource), resource)
         self.place = outer
 
     def by_language(self, folder: str) -> Iterator[tuple[str, Part]]:
@@ -110,14 +126,27 @@ class Job:
         """Empty for the agent's default language."""
         return "" if tag.lower() == self.language else tag.lower()
 
-    def note(self, topic: Topic, message: str) -> None:
-        self.report.add(topic, message, self.place)
+    def warn(self, message: str) -> None:
+        self.report.add(Topic.WARNING, message, self.place)
+
+    def differs(self, message: str) -> None:
+        self.report.add(Topic.CHANGED, message, self.place)
+
+    def needs(self, message: str) -> None:
+        self.report.add(Topic.SUPPLY, message, self.place)
+
+    def unsupported(self, message: str) -> None:
+        self.report.add(Topic.UNSUPPORTED, message, self.place)
 
     def find(self, names: Names, reference: str, consequence: str) -> str:
         """The name that a reference leads to. If there is none, the report says so and this is empty."""
         if reference and (name := names.find(reference)) is None:
-            self.note(Topic.FAULT, f"The {names.kind} `{last_step(reference)}` is missing, so {consequence}")
+            self.warn(f"The {names.kind} `{last_step(reference)}` is missing, so {consequence}")
         return (name or "") if reference else ""
+
+    def has_action(self, tool: str, action: str) -> bool:
+        """Any name will do for a tool that is not OpenAPI, since it has only one action."""
+        return tool not in self.actions or action in self.actions[tool]
 
     def keep_ids(self, folder: str, resources: list[Resource]) -> None:
         """The first playbook and the first flow share an id, so the flow's goes under `flows/ID`."""
@@ -128,12 +157,12 @@ class Job:
     def declare(self, name: str, **fields: Any) -> None:
         self.session[name] = fields | self.session.get(name, {})
 
-    def account_for_the_rest(self) -> None:
+    def report_leftovers(self) -> None:
         for file, part in self._parts.items():
-            self.report.add_remains(remains(part.data), _label(file))
+            self.report.add_leftovers(leftovers(part.data), _label(file))
         for file in sorted(self._unread):
             if file.startswith("generators/"):
-                self.report.add_remains(["generators"], _label("/".join(file.split("/")[:2])))
+                self.report.add_leftovers(["generators"], _label("/".join(file.split("/")[:2])))
             else:
                 self.report.add(Topic.UNSUPPORTED, "Files that were not read", unquote(file))
 

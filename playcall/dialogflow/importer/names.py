@@ -23,18 +23,18 @@ def slug(text: str) -> str:
 
 
 def callable_name(text: str) -> str:
-    """For what the model runs. A name that a model accepts stays as it is."""
+    """The name of a playbook or flow. One that is already a valid function name is kept."""
     return text if _FUNCTION.fullmatch(text) else slug(text)
 
 
 def function_name(text: str) -> str:
-    """For tools, whose names have to be ASCII."""
+    """The name of a tool or webhook, which has to be ASCII."""
     name = re.sub(r"[^A-Za-z0-9_-]+", "_", callable_name(text)).strip("_")
     return f"tool_{name}" if name[:1].isdigit() else name
 
 
 def file_name(text: str) -> str:
-    """Webhooks and clients compare the names of intents, so these change only where a file's cannot be so."""
+    """Webhooks and clients compare the names of intents, so a name is kept if it is a valid file name."""
     return text if re.fullmatch(rf"\w[\w .,&()'+-]{{0,{MAX_NAME - 1}}}(?<![ .])", text) else slug(text)
 
 
@@ -43,7 +43,7 @@ def variable(*words: str) -> str:
 
 
 class Names:
-    """The things of one kind. `taken` may be shared with another kind whose names must differ from these."""
+    """The names given to one kind of resource. Kinds whose names must not clash share `taken`."""
 
     def __init__(self, kind: str, style: Callable[[str], str], taken: set[str] | None = None) -> None:
         self.kind = kind
@@ -55,10 +55,9 @@ class Names:
     def add(self, display_name: str, identifier: str = "") -> str:
         name = wanted = self._style(display_name) or slug(self.kind)
         number = 1
+        is_file = self._style is not str
         # File systems may ignore case.
-        while name.casefold() in self._taken or (
-            self._style is not str and _RESERVED_ON_WINDOWS.fullmatch(name)
-        ):
+        while name.casefold() in self._taken or (is_file and _RESERVED_ON_WINDOWS.fullmatch(name)):
             number += 1
             name = f"{wanted.replace('.', '_')[: MAX_NAME - 6]}_{number}"
         self._taken.add(name.casefold())

@@ -23,18 +23,18 @@ _HOW_TO_EXPORT = (
     "Export the agent again as a JSON package: in the console, choose Export and the data format JSON; "
     "with the API, call ExportAgent with `dataFormat: JSON_PACKAGE`."
 )
-_LITTER = re.compile(r"\.git|\.DS_Store|\._.*|__MACOSX|Thumbs\.db|desktop\.ini")
+_IGNORED = re.compile(r"\.git|\.DS_Store|\._.*|__MACOSX|Thumbs\.db|desktop\.ini")
 _READ = (".json", ".yaml", ".yml")
 
 
 class Package(NamedTuple):
     name: str
-    """Of the zip or folder that holds agent.json."""
+    """The name of the zip or folder that holds agent.json."""
     files: dict[str, bytes]
     """By POSIX path from agent.json's folder. Files of other types than JSON and YAML are listed as empty."""
 
 
-class _Entry(NamedTuple):
+class _Member(NamedTuple):
     open: Callable[[], IO[bytes]]
     regular: bool
 
@@ -71,18 +71,18 @@ def _not_a_zip(source: Path) -> BadInput:
     return BadInput(f"{source} is neither a zip file nor a folder. {_HOW_TO_EXPORT}")
 
 
-def _walk(folder: Path, inside: str = "") -> Iterator[tuple[str, _Entry]]:
+def _walk(folder: Path, inside: str = "") -> Iterator[tuple[str, _Member]]:
     for entry in os.scandir(folder / inside):
-        if _LITTER.fullmatch(entry.name):
+        if _IGNORED.fullmatch(entry.name):
             continue
         path = _checked(inside + entry.name)
         if entry.is_dir(follow_symlinks=False):
             yield from _walk(folder, f"{path}/")
         else:
-            yield path, _Entry(partial(FileIO, entry.path), entry.is_file(follow_symlinks=False))
+            yield path, _Member(partial(FileIO, entry.path), entry.is_file(follow_symlinks=False))
 
 
-def _members(archive: zipfile.ZipFile) -> Iterator[tuple[str, _Entry]]:
+def _members(archive: zipfile.ZipFile) -> Iterator[tuple[str, _Member]]:
     for member in archive.infolist():
         path = _checked(member.filename.replace("\\", "/").removeprefix("./"))
         if member.flag_bits & 1:
@@ -90,8 +90,8 @@ def _members(archive: zipfile.ZipFile) -> Iterator[tuple[str, _Entry]]:
         # The other methods decompress without a bound, however little is asked for.
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise BadInput(f"{archive.filename} has an unusual compression. Unpack it, and name the folder.")
-        if path and not path.endswith("/") and not any(map(_LITTER.fullmatch, path.split("/"))):
-            yield path, _Entry(partial(archive.open, member), not stat.S_ISLNK(member.external_attr >> 16))
+        if path and not path.endswith("/") and not any(map(_IGNORED.fullmatch, path.split("/"))):
+            yield path, _Member(partial(archive.open, member), not stat.S_ISLNK(member.external_attr >> 16))
 
 
 def _checked(path: str) -> str:
@@ -103,8 +103,8 @@ def _checked(path: str) -> str:
     return path
 
 
-def _read(source: Path, listing: Iterator[tuple[str, _Entry]]) -> Package:
-    entries: dict[str, _Entry] = {}
+def _read(source: Path, listing: Iterator[tuple[str, _Member]]) -> Package:
+    entries: dict[str, _Member] = {}
     for path, entry in listing:
         if entries.setdefault(path, entry) is not entry:
             raise BadInput(f"{source} holds {path!r} twice.")
@@ -119,7 +119,7 @@ def _read(source: Path, listing: Iterator[tuple[str, _Entry]]) -> Package:
     return Package(Path(root).name or source.resolve().name.removesuffix(".zip"), files)
 
 
-def _content(path: str, entry: _Entry) -> bytes:
+def _content(path: str, entry: _Member) -> bytes:
     if not path.lower().endswith(_READ):
         return b""
     if not entry.regular:

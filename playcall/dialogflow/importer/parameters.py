@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from playcall.dialogflow.importer.job import Job, Json
-from playcall.dialogflow.importer.parts import Part, inner_json
+from playcall.dialogflow.importer.job import Job
+from playcall.dialogflow.importer.parts import Json, Part, inner_json
 from playcall.dialogflow.importer.report import Topic
 
 RENAMED = {
@@ -15,10 +15,8 @@ RENAMED = {
 }
 """A playbook's parameters cannot have the names that running and finishing it use."""
 
-_TYPES = {name.upper(): name for name in ("string", "number", "boolean", "array", "object")} | {
-    "LIST": "array"
-}
 _KINDS = {str: "string", int: "number", float: "number", bool: "boolean", list: "array", dict: "object"}
+_TYPES = {name.upper(): name for name in _KINDS.values()} | {"LIST": "array"}
 _EMPTY: tuple[Any, ...] = (None, "", [], {})
 
 
@@ -27,22 +25,20 @@ def renamed(side: str, values: Json) -> Json:
 
 
 def signature(job: Job, part: Part) -> dict[str, Json]:
-    """Dialogflow has no required parameters."""
+    """The `inputs` and `outputs`. All are optional, as in Dialogflow."""
     sides: dict[str, Json] = {"inputs": {}, "outputs": {}}
     for side, declared in sides.items():
         for each in part.parts(f"{side.removesuffix('s')}ParameterDefinitions"):
             fields = {"type": each.choice("type", _TYPES, "string")} | _type(job, each.part("typeSchema"))
-            declared[each.text("name")] = fields | {
-                "description": each.text("description").strip(),
-                "required": False,
-            }
+            fields |= {"description": each.text("description").strip(), "required": False}
+            declared[each.text("name")] = fields
     job.written.update(map(str.lower, sides["outputs"]))
     return sides
 
 
 def _type(job: Job, schema: Part) -> Json:
     if schema.take("schemaReference"):
-        job.note(Topic.CHANGED, "A parameter whose type is a tool's schema takes any object")
+        job.differs("A parameter whose type is a tool's schema takes any object")
         return {"type": "object"}
     inline = schema.part("inlineSchema")
     if (kind := inline.choice("type", _TYPES)) is None:
@@ -58,16 +54,16 @@ def fit_types_to_examples(job: Job) -> None:
         for side in RENAMED if path in job.drafts else ():
             for name in use[side].keys() & job.drafts[path].fields[side].keys():
                 shown.setdefault((path, side, name), []).append(use[side])
-    for (path, side, name), holders in sorted(shown.items()):
+    for (path, side, name), uses in sorted(shown.items()):
         declared = job.drafts[path].fields[side][name]
-        for holder in holders:
-            holder[name] = _as_declared(name, holder[name], declared["type"])
-        if _fit(declared, [holder[name] for holder in holders]):
-            job.report.add(Topic.FAULT, f"`{name}` takes the type that it has in the examples", path)
-        for holder in holders:
+        for use in uses:
+            use[name] = _as_declared(name, use[name], declared["type"])
+        if _fit(declared, [use[name] for use in uses]):
+            job.report.add(Topic.WARNING, f"`{name}` takes the type that it has in the examples", path)
+        for use in uses:
             # The console saves a box that was left empty as an empty text, list or object, whatever its type.
-            if holder[name] in _EMPTY and _KINDS.get(type(holder[name])) != declared["type"]:
-                del holder[name]
+            if use[name] in _EMPTY and _KINDS.get(type(use[name])) != declared["type"]:
+                del use[name]
 
 
 def _uses(job: Job) -> Iterator[tuple[str, Json]]:
@@ -95,7 +91,7 @@ def _fit(declared: Json, values: list[Any]) -> bool:
     """Gives a parameter the type that most of its values have. Says whether that changed it."""
     kinds = Counter(_KINDS[type(value)] for value in values if value not in _EMPTY)
     kind = max([declared["type"], *kinds], key=kinds.__getitem__)
-    # One example with the wrong kind of plain value is a slip, not another type.
+    # One example with the wrong kind of plain value is a mistake, not another type.
     changed = kind != declared["type"] and not {kind, declared["type"]} <= {"string", "number", "boolean"}
     if changed:
         declared["type"] = kind

@@ -1,13 +1,15 @@
-"""The export's JSON, read by taking keys out of it. What is left in the end was not imported."""
+"""Reads the export's JSON by removing each key as it is converted, so that what is left can be reported."""
 
 import json
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
-from typing import Any, NoReturn
+from typing import Any
 
 from playcall.core.errors import BadInput, TooLarge
+from playcall.playbooks.tree import walk
 
 MAX_DEPTH = 40
 UNSET: tuple[Any, ...] = (None, "", [], {}, 0)
@@ -15,11 +17,13 @@ UNSET: tuple[Any, ...] = (None, "", [], {}, 0)
 JSON_STRING = r'"(?:[^"\\]|\\.)*+"?'
 _STRING_OR_LAST_COMMA = re.compile(rf"{JSON_STRING}|,(?=\s*[}}\]])")
 
+Json = dict[str, Any]
+
 
 class Part:
-    """An object of the export. A value of an unexpected type is not taken, so it shows in the report."""
+    """A JSON object in the export. A value of an unexpected type stays in it, and so shows in the report."""
 
-    def __init__(self, data: dict[str, Any]) -> None:
+    def __init__(self, data: Json) -> None:
         self.data = data
 
     def __contains__(self, key: str) -> bool:
@@ -38,7 +42,7 @@ class Part:
     def flag(self, key: str) -> bool:
         return bool(self.take(key, bool))
 
-    def choice(self, key: str, meanings: dict[str, Any], default: Any = None) -> Any:
+    def choice(self, key: str, meanings: Json, default: Any = None) -> Any:
         """What an enum's value means, with or without its prefix."""
         given = str(self.data.get(self._key(key))).upper()
         for name, meaning in (meanings | {"UNSPECIFIED": default}).items():
@@ -53,16 +57,15 @@ class Part:
             return [item.replace("\r\n", "\n") for item in self.take(key)]
         return [self.text(key)] if isinstance(value, str) else []
 
-    def part(self, *keys: str) -> "Part":
-        value = self.data.get(self._key(keys[0]))
-        inner = Part(value if isinstance(value, dict) else {})
-        return inner.part(*keys[1:]) if keys[1:] else inner
+    def part(self, key: str) -> "Part":
+        value = self.data.get(self._key(key))
+        return Part(value if isinstance(value, dict) else {})
 
     def parts(self, key: str) -> list["Part"]:
         value = self.data.get(self._key(key))
         return [Part(item) for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
-    def pairs(self, key: str, name: str = "key") -> dict[str, Any]:
+    def pairs(self, key: str, name: str = "key") -> Json:
         """A map, which exports write as an object or as a list of pairs."""
         listed = {each.text(name): each.take("value") for each in self.parts(key)}
         return listed | dict(self.take(key, dict, {}))
@@ -81,16 +84,11 @@ def _snake_case(key: str) -> str:
     return re.sub("[A-Z]", lambda found: f"_{found[0].lower()}", key)
 
 
-def remains(value: Any, path: str = "") -> Iterator[str]:
-    """The dotted path of each value that says something."""
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from remains(item, f"{path}.{key}" if path else key)
-    elif isinstance(value, list):
-        for item in value:
-            yield from remains(item, path)
-    elif value not in UNSET:
-        yield path
+def leftovers(data: Json) -> Iterator[str]:
+    """The dotted path, without list positions, of each value that is set and has not been taken."""
+    for at, value in walk(data):
+        if not isinstance(value, dict | list) and value not in UNSET:
+            yield ".".join(key for key in at if isinstance(key, str))
 
 
 def parse_file(file: str, content: bytes) -> Part:
@@ -101,48 +99,38 @@ def parse_file(file: str, content: bytes) -> Part:
     except UnicodeError:
         raise BadInput(f"{file!r} is not UTF-8 text. Save it as UTF-8, or export the agent again.") from None
     except ValueError as error:
-        raise BadInput(f"{file!r} is not JSON: {error}. Mend it, or export the agent again.") from None
+        raise BadInput(f"{file!r} is not JSON: {error}. Fix it, or export the agent again.") from None
     if not isinstance(data, dict):
-        raise BadInput(f"{file!r} does not hold a JSON object. Mend it, or export the agent again.")
+        raise BadInput(f"{file!r} does not hold a JSON object. Fix it, or export the agent again.")
     return Part(data)
 
 
 def parse_json(content: bytes | str) -> Any:
-    """Raises `ValueError` or `RecursionError` for all that an agent's file could not hold."""
-    data = json.loads(content, object_pairs_hook=_object, parse_constant=_no_number)
-    _validate(data, 0)
+    """Raises `ValueError` or `RecursionError` for JSON that an agent's file could not hold."""
+    data = json.loads(content, object_pairs_hook=_object, parse_constant=_finite, parse_float=_finite)
+    if any(len(at) > MAX_DEPTH for at, _ in walk(data)):
+        raise RecursionError
+    json.dumps(data, ensure_ascii=False).encode()  # Refuses a lone surrogate, which `loads` lets through.
     return data
 
 
 def inner_json(value: Any) -> Any:
-    """The console keeps what was typed into a box, so objects also come as text, perhaps with a last comma."""
+    """Parses JSON that was typed into Dialogflow's console as text, perhaps with a trailing comma."""
     if isinstance(value, str) and value.lstrip().startswith(("{", "[")):
-        try:
+        with suppress(ValueError, RecursionError):
             return parse_json(_STRING_OR_LAST_COMMA.sub(lambda found: found[0].strip(","), value))
-        except (ValueError, RecursionError):
-            pass
     return value
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    data: dict[str, Any] = {}
+def _object(pairs: list[tuple[str, Any]]) -> Json:
+    data: Json = {}
     for key, value in pairs:
         if data.setdefault(key, value) != value:
             raise ValueError(f"the key {key[:60]!r} is given twice")
     return data
 
 
-def _no_number(text: str) -> NoReturn:
-    raise ValueError(f"{text} is not a number")
-
-
-def _validate(value: Any, depth: int) -> None:
-    if depth > MAX_DEPTH:
-        raise RecursionError
-    if isinstance(value, dict | list):
-        for item in (*value, *value.values()) if isinstance(value, dict) else value:
-            _validate(item, depth + 1)
-    elif isinstance(value, str):
-        value.encode()
-    elif isinstance(value, float) and not math.isfinite(value):
-        _no_number(str(value))
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text[:60]} is not a number")
+    return number

@@ -5,13 +5,11 @@ from collections.abc import Iterator
 
 from playcall.authoring.checks.references import MALFORMED
 from playcall.dialogflow.importer.examples import STATES, convert_action, convert_example
-from playcall.dialogflow.importer.job import Job, Json, Resource, last_step
+from playcall.dialogflow.importer.job import Job, Resource, last_step
 from playcall.dialogflow.importer.names import Names, slug
 from playcall.dialogflow.importer.parameters import RENAMED, renamed, signature
-from playcall.dialogflow.importer.parts import Part
-from playcall.dialogflow.importer.report import Topic
+from playcall.dialogflow.importer.parts import Json, Part
 from playcall.dialogflow.importer.responses import condition, response
-from playcall.dialogflow.importer.tools import Tools
 from playcall.playbooks.definitions.playbook import REFERENCE, Reference
 
 _CODE_INTERPRETER = re.compile("(df-)?code-interpreter(-tool)?")
@@ -20,18 +18,19 @@ _STAGES = {
     "pre-action-selection": "before_model",
     "pre-action-execution": "before_action",
 }
+_ENDS_PLAYBOOK = re.compile("complet|playbookOutput", re.IGNORECASE)
 _ANY_REFERENCE = re.compile(f"(?i:{REFERENCE.pattern})|{MALFORMED.pattern}", re.VERBOSE)
 
 
-class Playbooks:
-    def __init__(self, job: Job, tools: Tools, playbooks: list[Resource], start: str) -> None:
-        self._job, self._tools, self._start = job, tools, start
+class PlaybookConverter:
+    def __init__(self, job: Job, playbooks: list[Resource], start: str) -> None:
+        self._job, self._start = job, start
         self._names = {kind.upper(): names for kind, names in job.callable.items()}
         types = {"TASK": "task", "ROUTINE": "routine"}
         self._types = {each.name: each.part.choice("playbookType", types, "task") for each in playbooks}
 
-    def convert(self, playbook: Resource) -> Json:
-        job, part = self._job, playbook.part
+    def convert(self, job: Job, playbook: Resource) -> Json:
+        part = playbook.part
         listed = [
             Reference(kind, name)
             for kind in self._names
@@ -41,9 +40,9 @@ class Playbooks:
         mentioned: list[Reference] = []
         goal, steps = (
             _ANY_REFERENCE.sub(lambda found: self._reference(playbook.name, found, listed, mentioned), text)
-            for text in (_tidy(part.text("goal")), self._instructions(part))
+            for text in (_tidy(part.text("goal")), _instructions(job, part))
         )
-        handlers = [each for handler in part.parts("handlers") if (each := self._handler(handler))]
+        handlers = [each for handler in part.parts("handlers") if (each := _handler(job, handler))]
         for target in dict.fromkeys(_targets(handlers)):
             if target.kind == "TOOL":
                 listed.append(target)
@@ -53,9 +52,9 @@ class Playbooks:
         unmentioned = [each for each in dict.fromkeys(listed) if each not in mentioned]
         for kind, name in unmentioned:
             if kind != "TOOL":
-                job.note(Topic.FAULT, f"`{name}` is listed as a reference, but no step runs it")
+                job.warn(f"`{name}` is listed as a reference, but no step runs it")
         if not goal:
-            job.note(Topic.FAULT, "The playbook has no goal, so its name stands in")
+            job.warn("The playbook has no goal, so its name stands in")
         fields: Json = {
             "goal": goal or playbook.display_name,
             "type": self._types[playbook.name],
@@ -64,35 +63,13 @@ class Playbooks:
             "handlers": handlers,
         }
         examples = job.resources(playbook.folder, "examples/[^/]+", Names("example", slug))
-        job.convert(
-            f"playbooks/{playbook.name}", examples, lambda each: convert_example(job, self._tools, each)
-        )
-        return self._with_signature(fields, part)
-
-    def _with_signature(self, fields: Json, part: Part) -> Json:
-        sides = signature(self._job, part)
-        for side, declared in sides.items():
-            fields[side] = renamed(side, declared)
-            for old in sorted(declared.keys() & RENAMED[side].keys()):
-                new = RENAMED[side][old]
-                self._job.note(Topic.CHANGED, f"`{old}` is a reserved name, so the parameter is now `{new}`")
-                for key in ("goal", "steps") if old not in fields["inputs"] else ():
-                    fields[key] = re.sub(rf"\${old}(?![\w-])", f"${new}", fields[key])
-        return fields
-
-    def _instructions(self, part: Part) -> str:
-        instruction = part.part("instruction")
-        steps, older = ("\n".join(_outline(holder, "")) for holder in (instruction, part))
-        if steps and older and steps != older:
-            self._job.note(
-                Topic.FAULT, "The playbook has two different lists of steps. The newer one is used"
-            )
-        return "\n\n".join(filter(None, [_tidy(instruction.text("guidelines")), steps or older]))
+        job.convert(f"playbooks/{playbook.name}", examples, convert_example)
+        return _with_signature(job, fields, part)
 
     def _find(self, kind: str, reference: str) -> str:
         names = self._names[kind]
         if kind == "TOOL" and _CODE_INTERPRETER.fullmatch(last_step(reference)) and not names.find(reference):
-            self._job.note(Topic.UNSUPPORTED, "The code interpreter")
+            self._job.unsupported("The code interpreter")
             return ""
         return self._job.find(names, reference, "it is not offered")
 
@@ -109,46 +86,61 @@ class Playbooks:
         name = self._find(kind, written)
         returns = self._types[caller] == "task" and caller != self._start
         if kind == "PLAYBOOK" and returns and self._types.get(name) == "routine":
-            self._job.note(Topic.FAULT, f"A task cannot run the routine `{name}`, so it is not offered")
+            self._job.warn(f"A task cannot run the routine `{name}`, so it is not offered")
         elif name:
             mentioned.append(Reference(kind, name))
             return f"${{{kind}: {name}}}"
         return f'the {kind.lower()} "{last_step(written)}" (not available)'
 
-    def _handler(self, handler: Part) -> Json | None:
-        job = self._job
-        rule = handler.part("eventHandler" if "eventHandler" in handler else "lifecycleHandler")
-        event, stage = rule.text("event"), rule.text("lifecycleStage")
-        trigger = "no_input" if event.startswith("sys.no-input") else _STAGES.get(stage)
-        if not (event or trigger):
-            job.note(Topic.UNSUPPORTED, f"A handler for the stage `{stage}` is left out")
-            handler.data.clear()
-            return None
-        fulfillment = rule.part("fulfillment")
-        fields = response(job, fulfillment) | ({"trigger": trigger} if trigger else {"event": event})
-        ending = {"finish": "ESCALATED"} if fields.pop("handoff", None) else None
-        then = self._next_action(fulfillment.part("nextActionOverride")) or ending
-        return fields | {"when": condition(job, rule.text("condition")), "then": then}
 
-    def _next_action(self, override: Part) -> Json | None:
-        if ending := next(
-            (key for key in override.data if re.search("(?i)complet|playbookOutput", key)), None
-        ):
-            states = (override.part(ending).choice(key, STATES) for key in ("state", "playbookState"))
-            return {"finish": next(filter(None, states), "OK")}
-        action = convert_action(self._job, self._tools, override) if override.data else None
-        for kind, use in (action or {}).items():
-            if kind not in self._job.callable or not self._job.callable[kind].has(use["name"]):
-                self._job.note(Topic.FAULT, "A handler's next action cannot be run, and is left out")
-            elif kind != "tool":
-                return {
-                    kind: use["name"],
-                    "parameters": use["inputs"],
-                    "summary": use.get("input_summary", ""),
-                }
-            elif self._tools.offers(use["name"], use["action"]):
-                return {"tool": {key: use[key] for key in ("name", "action", "input")}}
+def _with_signature(job: Job, fields: Json, part: Part) -> Json:
+    sides = signature(job, part)
+    for side, declared in sides.items():
+        fields[side] = renamed(side, declared)
+        for old in sorted(declared.keys() & RENAMED[side].keys()):
+            new = RENAMED[side][old]
+            job.differs(f"`{old}` is a reserved name, so the parameter is now `{new}`")
+            for key in ("goal", "steps") if old not in fields["inputs"] else ():
+                fields[key] = re.sub(rf"\${old}(?![\w-])", f"${new}", fields[key])
+    return fields
+
+
+def _instructions(job: Job, part: Part) -> str:
+    instruction = part.part("instruction")
+    steps, older = ("\n".join(_outline(parent, "")) for parent in (instruction, part))
+    if steps and older and steps != older:
+        job.warn("The playbook has two different lists of steps. The newer one is used")
+    return "\n\n".join(filter(None, [_tidy(instruction.text("guidelines")), steps or older]))
+
+
+def _handler(job: Job, handler: Part) -> Json | None:
+    rule = handler.part("eventHandler" if "eventHandler" in handler else "lifecycleHandler")
+    event, stage = rule.text("event"), rule.text("lifecycleStage")
+    trigger = "no_input" if event.startswith("sys.no-input") else _STAGES.get(stage)
+    if not (event or trigger):
+        job.unsupported(f"A handler for the stage `{stage}` is left out")
+        handler.data.clear()
         return None
+    fulfillment = rule.part("fulfillment")
+    fields = response(job, fulfillment) | ({"trigger": trigger} if trigger else {"event": event})
+    ending = {"finish": "ESCALATED"} if fields.pop("handoff", None) else None
+    then = _next_action(job, fulfillment.part("nextActionOverride")) or ending
+    return fields | {"when": condition(job, rule.text("condition")), "then": then}
+
+
+def _next_action(job: Job, override: Part) -> Json | None:
+    for ending in filter(_ENDS_PLAYBOOK.search, override.data):
+        states = (override.part(ending).choice(key, STATES) for key in ("state", "playbookState"))
+        return {"finish": next(filter(None, states), "OK")}
+    action = convert_action(job, override) if override.data else None
+    for kind, use in (action or {}).items():
+        if kind not in job.callable or not job.callable[kind].has(use["name"]):
+            job.warn("A handler's next action cannot be run, and is left out")
+        elif kind != "tool":
+            return {kind: use["name"], "parameters": use["inputs"], "summary": use.get("input_summary", "")}
+        elif job.has_action(use["name"], use["action"]):
+            return {"tool": {key: use[key] for key in ("name", "action", "input")}}
+    return None
 
 
 def _targets(handlers: list[Json]) -> Iterator[Reference]:
@@ -157,8 +149,8 @@ def _targets(handlers: list[Json]) -> Iterator[Reference]:
             yield Reference(kind.upper(), then[kind]["name"] if kind == "tool" else then[kind])
 
 
-def _outline(holder: Part, indent: str) -> Iterator[str]:
-    for step in holder.parts("steps"):
+def _outline(parent: Part, indent: str) -> Iterator[str]:
+    for step in parent.parts("steps"):
         first, *rest = _tidy(step.text("text")).split("\n")
         yield f"{indent}- {first.removeprefix('- ')}".rstrip()
         yield from (f"{indent}  {line}".rstrip() for line in rest)

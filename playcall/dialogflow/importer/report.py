@@ -1,4 +1,4 @@
-"""What an import has to tell the agent's owner."""
+"""The report of an import: what the agent's owner must supply, what differs, and what was left out."""
 
 import re
 from collections.abc import Iterable
@@ -11,11 +11,11 @@ _SHOWN = 6
 
 
 class Topic(Enum):
-    ERROR = "Mend before the agent can run"
+    ERROR = "Fix before the agent can run"
     SUPPLY = "You must supply"
     UNSUPPORTED = "Not supported"
     CHANGED = "Works differently"
-    FAULT = "Warnings about the export"
+    WARNING = "Warnings about the export"
 
 
 _BOOKKEEPING = re.compile(
@@ -25,7 +25,7 @@ _BOOKKEEPING = re.compile(
     r"|satisfiesPz[is]|locked)(\.|$)|advancedSettings\.enabled$|trainingPhrases\.(id|parts\.auto)$"
     r"|(Routes|Handlers)\.name$|fallbackSettings\.selectedPrompt$"
 )
-"""Ids, times, counts, copies of what is imported from elsewhere, and the tuning of Google's own classifier."""
+"""Keys not worth reporting: ids, times, counts, duplicates of imported data, and Google's classifier tuning."""
 
 _FEATURES = {
     "Speech and telephony settings": (
@@ -63,8 +63,8 @@ class ImportReport:
     def add(self, topic: Topic, message: str, place: str = "") -> None:
         self._notes[topic].setdefault(message, {})[place] = None
 
-    def add_remains(self, paths: Iterable[str], file: str) -> None:
-        """Names keys and never their values, which might be secret."""
+    def add_leftovers(self, paths: Iterable[str], file: str) -> None:
+        """Reports the keys that were not imported. Their values might be secret, so they are never shown."""
         for path in paths:
             if not _BOOKKEEPING.search(path):
                 features = (name for name, keys in _FEATURES.items() if re.search(keys, path, re.IGNORECASE))

@@ -3,11 +3,10 @@
 import re
 from typing import Any
 
-from playcall.authoring.checks.flows import check_condition, check_templates
+from playcall.authoring.checks.scopes import check_condition, check_templates
 from playcall.core.expressions.syntax import ExpressionError, bracketed
-from playcall.dialogflow.importer.job import Job, Json
-from playcall.dialogflow.importer.parts import Part, remains
-from playcall.dialogflow.importer.report import Topic
+from playcall.dialogflow.importer.job import Job
+from playcall.dialogflow.importer.parts import Json, Part, leftovers
 
 NEVER = "false"
 FOUND = "$flow.found"
@@ -18,7 +17,7 @@ _NO_COUNTERPART = re.compile(r"\$request\.(?!session-id|language|payload|user-ut
 
 
 def condition(job: Job, source: str) -> str:
-    """One that cannot be read never holds."""
+    """A condition that cannot be parsed becomes `false`."""
     source = source.strip()
     if source.lower() in ("", "true"):
         return "true"
@@ -28,22 +27,22 @@ def condition(job: Job, source: str) -> str:
     except ExpressionError as error:
         problem = str(error)
     if problem:
-        job.note(Topic.FAULT, f"The condition `{source[:200]}` is written as `false`: {problem.rstrip('.')}")
+        job.warn(f"The condition `{source[:200]}` is written as `false`: {problem.rstrip('.')}")
     _note_missing_values(job, source)
     return NEVER if problem else source
 
 
 def response(job: Job, fulfillment: Part) -> Json:
-    """`set`, `say` and perhaps `handoff`."""
+    """A fulfillment's `set`, `say` and, if it has one, `handoff`."""
     presets: Json = {}
     for preset in fulfillment.parts("setParameterActions"):
         name, value = preset.text("parameter").removeprefix("$session.params."), preset.take("value")
         if name in presets:
-            job.note(Topic.FAULT, f"`{name}` is set twice in one fulfillment, and only the last is kept")
+            job.warn(f"`{name}` is set twice in one fulfillment, and only the last is kept")
             del presets[name]
         if "$" in name.removeprefix("$flow.") or not name:
-            job.note(Topic.FAULT, f"`{name}` is no parameter's name, so it is not set")
-        elif _readable(job, value):
+            job.warn(f"`{name}` is no parameter's name, so it is not set")
+        elif _is_valid_template(job, value):
             presets[name] = value
     job.written.update(map(str.lower, presets))
     fields: Json = {"set": presets}
@@ -54,9 +53,8 @@ def response(job: Job, fulfillment: Part) -> Json:
         else:
             message.take("languageCode")
             metadata = Part(handoff).take("metadata", dict)
-            said += (
-                [{"payload": {"liveAgentHandoff": metadata}}] if metadata and "handoff" not in fields else []
-            )
+            if metadata and "handoff" not in fields:
+                said.append({"payload": {"liveAgentHandoff": metadata}})
             fields["handoff"] = "true"
     cases = [_cases(job, each) for each in fulfillment.parts("conditionalCases")]
     return fields | {"say": said + [each for each in cases if each["cases"]]}
@@ -66,19 +64,19 @@ def _message(job: Job, message: Part) -> list[Json]:
     language = {"language": job.other_language(message.text("languageCode"))}
     message.take("responseType")
     if channel := message.text("channel"):
-        job.note(Topic.UNSUPPORTED, f"Messages for the channel `{channel}` alone are left out")
+        job.unsupported(f"Messages for the channel `{channel}` alone are left out")
         message.data.clear()
     if "text" in message:
         written = message.part("text").texts("text") or message.texts("text")
         texts = [_KNOWLEDGE_ANSWER.sub(f"{FOUND}.answer", text) for text in written if text.strip()]
         if any("<speak>" in text for text in texts):
-            job.note(Topic.CHANGED, "SSML in a message reaches the client as it is written")
-        texts = [text for text in texts if _readable(job, text)]
+            job.differs("SSML in a message reaches the client as it is written")
+        texts = [text for text in texts if _is_valid_template(job, text)]
         return [language | {"text": texts}] if texts else []
     if (payload := message.take("payload", dict)) is not None:
-        return [language | {"payload": payload}] if payload and _readable(job, payload) else []
-    if not any(remains(message.data)):
-        # Here an empty object says something by being there.
+        return [language | {"payload": payload}] if payload and _is_valid_template(job, payload) else []
+    if not any(leftovers(message.data)):
+        # An empty object, such as `endInteraction: {}`, is a message too, so have the report list it.
         message.data.update(dict.fromkeys(message.data, True))
     return []
 
@@ -95,13 +93,13 @@ def _cases(job: Job, cases: Part) -> Json:
     return {"cases": converted, "language": language}
 
 
-def _readable(job: Job, template: Any) -> bool:
+def _is_valid_template(job: Job, template: Any) -> bool:
     _note_missing_values(job, str(template))
     if problem := next(check_templates((), template), None):
-        job.note(Topic.FAULT, f"`{str(template)[:200]}` is left out: {problem.message.rstrip('.')}")
+        job.warn(f"`{str(template)[:200]}` is left out: {problem.message.rstrip('.')}")
     return problem is None
 
 
 def _note_missing_values(job: Job, text: str) -> None:
     for reference in _NO_COUNTERPART.findall(text):
-        job.note(Topic.UNSUPPORTED, f"`{reference}` never has a value")
+        job.unsupported(f"`{reference}` never has a value")

@@ -5,8 +5,8 @@ import re
 
 from playcall.core.expressions.syntax import STEPS
 from playcall.dialogflow.importer.credentials import TAKEN_OUT
-from playcall.dialogflow.importer.job import Job, Json, Resource
-from playcall.dialogflow.importer.parts import JSON_STRING, Part, inner_json
+from playcall.dialogflow.importer.job import Job, Resource
+from playcall.dialogflow.importer.parts import JSON_STRING, Json, Part, inner_json
 from playcall.dialogflow.importer.report import Topic
 
 _METHODS = {method: method for method in ("GET", "POST", "PUT", "PATCH", "DELETE")}
@@ -15,9 +15,8 @@ _STRING_OR_REFERENCE = re.compile(rf"{JSON_STRING}|(\$[\w-]+{STEPS})")
 
 def convert_webhook(job: Job, webhook: Resource) -> Json:
     part, name, credentials = webhook.part, webhook.name, job.credentials
-    service = (part.part("serviceDirectory") if "serviceDirectory" in part else part).part(
-        "genericWebService"
-    )
+    parent = part.part("serviceDirectory") if "serviceDirectory" in part else part
+    service = parent.part("genericWebService")
     url, login = credentials.without_login(name, service.text("uri").strip())
     fields: Json = {"disabled": part.flag("disabled"), "timeout": part.seconds("timeout") or 5}
     method = service.choice("httpMethod", _METHODS, "POST")
@@ -32,9 +31,8 @@ def convert_webhook(job: Job, webhook: Resource) -> Json:
         job.report.add(Topic.CHANGED, message, name)
     usable = not credentials.is_private(url) and re.match(r"https?://[^/\s$]+(/|$)", url)
     what = "the URL, up to its first reference," if fields.get("flexible", {}).get("path") else "the URL"
-    headers = dict.fromkeys(service.pairs("secretVersionsForRequestHeaders"), "") | service.pairs(
-        "requestHeaders"
-    )
+    headers = dict.fromkeys(service.pairs("secretVersionsForRequestHeaders"), "")
+    headers |= service.pairs("requestHeaders")
     username, password = service.text("username"), service.text("password")
     if service.text("secretVersionForUsernamePassword") or username or password:
         login = credentials.basic(name, username, password)
@@ -43,7 +41,7 @@ def convert_webhook(job: Job, webhook: Resource) -> Json:
     # Google sends its own token only where nothing else fills the Authorization header.
     if login or "authorization" in map(str.lower, headers):
         service.take("serviceAgentAuth")
-    return fields | {"auth": credentials.shared_kinds(name, service, service) or login}
+    return fields | {"auth": credentials.common_auth(name, service, service) or login}
 
 
 def _split(url: str) -> tuple[str, str]:
@@ -51,9 +49,8 @@ def _split(url: str) -> tuple[str, str]:
     address, _, query = url.partition("?")
     found = re.fullmatch(r"(\w+://[^/]*(?:/[^/$]*(?=/|$))*)(.*)", address)
     base, path = found.groups() if found else (address, "")
-    fixed, varying = (
-        "&".join(p for p in query.split("&") if p and ("$" in p) == side) for side in (False, True)
-    )
+    fixed = "&".join(pair for pair in query.split("&") if pair and "$" not in pair)
+    varying = "&".join(pair for pair in query.split("&") if "$" in pair)
     return base + (fixed and f"?{fixed}"), path + (varying and f"?{varying}")
 
 
@@ -61,12 +58,11 @@ def _body(job: Job, service: Part) -> object:
     """Dialogflow fills references in before it reads the JSON, so they may stand without quotes."""
     if not (text := service.text("requestBody").strip()):
         return None
-    body = inner_json(
-        _STRING_OR_REFERENCE.sub(lambda found: json.dumps(found[1]) if found[1] else found[0], text)
-    )
+    quoted = _STRING_OR_REFERENCE.sub(lambda found: json.dumps(found[1]) if found[1] else found[0], text)
+    body = inner_json(quoted)
     if isinstance(body, str):
-        job.note(Topic.SUPPLY, "The request's `body`, since the export's is not JSON")
+        job.needs("The request's `body`, since the export's is not JSON")
         return None
     if (clean := job.credentials.without_named(body)) != body:
-        job.note(Topic.SUPPLY, TAKEN_OUT)
+        job.needs(TAKEN_OUT)
     return clean

@@ -1,4 +1,4 @@
-"""Finding one's way around a flow's definition: what is in scope on a page, and in which order."""
+"""Addresses inside a flow's definition, and the routes that are in scope on a page, in order."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,6 +7,7 @@ from playcall.playbooks.definitions.base import Definition
 from playcall.playbooks.definitions.flow import Fulfillment, Page, Route
 from playcall.playbooks.flows.records import Address
 from playcall.playbooks.release import Release
+from playcall.playbooks.tree import find_all
 
 
 def fetch(release: Release, at: Address) -> Any:
@@ -28,38 +29,28 @@ def group_address(release: Release, flow: str, group: str) -> Address:
 def routes_of(release: Release, flow: str, page: str) -> Iterator[tuple[Address, Route]]:
     """The page's own routes, then those of its groups."""
     at = page_address(flow, page)
-    for holder in (at, *(group_address(release, flow, group) for group in fetch(release, at).include)):
-        for index, route in enumerate(fetch(release, holder).routes):
-            yield (*holder, "routes", index), route
+    for owner in (at, *(group_address(release, flow, group) for group in fetch(release, at).include)):
+        for index, route in enumerate(fetch(release, owner).routes):
+            yield (*owner, "routes", index), route
 
 
 def intent_routes(release: Release, flow: str, page: str) -> list[tuple[Address, Route]]:
-    """The page's, then the flow's."""
+    """The routes that have an intent: the page's, then the flow's."""
     pages = dict.fromkeys([page, ""])
     return [(at, route) for name in pages for at, route in routes_of(release, flow, name) if route.intent]
 
 
-def fulfillments_of(page: Page, at: Address) -> Iterator[tuple[Address, Fulfillment]]:
-    """All that is written on the page itself."""
-    yield (*at, "entry"), page.entry
-    for name, field in page.form.items():
-        yield (*at, "form", name, "ask"), field.ask
-        for event, handler in field.events.items():
-            yield (*at, "form", name, "events", event), handler
-    for index, route in enumerate(page.routes):
-        yield (*at, "routes", index), route
-    for event, handler in page.events.items():
-        yield (*at, "events", event), handler
+def pages_of(release: Release, flow: str) -> dict[Address, Page]:
+    """The start page first."""
+    pages = {"": release.flows[flow], **release.flows[flow].pages}
+    return {page_address(flow, name): page for name, page in pages.items()}
 
 
 def everything_in(release: Release, flow: str) -> Iterator[tuple[Address, Fulfillment]]:
-    """Every fulfillment that a flow can run, those of the agent's route groups included."""
+    """Every fulfillment that a flow can run, with those in the agent's route groups that it includes."""
     definition = release.flows[flow]
-    groups = dict.fromkeys(definition.route_groups)
-    for name, page in {"": definition, **definition.pages}.items():
-        yield from fulfillments_of(page, page_address(flow, name))
-        groups |= dict.fromkeys(group for group in page.include if group in release.route_groups)
-    for group in groups:
-        at = group_address(release, flow, group)
-        for index, route in enumerate(fetch(release, at).routes):
-            yield (*at, "routes", index), route
+    included = dict.fromkeys(group for page in pages_of(release, flow).values() for group in page.include)
+    yield from find_all(Fulfillment, definition, ("flows", flow))
+    for group in included:
+        if group not in definition.route_groups:
+            yield from find_all(Fulfillment, release.route_groups.get(group), ("route_groups", group))

@@ -1,10 +1,9 @@
-"""A route's condition, parsed beforehand: a workflow loads no parser."""
+"""A queue route's condition, stored already parsed so that workflow code needs no parser."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from playcall.core.expressions.functions import FUNCTIONS
 from playcall.core.expressions.language import evaluate
 from playcall.core.expressions.syntax import Constant, Lookup, Node, Operation, lookup_of, parse
 from playcall.core.expressions.values import Scope, Undecided
@@ -35,15 +34,9 @@ class Condition(Record, frozen=True, kw_only=True):
         except Undecided:
             return False
 
-    def functions(self) -> Iterator[str]:
-        if self.operator in FUNCTIONS:
-            yield self.operator
-        for operand in self.operands:
-            yield from operand.functions()
-
 
 class _OrNull(dict[str, Any]):
-    """So that a route can ask whether a parameter is null."""
+    """Treats a missing name as null, so that a route can test for null."""
 
     def __contains__(self, name: object) -> bool:
         return True
