@@ -30,18 +30,16 @@ def finish_examples(playbook: str, drafts: list[ExampleDraft], payloads: Payload
 
 
 def _unique_names(drafts: list[ExampleDraft]) -> list[str]:
+    """A repeated name gets a number, as in `refund (2)`."""
     wanted = [draft.example.name.strip() or draft.default_name for draft in drafts]
     taken = set(wanted)
     uses = Counter[str]()
     names = []
     for name in wanted:
         uses[name] += 1
-        unique = name
-        if uses[name] > 1:
-            while (unique := f"{name} ({uses[name]})") in taken:
-                uses[name] += 1
-            taken.add(unique)
-        names.append(unique)
+        while uses[name] > 1 and f"{name} ({uses[name]})" in taken:
+            uses[name] += 1
+        names.append(f"{name} ({uses[name]})" if uses[name] > 1 else name)
     return names
 
 

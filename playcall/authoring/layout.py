@@ -69,8 +69,7 @@ class Layout:
         for path in self._entries(folder.name):
             if not path.is_dir():
                 yield from self._wrong_suffix(path, used)
-                continue
-            if folder.name == "playbooks" and path.name in playbooks:
+            elif folder.name == "playbooks" and path.name in playbooks:
                 for each in self._entries(self._relative(path)):
                     if each.is_dir():
                         yield self._unread(each, f"Move its examples up into playbooks/{path.name}/.")

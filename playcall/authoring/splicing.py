@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
+from itertools import takewhile
 from typing import NamedTuple
 
 import yaml
@@ -16,7 +17,7 @@ from playcall.authoring.writing import Dumper
 
 _NO_DATA = re.compile(r"\s*(#.*)?$|(---|\.\.\.)\s*(#.*)?$|%")
 _ITEM = re.compile(r" *-(?= |$)")
-_KEY = re.compile(r""" *("[^"]*"|'[^']*'|[^\s"'{\[|>&*!#][^#]*?) *:(?= |$)""")
+_KEY = re.compile(r""" *(?!-(?: |$))("[^"]*"|'[^']*'|[^\s"'{\[|>&*!#][^#]*?) *:(?= |$)""")
 _WORD = re.compile(r"[\w.+-]+")
 """A scalar that needs no quotes, even inside brackets."""
 _COMMENT = re.compile(r"(?:^|(?<=\s))#.*", re.MULTILINE)
@@ -87,10 +88,6 @@ def _merge_keys(block: _Collection, old: yaml.Node, new: yaml.Node) -> Iterator[
     was = {key.value: value for key, value in old.value}
     now = {key.value: (key, value) for key, value in new.value}
     written = {_key_of(entry): entry for entry in block.entries}
-
-    def rewritten(name: str) -> list[str]:
-        return _written(yaml.MappingNode(new.tag, [now[name]], flow_style=False), block.indent)
-
     for name in now:  # A new key goes before the first of those that follow it.
         if name not in written and _value(was.get(name)) != _value(now[name][1]):
             following = list(now)[list(now).index(name) :]
@@ -107,12 +104,17 @@ def _merge_keys(block: _Collection, old: yaml.Node, new: yaml.Node) -> Iterator[
         elif _opens_block(entry) and (inner := _merge(entry.lines[1:], was.get(name), now[name][1])):
             yield _Entry(entry.above, [entry.lines[0], *inner])
         else:
-            yield _replaced(entry, rewritten(name), block.indent)
+            yield _replaced(entry, yaml.MappingNode(new.tag, [now[name]], flow_style=False), block.indent)
 
 
 def _merge_items(block: _Collection, old: yaml.Node, new: yaml.Node) -> Iterator[_Entry]:
     sources = _sources(old.value, new.value)
-    yield from (_removed(entry) for at, entry in enumerate(block.entries[:1]) if at not in sources)
+
+    def removed_from(start: int) -> Iterator[_Entry]:
+        gone = takewhile(lambda at: at not in sources, range(start, len(old.value)))
+        return (_removed(block.entries[at]) for at in gone)
+
+    yield from removed_from(0)
     for item, source in zip(new.value, sources, strict=True):
         entry = _Entry([], []) if source is None else block.entries[source]
         if source is not None and _value(old.value[source]) == _value(item):
@@ -122,15 +124,9 @@ def _merge_items(block: _Collection, old: yaml.Node, new: yaml.Node) -> Iterator
             dashed = f"{' ' * block.indent}-{inner[first][block.indent + 1 :]}"
             yield _Entry(entry.above + list(filter(str.strip, inner[:first])), [dashed, *inner[first + 1 :]])
         else:
-            lines = _written(yaml.SequenceNode(new.tag, [item], flow_style=False), block.indent)
-            yield _replaced(entry, lines, block.indent)
-        following = len(old.value) if source is None else source + 1
-        while following < len(old.value) and following not in sources:
-            yield _removed(block.entries[following])
-            following += 1
-    if 0 not in sources:  # The loop above skipped the removed items that come before the first kept one.
-        kept = min((source for source in sources if source is not None), default=len(old.value))
-        yield from map(_removed, block.entries[1:kept])
+            yield _replaced(entry, yaml.SequenceNode(new.tag, [item], flow_style=False), block.indent)
+        if source is not None:
+            yield from removed_from(source + 1)
 
 
 def _sources(old: list[yaml.Node], new: list[yaml.Node]) -> list[int | None]:
@@ -150,7 +146,7 @@ def _sources(old: list[yaml.Node], new: list[yaml.Node]) -> list[int | None]:
 
 def _features(node: yaml.Node) -> set[Hashable]:
     pairs = node.value if isinstance(node, yaml.MappingNode) else ()
-    return {trait for key, value in pairs for trait in (key.value, (key.value, _value(value)))}
+    return {feature for key, value in pairs for feature in (key.value, (key.value, _value(value)))}
 
 
 def _value(node: yaml.Node | None) -> Hashable:
@@ -171,15 +167,11 @@ def _split(lines: list[str]) -> _Collection | None:
     for line in lines:
         if _NO_DATA.match(line) and (not entries or not line.strip() or _indent(line) <= indent):
             between.append(line)
-        elif _indent(line) == indent and (_ITEM.match(line) if is_list else _is_key(line)):
+        elif _indent(line) == indent and (_ITEM if is_list else _KEY).match(line):
             entries.append(_Entry(_drain(between), [line]))
         else:
             entries[-1].lines.extend([*_drain(between), line])
     return _Collection(is_list, indent, entries, between)
-
-
-def _is_key(line: str) -> bool:
-    return bool(_KEY.match(line)) and not _ITEM.match(line)
 
 
 def _key_of(entry: _Entry) -> str:
@@ -200,9 +192,9 @@ def _removed(entry: _Entry) -> _Entry:
     return _Entry(entry.above if any(map(str.strip, entry.above)) else [], [])
 
 
-def _replaced(entry: _Entry, lines: list[str], indent: int) -> _Entry:
-    """The entry with new lines. A comment on its first line stays there, and those on later lines move above it."""
-    above = list(entry.above)
+def _replaced(entry: _Entry, node: yaml.Node, indent: int) -> _Entry:
+    """The entry rewritten as `node`. A comment on its first line stays, and those on later lines move above it."""
+    above, lines = list(entry.above), _written(node, indent)
     for line, comment in _comments(entry.lines):
         if line == 0:
             lines = [f"{lines[0]}  {comment}", *lines[1:]]

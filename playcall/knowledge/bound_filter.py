@@ -2,13 +2,22 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 from playcall.core.errors import DefinitionError
 from playcall.core.languages import base_of, plain_tag
 from playcall.knowledge.documents import Document
 from playcall.playbooks.definitions.knowledge import DataStoreTool
-from playcall.playbooks.filters import AnyOf, Between, Filter, measure, parse_filter, tests_of, variables_of
+from playcall.playbooks.filters import (
+    AnyOf,
+    Between,
+    Filter,
+    filter_error,
+    measure,
+    parse_filter,
+    tests_of,
+    variables_of,
+)
+from playcall.playbooks.tree import value_at
 from playcall.tools.protocol import CallContext, ToolError
 
 LANGUAGE = "conversation.language"
@@ -25,39 +34,30 @@ def bound_tests(text: str) -> list[tuple[AnyOf | Between, bool]]:
 
 
 def doubts(text: str, documents: list[Document]) -> Iterator[DefinitionError]:
-    """Holds a filter against the documents. Raises where it cannot work, and yields warnings."""
+    """Checks a filter against the documents' metadata. Raises if it cannot work, and yields warnings."""
     for test, negated in bound_tests(text):
-        holders: dict[str, Document] = {}
+        by_value: dict[str, Document] = {}
         lacking = []
         for document in documents:
             found = [texts for name, texts in document.metadata.items() if name.lower() == test.field.lower()]
-            holders |= {value: document for texts in found for value in texts}
+            by_value |= {value: document for texts in found for value in texts}
             if not found:
                 lacking.append(document)
         add = f"Add {test.field} to the metadata."
-        if not holders:
-            raise _fault(f"no document has the field {test.field}, which the filter tests", add)
+        if not by_value:
+            raise filter_error(f"no document has the field {test.field}, which the filter tests", add)
         if lacking and not negated:
-            yield _fault(
-                f"{lacking[0]} has no {test.field}, so the filter may hide it ({len(lacking)} in all)", add
-            )
+            message = f"{lacking[0]} has no {test.field}, so the filter may hide it ({len(lacking)} in all)"
+            yield filter_error(message, add)
         spellings: dict[str, str] = {}
-        for value, document in holders.items():
+        for value, document in by_value.items():
             if isinstance(test, Between):
                 if math.isnan(measure(value, "number")) and math.isnan(measure(value, "date")):
-                    raise _fault(
-                        f"the filter compares {test.field}, which is {value!r} in {document}",
-                        "Write numbers as 1200.5 and dates as 2025-03-31.",
-                    )
+                    message = f"the filter compares {test.field}, which is {value!r} in {document}"
+                    raise filter_error(message, "Write numbers as 1200.5 and dates as 2025-03-31.")
             elif (other := spellings.setdefault(value.casefold(), value)) != value:
-                yield _fault(
-                    f"{test.field} is {value!r} in {document} and {other!r} elsewhere",
-                    "Filters match exactly, so spell it one way.",
-                )
-
-
-def _fault(message: str, mend: str) -> DefinitionError:
-    return DefinitionError(message, mend=mend, at=("filter",))
+                message = f"{test.field} is {value!r} in {document} and {other!r} elsewhere"
+                yield filter_error(message, "Filters match exactly, so spell it one way.")
 
 
 def bound_filter(definition: DataStoreTool, context: CallContext) -> Filter:
@@ -65,9 +65,7 @@ def bound_filter(definition: DataStoreTool, context: CallContext) -> Filter:
         if name == LANGUAGE:
             return [context.language, plain_tag(context.language), base_of(context.language)]
         keys = name.split(".")
-        value: Any = dict(context.parameters)
-        for key in keys:
-            value = value.get(key) if isinstance(value, dict) else None
+        value = value_at(dict(context.parameters), keys)
         items = value if isinstance(value, list) else [value]
         if not items or not all(isinstance(item, str | int | float) and str(item).strip() for item in items):
             raise ToolError(f"No search was made: the session parameter {name} has no usable value.")

@@ -28,7 +28,7 @@ class _Column:
         return self._measures[scale]
 
 
-class Columns:
+class MetadataColumns:
     def __init__(self, metadata: Sequence[Metadata]) -> None:
         self._size = len(metadata)
         found: dict[str, tuple[dict[str, int], list[int], list[int]]] = {}
@@ -40,14 +40,12 @@ class Columns:
                     values.append(codes.setdefault(text, len(codes)))
         self._columns = {name: _Column(a, np.array(b), np.array(c)) for name, (a, b, c) in found.items()}
 
-    def fault(self, test: AnyOf | Between) -> str:
-        """Why the test cannot be decided, if it cannot. Names no value, since the reader may be a model."""
+    def why_undecidable(self, test: AnyOf | Between) -> str:
+        """Empty if the test can be made. The reason quotes no value, since it may go to the model."""
         if test.field not in self:
             return f"no document has the field {test.field}"
-        if (
-            isinstance(test, Between)
-            and np.isnan(self._columns[test.field.lower()].measures(test.scale)).any()
-        ):
+        column = self._columns[test.field.lower()]
+        if isinstance(test, Between) and np.isnan(column.measures(test.scale)).any():
             return f"the field {test.field} is not a {test.scale} in every document"
         return ""
 
@@ -55,7 +53,7 @@ class Columns:
         return name.lower() in self._columns
 
     def matching(self, node: Filter) -> NDArray[np.bool_]:
-        """For each document, whether it passes. None of the filter's tests may have a `fault`."""
+        """For each document, whether it passes. Each of the filter's tests must be decidable."""
         if isinstance(node, Near):
             return self._near(node)
         if not isinstance(node, AnyOf | Between):

@@ -1,4 +1,4 @@
-"""Files read into documents with metadata. This is the quick half of reading, which `check` does too."""
+"""Reads files into documents with metadata. `check` does this too, but does not cut them into passages."""
 
 import csv
 import io
@@ -41,15 +41,15 @@ class Document:
         return next((self.metadata[name][0] for name in names if name in self.metadata), "")
 
 
-def _fault(where: str, message: str, mend: str) -> DefinitionError:
-    return DefinitionError(f"{where} {message}", mend=mend, at=("documents",))
+def _error(where: str, message: str, fix: str) -> DefinitionError:
+    return DefinitionError(f"{where} {message}", mend=fix, at=("documents",))
 
 
 def _text(path: str, data: bytes) -> str:
     try:
         return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
     except UnicodeError:
-        raise _fault(path, "is not UTF-8 text", "Save it as UTF-8 (in Excel, as CSV UTF-8).") from None
+        raise _error(path, "is not UTF-8 text", "Save it as UTF-8 (in Excel, as CSV UTF-8).") from None
 
 
 def flatten(fields: Mapping[str, Any], where: str) -> Metadata:
@@ -58,7 +58,7 @@ def flatten(fields: Mapping[str, Any], where: str) -> Metadata:
     # The list grows as it is walked. YAML's aliases could make it grow without end.
     for name, value in waiting:
         if len(waiting) > MAX_METADATA_VALUES or len(name) > 1000:
-            raise _fault(where, "has too much metadata", f"Keep it to {MAX_METADATA_VALUES:,} short values.")
+            raise _error(where, "has too much metadata", f"Keep it to {MAX_METADATA_VALUES:,} short values.")
         if isinstance(value, dict):
             waiting += [(f"{name}.{key}", item) for key, item in value.items()]
         elif isinstance(value, list):
@@ -74,7 +74,7 @@ def _prose(path: str, data: bytes) -> Iterator[Document]:
         fields, text = _front_matter(path, found[1]), text[found.end() :]
     elif re.match(r"\s*(\+\+\+|---)[ \t]*\n[\w-]+ *[:=]", text):
         # Read as prose, a document marked `audience: internal` would lose its mark.
-        raise _fault(path, "has front matter that cannot be read", "Write it as YAML between two --- lines.")
+        raise _error(path, "has front matter that cannot be read", "Write it as YAML between two --- lines.")
     plain = path.lower().endswith(".txt")
     yield Document(path, "", "text" if plain else "markdown", text.encode(), flatten(fields, path))
 
@@ -82,19 +82,18 @@ def _prose(path: str, data: bytes) -> Iterator[Document]:
 def _front_matter(path: str, source: str) -> dict[str, Any]:
     import yaml
 
-    mend = "Write lines such as `country: jp`, and put quotes round a value that holds a colon."
+    fix = "Write lines such as `country: jp`, and put quotes round a value that holds a colon."
     if len(source) > MAX_FRONT_MATTER_CHARACTERS:
-        raise _fault(
-            path, "has too much front matter", f"Keep it to {MAX_FRONT_MATTER_CHARACTERS:,} characters."
-        )
+        limit = f"{MAX_FRONT_MATTER_CHARACTERS:,} characters"
+        raise _error(path, "has too much front matter", f"Keep it to {limit}.")
     try:
         # The base loader leaves every value as text, so Norway's `no` and a postcode's zeros survive.
         fields = yaml.load(source, yaml.CBaseLoader) or {}
     except (yaml.YAMLError, RecursionError) as error:
         problem = getattr(error, "problem", "it is nested too deeply")
-        raise _fault(path, f"has front matter that is not YAML: {problem}", mend) from None
+        raise _error(path, f"has front matter that is not YAML: {problem}", fix) from None
     if not isinstance(fields, dict):
-        raise _fault(path, "has front matter with no named fields", mend)
+        raise _error(path, "has front matter with no named fields", fix)
     return fields
 
 
@@ -121,9 +120,8 @@ def _pdf(path: str, data: bytes) -> Iterator[Document]:
         title = reader.metadata and reader.metadata.title
     # On a damaged file, pypdf lets many kinds of error through.
     except Exception as error:
-        raise _fault(
-            path, f"cannot be read as a PDF: {error}", "Export it again, with no password."
-        ) from None
+        fix = "Export it again, with no password."
+        raise _error(path, f"cannot be read as a PDF: {error}", fix) from None
     yield Document(path, "", "pdf", data, flatten({"title": title or None}, path))
 
 
@@ -131,13 +129,13 @@ def _table(path: str, data: bytes) -> Iterator[Document]:
     lines = io.StringIO(_text(path, data)).readlines()
     start, delimiter = _find_header(path, lines)
     rows = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
-    mend = "Put double quotes round a cell that holds a comma, a quote or a line break."
+    fix = "Put double quotes round a cell that holds a comma, a quote or a line break."
     try:
         header = [_column(cell) for cell in next(rows)]
         for number, row in enumerate(rows, start + 2):
             where = f"{path}, row {number},"
             if any(cell.strip() for cell in row[len(header) :]):
-                raise _fault(where, "has more cells than there are columns", mend)
+                raise _error(where, "has more cells than there are columns", fix)
             fields: dict[str, list[str]] = {}
             for name, cell in zip(header, row, strict=False):
                 if name and cell.strip():
@@ -146,7 +144,7 @@ def _table(path: str, data: bytes) -> Iterator[Document]:
             if answer := "\n".join(fields.pop("answer", [])):
                 yield Document(path, f"row={number}", "answer", answer.encode(), flatten(fields, where))
     except csv.Error as error:
-        raise _fault(f"{path}, line {start + rows.line_num},", f"is not CSV: {error}", mend) from None
+        raise _error(f"{path}, line {start + rows.line_num},", f"is not CSV: {error}", fix) from None
 
 
 def _column(cell: str) -> str:
@@ -160,7 +158,7 @@ def _find_header(path: str, lines: list[str]) -> tuple[int, str]:
             cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
             if {"question", "answer"} <= set(map(_column, cells)):
                 return start, delimiter
-    raise _fault(path, "has no `question` and `answer` columns", "Name them so in its first row.")
+    raise _error(path, "has no `question` and `answer` columns", "Name them so in its first row.")
 
 
 def _records(path: str, data: bytes) -> Iterator[Document]:
@@ -171,13 +169,13 @@ def _records(path: str, data: bytes) -> Iterator[Document]:
         try:
             fields = msgspec.json.decode(line, type=dict[str, Any])
         except (msgspec.DecodeError, RecursionError) as error:
-            raise _fault(where, f"is not a JSON object: {error}", "Write one object on each line.") from None
+            raise _error(where, f"is not a JSON object: {error}", "Write one object on each line.") from None
         for wrapper in ("structData", "metadata"):
             if isinstance(fields.get(wrapper), dict):
                 fields |= fields.pop(wrapper)
         key = next((key for key in _TEXT_FIELDS if isinstance(fields.get(key), str)), None)
         if key is None:
-            raise _fault(where, "has no text", f"Put it in one of these fields: {', '.join(_TEXT_FIELDS)}.")
+            raise _error(where, "has no text", f"Put it in one of these fields: {', '.join(_TEXT_FIELDS)}.")
         body = fields.pop(key).encode()
         metadata = flatten(fields, where)
         yield Document(path, f"line={number}", "answer" if key == "answer" else "markdown", body, metadata)

@@ -15,14 +15,14 @@ if TYPE_CHECKING:
     from selectolax.lexbor import LexborNode
 
 VERSION = 1
-"""Names the cache of passages. Raise it with any change to how they are cut."""
+"""Part of the passage cache's file name. Raise it with any change to how passages are cut."""
 MAX_CHARACTERS = 1200
 
 _BREAKS = (r"(?<=\n\n)", r"(?<=[.!?؟।]\s)|(?<=[。！？])|(?<=\n)(?=[-*|\d])", r"(?<=\s)", r"")
 _TABLE_HEAD = re.compile(r".*\|.*\n[ :|-]*-[ :|-]*\n")
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _MARKUP = re.compile(r"^[ \t]*[#=<`~-]|<!--", re.MULTILINE)
-_UNSEEN = "script, style, noscript, template, svg, nav, body > header, body > footer, [hidden]"
+_NOT_CONTENT = "script, style, noscript, template, svg, nav, body > header, body > footer, [hidden]"
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _BLOCKS = {
     *("p", "div", "li", "dt", "dd", "tr", "pre", "blockquote", "section", "article", "aside"),
@@ -36,7 +36,7 @@ class Passage(NamedTuple):
     page: int = 0
 
 
-class _Block(NamedTuple):
+class _TextBlock(NamedTuple):
     text: str
     level: int = 0
     """From 1 to 6 for a heading."""
@@ -78,9 +78,9 @@ def _pack(text: str, size: int, breaks: tuple[str, ...]) -> Iterator[str]:
     yield packed
 
 
-def _sections(blocks: Iterator[_Block]) -> list[Passage]:
+def _sections(blocks: Iterator[_TextBlock]) -> list[Passage]:
     passages: list[Passage] = []
-    trail: list[_Block] = []
+    trail: list[_TextBlock] = []
     for is_heading, run in groupby((block for block in blocks if block.text), lambda block: block.level > 0):
         if is_heading:
             for heading in run:
@@ -98,36 +98,36 @@ def _markdown_parser() -> "MarkdownIt":
     return MarkdownIt().disable(["inline", "reference"])
 
 
-def _markdown(text: str) -> Iterator[_Block]:
+def _markdown(text: str) -> Iterator[_TextBlock]:
     text = re.sub(r"\r\n?", "\n", _COMMENT.sub("", text))
     lines = text.split("\n")
     tokens = _markdown_parser().parse(text)
     for position, token in enumerate(tokens):
         if token.type == "heading_open" and not token.level:
-            yield _Block(tokens[position + 1].content, _HEADINGS[token.tag])
+            yield _TextBlock(tokens[position + 1].content, _HEADINGS[token.tag])
         elif token.map and not token.level and token.type != "hr":
-            yield _Block("\n".join(lines[slice(*token.map)]).strip())
+            yield _TextBlock("\n".join(lines[slice(*token.map)]).strip())
 
 
-def _html(data: bytes) -> Iterator[_Block]:
+def _html(data: bytes) -> Iterator[_TextBlock]:
     from selectolax.lexbor import LexborHTMLParser
 
     page = LexborHTMLParser(data, encoding=True)
-    for unseen in reversed(page.css(_UNSEEN)):
-        unseen.decompose()
+    for element in reversed(page.css(_NOT_CONTENT)):
+        element.decompose()
     words: list[str] = []
     # Text is read in order; None marks the end of a block.
     waiting: list[LexborNode | None] = [None, page.css_first("main") or page.body]
     while waiting:
         if (node := waiting.pop()) is None or node.tag in _BLOCKS or node.tag in _HEADINGS:
-            yield _Block(" ".join("".join(words).split()))
+            yield _TextBlock(" ".join("".join(words).split()))
             words = []
         if node is None:
             continue
         if node.tag in _HEADINGS:
-            yield _Block(" ".join(node.text().split()), _HEADINGS[node.tag])
+            yield _TextBlock(" ".join(node.text().split()), _HEADINGS[node.tag])
         elif node.tag == "tr":
-            yield _Block(" | ".join(" ".join(cell.text(separator=" ").split()) for cell in node.iter()))
+            yield _TextBlock(" | ".join(" ".join(cell.text(separator=" ").split()) for cell in node.iter()))
         elif node.is_text_node:
             words.append(node.text_content or "")
         else:

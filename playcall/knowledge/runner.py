@@ -1,4 +1,4 @@
-"""A data store at work: indexed once, in the background, and then searched."""
+"""Runs a data store's searches. Its documents are indexed once, in the background."""
 
 import asyncio
 import posixpath
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from playcall.core.errors import DefinitionError
 from playcall.core.logs import log
 from playcall.knowledge.bound_filter import bound_filter
-from playcall.knowledge.columns import Columns
+from playcall.knowledge.columns import MetadataColumns
 from playcall.knowledge.documents import Document, flatten, read_documents
 from playcall.knowledge.passages import VERSION, Passage, passages_of
 from playcall.knowledge.search import Snippet, query_of, search_result
@@ -36,9 +36,9 @@ Progress = Callable[[str, int, int], None]
 
 
 @dataclass(frozen=True)
-class _Shelf:
+class _Corpus:
     documents: list[Document]
-    columns: Columns
+    columns: MetadataColumns
     passages: list[Passage]
     owners: NDArray[np.intp]
     """The document of each passage."""
@@ -55,13 +55,13 @@ class DataStoreRunner:
         self._embedder = resources.embedder
         self._cache = resources.cache / "knowledge"
         self._listeners: list[Progress] = []
-        self._loading: asyncio.Task[_Shelf] | None = None
+        self._loading: asyncio.Task[_Corpus] | None = None
 
     async def prepare(self, on_progress: Progress = lambda stage, done, total: None) -> None:
         """Index everything. Searches are answered, by words alone, while embeddings are still to come."""
         self._listeners.append(on_progress)
         try:
-            await (await self._shelf()).index.completed()
+            await (await self._corpus()).index.completed()
         finally:
             self._listeners.remove(on_progress)
 
@@ -71,26 +71,25 @@ class DataStoreRunner:
         try:
             if asked := (arguments.get("filter") or "").strip():
                 filters.append(parse_filter(asked))
-            events = flatten(arguments.get("userMetadata") or {}, "userMetadata")
+            preferred = flatten(arguments.get("userMetadata") or {}, "userMetadata")
         except DefinitionError as error:
             raise ToolError(f"No search was made: {error}. {error.mend}") from None
         try:
             async with asyncio.timeout(action.timeout):
-                shelf = await self._shelf()
+                corpus = await self._corpus()
         except TimeoutError:
             raise NotSent("The documents are still being indexed. Try again shortly.") from None
-        among = await asyncio.to_thread(_allowed, shelf, filters) if filters else None
-        hits = await shelf.index.best(
+        among = await asyncio.to_thread(_allowed, corpus, filters) if filters else None
+        hits = await corpus.index.best(
             query, limit=5 * definition.snippets, floor=definition.min_relevance, among=among
         )
-        if liked := [
-            AnyOf(name, frozenset(texts)) for name, texts in events.items() if name in shelf.columns
-        ]:
-            agrees = shelf.columns.matching(Combination("either", tuple(liked)))
-            hits.sort(key=lambda hit: -hit.score - USER_BONUS * agrees[shelf.owners[hit.position]])
+        known = {name: texts for name, texts in preferred.items() if name in corpus.columns}
+        if liked := [AnyOf(name, frozenset(texts)) for name, texts in known.items()]:
+            agrees = corpus.columns.matching(Combination("either", tuple(liked)))
+            hits.sort(key=lambda hit: -hit.score - USER_BONUS * agrees[corpus.owners[hit.position]])
         distinct: dict[str, Snippet] = {}
         for position, _ in hits:
-            snippet = self._snippet(shelf.documents[shelf.owners[position]], shelf.passages[position])
+            snippet = self._snippet(corpus.documents[corpus.owners[position]], corpus.passages[position])
             distinct.setdefault(snippet["text"], snippet)
         return search_result(arguments, list(distinct.values())[: definition.snippets])
 
@@ -98,11 +97,11 @@ class DataStoreRunner:
         if (loading := self._loading) is None:
             return
         loading.cancel()
-        for shelf in await asyncio.gather(loading, return_exceptions=True):
-            if isinstance(shelf, _Shelf):
-                shelf.index.close()
+        for corpus in await asyncio.gather(loading, return_exceptions=True):
+            if isinstance(corpus, _Corpus):
+                corpus.index.close()
 
-    async def _shelf(self) -> _Shelf:
+    async def _corpus(self) -> _Corpus:
         self._loading = self._loading or asyncio.create_task(self._load())
         return await asyncio.shield(self._loading)
 
@@ -110,16 +109,15 @@ class DataStoreRunner:
         for listener in self._listeners:
             listener(stage, done, total)
 
-    async def _load(self) -> _Shelf:
+    async def _load(self) -> _Corpus:
         documents = await asyncio.to_thread(read_documents, self._root, self._files)
         cache = ContentCache(self._cache / f"passages-{VERSION}.sqlite")
         cut: list[list[Passage]] = []
         while len(cut) < len(documents):
-            cut += await asyncio.to_thread(
-                _cut_some, documents[len(cut) : len(cut) + _BATCH_DOCUMENTS], cache
-            )
+            batch = documents[len(cut) : len(cut) + _BATCH_DOCUMENTS]
+            cut += await asyncio.to_thread(_cut_some, batch, cache)
             self._report("reading", len(cut), len(documents))
-        columns = await asyncio.to_thread(Columns, [document.metadata for document in documents])
+        columns = await asyncio.to_thread(MetadataColumns, [document.metadata for document in documents])
         index = await Index.build(
             await asyncio.to_thread(_texts, documents, cut),
             self._embedder,
@@ -129,7 +127,7 @@ class DataStoreRunner:
             on_progress=lambda done, total: self._report("embedding", done, total),
         )
         owners = np.repeat(np.arange(len(cut)), [len(passages) for passages in cut])
-        return _Shelf(documents, columns, [passage for some in cut for passage in some], owners, index)
+        return _Corpus(documents, columns, [passage for some in cut for passage in some], owners, index)
 
     def _snippet(self, document: Document, passage: Passage) -> Snippet:
         uri = document.field("url", "uri")
@@ -172,9 +170,9 @@ def _cut_some(documents: list[Document], cache: ContentCache) -> list[list[Passa
     return cut
 
 
-def _allowed(shelf: _Shelf, filters: list[Filter]) -> NDArray[np.bool_]:
+def _allowed(corpus: _Corpus, filters: list[Filter]) -> NDArray[np.bool_]:
     combined = Combination("every", tuple(filters))
     for test, _ in tests_of(combined):
-        if fault := shelf.columns.fault(test):
-            raise ToolError(f"No search was made: {fault}. Filter without it.")
-    return shelf.columns.matching(combined)[shelf.owners]
+        if reason := corpus.columns.why_undecidable(test):
+            raise ToolError(f"No search was made: {reason}. Filter without it.")
+    return corpus.columns.matching(combined)[corpus.owners]

@@ -33,7 +33,7 @@ def search_url(base: str) -> httpx.URL | None:
 
 
 def _refusal(status: int, headers: Mapping[str, str], hint: str) -> ToolError:
-    """Leaves the server's own words out, since they may repeat a key."""
+    """The error for an HTTP status. It omits the response's body, which may repeat an API key."""
     message = f"The search service answered {status}."
     if status == 429:
         return Throttled(message, retry_after=retry_after(headers))
@@ -69,14 +69,14 @@ class _WebSearch(ABC):
         await self._http.aclose()
 
 
-class _Result(msgspec.Struct):
+class _SearxngResult(msgspec.Struct):
     url: str | None = None
     title: str | None = None
     content: str | None = None
 
 
-class _Results(msgspec.Struct):
-    results: list[_Result]
+class _SearxngResults(msgspec.Struct):
+    results: list[_SearxngResult]
     unresponsive_engines: list[Any] = []
 
 
@@ -100,7 +100,7 @@ class SearxngSearch(_WebSearch):
                 if len(body) > MAX_RESPONSE_BYTES:
                     raise ToolError(f"The search service sent over {MAX_RESPONSE_BYTES:,} bytes.")
         try:
-            found = msgspec.json.decode(body, type=_Results)
+            found = msgspec.json.decode(body, type=_SearxngResults)
         except (ValueError, RecursionError, msgspec.DecodeError):
             raise ToolError("The search service's answer is not SearXNG's JSON. Check its URL.") from None
         if found.unresponsive_engines and not found.results:

@@ -16,7 +16,7 @@ _BYTES_PER_TOKEN = 3
 
 
 def cut_point(transcript: Sequence[PromptMessage], keep: int) -> int:
-    """How many messages to drop so that about `keep` tokens stay. A call is never parted from its results.
+    """How many messages to drop so that about `keep` tokens stay. A call is never separated from its results.
 
     The latest message, with its results, always stays.
     """

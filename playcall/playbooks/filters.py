@@ -75,7 +75,7 @@ class Combination:
 
 
 Filter = AnyOf | Between | Near | Combination
-Lookup = Callable[[str], object]
+VariableLookup = Callable[[str], object]
 
 
 def as_text(value: object) -> str:
@@ -86,7 +86,7 @@ def as_text(value: object) -> str:
 
 
 def measure(text: str, scale: Scale) -> float:
-    """NaN for a text that is not on the scale. A date with no time zone is in UTC."""
+    """The text as a number or a timestamp, or NaN if it is not one. A date with no time zone is in UTC."""
     try:
         if scale == "number":
             return float(text)
@@ -96,8 +96,8 @@ def measure(text: str, scale: Scale) -> float:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def _fault(message: str, mend: str = _EXAMPLE) -> DefinitionError:
-    return DefinitionError(message, mend=mend, at=("filter",))
+def filter_error(message: str, fix: str = _EXAMPLE) -> DefinitionError:
+    return DefinitionError(message, mend=fix, at=("filter",))
 
 
 @cache
@@ -112,26 +112,26 @@ def _tree(text: str) -> "Tree[Any]":
     from lark import UnexpectedInput, UnexpectedToken
 
     if len(text) > MAX_CHARACTERS:
-        raise _fault(f"the filter is longer than {MAX_CHARACTERS:,} characters", "Shorten it.")
+        raise filter_error(f"the filter is longer than {MAX_CHARACTERS:,} characters", "Shorten it.")
     try:
         return _parser().parse(text)
     except UnexpectedInput as error:
         if isinstance(error, UnexpectedToken) and error.token.type == "$END":
-            raise _fault("the filter ends too early") from None
+            raise filter_error("the filter ends too early") from None
         rest = text[error.pos_in_stream :]
         if re.match(r"(AND|OR)\s", rest):
-            raise _fault(
+            raise filter_error(
                 f"the filter has {rest.split()[0]} where it could be read in two ways, or not at all",
                 "Put a condition on each side, and use brackets to mix AND with OR: (a OR b) AND c.",
             ) from None
-        raise _fault(f"the filter cannot be read from {rest[:30]!r} on") from None
+        raise filter_error(f"the filter cannot be read from {rest[:30]!r} on") from None
 
 
 def _no_variables(name: str) -> object:
-    raise _fault(f"${name} cannot be used in this filter", "Write the value itself, in double quotes.")
+    raise filter_error(f"${name} cannot be used in this filter", "Write the value itself, in double quotes.")
 
 
-def parse_filter(text: str, lookup: Lookup = _no_variables) -> Filter:
+def parse_filter(text: str, lookup: VariableLookup = _no_variables) -> Filter:
     """Raises `DefinitionError`. `lookup` gives a variable's value, a scalar or a list of them, or raises."""
     return _build(_tree(text), lookup, MAX_DEPTH)
 
@@ -144,7 +144,7 @@ def variables_of(text: str) -> list[str]:
 
 
 def tests_of(node: Filter, *, negated: bool = False) -> Iterator[tuple[AnyOf | Between, bool]]:
-    """What a filter asks of each field, and whether under a NOT."""
+    """Each test that a filter makes of a field, and whether it is inside a NOT."""
     if isinstance(node, Combination):
         for part in node.parts:
             yield from tests_of(part, negated=negated or node.operator == "negation")
@@ -155,10 +155,10 @@ def tests_of(node: Filter, *, negated: bool = False) -> Iterator[tuple[AnyOf | B
         yield node, negated
 
 
-def _build(tree: Any, lookup: Lookup, depth: int) -> Filter:
+def _build(tree: Any, lookup: VariableLookup, depth: int) -> Filter:
     if tree.data in ("every", "either", "negation"):
         if not depth:
-            raise _fault(f"the filter is nested more than {MAX_DEPTH} deep", "Use fewer brackets.")
+            raise filter_error(f"the filter is nested more than {MAX_DEPTH} deep", "Use fewer brackets.")
         return Combination(tree.data, tuple(_build(child, lookup, depth - 1) for child in tree.children))
     field, *tokens = map(str, tree.children)
     if tree.data == "interval":
@@ -170,14 +170,14 @@ def _build(tree: Any, lookup: Lookup, depth: int) -> Filter:
         return AnyOf(field, frozenset(values))
     numbers = [measure(value, "number") for value in values]
     if len(numbers) != 3 or not all(map(math.isfinite, numbers)):
-        raise _fault(
+        raise filter_error(
             "GEO_DISTANCE takes a latitude, a longitude and metres; addresses are not looked up",
             f"Write {field}: GEO_DISTANCE(35.68, 139.77, 5000).",
         )
     return Near(field, *numbers)
 
 
-def _values(token: str, lookup: Lookup) -> list[str]:
+def _values(token: str, lookup: VariableLookup) -> list[str]:
     if token.startswith('"'):
         return [as_text(re.sub(r"\\(.)", r"\1", token[1:-1], flags=re.DOTALL))]
     value = lookup(token[1:]) if token.startswith("$") else token
@@ -203,14 +203,8 @@ def _comparison(field: str, sign: str, values: list[str], *, written: str) -> Fi
     if sign == "=" and written[0] in '"$' and not (scale == "date" and re.match(r"\d{4}-\d\d-", text)):
         return AnyOf(field, frozenset(values))
     if math.isnan(value):
-        raise _fault(
-            f"{field} {sign} needs one number or date", 'Write a number, or a date such as "2025-03-31".'
-        )
-    low, high = {
-        "=": (value, value),
-        "<=": (-math.inf, value),
-        ">=": (value, math.inf),
-        "<": (-math.inf, math.nextafter(value, -math.inf)),
-        ">": (math.nextafter(value, math.inf), math.inf),
-    }[sign]
-    return Between(field, scale, low, high)
+        fix = 'Write a number, or a date such as "2025-03-31".'
+        raise filter_error(f"{field} {sign} needs one number or date", fix)
+    low = math.nextafter(value, math.inf) if sign == ">" else value
+    high = math.nextafter(value, -math.inf) if sign == "<" else value
+    return Between(field, scale, -math.inf if "<" in sign else low, math.inf if ">" in sign else high)

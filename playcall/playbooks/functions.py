@@ -12,18 +12,19 @@ from playcall.playbooks.definitions.parameter import Parameter
 from playcall.playbooks.definitions.playbook import Playbook, Reference
 from playcall.playbooks.moves import CancelWait, SetWait
 from playcall.playbooks.release import Action, Release
+from playcall.playbooks.schema_shape import Schema
 
 FINISH = "finish"
 MAX_NAME = 64
 MAX_FUNCTIONS = 128
-"""In one prompt. It is OpenAI's limit, and the lowest."""
+"""The most in one prompt. This is OpenAI's limit, the lowest among the providers."""
 END_STATES = [state.value for state in State if state is not State.PENDING]
 
 
 class Offer(NamedTuple):
     function: Function
     target: Action | Reference | SetWait | CancelWait | None
-    """A tool's action, a playbook or flow to run, an errand to set or cancel, or None for `finish`."""
+    """A tool's action, a playbook or flow to run, a wait or follow-up to set or cancel, or None for `finish`."""
 
 
 @lru_cache(maxsize=1024)
@@ -57,41 +58,29 @@ def _action_offer(action: Action, *, clashes: bool) -> Offer:
 
 def _run_offers(release: Release, caller: Playbook) -> Iterator[Offer]:
     session = release.agent.parameters
+    trusted = {name for name, parameter in session.items() if parameter.trusted}
     for reference in caller.references:
         if (callee := release.callee(reference)) is None:
             continue
-        asked = {
-            name: parameter
-            for name, parameter in callee.inputs.items()
-            if not (name in session and session[name].trusted)
-        }
+        asked = {name: parameter for name, parameter in callee.inputs.items() if name not in trusted}
         required = [name for name, parameter in asked.items() if parameter.required and name not in session]
         if callee.jump:  # The caller ends here, so it gives its outputs now; the session fills the inputs.
             asked, required = {**asked, **caller.outputs}, []
         summary = {"summary": {"type": "string", "description": "What has happened so far"}}
         parameters = _object(summary if reference.kind == "PLAYBOOK" else {}, asked, required)
-        name = function_name(f"run_{reference.name}")
-        yield Offer(Function(name=name, description=callee.goal.strip(), parameters=parameters), reference)
+        yield _offer(f"run_{reference.name}", callee.goal, parameters, reference)
 
 
 def _wait_offers(playbook: Playbook) -> Iterator[Offer]:
-    def offer(name: str, description: str, target: SetWait | CancelWait, **own: Any) -> Offer:
-        parameters = _object(own, {}, [])
-        return Offer(
-            Function(name=function_name(name), description=description, parameters=parameters), target
-        )
-
-    note = {"type": "string", "description": "What to remember by then"}
+    note = _object({"note": {"type": "string", "description": "What to remember by then"}}, {}, [])
     for name, wait in playbook.waits.items():
         target = SetWait(name=name, awaits_event=True, after=wait.deadline)
-        yield offer(f"wait_for_{name}", f"Wait for this event. {wait.description}".strip(), target, note=note)
+        yield _offer(f"wait_for_{name}", f"Wait for this event. {wait.description}", note, target)
     for name, follow_up in playbook.follow_ups.items():
         target = SetWait(name=name, after=follow_up.after)
-        yield offer(
-            f"schedule_{name}", f"Follow up later. {follow_up.description}".strip(), target, note=note
-        )
+        yield _offer(f"schedule_{name}", f"Follow up later. {follow_up.description}", note, target)
     for name in (*playbook.waits, *playbook.follow_ups):
-        yield offer(f"cancel_{name}", f"Call off {name}.", CancelWait(name=name))
+        yield _offer(f"cancel_{name}", f"Call off {name}.", _object({}, {}, []), CancelWait(name=name))
 
 
 def _finish_offer(playbook: Playbook) -> Offer:
@@ -105,8 +94,14 @@ def _finish_offer(playbook: Playbook) -> Offer:
         "state": {"type": "string", "enum": END_STATES},
         "summary": {"type": "string", "description": "What happened"},
     }
-    parameters = _object(own, playbook.outputs, ["state"])
-    return Offer(Function(name=FINISH, description=description, parameters=parameters), None)
+    return _offer(FINISH, description, _object(own, playbook.outputs, ["state"]), None)
+
+
+def _offer(
+    name: str, description: str, schema: Schema, target: Reference | SetWait | CancelWait | None
+) -> Offer:
+    function = Function(name=function_name(name), description=description.strip(), parameters=schema)
+    return Offer(function, target)
 
 
 def _object(own: dict[str, Any], declared: Mapping[str, Parameter], required: list[str]) -> dict[str, Any]:

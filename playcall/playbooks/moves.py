@@ -9,7 +9,7 @@ from playcall.playbooks.flows.records import Heard
 
 
 class EntryPoint(Record, frozen=True, kw_only=True):
-    """The way into a playbook or flow."""
+    """The playbook or flow to run, and what it is given."""
 
     kind: Literal["playbook", "flow"] = "playbook"
     name: str
@@ -18,18 +18,18 @@ class EntryPoint(Record, frozen=True, kw_only=True):
     shares_outputs: bool = False
     """Its outputs go to the session, as those of a routine and of the start playbook do."""
     heard: Heard | None = None
-    """What the flow that runs this flow made of the turn."""
+    """The calling flow's NLU result for this turn."""
 
 
 class Question(Record, frozen=True, kw_only=True):
-    """Asks the customer to confirm a write. It carries its own words, so that old histories replay alike."""
+    """Asks the customer to confirm a write. The words for yes are stored, so old histories replay the same."""
 
     text: str
     yes: tuple[str, ...]
     polite: tuple[str, ...] = ()
 
     def is_agreed(self, answer: str) -> bool:
-        """Only a plain yes is: `yes, but half` and `ok?` are not."""
+        """Only a plain yes counts: `yes, but half` and `ok?` do not."""
         words = set(re.findall(r"[\w'?？]+", answer.casefold().replace("’", "'")))
         return bool(words & set(self.yes)) and words <= {*self.yes, *self.polite}
 
@@ -46,14 +46,14 @@ class UseTool(Record, frozen=True, kw_only=True, tag="tool"):
     grounded: tuple[str, ...] = ()
     """Arguments that must have a source in the journal."""
     once: str = ""
-    """A hash of the thing for which this write may happen only once."""
+    """A hash of the `once_per` arguments. Only one write may be made for each such hash."""
     question: Question | None = None
     approval: str | None = None
-    """Set when a person must approve; to the name of their queue, if the guard gives one."""
+    """None unless a person must approve. It is then the queue that the guard names, or empty."""
 
     @property
     def needs_store(self) -> bool:
-        """Whether a worker must clear it, even if the client runs it. Any write may have been switched off."""
+        """Whether a worker must check it first, even if the client runs it. A kill switch can stop any write."""
         return bool(self.write or self.grounded or self.once)
 
 

@@ -1,4 +1,4 @@
-"""Opening hours, by the clock on the wall of the queue's time zone."""
+"""A queue's opening hours, in the local time of its time zone."""
 
 import math
 import re
@@ -49,7 +49,7 @@ class Hours(Record, frozen=True, kw_only=True):
     holidays: tuple[date, ...] = ()
 
     def spans(self, since: float) -> Iterator[Span]:
-        """When it is open from `since` on, in order and without overlap."""
+        """When the queue is open from `since` on, in order and without overlap."""
         if not (self.week or self.holidays):
             yield since, math.inf
             return
@@ -66,7 +66,7 @@ class Hours(Record, frozen=True, kw_only=True):
                     since = closes
 
     def opening(self, since: float) -> float:
-        """The first moment from `since` on at which it is open."""
+        """The first moment from `since` on at which the queue is open."""
         return next((opens for opens, _ in self.spans(since)), math.inf)
 
     def is_open(self, moment: float) -> bool:
@@ -81,7 +81,7 @@ class Hours(Record, frozen=True, kw_only=True):
             yield since, math.inf
 
     def after(self, since: float, seconds: float) -> float:
-        """When it will have been open for so long."""
+        """The moment at which the queue will have been open for `seconds`, counting from `since`."""
         for opens, closes in self.spans(since):
             if seconds <= closes - opens:
                 return opens + seconds

@@ -1,9 +1,8 @@
 """Errors and warnings about a definition, and the suggestions that go with them."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from typing import Literal, NamedTuple
-from zoneinfo import ZoneInfo, available_timezones
 
 from playcall.core.errors import DefinitionError
 
@@ -67,18 +66,3 @@ def line_around(text: str, position: int) -> str:
 
 def shorten(text: str, width: int = 80) -> str:
     return text if len(text) <= width else f"{text[: width - 3]}..."
-
-
-def check_name(at: Keys, kind: str, name: str, known: Collection[str], otherwise: str = "") -> Problems:
-    """`otherwise` is the advice to give if no known name is close."""
-    if name not in known:
-        yield error(at, f"No {kind} is named `{name}`.", suggest(name, known, otherwise))
-
-
-def check_time_zone(at: Keys, zone: str) -> Problems:
-    try:
-        ZoneInfo(zone)
-    except (KeyError, ValueError, OSError):
-        like = nearest(zone, available_timezones())
-        fix = f"Did you mean `{like}`?" if like else "Use an IANA name, such as Europe/Berlin."
-        yield error(at, f"No time zone is named `{zone}`.", fix)

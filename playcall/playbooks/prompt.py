@@ -50,10 +50,10 @@ def render(
     release: Release, name: str, positions: Sequence[int], conversation: Sequence[PromptMessage]
 ) -> Prompt:
     """`positions` picks the examples. `conversation` starts with what `opening` gives."""
-    shots = example_messages(release, name)
-    examples = [message for position in positions for message in shots[position]]
+    by_position = example_messages(release, name)
+    examples = [message for position in positions for message in by_position[position]]
     if examples:
-        conversation = _headed(conversation)
+        conversation = _with_heading(conversation)
     return Prompt(
         system=instructions(release, name, with_examples=bool(examples)),
         functions=functions(release, name),
@@ -123,7 +123,7 @@ def example_costs(release: Release, name: str) -> tuple[int, ...]:
 @lru_cache(maxsize=1024)
 def example_messages(release: Release, name: str) -> tuple[tuple[PromptMessage, ...], ...]:
     return tuple(
-        _headed(_joined(_example(release, name, example, position)))
+        _with_heading(_join_calls(_example(release, name, example, position)))
         for position, example in enumerate(release.playbooks[name].examples)
     )
 
@@ -132,16 +132,16 @@ def action_messages(
     release: Release, name: str, actions: Sequence[ExampleAction]
 ) -> tuple[PromptMessage, ...]:
     """The actions as the transcript of a conversation that is under way."""
-    return tuple(_joined(_example(release, name, Example(actions=list(actions)), 9999)))
+    return tuple(_join_calls(_example(release, name, Example(actions=list(actions)), 9999)))
 
 
-def _headed(messages: Sequence[PromptMessage]) -> tuple[PromptMessage, ...]:
+def _with_heading(messages: Sequence[PromptMessage]) -> tuple[PromptMessage, ...]:
     if messages and isinstance(first := messages[0], UserMessage) and first.note:
         return (UserMessage(text=f"{_HEADING}\n{first.text}", note=True), *messages[1:])
     return (UserMessage(text=_HEADING, note=True), *messages)
 
 
-def _joined(messages: Iterator[PromptMessage]) -> list[PromptMessage]:
+def _join_calls(messages: Iterator[PromptMessage]) -> list[PromptMessage]:
     """Text and the call that follows it become one message: text alone would teach the model to stop there."""
     joined: list[PromptMessage] = []
     for message in messages:

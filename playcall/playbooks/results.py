@@ -1,4 +1,4 @@
-"""How the engine words things for the model, the same in examples as in live conversations."""
+"""The results and notes that the engine writes for the model, the same in examples as in conversations."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -43,7 +43,7 @@ def heard(text: str) -> UserMessage:
 
 
 def clip(text: str, limit: int) -> str:
-    """At most `limit` bytes of the text, with a word on what was left out."""
+    """At most `limit` bytes of the text, and a note if any was left out."""
     encoded = text.encode()
     if len(encoded) <= limit:
         return text

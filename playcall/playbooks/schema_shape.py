@@ -1,22 +1,18 @@
-"""What a JSON Schema allows at each place in a value, with references and unions seen through."""
+"""What a JSON Schema allows at each place in a value, following `$ref`s and unions."""
 
 from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
 from playcall.playbooks.problem import Keys
+from playcall.playbooks.tree import children, value_at
 
 Schema = dict[str, Any]
 
 
 def referent(root: Schema, pointer: object) -> Any:
     """What a `$ref` inside `root` points to, if anything."""
-    if not isinstance(pointer, str):
-        return None
-    target: Any = root
-    for key in pointer.split("/")[1:]:
-        target = target.get(key) if isinstance(target, dict) else None
-    return target
+    return value_at(root, pointer.split("/")[1:]) if isinstance(pointer, str) else None
 
 
 def _keyword(schema: Schema, name: str, kind: type) -> Any:
@@ -30,11 +26,8 @@ class Shape:
     def __init__(self, root: Schema, schemas: list[Any] | None = None) -> None:
         self._root = root
         seen: set[int] = set()
-        self._branches = [
-            branch
-            for schema in ([root] if schemas is None else schemas)
-            for branch in self._flatten(schema, seen)
-        ]
+        given = [root] if schemas is None else schemas
+        self._branches = [branch for schema in given for branch in self._flatten(schema, seen)]
         self._children: dict[str | int | None, Shape] = {}
 
     def _flatten(self, schema: object, seen: set[int]) -> Iterator[Schema]:
@@ -49,12 +42,12 @@ class Shape:
 
     @cached_property
     def types(self) -> frozenset[str]:
-        """Empty where anything goes."""
+        """Empty if any type is allowed."""
         named = [branch["type"] for branch in self._branches if "type" in branch]
         types = frozenset(
             str(name) for each in named for name in (each if isinstance(each, list) else [each])
         )
-        # Null stands alone where its union's other member is open.
+        # Null is the only type named in `Any | None`, which allows anything.
         return types if types != {"null"} else frozenset()
 
     @cached_property
@@ -92,11 +85,8 @@ class Shape:
                 schemas = [branch.get("items") for branch in self._branches]
             else:
                 schemas = [branch.get("additionalProperties") for branch in self._branches]
-                schemas += [
-                    s
-                    for branch in self._branches
-                    for s in _keyword(branch, "patternProperties", dict).values()
-                ]
+                for branch in self._branches:
+                    schemas += _keyword(branch, "patternProperties", dict).values()
             self._children[slot] = Shape(self._root, schemas)
         return self._children[slot]
 
@@ -105,17 +95,14 @@ class Shape:
 
     @cached_property
     def closed(self) -> bool:
-        """Few API descriptions forbid further keys, so listing some counts unless others are invited."""
-        extra = [
-            branch.get("additionalProperties", branch.get("patternProperties")) for branch in self._branches
-        ]
+        """Whether unlisted keys are mistakes. Few schemas forbid them, so they are unless one allows them."""
+        extra = [each.get("additionalProperties", each.get("patternProperties")) for each in self._branches]
         return all(each in (None, False) for each in extra) and (bool(self.keys) or False in extra)
 
     def unknown_keys(self, value: object, at: Keys = ()) -> Iterator[tuple[Keys, Iterable[str]]]:
         """The path of each key that the schema does not name, with those that it names there."""
-        if isinstance(value, dict | list):
-            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-                if isinstance(key, str) and self.closed and key not in self.keys:
-                    yield (*at, key), self.keys
-                elif isinstance(item, dict | list):
-                    yield from self.child(key).unknown_keys(item, (*at, key))
+        for key, item in children(value):
+            if isinstance(key, str) and self.closed and key not in self.keys:
+                yield (*at, key), self.keys
+            else:
+                yield from self.child(key).unknown_keys(item, (*at, key))

@@ -36,19 +36,19 @@ class Selection(Record, frozen=True, kw_only=True):
     """Goes into the journal with every model call, so it names only the examples that were used."""
 
     used: tuple[UsedExample, ...] = ()
-    """In prompt order: `always`, then dynamic, each as authored, which keeps the prefix stable."""
+    """In prompt order: `always`, then dynamic, each in written order, which keeps the prompt's prefix stable."""
     dropped: dict[DropReason, str] = {}
     """Positions by reason, such as `3,7-999`. `1-9/2` is every second one, and `rest` all not named."""
 
     def expand(self, examples: Sequence[Example]) -> list[Verdict]:
-        """The fate of each of the playbook's examples, in authored order."""
-        fates: dict[int, tuple[bool, str]] = {used.position: (True, used.reason) for used in self.used}
+        """Whether and why each of the playbook's examples was used, in the order in which they are written."""
+        outcomes: dict[int, tuple[bool, str]] = {used.position: (True, used.reason) for used in self.used}
         for reason, ranges in self.dropped.items():
             if ranges == _REST:
-                fates = dict.fromkeys(range(len(examples)), (False, reason)) | fates
+                outcomes = dict.fromkeys(range(len(examples)), (False, reason)) | outcomes
             else:
-                fates |= dict.fromkeys(_positions(ranges), (False, reason))
-        return [Verdict(example.name, *fates[position]) for position, example in enumerate(examples)]
+                outcomes |= dict.fromkeys(_positions(ranges), (False, reason))
+        return [Verdict(example.name, *outcomes[position]) for position, example in enumerate(examples)]
 
 
 def _ranges(positions: Sequence[int]) -> str:
@@ -74,17 +74,17 @@ def _positions(ranges: str) -> Iterator[int]:
         yield from range(int(first), int(last or first) + 1, int(step or 1))
 
 
-class _Pool(NamedTuple):
+class _Candidates(NamedTuple):
     always: list[int]
     dynamic: list[int]
     dropped: dict[DropReason, list[int]]
 
 
-def _pool(examples: Sequence[Example], language: str, default_language: str) -> _Pool:
+def _candidates(examples: Sequence[Example], language: str, default_language: str) -> _Candidates:
     written = {example.language or default_language for example in examples if example.selection != "never"}
     fitting = languages_for(language, written) or languages_for(default_language, written)
     fitting |= languages_for("any", written)
-    pool = _Pool([], [], {"never": [], "language": []})
+    pool = _Candidates([], [], {"never": [], "language": []})
     for position, example in enumerate(examples):
         if example.selection == "never":
             pool.dropped["never"].append(position)
@@ -105,7 +105,7 @@ def contenders(
     limit: int,
 ) -> list[int]:
     """Positions of the examples that need scores: none when all of them fit, or when none can."""
-    always, dynamic, _ = _pool(examples, language, default_language)
+    always, dynamic, _ = _candidates(examples, language, default_language)
     room = budget - sum(costs[position] for position in always)
     wanted = [costs[position] for position in dynamic]
     if not wanted or not limit or min(wanted) > room:
@@ -129,7 +129,7 @@ def select_examples(
 
     `costs` and `scores` have one value for each example. Without scores, earlier examples win.
     """
-    always, dynamic, dropped = _pool(examples, language, default_language)
+    always, dynamic, dropped = _candidates(examples, language, default_language)
     matched = {position for position in dynamic if examples[position].match}
     if matched:
         window = Window(conversation, first_message)

@@ -19,9 +19,11 @@ def children(value: object) -> Iterable[tuple[Any, Any]]:
 
 def walk(value: object, at: Keys = ()) -> Iterator[tuple[Keys, Any]]:
     """The value and everything nested in it, each with its path, parents first."""
-    yield at, value
-    for key, child in children(value):
-        yield from walk(child, (*at, key))
+    waiting = [(at, value)]  # Not recursive, since a tool's output may be nested deeper than Python's stack.
+    while waiting:
+        at, value = waiting.pop()
+        yield at, value
+        waiting += reversed([((*at, key), child) for key, child in children(value)])
 
 
 def find_all(kind: type[T], value: object, at: Keys = ()) -> Iterator[tuple[Keys, T]]:

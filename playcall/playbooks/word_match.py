@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from playcall.core import patterns
 from playcall.core.errors import DefinitionError
 from playcall.core.model_messages import ModelMessage, PromptMessage, UserMessage
+from playcall.playbooks.tree import walk
 
 TURNS = 5
 """How far back a word match looks. The first customer message always counts too."""
@@ -41,25 +42,21 @@ def parse_match(text: str) -> tuple[MatchTerm, ...]:
     return tuple(_entry(part.strip()) for part in parts if part.strip(", \n"))
 
 
-def _fault(message: str, mend: str) -> DefinitionError:
-    return DefinitionError(message, mend=mend, at=("match",))
+def _error(message: str, fix: str) -> DefinitionError:
+    return DefinitionError(message, mend=fix, at=("match",))
 
 
 def _entry(text: str) -> MatchTerm:
     if not (found := _SIDE.match(text)):
         word = re.sub(r"^\w+\s*:\s*", "", text)
-        raise _fault(
-            f"the word match {text!r} does not say where to look",
-            f"begin it with user:, agent: or any:, as in user:{word}",
-        )
+        fix = f"begin it with user:, agent: or any:, as in user:{word}"
+        raise _error(f"the word match {text!r} does not say where to look", fix)
     side, word = found[1].lower(), text[found.end() :]
     if not word:
-        raise _fault(f"the word match {text!r} has no word", f"add one, as in {side}:refund")
+        raise _error(f"the word match {text!r} has no word", f"add one, as in {side}:refund")
     if re.search("[,，\n]", _COMMA_IS_CONTENT.sub("", word)):
-        raise _fault(
-            f"the word match {text!r} could be one entry or several",
-            f"give each word its own side, as in {side}:red,{side}:blue, or write \\, to match a comma",
-        )
+        fix = f"give each word its own side, as in {side}:red,{side}:blue, or write \\, to match a comma"
+        raise _error(f"the word match {text!r} could be one entry or several", fix)
     return MatchTerm(side, fold(word), _compile(word) if _PATTERN_SIGN.search(word) else None)
 
 
@@ -68,27 +65,20 @@ def _compile(word: str) -> Any:
     try:
         pattern = patterns.pattern(unicodedata.normalize("NFC", word), any_case=True)
     except ValueError as error:
-        raise _fault(
-            str(error), f"use RE2 syntax, which has no look-around or back-references, and {escape}"
-        ) from error
+        fix = f"use RE2 syntax, which has no look-around or back-references, and {escape}"
+        raise _error(str(error), fix) from error
     if pattern.search(b""):
-        raise _fault(f"{word!r} matches even an empty message", f"remove the empty choice, or {escape}")
+        raise _error(f"{word!r} matches even an empty message", f"remove the empty choice, or {escape}")
     return pattern
 
 
 def _strings_in(value: object) -> Iterator[str]:
     """Every key and scalar of a JSON value, as text."""
-    waiting = [value]
-    while waiting:
-        match waiting.pop():
-            case dict() as mapping:
-                waiting += [*reversed(mapping.values()), *reversed(mapping)]
-            case list() | tuple() as items:
-                waiting += reversed(items)
-            case None:
-                pass
-            case scalar:
-                yield str(scalar)
+    for _, item in walk(value):
+        if isinstance(item, dict):
+            yield from map(str, item)
+        elif not isinstance(item, list | None):
+            yield str(item)
 
 
 class _Texts:

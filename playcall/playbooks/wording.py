@@ -74,13 +74,10 @@ def agreement(*languages: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 
 def wording(agent: Agent) -> dict[str, dict[str, str]]:
-    """By each language that the agent supports, then by occasion. The author's own words come first."""
+    """By each language that the agent supports, then by occasion. The agent's own `messages` take precedence."""
     return {plain_tag(tag): _occasions(agent, tag) for tag in (agent.language, *agent.languages)}
 
 
 def _occasions(agent: Agent, tag: str) -> dict[str, str]:
     texts = dict(zip(get_args(Occasion), _BUILT_IN.get(base_of(tag), _BUILT_IN["en"]), strict=True))
-    return {
-        occasion: in_language(agent.messages.get(occasion, ""), tag) or text
-        for occasion, text in texts.items()
-    }
+    return {key: in_language(agent.messages.get(key, ""), tag) or text for key, text in texts.items()}

@@ -1,1 +1,1 @@
-"""Checks over a whole release. They name a path of keys; authoring finds the file and line."""
+"""Checks of a whole release. Each problem has a path of keys, which the reader turns into a file and line."""

@@ -1,12 +1,12 @@
 """Whether companions and profiles name what exists, and whether all their guidance can be given."""
 
-from playcall.authoring.checks.subject import Subject
+from playcall.authoring.checks.subject import Subject, check_name
 from playcall.engine.companion.prompts import NONE
 from playcall.engine.companion.setup import profiles_of
 from playcall.playbooks.definitions.companion import DEFAULT, Companion
 from playcall.playbooks.definitions.playbook import REFERENCE
 from playcall.playbooks.definitions.tool import ClientTool
-from playcall.playbooks.problem import Keys, Problems, check_name, error, warning
+from playcall.playbooks.problem import Keys, Problems, error, warning
 
 
 def check_companions(context: Subject) -> Problems:

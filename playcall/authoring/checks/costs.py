@@ -117,9 +117,8 @@ def check_function_counts(context: Subject) -> Problems:
         count = max(guiding, len(tools_of(release, companion, "reactive")))
         at = ("companions", each.companion) if written else ("agent",)
         if count > MAX_FUNCTIONS:
-            yield error(
-                at, _too_many("The companion", count), f"{_FEWER}, or give the companion fewer tools."
-            )
+            fix = f"{_FEWER}, or give the companion fewer tools."
+            yield error(at, _too_many("The companion", count), fix)
         elif not written and (left_out := ", ".join(left_out_of_built_in(release))):
             message = f"The companion has no room for {left_out}: it can offer {MAX_FUNCTIONS} functions."
             yield warning(at, message, "Choose its tools in companions/default.yaml.")

@@ -1,6 +1,6 @@
-"""Checks that examples agree with the tools and playbooks they use, and cover each language and tool failures.
+"""Checks that examples agree with the tools and playbooks they use, and cover the agent's languages.
 
-A stale example teaches the model badly but breaks nothing, so only a malformed `match` or language tag is an error.
+A stale example teaches the model badly but breaks nothing, so nearly all of these are warnings.
 """
 
 import json
@@ -8,8 +8,7 @@ import re
 from itertools import islice
 
 from playcall.authoring.checks.payloads import Payload, Payloads, action_of
-from playcall.authoring.checks.scopes import check_syntax
-from playcall.authoring.checks.subject import Subject
+from playcall.authoring.checks.subject import Subject, check_syntax
 from playcall.core.languages import languages_for
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.definitions.example import Example, ToolUse

@@ -3,15 +3,8 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 
-from playcall.authoring.checks.scopes import (
-    ReferenceScope,
-    check_condition,
-    check_syntax,
-    check_templates,
-    flow_scope,
-    handler_scope,
-)
-from playcall.authoring.checks.subject import Subject
+from playcall.authoring.checks.scopes import ReferenceScope, flow_scope, handler_scope
+from playcall.authoring.checks.subject import Subject, check_name, check_syntax, check_time_zone
 from playcall.core.expressions.functions import json_path
 from playcall.core.patterns import pattern
 from playcall.engine.flows.interpreter import ENDINGS, INVALID
@@ -22,18 +15,7 @@ from playcall.playbooks.definitions.intent import MARK, SYSTEM_ENTITIES, Entity,
 from playcall.playbooks.flows.context import LOCAL, is_among, session_name
 from playcall.playbooks.flows.layout import everything_in, group_address, page_address, pages_of
 from playcall.playbooks.flows.webhooks import ERROR_EVENTS, WEBHOOK_TOOL
-from playcall.playbooks.problem import (
-    Keys,
-    Problem,
-    Problems,
-    Severity,
-    check_name,
-    check_time_zone,
-    error,
-    nearest,
-    suggest,
-    warning,
-)
+from playcall.playbooks.problem import Keys, Problem, Problems, Severity, error, nearest, suggest, warning
 from playcall.playbooks.tree import find_all, walk
 
 _EVENTS = [
@@ -75,15 +57,16 @@ def _flow(context: Subject, scope: ReferenceScope, name: str) -> Problems:
         yield from _page(context, at, page, [*flow.route_groups, *context.names("route_groups")])
     steps = list(everything_in(release, name))
     known = {key: context.names(f"{key}s") for key in ("webhook", "flow", "playbook", "intent")}
+    known["page"] = [*flow.pages, *SPECIAL_PAGES]
     for at, step in steps:
         yield from _response(context, scope, at, step)
-        for key, names in (known | {"page": [*flow.pages, *SPECIAL_PAGES]}).items():
+        for key, names in known.items():
             kind = f"page of `{name}`" if key == "page" else key
             yield from _optional_name((*at, key), kind, getattr(step, key, ""), names)
         if step.tool:
             yield from _tool_step(context, scope, (*at, "tool"), step.tool)
         if isinstance(step, Route):
-            yield from check_condition((*at, "when"), step.when, scope)
+            yield from scope.check_condition((*at, "when"), step.when)
             yield from _repeated_write(context, at, step)
     targets = {step.page for _, step in steps if isinstance(step, Transition)}
     # A webhook may send the flow to any page.
@@ -157,20 +140,20 @@ def _tool_step(context: Subject, scope: ReferenceScope, at: Keys, step: ToolStep
 def _response(context: Subject, scope: ReferenceScope, at: Keys, response: Response) -> Problems:
     for target, value in response.set.items():
         yield from _writable(context, (*at, "set", target), target)
-        yield from check_templates((*at, "set", target), value, scope)
+        yield from scope.check_templates((*at, "set", target), value)
     for here, part in walk(response.say, (*at, "say")):
         if isinstance(part, ResponseMessage):
-            yield from check_templates(here, [part.text, part.payload], scope)
+            yield from scope.check_templates(here, [part.text, part.payload])
         elif isinstance(part, Case):
-            yield from check_condition((*here, "when"), part.when, scope)
+            yield from scope.check_condition((*here, "when"), part.when)
 
 
 def _handler(context: Subject, scope: ReferenceScope, at: Keys, handler: Handler) -> Problems:
     yield from _response(context, scope, at, handler)
-    yield from check_condition((*at, "when"), handler.when, scope)
+    yield from scope.check_condition((*at, "when"), handler.when)
     if (then := handler.then) is None:
         return
-    yield from check_templates((*at, "then"), [then.parameters, then.summary], scope)
+    yield from scope.check_templates((*at, "then"), [then.parameters, then.summary])
     if then.tool:
         yield from _tool(context, scope, (*at, "then", "tool"), then.tool)
         for key in "parameters", "summary":
@@ -186,7 +169,7 @@ def _handler(context: Subject, scope: ReferenceScope, at: Keys, handler: Handler
 
 def _tool(context: Subject, scope: ReferenceScope, at: Keys, call: ToolCall) -> Problems:
     yield from _optional_name((*at, "name"), "tool", call.name, context.names("tools"))
-    yield from check_templates((*at, "input"), call.input, scope)
+    yield from scope.check_templates((*at, "input"), call.input)
     if not (actions := context.release.actions.get(call.name)):
         return
     if (action := context.release.action(call.name, call.action)) is None:
@@ -231,9 +214,7 @@ def _webhooks(context: Subject, scope: ReferenceScope) -> Problems:
             fix = "Write `url: https://HOST/PATH`, or `url: {env: NAME}`."
             yield error((*at, "url"), "This is not an http or https URL.", fix)
         if flexible := webhook.flexible:
-            yield from check_templates(
-                (*at, "flexible"), [*flexible.path.split("?", 1), flexible.body], scope
-            )
+            yield from scope.check_templates((*at, "flexible"), [flexible.path.split("?", 1), flexible.body])
             for target, path in flexible.set.items():
                 yield from _writable(context, (*at, "flexible", "set", target), target)
                 yield from check_syntax((*at, "flexible", "set", target), json_path, path)

@@ -2,43 +2,30 @@
 
 from playcall.authoring.checks.parameters import session_names
 from playcall.authoring.checks.scopes import quoted_references
-from playcall.authoring.checks.subject import Subject
+from playcall.authoring.checks.subject import Subject, check_name, check_time_zone
 from playcall.core.expressions.functions import FUNCTIONS
 from playcall.core.expressions.syntax import Expression, ExpressionError, Operation, parse
 from playcall.playbooks.definitions.flow import Flow
 from playcall.playbooks.definitions.playbook import Playbook
-from playcall.playbooks.definitions.queue import Queue, QueueRoute
+from playcall.playbooks.definitions.queue import Queue
 from playcall.playbooks.opening_hours import DAYS, parse_days
-from playcall.playbooks.problem import (
-    Keys,
-    Problem,
-    Problems,
-    check_name,
-    check_time_zone,
-    error,
-    nearest,
-    suggest,
-    warning,
-)
+from playcall.playbooks.problem import Keys, Problem, Problems, error, nearest, suggest, warning
 from playcall.playbooks.queues.routing import DEFAULT
 from playcall.playbooks.release import Release
 
 
 def check_queues(context: Subject) -> Problems:
+    callees = [*context.names("playbooks"), *context.names("flows")]
     for name, queue in context.release.queues.items():
         at: Keys = ("queues", name)
         for index, route in enumerate(queue.routes):
-            yield from _route(context, route, (*at, "routes", index))
+            here = (*at, "routes", index)
+            for callee in route.playbooks:
+                yield from check_name((*here, "playbooks"), "playbook or flow", callee, callees)
+            if route.when:
+                yield from _condition(context, route.when, (*here, "when"))
         yield from _targets(context, name, queue, at)
         yield from _hours(queue, at)
-
-
-def _route(context: Subject, route: QueueRoute, at: Keys) -> Problems:
-    callees = [*context.names("playbooks"), *context.names("flows")]
-    for name in route.playbooks:
-        yield from check_name((*at, "playbooks"), "playbook or flow", name, callees)
-    if route.when:
-        yield from _condition(context, route.when, (*at, "when"))
 
 
 def _condition(context: Subject, source: str, at: Keys) -> Problems:

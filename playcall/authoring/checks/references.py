@@ -3,16 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from playcall.authoring.checks.subject import Subject
+from playcall.authoring.checks.subject import Subject, check_name
 from playcall.playbooks.definitions.base import Definition
 from playcall.playbooks.definitions.playbook import REFERENCE, Playbook, Reference
 from playcall.playbooks.functions import function_name, offers
 from playcall.playbooks.problem import (
     Keys,
-    Problem,
     Problems,
-    Severity,
-    check_name,
     error,
     line_around,
     nearest,
@@ -110,27 +107,20 @@ def _malformed(at: Keys, text: str) -> Problems:
         fix = f"Write `${{{kind.upper()}: {name or 'name'}}}`."
         message = f"`{found[0].strip()}` is not a well-formed reference."
         # Without its `$` it may be meant as text, and Dialogflow runs agents that have this mistake.
-        severity: Severity = "error" if "$" in found[0] else "warning"
-        yield Problem(severity, at, message, fix, line_around(text, found.start()))
+        yield (error if "$" in found[0] else warning)(at, message, fix, line_around(text, found.start()))
     for found in _UNKNOWN_KIND.finditer(MALFORMED.sub(" ", rest)):
-        meant = nearest(found[1], _FOLDER_OF)
-        fix = (
-            f"Did you mean `${{{meant}: {found[2]}}}`?" if meant else "The kinds are TOOL, PLAYBOOK and FLOW."
-        )
         message = f"`{found[1]}` is not a kind of reference."
-        yield Problem("error" if meant else "warning", at, message, fix, found[0])
+        if meant := nearest(found[1], _FOLDER_OF):
+            yield error(at, message, f"Did you mean `${{{meant}: {found[2]}}}`?", found[0])
+        else:
+            yield warning(at, message, "The kinds are TOOL, PLAYBOOK and FLOW.", found[0])
 
 
 def _loops(release: Release) -> Problems:
     """Finds tasks that call each other in a cycle. Routines replace each other, so a cycle of those is fine."""
+    tasks = {("PLAYBOOK", name) for name, playbook in release.playbooks.items() if playbook.type == "task"}
     calls = {
-        name: {
-            reference.name: (at, quote)
-            for at, quote, reference in _mentions(name, playbook)
-            if reference.kind == "PLAYBOOK"
-            and reference.name in release.playbooks
-            and release.playbooks[reference.name].type == "task"
-        }
+        name: {called.name: (at, quote) for at, quote, called in _mentions(name, playbook) if called in tasks}
         for name, playbook in release.playbooks.items()
     }
     seen: set[str] = set()

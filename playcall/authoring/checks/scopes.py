@@ -1,20 +1,12 @@
 """Checks conditions and templates: their syntax, and that each `$` reference can have a value where it is."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from playcall.authoring.checks.parameters import flow_locals
-from playcall.authoring.checks.subject import Subject
+from playcall.authoring.checks.subject import Subject, check_syntax
 from playcall.core.errors import DefinitionError
-from playcall.core.expressions.syntax import (
-    Constant,
-    Expression,
-    ExpressionError,
-    Lookup,
-    Node,
-    Operation,
-    parse,
-)
+from playcall.core.expressions.syntax import Constant, Expression, Lookup, Node, Operation, parse
 from playcall.core.expressions.templates import lookups_in, parts_of
 from playcall.core.expressions.values import key_in
 from playcall.playbooks.definitions.handler import Handler
@@ -45,17 +37,55 @@ _EVERYWHERE: dict[str, Any] = {
 
 
 class ReferenceScope(NamedTuple):
-    where: str
-    tree: Mapping[str, Any]
+    """The `$` references that can have a value in some place. The default allows any."""
+
+    where: str = ""
+    tree: Mapping[str, Any] | None = None
     """The keys that are known at each step of a reference. None stands for any keys."""
+
+    def check_condition(self, at: Keys, source: str) -> Problems:
+        try:
+            expression = parse(source)
+        except DefinitionError as failure:
+            yield Problem.of(failure, "error", at)
+            return
+        for word in _bare_subjects(expression.root):
+            fix = f"A session parameter is `$session.params.{word}`."
+            yield error(at, f"`{word}` is plain text here, so the condition never changes.", fix)
+        for lookup in expression.lookups:
+            yield from self._check_lookup(at, lookup, "error")
+        yield from quoted_references(at, expression, "warning")
+
+    def check_templates(self, at: Keys, value: Any) -> Problems:
+        """Checks every string in a value. A reference with no value is only a warning, since it is left out."""
+        for _, text in find_all(str, value):
+            yield from check_syntax(at, parts_of, text)
+        for lookup in lookups_in(value):
+            yield from self._check_lookup(at, lookup, "warning")
+
+    def _check_lookup(self, at: Keys, lookup: Lookup, severity: Severity) -> Problems:
+        known = None if lookup.bare else self.tree
+        for depth, step in enumerate(map(str, lookup.path)):
+            if known is None:
+                return
+            if key_in(known, step) not in known:
+                if depth == 0:
+                    fix = _ELSEWHERE[step]
+                elif lookup.path[0] == "session":
+                    fix = f"A session parameter is `$session.params.{lookup.path[-1]}`."
+                else:
+                    fix = suggest(step, known) or "A session parameter is `$session.params.NAME`."
+                message = f"`{lookup.text}` never has a value in {self.where}."
+                yield Problem("warning" if isinstance(known, _OpenKeys) else severity, at, message, fix)
+                return
+            known = known[key_in(known, step)]
 
 
 def flow_scope(context: Subject) -> ReferenceScope:
     """One scope serves all flows, since they share route groups and webhooks."""
     release = context.release
-    fields = [
-        name for flow in release.flows for page in pages_of(release, flow).values() for name in page.form
-    ]
+    pages = (page for flow in release.flows for page in pages_of(release, flow).values())
+    fields = [name for page in pages for name in page.form]
     mentioned = [name for intent in release.intents.values() for name in intent.parameters]
     own = {
         "flow": _names(context, flow_locals(release)),
@@ -86,31 +116,6 @@ def _names(context: Subject, names: list[str]) -> Mapping[str, Any] | None:
     return None if context.unread else _OpenKeys.fromkeys(names)
 
 
-def check_syntax(at: Keys, parser: Callable[[str], object], source: str) -> Problems:
-    try:
-        parser(source)
-    except ValueError as failure:
-        yield error(at, f"{failure}.")
-    except DefinitionError as failure:
-        yield Problem.of(failure, "error", at)
-
-
-def check_condition(at: Keys, source: str, scope: ReferenceScope | None = None) -> Problems:
-    """Without a scope, references are not checked."""
-    try:
-        expression = parse(source)
-    except ExpressionError as failure:
-        yield Problem.of(failure, "error", at)
-        return
-    for word in _bare_subjects(expression.root):
-        fix = f"A session parameter is `$session.params.{word}`."
-        yield error(at, f"`{word}` is plain text here, so the condition never changes.", fix)
-    if scope:
-        for lookup in expression.lookups:
-            yield from _check_lookup(scope, at, lookup, "error")
-        yield from quoted_references(at, expression, "warning")
-
-
 def _bare_subjects(node: Node) -> Iterator[str]:
     """Words without a `$` that are tested, or compared with nothing that varies."""
     if isinstance(node, Lookup) and node.bare:
@@ -118,23 +123,9 @@ def _bare_subjects(node: Node) -> Iterator[str]:
     elif isinstance(node, Operation) and node.operator in ("all", "any", "negation"):
         for operand in node.operands:
             yield from _bare_subjects(operand)
-    elif (
-        isinstance(node, Operation) and not node.operator[0].isalpha() and all(map(_is_fixed, node.operands))
-    ):
-        yield from _bare_subjects(node.operands[0])
-
-
-def _is_fixed(node: Node) -> bool:
-    return isinstance(node, Constant) or (isinstance(node, Lookup) and node.bare)
-
-
-def check_templates(at: Keys, value: Any, scope: ReferenceScope | None = None) -> Problems:
-    """Checks every string in a value. A reference with no value is only a warning: it is left out when run."""
-    for _, text in find_all(str, value):
-        yield from check_syntax(at, parts_of, text)
-    if scope:
-        for lookup in lookups_in(value):
-            yield from _check_lookup(scope, at, lookup, "warning")
+    elif isinstance(node, Operation) and not node.operator[0].isalpha():
+        fixed = (isinstance(each, Constant) or getattr(each, "bare", False) for each in node.operands)
+        yield from _bare_subjects(node.operands[0]) if all(fixed) else ()
 
 
 def quoted_references(at: Keys, expression: Expression, severity: Severity) -> Problems:
@@ -143,21 +134,3 @@ def quoted_references(at: Keys, expression: Expression, severity: Severity) -> P
         if not lookup.bare:
             message = f"`{lookup.text}` is in quotes, so it is plain text and has no value."
             yield Problem(severity, at, message, "Delete the quotes.")
-
-
-def _check_lookup(scope: ReferenceScope, at: Keys, lookup: Lookup, severity: Severity) -> Problems:
-    known: Mapping[str, Any] | None = None if lookup.bare else scope.tree
-    for depth, step in enumerate(map(str, lookup.path)):
-        if known is None:
-            return
-        if key_in(known, step) not in known:
-            if depth == 0:
-                fix = _ELSEWHERE[step]
-            elif lookup.path[0] == "session":
-                fix = f"A session parameter is `$session.params.{lookup.path[-1]}`."
-            else:
-                fix = suggest(step, known) or "A session parameter is `$session.params.NAME`."
-            message = f"`{lookup.text}` never has a value in {scope.where}."
-            yield Problem("warning" if isinstance(known, _OpenKeys) else severity, at, message, fix)
-            return
-        known = known[key_in(known, step)]

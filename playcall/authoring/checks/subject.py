@@ -1,8 +1,11 @@
-"""What every check is given: the release, and what is known about its files."""
+"""What every check is given, and the checks of names and syntax that several of them use."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from zoneinfo import ZoneInfo, available_timezones
 
+from playcall.core.errors import DefinitionError
+from playcall.playbooks.problem import Keys, Problem, Problems, error, nearest, suggest
 from playcall.playbooks.release import Release
 
 
@@ -23,3 +26,27 @@ class Subject:
     @property
     def agent_read(self) -> bool:
         return ("agent", "agent") not in self.unread
+
+
+def check_name(at: Keys, kind: str, name: str, known: Collection[str], otherwise: str = "") -> Problems:
+    """`otherwise` is the advice to give if no known name is close."""
+    if name not in known:
+        yield error(at, f"No {kind} is named `{name}`.", suggest(name, known, otherwise))
+
+
+def check_time_zone(at: Keys, zone: str) -> Problems:
+    try:
+        ZoneInfo(zone)
+    except (KeyError, ValueError, OSError):
+        like = nearest(zone, available_timezones())
+        fix = f"Did you mean `{like}`?" if like else "Use an IANA name, such as Europe/Berlin."
+        yield error(at, f"No time zone is named `{zone}`.", fix)
+
+
+def check_syntax(at: Keys, parser: Callable[[str], object], source: str) -> Problems:
+    try:
+        parser(source)
+    except ValueError as failure:
+        yield error(at, f"{failure}.")
+    except DefinitionError as failure:
+        yield Problem.of(failure, "error", at)

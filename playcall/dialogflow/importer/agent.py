@@ -10,14 +10,15 @@ from playcall.dialogflow.importer.job import FileDraft, Job, Resource
 from playcall.dialogflow.importer.names import Names, function_name, slug
 from playcall.dialogflow.importer.parameters import fit_types_to_examples
 from playcall.dialogflow.importer.parts import Json, Part
-from playcall.dialogflow.importer.playbooks import PlaybookConverter
+from playcall.dialogflow.importer.playbooks import convert_playbook
 from playcall.dialogflow.importer.report import Topic
-from playcall.dialogflow.importer.scenarios import ScenarioConverter
+from playcall.dialogflow.importer.scenarios import convert_test_cases
 from playcall.dialogflow.importer.tools import convert_tool, declare_bound_parameters
 from playcall.dialogflow.importer.webhooks import convert_webhook
 
 _OWN_FOLDER = "[^/]+/[^/]+"
 _FILE_OR_FOLDER = "([^/]+/)?[^/]+"
+_TYPES = {"TASK": "task", "ROUTINE": "routine"}
 _BUDGETS = {"SHORT": 8192, "MEDIUM": 32_000, "LONG": 100_000}
 _AGENT_ID = re.compile(rb"/agents/([0-9a-f-]{36})/")
 _DEFAULT_ID = "00000000-0000-0000-0000-000000000000"
@@ -40,6 +41,8 @@ def convert_agent(job: Job) -> None:
     groups = job.resources("agentTransitionRouteGroups", _FILE_OR_FOLDER, job.route_groups)
     cases = job.resources("testCases", _FILE_OR_FOLDER, Names("test", slug))
     settings = _settings(job, agent, playbooks + flows)
+    job.start = settings["start"]
+    job.playbook_types = {each.name: each.part.choice("playbookType", _TYPES, "task") for each in playbooks}
 
     _keep_agent_id(job)
     job.keep_ids("playbooks", playbooks)
@@ -50,10 +53,10 @@ def convert_agent(job: Job) -> None:
     job.convert("webhooks", webhooks, convert_webhook)
     job.convert("entities", entities, convert_entity)
     job.convert("intents", intents, convert_intent)
-    job.convert("playbooks", playbooks, PlaybookConverter(job, playbooks, settings["start"]).convert)
+    job.convert("playbooks", playbooks, convert_playbook)
     job.convert("flows", flows, convert_flow)
     job.convert("route_groups", groups, convert_route_group)
-    job.convert("tests", cases, ScenarioConverter(job).convert)
+    convert_test_cases(job, cases)
     declare_bound_parameters(job)
     fit_types_to_examples(job)
     job.drafts["agent.yaml"] = FileDraft(settings | {"parameters": job.session, "dialogflow_ids": job.ids})
@@ -66,13 +69,11 @@ def _keep_agent_id(job: Job) -> None:
     if len(found) == 1:
         job.ids[found.pop()] = "agent"
     else:
-        job.needs(
-            "If you deploy several agents, add this one's id to `dialogflow_ids`, as `ID: agent`",
-        )
+        job.needs("If you deploy several agents, add this one's id to `dialogflow_ids`, as `ID: agent`")
 
 
 def _settings(job: Job, agent: Part, runnable: list[Resource]) -> Json:
-    agent.take("name")
+    agent.ignore("name")
     zone = agent.text("timeZone") or "UTC"
     if zone not in available_timezones():
         job.warn(f"No time zone is named `{zone}`, so UTC is used")
@@ -104,8 +105,7 @@ def _model(job: Job) -> Json:
     """The model settings of the default language, which then apply to every language."""
     fields: Json = {}
     for language, settings in job.by_language("generativeSettings"):
-        for key in "languageCode", "name":
-            settings.take(key)
+        settings.ignore("languageCode", "name")
         if job.other_language(language):
             continue
         model = settings.part("llmModelSettings")
@@ -117,5 +117,5 @@ def _model(job: Job) -> Json:
         if budget := parameters.choice("inputTokenLimit", _BUDGETS):
             fields["token_budget"] = budget
         # Dropped: our default is as high as Dialogflow's highest, and a model's thinking counts towards it.
-        parameters.take("outputTokenLimit")
+        parameters.ignore("outputTokenLimit")
     return fields

@@ -66,7 +66,7 @@ class Credentials:
             self._pattern = None
 
     def scrub(self, value: Any) -> Any:
-        """A copy of JSON without the credentials found so far, nor any text that has the form of a well-known one."""
+        """A copy of JSON without the credentials found so far, or any that have a well-known form."""
         if isinstance(value, dict):
             return {self.scrub(key): self.scrub(item) for key, item in value.items()}
         if not isinstance(value, str):
@@ -104,9 +104,8 @@ class Credentials:
         if isinstance(value, str) and value and NAMES_A_SECRET.search(key) and not value.startswith("$"):
             self.hide(value)
             return REMOVED
-        return map_children(
-            value, lambda at, item: self.without_named(item, at if isinstance(at, str) else key)
-        )
+        in_list = isinstance(value, list)
+        return map_children(value, lambda name, item: self.without_named(item, key if in_list else name))
 
     def without_login(self, owner: str, url: str) -> tuple[str, Json | None]:
         """The URL, and the `auth` that takes the place of a login in it."""
@@ -126,11 +125,9 @@ class Credentials:
 
     def basic(self, owner: str, username: str, password: str) -> Json:
         self.hide(base64.b64encode(f"{username}:{password}".encode()).decode() if password else username)
-        login = {
-            "username": self.setting(owner, "USERNAME", "the user name"),
-            "password": self.secret(owner, "PASSWORD", "the password", password),
-        }
-        return {"basic": login}
+        user = self.setting(owner, "USERNAME", "the user name")
+        secret = self.secret(owner, "PASSWORD", "the password", password)
+        return {"basic": {"username": user, "password": secret}}
 
     def header(self, owner: str, name: str, value: str) -> str | Json:
         """Any header may be a credential, whatever it is called."""
@@ -140,8 +137,7 @@ class Credentials:
         return self.secret(owner, name, f"the header {name}", value if is_secret else "")
 
     def oauth(self, owner: str, config: Part) -> Json:
-        config.take("oauthGrantType")
-        config.take("secretVersionForClientSecret")
+        config.ignore("oauthGrantType", "secretVersionForClientSecret")
         url = config.text("tokenEndpoint")
         usable = url and not _LOGIN.search(url) and not self.is_private(url)
         client = {

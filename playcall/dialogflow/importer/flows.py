@@ -114,7 +114,7 @@ class _PageConverter:
         fields = self._fulfillment(part.part("triggerFulfillment"))
         fields["description"] = part.text("description")
         if page := part.text("targetPage"):
-            part.take("targetFlow")  # Beside a page, it can only name the page's own flow.
+            part.ignore("targetFlow")  # Beside a page, it can only name the page's own flow.
             symbol = None if self._pages.find(page) else _SYMBOLS.get(slug(last_step(page)))
             return fields | (symbol or {"page": job.find(self._pages, page, _GOES_NOWHERE)})
         if flow := part.text("targetFlow"):
@@ -123,10 +123,8 @@ class _PageConverter:
 
     def _fulfillment(self, part: Part) -> Json:
         job = self._job
-        fields = response(job, part) | {
-            "webhook": self._webhook(part.text("webhook")),
-            "tag": part.text("tag"),
-        }
+        fields = response(job, part)
+        fields |= {"webhook": self._webhook(part.text("webhook")), "tag": part.text("tag")}
         if "handoff" in fields:
             job.differs("A live-agent handoff puts the conversation in a queue, and the bot stops")
         store = job.find(job.tools, part.part("dataStore").text("dataStoreTool"), "it is not searched")

@@ -64,9 +64,8 @@ def import_agent(export: Path, folder: Path) -> ImportResult:
 def _require_empty(folder: Path) -> None:
     """A new git repository counts as empty."""
     try:
-        taken = folder.exists() and (
-            not folder.is_dir() or any(each.name != ".git" for each in folder.iterdir())
-        )
+        empty = folder.is_dir() and all(each.name == ".git" for each in folder.iterdir())
+        taken = folder.exists() and not empty
     except OSError as error:
         raise SetupError(f"{folder} cannot be read: {error.strerror}.") from error
     if taken:

@@ -1,7 +1,6 @@
 """Intents and entity types."""
 
 import re
-from typing import Any
 
 from playcall.core.patterns import pattern
 from playcall.dialogflow.importer.job import Job, Resource, last_step
@@ -31,12 +30,10 @@ def convert_slot(job: Job, name: str, part: Part) -> Json:
 
 def convert_intent(job: Job, intent: Resource) -> Json:
     part = intent.part
-    parameters = {
-        (name := each.text("id")): convert_slot(job, name, each) for each in part.parts("parameters")
-    }
+    slots = {(name := each.text("id")): convert_slot(job, name, each) for each in part.parts("parameters")}
     words: dict[str, Json] = {}
     for language, source in [("", part), *job.by_language(f"{intent.folder}/trainingPhrases")]:
-        phrases = [_phrase(job, each, parameters) for each in source.parts("trainingPhrases")]
+        phrases = [_phrase(job, each, slots) for each in source.parts("trainingPhrases")]
         known = words.setdefault(job.other_language(language), {"phrases": []})
         known["phrases"] = list(dict.fromkeys([*known["phrases"], *filter(None, phrases)]))
     priority = part.take("priority", int) or _NORMAL_PRIORITY
@@ -47,13 +44,13 @@ def convert_intent(job: Job, intent: Resource) -> Json:
         job.unsupported("The priority of an intent")
     return _in_languages(words) | {
         "description": part.text("description").strip(),
-        "parameters": parameters,
+        "parameters": slots,
         "negative": part.flag("isFallback"),
     }
 
 
 def _phrase(job: Job, phrase: Part, parameters: Json) -> str:
-    phrase.take("languageCode")
+    phrase.ignore("languageCode")
     pieces = []
     for piece in phrase.parts("parts"):
         text, parameter = piece.text("text"), piece.text("parameterId")
@@ -76,10 +73,10 @@ def convert_entity(job: Job, entity: Resource) -> Json:
     for language, source in [("", part), *(each for listed in files for each in listed)]:
         known = words.setdefault(job.other_language(language), {"values": {}, "patterns": [], "exclude": []})
         for each in source.parts("excludedPhrases"):
-            each.take("languageCode")
+            each.ignore("languageCode")
             known["exclude"].append(each.text("value"))
         for each in source.parts("entities"):
-            each.take("languageCode")
+            each.ignore("languageCode")
             _add_entry(job, known, kind, each.text("value"), each.texts("synonyms"))
     for known in words.values():
         if not any(known["values"].values()):
@@ -100,6 +97,5 @@ def _add_entry(job: Job, words: Json, kind: str, value: str, synonyms: list[str]
         words["values"].setdefault(value, []).extend(each for each in synonyms if each != value)
 
 
-def _in_languages(words: dict[str, Any]) -> Json:
-    own: Json = words.pop("")
-    return own | {"languages": {tag: each for tag, each in words.items() if any(each.values())}}
+def _in_languages(words: dict[str, Json]) -> Json:
+    return words[""] | {"languages": {tag: each for tag, each in words.items() if tag and any(each.values())}}

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 from urllib.parse import unquote
 
 from playcall.dialogflow.importer.credentials import Credentials
@@ -70,6 +70,8 @@ class Job:
         """The entity types whose values are sensitive."""
         self.pages: dict[str, Names] = {}
         """The pages of each flow."""
+        self.start = ""
+        self.playbook_types: dict[str, str] = {}
         self._unread = set(package.files)
         self._parts: dict[str, Part] = {}
         self._folders: dict[str, list[str]] = {}
@@ -111,7 +113,7 @@ class Job:
             found.append(Resource(name, display_name, identifier, file, part))
         return found
 
-    def convert(self, folder: str, resources: list[Resource], how: Callable[["Job", Resource], Json]) -> None:
+    def convert(self, folder: str, resources: list[Resource], how: Callable[[Self, Resource], Json]) -> None:
         outer = self.place
         for resource in resources:
             path = self.place = f"{folder}/{resource.name}.yaml"
@@ -129,8 +131,8 @@ class Job:
     def warn(self, message: str) -> None:
         self.report.add(Topic.WARNING, message, self.place)
 
-    def differs(self, message: str) -> None:
-        self.report.add(Topic.CHANGED, message, self.place)
+    def differs(self, message: str, place: str | None = None) -> None:
+        self.report.add(Topic.CHANGED, message, self.place if place is None else place)
 
     def needs(self, message: str) -> None:
         self.report.add(Topic.SUPPLY, message, self.place)
@@ -140,9 +142,10 @@ class Job:
 
     def find(self, names: Names, reference: str, consequence: str) -> str:
         """The name that a reference leads to. If there is none, the report says so and this is empty."""
-        if reference and (name := names.find(reference)) is None:
+        name = reference and names.find(reference)
+        if name is None:
             self.warn(f"The {names.kind} `{last_step(reference)}` is missing, so {consequence}")
-        return (name or "") if reference else ""
+        return name or ""
 
     def has_action(self, tool: str, action: str) -> bool:
         """Any name will do for a tool that is not OpenAPI, since it has only one action."""

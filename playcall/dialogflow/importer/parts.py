@@ -36,6 +36,11 @@ class Part:
         key = self._key(key)
         return self.data.pop(key) if key in self.data and isinstance(self.data[key], kind) else default
 
+    def ignore(self, *keys: str) -> None:
+        """Keeps keys that need no conversion out of the report."""
+        for key in keys:
+            self.take(key)
+
     def text(self, key: str) -> str:
         return str(self.take(key, str, "")).replace("\r\n", "\n")
 

@@ -22,75 +22,70 @@ _ENDS_PLAYBOOK = re.compile("complet|playbookOutput", re.IGNORECASE)
 _ANY_REFERENCE = re.compile(f"(?i:{REFERENCE.pattern})|{MALFORMED.pattern}", re.VERBOSE)
 
 
-class PlaybookConverter:
-    def __init__(self, job: Job, playbooks: list[Resource], start: str) -> None:
-        self._job, self._start = job, start
-        self._names = {kind.upper(): names for kind, names in job.callable.items()}
-        types = {"TASK": "task", "ROUTINE": "routine"}
-        self._types = {each.name: each.part.choice("playbookType", types, "task") for each in playbooks}
+def convert_playbook(job: Job, playbook: Resource) -> Json:
+    part = playbook.part
+    listed = [
+        Reference(kind, name)
+        for kind in ("TOOL", "PLAYBOOK", "FLOW")
+        for reference in part.texts(f"referenced{kind.title()}s")
+        if (name := _find(job, kind, reference))
+    ]
+    mentioned: list[Reference] = []
+    goal, steps = (
+        _ANY_REFERENCE.sub(lambda found: _reference(job, playbook.name, found, listed, mentioned), text)
+        for text in (_tidy(part.text("goal")), _instructions(job, part))
+    )
+    handlers = [each for handler in part.parts("handlers") if (each := _handler(job, handler))]
+    for target in dict.fromkeys(_targets(handlers)):
+        if target.kind == "TOOL":
+            listed.append(target)
+        elif target not in mentioned:
+            steps += f"\n- A rule of this playbook may run ${{{target.kind}: {target.name}}}."
+            mentioned.append(target)
+    unmentioned = [each for each in dict.fromkeys(listed) if each not in mentioned]
+    for kind, name in unmentioned:
+        if kind != "TOOL":
+            job.warn(f"`{name}` is listed as a reference, but no step runs it")
+    if not goal:
+        job.warn("The playbook has no goal, so its name stands in")
+    fields: Json = {
+        "goal": goal or playbook.display_name,
+        "type": job.playbook_types[playbook.name],
+        "steps": steps.strip("\n") + "\n" if steps.strip() else "",
+        "tools": [name for kind, name in unmentioned if kind == "TOOL"],
+        "handlers": handlers,
+    }
+    examples = job.resources(playbook.folder, "examples/[^/]+", Names("example", slug))
+    job.convert(f"playbooks/{playbook.name}", examples, convert_example)
+    return _with_signature(job, fields, part)
 
-    def convert(self, job: Job, playbook: Resource) -> Json:
-        part = playbook.part
-        listed = [
-            Reference(kind, name)
-            for kind in self._names
-            for reference in part.texts(f"referenced{kind.title()}s")
-            if (name := self._find(kind, reference))
-        ]
-        mentioned: list[Reference] = []
-        goal, steps = (
-            _ANY_REFERENCE.sub(lambda found: self._reference(playbook.name, found, listed, mentioned), text)
-            for text in (_tidy(part.text("goal")), _instructions(job, part))
-        )
-        handlers = [each for handler in part.parts("handlers") if (each := _handler(job, handler))]
-        for target in dict.fromkeys(_targets(handlers)):
-            if target.kind == "TOOL":
-                listed.append(target)
-            elif target not in mentioned:
-                steps += f"\n- A rule of this playbook may run ${{{target.kind}: {target.name}}}."
-                mentioned.append(target)
-        unmentioned = [each for each in dict.fromkeys(listed) if each not in mentioned]
-        for kind, name in unmentioned:
-            if kind != "TOOL":
-                job.warn(f"`{name}` is listed as a reference, but no step runs it")
-        if not goal:
-            job.warn("The playbook has no goal, so its name stands in")
-        fields: Json = {
-            "goal": goal or playbook.display_name,
-            "type": self._types[playbook.name],
-            "steps": steps.strip("\n") + "\n" if steps.strip() else "",
-            "tools": [name for kind, name in unmentioned if kind == "TOOL"],
-            "handlers": handlers,
-        }
-        examples = job.resources(playbook.folder, "examples/[^/]+", Names("example", slug))
-        job.convert(f"playbooks/{playbook.name}", examples, convert_example)
-        return _with_signature(job, fields, part)
 
-    def _find(self, kind: str, reference: str) -> str:
-        names = self._names[kind]
-        if kind == "TOOL" and _CODE_INTERPRETER.fullmatch(last_step(reference)) and not names.find(reference):
-            self._job.unsupported("The code interpreter")
-            return ""
-        return self._job.find(names, reference, "it is not offered")
+def _find(job: Job, kind: str, reference: str) -> str:
+    names = job.callable[kind.lower()]
+    if kind == "TOOL" and _CODE_INTERPRETER.fullmatch(last_step(reference)) and not names.find(reference):
+        job.unsupported("The code interpreter")
+        return ""
+    return job.find(names, reference, "it is not offered")
 
-    def _reference(
-        self, caller: str, found: re.Match[str], listed: list[Reference], mentioned: list[Reference]
-    ) -> str:
-        """A reference as Playcall writes it, or plain words if it leads nowhere."""
-        kind = (found[1] or found["a"] or found["b"] or found["c"]).upper().replace("AGENT", "PLAYBOOK")
-        written = (found[2] or found["x"] or found["y"] or found["z"] or "").strip()
-        meant = self._names[kind].find(written) or written
-        # Without its `$`, it is a reference only if Dialogflow lists it as one.
-        if "$" not in found[0] and Reference(kind, meant) not in listed:
-            return found[0].replace(written, meant)
-        name = self._find(kind, written)
-        returns = self._types[caller] == "task" and caller != self._start
-        if kind == "PLAYBOOK" and returns and self._types.get(name) == "routine":
-            self._job.warn(f"A task cannot run the routine `{name}`, so it is not offered")
-        elif name:
-            mentioned.append(Reference(kind, name))
-            return f"${{{kind}: {name}}}"
-        return f'the {kind.lower()} "{last_step(written)}" (not available)'
+
+def _reference(
+    job: Job, caller: str, found: re.Match[str], listed: list[Reference], mentioned: list[Reference]
+) -> str:
+    """A reference as Playcall writes it, or plain words if it leads nowhere."""
+    kind = (found[1] or found["a"] or found["b"] or found["c"]).upper().replace("AGENT", "PLAYBOOK")
+    written = (found[2] or found["x"] or found["y"] or found["z"] or "").strip()
+    meant = job.callable[kind.lower()].find(written) or written
+    # Without its `$`, it is a reference only if Dialogflow lists it as one.
+    if "$" not in found[0] and Reference(kind, meant) not in listed:
+        return found[0].replace(written, meant)
+    name = _find(job, kind, written)
+    returns = job.playbook_types[caller] == "task" and caller != job.start
+    if kind == "PLAYBOOK" and returns and job.playbook_types.get(name) == "routine":
+        job.warn(f"A task cannot run the routine `{name}`, so it is not offered")
+    elif name:
+        mentioned.append(Reference(kind, name))
+        return f"${{{kind}: {name}}}"
+    return f'the {kind.lower()} "{last_step(written)}" (not available)'
 
 
 def _with_signature(job: Job, fields: Json, part: Part) -> Json:
@@ -129,7 +124,7 @@ def _handler(job: Job, handler: Part) -> Json | None:
 
 
 def _next_action(job: Job, override: Part) -> Json | None:
-    for ending in filter(_ENDS_PLAYBOOK.search, override.data):
+    if ending := next(filter(_ENDS_PLAYBOOK.search, override.data), None):
         states = (override.part(ending).choice(key, STATES) for key in ("state", "playbookState"))
         return {"finish": next(filter(None, states), "OK")}
     action = convert_action(job, override) if override.data else None

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from playcall.authoring.checks.scopes import check_condition, check_templates
+from playcall.authoring.checks.scopes import ReferenceScope
 from playcall.core.expressions.syntax import ExpressionError, bracketed
 from playcall.dialogflow.importer.job import Job
 from playcall.dialogflow.importer.parts import Json, Part, leftovers
@@ -23,7 +23,8 @@ def condition(job: Job, source: str) -> str:
         return "true"
     try:
         source = bracketed(source)
-        problem = next((each.message for each in check_condition((), source)), "")
+        found = ReferenceScope().check_condition((), source)
+        problem = next((each.message for each in found if each.severity == "error"), "")
     except ExpressionError as error:
         problem = str(error)
     if problem:
@@ -51,7 +52,7 @@ def response(job: Job, fulfillment: Part) -> Json:
         if (handoff := message.take("liveAgentHandoff", dict)) is None:
             said += _message(job, message)
         else:
-            message.take("languageCode")
+            message.ignore("languageCode")
             metadata = Part(handoff).take("metadata", dict)
             if metadata and "handoff" not in fields:
                 said.append({"payload": {"liveAgentHandoff": metadata}})
@@ -62,7 +63,7 @@ def response(job: Job, fulfillment: Part) -> Json:
 
 def _message(job: Job, message: Part) -> list[Json]:
     language = {"language": job.other_language(message.text("languageCode"))}
-    message.take("responseType")
+    message.ignore("responseType")
     if channel := message.text("channel"):
         job.unsupported(f"Messages for the channel `{channel}` alone are left out")
         message.data.clear()
@@ -95,7 +96,7 @@ def _cases(job: Job, cases: Part) -> Json:
 
 def _is_valid_template(job: Job, template: Any) -> bool:
     _note_missing_values(job, str(template))
-    if problem := next(check_templates((), template), None):
+    if problem := next(ReferenceScope().check_templates((), template), None):
         job.warn(f"`{str(template)[:200]}` is left out: {problem.message.rstrip('.')}")
     return problem is None
 

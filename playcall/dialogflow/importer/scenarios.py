@@ -1,12 +1,12 @@
 """Test cases, as scenarios."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from playcall.dialogflow.importer.examples import convert_action
 from playcall.dialogflow.importer.job import Job, Resource
 from playcall.dialogflow.importer.names import slug
 from playcall.dialogflow.importer.parts import Json, Part
-from playcall.dialogflow.importer.report import Topic
 from playcall.playbooks.definitions.flow import START_PAGE
 from playcall.playbooks.tree import walk
 
@@ -14,87 +14,83 @@ _START = ("start", "start_page")
 _STALE = "a test does not expect it"
 
 
-class ScenarioConverter:
-    """Make it after everything else is converted: it collects the fixed messages and the webhooks."""
+def convert_test_cases(job: Job, cases: list[Resource]) -> None:
+    """Runs after everything else is converted, since it needs the agent's fixed messages and webhooks."""
+    fixed = {text.strip() for draft in job.drafts.values() for text in _fixed_texts(draft.fields)}
+    webhooks = [path.removesuffix(".yaml") for path in job.drafts if path.startswith("webhooks/")]
+    job.convert("tests", cases, partial(_scenario, fixed=fixed, webhooks=webhooks))
 
-    def __init__(self, job: Job) -> None:
-        drafts = job.drafts.items()
-        self._fixed = {text.strip() for _, draft in drafts for text in _fixed_texts(draft.fields)}
-        self._webhooks = [path.removesuffix(".yaml") for path, _ in drafts if path.startswith("webhooks/")]
 
-    def convert(self, job: Job, case: Resource) -> Json:
-        part, config = case.part, case.part.part("testConfig")
-        mocks: list[Json] = []
-        replies: list[str] = []
-        language = part.text("languageCode")
-        recorded = part.parts("testCaseConversationTurns")
-        turns = [self._turn(job, turn, language, mocks, replies) for turn in recorded]
-        if not turns:
-            job.warn("The test case has no turns, so it gets a silent one")
-        page = config.text("page")
-        if page and slug(page) not in _START:
-            job.unsupported("A test that begins on a page. It begins at the start of the flow")
-        config.take("trackingParameters")
-        start = job.find(job.flows, config.text("flow"), "the test begins where the agent does")
-        playbook = config.text("playbookVersion") or config.text("playbook")
-        if self._webhooks:
-            job.report.add(
-                Topic.CHANGED, "In tests/, webhooks answer nothing until you give them an `output`"
-            )
-        about = [config.text("useCaseDescription"), part.text("notes"), " ".join(part.texts("tags"))]
-        if replies:
-            job.report.add(
-                Topic.CHANGED, "Tests compare only fixed messages. Other replies are in `description`"
-            )
-            about += ["Dialogflow replied:", *replies]
-        return {
-            "description": "\n".join(filter(None, about)),
-            "start": start or job.find(job.playbooks, playbook, "the test begins where the agent does"),
-            "actions": _actions(job, part.part("expectedTestCaseResult"), mocks),
-            "tools": [*mocks, *({"name": name, "output": {}} for name in self._webhooks)],
-            "turns": turns or [{}],
-        }
+def _scenario(job: Job, case: Resource, fixed: set[str], webhooks: list[str]) -> Json:
+    part, config = case.part, case.part.part("testConfig")
+    mocks: list[Json] = []
+    replies: list[str] = []
+    language = part.text("languageCode")
+    recorded = part.parts("testCaseConversationTurns")
+    turns = [_turn(job, turn, language, fixed, mocks, replies) for turn in recorded]
+    if not turns:
+        job.warn("The test case has no turns, so it gets a silent one")
+    page = config.text("page")
+    if page and slug(page) not in _START:
+        job.unsupported("A test that begins on a page. It begins at the start of the flow")
+    config.ignore("trackingParameters")
+    start = job.find(job.flows, config.text("flow"), "the test begins where the agent does")
+    playbook = config.text("playbookVersion") or config.text("playbook")
+    if webhooks:
+        job.differs("In tests/, webhooks answer nothing until you give them an `output`", place="")
+    about = [config.text("useCaseDescription"), part.text("notes"), " ".join(part.texts("tags"))]
+    if replies:
+        job.differs("Tests compare only fixed messages. Other replies are in `description`", place="")
+        about += ["Dialogflow replied:", *replies]
+    return {
+        "description": "\n".join(filter(None, about)),
+        "start": start or job.find(job.playbooks, playbook, "the test begins where the agent does"),
+        "actions": _actions(job, part.part("expectedTestCaseResult"), mocks),
+        "tools": [*mocks, *({"name": name, "output": {}} for name in webhooks)],
+        "turns": turns or [{}],
+    }
 
-    def _turn(self, job: Job, turn: Part, language: str, mocks: list[Json], replies: list[str]) -> Json:
-        given, expected = turn.part("userInput"), turn.part("expectations")
-        query, output = given.part("input"), turn.part("virtualAgentOutput")
-        given.take("isWebhookEnabled")
-        output.take("diagnosticInfo")
-        event, text = query.part("event").text("event"), query.part("text").text("text").strip()
-        said = [text.strip() for each in output.parts("textResponses") for text in each.texts("text")]
-        replies += [f"- {' '.join(text.split())}" for text in said if text and text not in self._fixed]
-        fixed = [text for text in said if text in self._fixed]
-        page = output.part("currentPage")
-        flow = _named(output.part("currentFlow")) or page.text("flow")
-        page.take("flow")
-        expect = {
-            "actions": _actions(job, expected, mocks),
-            "reply": {"equals" if fixed == said else "contains": fixed} if fixed else None,
-            "intent": job.find(job.intents, _named(output.part("triggeredIntent")), _STALE),
-            "parameters": output.pairs("sessionParameters") | expected.pairs("expectedSessionParameters"),
-        }
-        return {
-            **({"event": {"name": event}} if event else {"user": text}),
-            "language": job.other_language(query.text("languageCode") or language),
-            "parameters": given.pairs("injectedParameters"),
-            "expect": expect | _position(job, job.find(job.flows, flow, _STALE), _named(page)),
-        }
+
+def _turn(
+    job: Job, turn: Part, language: str, fixed: set[str], mocks: list[Json], replies: list[str]
+) -> Json:
+    given, expected = turn.part("userInput"), turn.part("expectations")
+    query, output = given.part("input"), turn.part("virtualAgentOutput")
+    given.ignore("isWebhookEnabled")
+    output.ignore("diagnosticInfo")
+    event, text = query.part("event").text("event"), query.part("text").text("text").strip()
+    said = [text.strip() for each in output.parts("textResponses") for text in each.texts("text")]
+    replies += [f"- {' '.join(text.split())}" for text in said if text and text not in fixed]
+    known = [text for text in said if text in fixed]
+    page = output.part("currentPage")
+    flow = _named(output.part("currentFlow")) or page.text("flow")
+    page.ignore("flow")
+    expect = {
+        "actions": _actions(job, expected, mocks),
+        "reply": {"equals" if known == said else "contains": known} if known else None,
+        "intent": job.find(job.intents, _named(output.part("triggeredIntent")), _STALE),
+        "parameters": output.pairs("sessionParameters") | expected.pairs("expectedSessionParameters"),
+    }
+    return {
+        **({"event": {"name": event}} if event else {"user": text}),
+        "language": job.other_language(query.text("languageCode") or language),
+        "parameters": given.pairs("injectedParameters"),
+        "expect": expect | _position(job, job.find(job.flows, flow, _STALE), _named(page)),
+    }
 
 
 def _position(job: Job, flow: str, page: str) -> Json:
     if not flow or slug(page).startswith(("end_session", "end_flow")):
         return {}
-    return {
-        "flow": flow,
-        "page": START_PAGE if slug(page) in _START else job.find(job.pages[flow], page, _STALE),
-    }
+    name = START_PAGE if slug(page) in _START else job.find(job.pages[flow], page, _STALE)
+    return {"flow": flow, "page": name}
 
 
 def _actions(job: Job, part: Part, mocks: list[Json]) -> list[Json]:
     """Expects the calls but not their arguments, which a model words differently each time."""
     expected = []
     for action in part.parts("expectedActions"):
-        job.report.add(Topic.CHANGED, "Tests expect calls of tools, playbooks and flows, with any arguments")
+        job.differs("Tests expect calls of tools, playbooks and flows, with any arguments", place="")
         for kind, use in (convert_action(job, action) or {}).items():
             if kind not in job.callable or not job.callable[kind].has(use["name"]):
                 continue

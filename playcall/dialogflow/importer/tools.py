@@ -1,4 +1,4 @@
-"""Tools: OpenAPI descriptions, client functions, data stores, and placeholders for those that cannot be imported."""
+"""Tools: OpenAPI descriptions, client functions, data stores, and placeholders for the other kinds."""
 
 import keyword
 from typing import Any
@@ -33,8 +33,7 @@ _TYPES = ("string", "number", "integer", "boolean", "array", "object")
 def convert_tool(job: Job, tool: Resource) -> Json:
     part = tool.part
     fields = {"description": part.text("description").strip()}
-    for duplicate in "actions", "schemas":
-        part.take(duplicate)
+    part.ignore("actions", "schemas")  # Copies of what the description holds.
     try:
         if "functionSpec" in part:
             return fields | _function(job, tool)
@@ -118,8 +117,7 @@ def _open_api(job: Job, tool: Resource) -> Json:
             raise DefinitionError(f"it refers to {wanted}, which the export lacks")
         return text.encode()
 
-    document = Document(path, read)
-    _extract_credentials(job, tool.name, document.root, fields)
+    _extract_credentials(job, tool.name, Document(path, read).root, fields)
     api = Api(OpenApiTool.model_validate(fields), read)
     _server(job, tool.name, api, fields)
     job.texts[path] = text
@@ -131,7 +129,7 @@ def _auth(job: Job, name: str, config: Part) -> Json | None:
     credentials = job.credentials
     if "apiKeyConfig" in config:
         key = config.part("apiKeyConfig")
-        key.take("secretVersionForApiKey")
+        key.ignore("secretVersionForApiKey")
         where = key.choice("requestLocation", {"HEADER": "header", "QUERY_STRING": "query"}, "header")
         secret = credentials.secret(name, "API_KEY", "the API key", key.text("apiKey"))
         return {"api_key": secret, where: key.text("keyName") or "X-API-Key"}
@@ -205,7 +203,7 @@ def _record_actions(job: Job, tool: str, api: Api, fields: Json) -> None:
                 job.bound[tool][binding.parameter] = kind if kind in _TYPES else "string"
         if entry.method not in ("GET", "HEAD"):
             message = "All but GET counts as a write and is not retried. Mark look-ups `read_only`"
-            job.report.add(Topic.CHANGED, message, tool)
+            job.differs(message, tool)
 
 
 def _is_json(text: str) -> bool:

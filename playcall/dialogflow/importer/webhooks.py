@@ -7,7 +7,6 @@ from playcall.core.expressions.syntax import STEPS
 from playcall.dialogflow.importer.credentials import TAKEN_OUT
 from playcall.dialogflow.importer.job import Job, Resource
 from playcall.dialogflow.importer.parts import JSON_STRING, Json, Part, inner_json
-from playcall.dialogflow.importer.report import Topic
 
 _METHODS = {method: method for method in ("GET", "POST", "PUT", "PATCH", "DELETE")}
 _STRING_OR_REFERENCE = re.compile(rf"{JSON_STRING}|(\$[\w-]+{STEPS})")
@@ -28,7 +27,7 @@ def convert_webhook(job: Job, webhook: Resource) -> Json:
         fields["read_only"] = method == "GET"
     if not fields.get("read_only"):
         message = "A webhook is sent once, and a timeout escalates. Mark those that only look up `read_only`"
-        job.report.add(Topic.CHANGED, message, name)
+        job.differs(message, name)
     usable = not credentials.is_private(url) and re.match(r"https?://[^/\s$]+(/|$)", url)
     what = "the URL, up to its first reference," if fields.get("flexible", {}).get("path") else "the URL"
     headers = dict.fromkeys(service.pairs("secretVersionsForRequestHeaders"), "")
@@ -40,7 +39,7 @@ def convert_webhook(job: Job, webhook: Resource) -> Json:
     fields["headers"] = {key: credentials.header(name, key, str(value)) for key, value in headers.items()}
     # Google sends its own token only where nothing else fills the Authorization header.
     if login or "authorization" in map(str.lower, headers):
-        service.take("serviceAgentAuth")
+        service.ignore("serviceAgentAuth")
     return fields | {"auth": credentials.common_auth(name, service, service) or login}
 
 

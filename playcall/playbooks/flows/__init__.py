@@ -1,1 +1,1 @@
-"""What is in scope on a flow's page, where a flow stands, and its webhooks."""
+"""What the flow interpreter works with: routes in scope, session parameters, its records, and webhooks."""

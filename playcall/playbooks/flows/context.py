@@ -1,4 +1,4 @@
-"""What rules can see, and the two things that they all do: set parameters and say things."""
+"""The session as flows and playbook handlers see it: they read and set parameters, and say messages."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ LOCAL = "$flow."
 
 
 class Overflow(Exception):
-    """Rules have set more than a session can hold."""
+    """A flow or handler has set more parameters than a session can hold."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +30,7 @@ class FlowContext:
     now: datetime
     """In the agent's time zone."""
     seed: str
-    """Differs at every step, and is the same on replay."""
+    """For random choices. It differs at every step, and is the same on replay."""
     language: str
     conversation: str
     turn: str
@@ -40,7 +40,7 @@ class FlowContext:
     """The event's data."""
     trusted: tuple[str, ...] = ()
     callers: tuple[str, ...] = ()
-    """The flows that wait for this one, and the nearest playbook."""
+    """The flows that called this one, up to and including the nearest playbook."""
 
 
 def is_among(name: str, names: Iterable[str]) -> bool:
@@ -83,7 +83,7 @@ class FlowSession:
         return self.parameters.get(key_in(self.parameters, name))
 
     def put(self, target: str, value: Any) -> None:
-        """Every write of a flow or handler passes here, and none reaches a trusted parameter."""
+        """Sets a parameter, unless it is trusted. Flows and handlers set parameters only through this."""
         if target.startswith(LOCAL):
             store, name = self.local, key_in(self.local, target.removeprefix(LOCAL))
         else:

@@ -1,4 +1,4 @@
-"""Where a flow stands, what moves it on, and what it asks for.
+"""The flow interpreter's state, its inputs, and the requests that it makes of the engine.
 
 These records travel in workflow histories and the journal: add fields with defaults, and never rename one.
 """
@@ -23,7 +23,7 @@ class Mention(Record, frozen=True, kw_only=True):
 
 
 class Heard(Record, frozen=True, kw_only=True, tag="heard"):
-    """What a text meant: an intent with its parameters, values for the form, or neither."""
+    """What the NLU found in a text: an intent with its parameters, values for the form, or neither."""
 
     intent: str = ""
     confidence: float = 0
@@ -46,7 +46,7 @@ class FlowPosition(Record, frozen=True, kw_only=True):
     local: dict[str, Any] = {}
     """What `$flow.NAME` reads."""
     agenda: tuple[FlowTask, ...] = ()
-    """What is left to do. While the flow waits for something other than the customer, the first says why."""
+    """The tasks still to do. If the flow is waiting for anything but the customer, it is for the first."""
     no_matches: int = 0
     no_inputs: int = 0
     turn: str = ""
@@ -59,7 +59,7 @@ class FlowPosition(Record, frozen=True, kw_only=True):
 class Begin(Record, frozen=True, kw_only=True, tag="begin"):
     inputs: dict[str, Any] = {}
     heard: Heard | None = None
-    """What the calling flow made of this turn. Its intent is tried on this flow's routes too."""
+    """The calling flow's NLU result for this turn. Its intent is tried on this flow's routes too."""
 
 
 class Prompted(Record, frozen=True, kw_only=True, tag="prompted"):
@@ -67,7 +67,7 @@ class Prompted(Record, frozen=True, kw_only=True, tag="prompted"):
 
 
 class HandedBack(Record, frozen=True, kw_only=True, tag="handed_back"):
-    """People had the conversation, and have given it back."""
+    """The desk has handed the conversation back to the bot."""
 
 
 class Called(Record, frozen=True, kw_only=True, tag="called"):
@@ -96,7 +96,7 @@ class Slot(Record, frozen=True, kw_only=True):
 
 
 class Understand(Record, frozen=True, kw_only=True, tag="understand"):
-    """A question whose answer is `Heard`."""
+    """Asks the NLU about a text. Answer with `Heard`."""
 
     text: str
     intents: tuple[str, ...] = ()
@@ -107,7 +107,7 @@ class Understand(Record, frozen=True, kw_only=True, tag="understand"):
 
 
 class Use(Record, frozen=True, kw_only=True, tag="use"):
-    """Answer with `Called`."""
+    """Calls a tool or webhook. Answer with `Called`."""
 
     tool: str
     action: str
@@ -115,7 +115,7 @@ class Use(Record, frozen=True, kw_only=True, tag="use"):
 
 
 class Invoke(Record, frozen=True, kw_only=True, tag="invoke"):
-    """Answer with `Returned`."""
+    """Runs a playbook or flow. Answer with `Returned`."""
 
     kind: Literal["PLAYBOOK", "FLOW"]
     name: str
@@ -130,7 +130,7 @@ class End(Record, frozen=True, kw_only=True, tag="end"):
     session: bool = False
     """The bot's part of the conversation ends too, whatever the callers would do."""
     notified: bool = False
-    """What the flow has just said tells the customer of a handoff."""
+    """The flow has already told the customer about the handoff."""
     back_to: str = ""
     """A caller to return to at once. If that is a flow, it starts afresh."""
 
@@ -142,5 +142,5 @@ class FlowProgress(Record, frozen=True, kw_only=True):
     position: FlowPosition
     need: Need
     changes: dict[str, Any] = {}
-    """To session parameters, never to a trusted one. None unsets."""
+    """The session parameters that changed, which are never trusted ones. None unsets one."""
     said: tuple[Message, ...] = ()

@@ -60,7 +60,7 @@ class DeskRules(Record, frozen=True, kw_only=True):
     """In the order in which they are tried."""
 
     def route(self, routing: RoutingInput, wanted: str = "") -> Route:
-        """A queue that is `wanted` gets the ticket even if none of its routes fits."""
+        """The route for a new ticket. A `wanted` queue gets it even if none of that queue's routes fits."""
         wanted = wanted if wanted in self.queues else ""
         fitting = (route for route in self.routes if wanted in ("", route.queue) and _fits(route, routing))
         queue = wanted or DEFAULT
@@ -125,7 +125,7 @@ def hours_of(queue: Queue, agent: Agent) -> Hours:
     if not (queue.hours or queue.holidays):
         return Hours()
     week: list[tuple[tuple[int, int], ...]] = [()] * 7 if queue.hours else []
-    # So that `fri` overrules `mon-fri`, wherever it stands.
+    # Wider ranges come first, so that `fri` overrides `mon-fri` in whichever order they are written.
     for days in sorted(queue.hours, key=lambda days: -len(parse_days(days))):
         for day in parse_days(days):
             week[day] = tuple(sorted(parse_spans(queue.hours[days])))
