@@ -51,7 +51,7 @@ def _typed(playbook: str, draft: ExampleDraft, payloads: Payloads) -> Example:
         # Where the key is left out or misspelt, `find` returns its parent.
         if payload.value in (None, {}) or not node or node is draft.document.find(draft.at + payload.at[:-1]):
             continue
-        if (value := read_data(node, payload.contract.shape)) != payload.value:
+        if (value := read_data(node, payload.expected.shape)) != payload.value:
             changed[payload.at] = value
     if not changed:
         return draft.example

@@ -23,7 +23,7 @@ _WORD = re.compile(r"[\w.+-]+")
 _COMMENT = re.compile(r"(?:^|(?<=\s))#.*", re.MULTILINE)
 
 
-class _Entry(NamedTuple):
+class _EntryText(NamedTuple):
     """A key with its value, or an item of a list."""
 
     above: list[str]
@@ -36,7 +36,7 @@ class _Collection(NamedTuple):
 
     is_list: bool
     indent: int
-    entries: list[_Entry]
+    entries: list[_EntryText]
     below: list[str]
 
 
@@ -84,7 +84,7 @@ def _merge(lines: list[str], old: yaml.Node | None, new: yaml.Node) -> list[str]
     return [line for entry in entries for line in entry.above + entry.lines] + block.below
 
 
-def _merge_keys(block: _Collection, old: yaml.Node, new: yaml.Node) -> Iterator[_Entry]:
+def _merge_keys(block: _Collection, old: yaml.Node, new: yaml.Node) -> Iterator[_EntryText]:
     was = {key.value: value for key, value in old.value}
     now = {key.value: (key, value) for key, value in new.value}
     written = {_key_of(entry): entry for entry in block.entries}
@@ -94,7 +94,7 @@ def _merge_keys(block: _Collection, old: yaml.Node, new: yaml.Node) -> Iterator[
             entries = list(written.items())
             at = next((at for at, (key, _) in enumerate(entries) if key in following), len(entries))
             above = _drain(entries[0][1].above) if at == 0 else []
-            entries.insert(at, (name, _Entry(above, [])))
+            entries.insert(at, (name, _EntryText(above, [])))
             written = dict(entries)
     for name, entry in written.items():
         if name not in now:
@@ -102,27 +102,28 @@ def _merge_keys(block: _Collection, old: yaml.Node, new: yaml.Node) -> Iterator[
         elif _value(was.get(name)) == _value(now[name][1]):
             yield entry
         elif _opens_block(entry) and (inner := _merge(entry.lines[1:], was.get(name), now[name][1])):
-            yield _Entry(entry.above, [entry.lines[0], *inner])
+            yield _EntryText(entry.above, [entry.lines[0], *inner])
         else:
             yield _replaced(entry, yaml.MappingNode(new.tag, [now[name]], flow_style=False), block.indent)
 
 
-def _merge_items(block: _Collection, old: yaml.Node, new: yaml.Node) -> Iterator[_Entry]:
+def _merge_items(block: _Collection, old: yaml.Node, new: yaml.Node) -> Iterator[_EntryText]:
     sources = _sources(old.value, new.value)
 
-    def removed_from(start: int) -> Iterator[_Entry]:
+    def removed_from(start: int) -> Iterator[_EntryText]:
         gone = takewhile(lambda at: at not in sources, range(start, len(old.value)))
         return (_removed(block.entries[at]) for at in gone)
 
     yield from removed_from(0)
     for item, source in zip(new.value, sources, strict=True):
-        entry = _Entry([], []) if source is None else block.entries[source]
+        entry = _EntryText([], []) if source is None else block.entries[source]
         if source is not None and _value(old.value[source]) == _value(item):
             yield entry
         elif source is not None and (inner := _merge(_undashed(entry), old.value[source], item)):
             first = next(at for at, line in enumerate(inner) if not _NO_DATA.match(line))
             dashed = f"{' ' * block.indent}-{inner[first][block.indent + 1 :]}"
-            yield _Entry(entry.above + list(filter(str.strip, inner[:first])), [dashed, *inner[first + 1 :]])
+            comments = [line for line in inner[:first] if line.strip()]
+            yield _EntryText(entry.above + comments, [dashed, *inner[first + 1 :]])
         else:
             yield _replaced(entry, yaml.SequenceNode(new.tag, [item], flow_style=False), block.indent)
         if source is not None:
@@ -162,37 +163,37 @@ def _split(lines: list[str]) -> _Collection | None:
     is_list, indent = bool(_ITEM.match(first)), _indent(first)
     if not (is_list or _KEY.match(first)):
         return None
-    entries: list[_Entry] = []
+    entries: list[_EntryText] = []
     between: list[str] = []
     for line in lines:
         if _NO_DATA.match(line) and (not entries or not line.strip() or _indent(line) <= indent):
             between.append(line)
         elif _indent(line) == indent and (_ITEM if is_list else _KEY).match(line):
-            entries.append(_Entry(_drain(between), [line]))
+            entries.append(_EntryText(_drain(between), [line]))
         else:
             entries[-1].lines.extend([*_drain(between), line])
     return _Collection(is_list, indent, entries, between)
 
 
-def _key_of(entry: _Entry) -> str:
+def _key_of(entry: _EntryText) -> str:
     found = _KEY.match(entry.lines[0])
     return found[1].strip("\"'") if found else ""
 
 
-def _opens_block(entry: _Entry) -> bool:
+def _opens_block(entry: _EntryText) -> bool:
     return bool(entry.lines) and bool(_NO_DATA.match(_KEY.sub("", entry.lines[0], count=1)))
 
 
-def _undashed(entry: _Entry) -> list[str]:
+def _undashed(entry: _EntryText) -> list[str]:
     return [entry.lines[0].replace("-", " ", 1), *entry.lines[1:]]
 
 
-def _removed(entry: _Entry) -> _Entry:
+def _removed(entry: _EntryText) -> _EntryText:
     """What is left of a removed entry: the comments above it, which may be about more than this entry."""
-    return _Entry(entry.above if any(map(str.strip, entry.above)) else [], [])
+    return _EntryText(entry.above if any(map(str.strip, entry.above)) else [], [])
 
 
-def _replaced(entry: _Entry, node: yaml.Node, indent: int) -> _Entry:
+def _replaced(entry: _EntryText, node: yaml.Node, indent: int) -> _EntryText:
     """The entry rewritten as `node`. A comment on its first line stays, and those on later lines move above it."""
     above, lines = list(entry.above), _written(node, indent)
     for line, comment in _comments(entry.lines):
@@ -200,7 +201,7 @@ def _replaced(entry: _Entry, node: yaml.Node, indent: int) -> _Entry:
             lines = [f"{lines[0]}  {comment}", *lines[1:]]
         else:
             above.append(" " * indent + comment)
-    return _Entry(above, lines)
+    return _EntryText(above, lines)
 
 
 def _comments(lines: list[str]) -> Iterator[tuple[int, str]]:

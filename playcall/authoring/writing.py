@@ -35,7 +35,7 @@ def to_yaml(definition: BaseModel, *, schema: str = "", comment: str = "") -> st
     remarks = [schema and f"yaml-language-server: $schema={schema}", comment]
     head = "".join(f"# {printable(each)}\n" for each in remarks if each)
     fields = _fields(definition)
-    return head + yaml.dump(_Block(fields), Dumper=Dumper, allow_unicode=True, width=sys.maxsize)
+    return head + yaml.dump(_BlockMapping(fields), Dumper=Dumper, allow_unicode=True, width=sys.maxsize)
 
 
 def _fields(model: BaseModel) -> dict[str, Any]:
@@ -65,7 +65,7 @@ def _plain(value: Any) -> Any:
     return value.value if isinstance(value, Enum) else map_children(value, lambda _, item: _plain(item))
 
 
-class _Block(dict[str, Any]):
+class _BlockMapping(dict[str, Any]):
     """A mapping that is never written on one line."""
 
 
@@ -85,7 +85,7 @@ class Dumper(yaml.SafeDumper):
 
     def mapping(self, value: dict[str, Any]) -> yaml.Node:
         lone_text = len(value) == 1 and isinstance(next(iter(value.values())), str) and "env" not in value
-        inline = not (isinstance(value, _Block) or lone_text) and _is_short([*value, *value.values()])
+        inline = not (isinstance(value, _BlockMapping) or lone_text) and _is_short([*value, *value.values()])
         return self.represent_mapping("tag:yaml.org,2002:map", list(value.items()), flow_style=inline)
 
     def sequence(self, value: list[Any]) -> yaml.Node:

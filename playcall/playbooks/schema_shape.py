@@ -104,5 +104,5 @@ class Shape:
         for key, item in children(value):
             if isinstance(key, str) and self.closed and key not in self.keys:
                 yield (*at, key), self.keys
-            else:
+            elif isinstance(item, dict | list):
                 yield from self.child(key).unknown_keys(item, (*at, key))

@@ -14,16 +14,16 @@ def children(value: object) -> Iterable[tuple[Any, Any]]:
     """Each key, position or field name with its value. A scalar has none."""
     if isinstance(value, dict):
         return value.items()
-    return enumerate(value) if isinstance(value, list) else value if isinstance(value, BaseModel) else ()
+    if isinstance(value, list):
+        return enumerate(value)
+    return vars(value).items() if BaseModel in type(value).__mro__ else ()  # Much faster than `isinstance`.
 
 
 def walk(value: object, at: Keys = ()) -> Iterator[tuple[Keys, Any]]:
     """The value and everything nested in it, each with its path, parents first."""
-    waiting = [(at, value)]  # Not recursive, since a tool's output may be nested deeper than Python's stack.
-    while waiting:
-        at, value = waiting.pop()
-        yield at, value
-        waiting += reversed([((*at, key), child) for key, child in children(value)])
+    yield at, value
+    for key, child in children(value):
+        yield from walk(child, (*at, key))
 
 
 def find_all(kind: type[T], value: object, at: Keys = ()) -> Iterator[tuple[Keys, T]]:

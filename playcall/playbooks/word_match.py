@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from playcall.core import patterns
 from playcall.core.errors import DefinitionError
 from playcall.core.model_messages import ModelMessage, PromptMessage, UserMessage
-from playcall.playbooks.tree import walk
 
 TURNS = 5
 """How far back a word match looks. The first customer message always counts too."""
@@ -74,11 +73,17 @@ def _compile(word: str) -> Any:
 
 def _strings_in(value: object) -> Iterator[str]:
     """Every key and scalar of a JSON value, as text."""
-    for _, item in walk(value):
-        if isinstance(item, dict):
-            yield from map(str, item)
-        elif not isinstance(item, list | None):
-            yield str(item)
+    waiting = [value]
+    while waiting:
+        match waiting.pop():
+            case dict() as mapping:
+                waiting += [*reversed(mapping.values()), *reversed(mapping)]
+            case list() | tuple() as items:
+                waiting += reversed(items)
+            case None:
+                pass
+            case scalar:
+                yield str(scalar)
 
 
 class _Texts:

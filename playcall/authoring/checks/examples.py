@@ -98,25 +98,25 @@ def _waits(playbook: Playbook, at: Keys, example: Example) -> Problems:
 
 
 def _mismatches(at: Keys, payload: Payload) -> Problems:
-    contract = payload.contract
-    for failure in contract.validator.iter_errors(payload.value):
+    expected = payload.expected
+    for failure in expected.validator.iter_errors(payload.value):
         path = tuple(failure.absolute_path)
         if failure.validator == "required":
-            given = [key for key in failure.instance if key not in contract.shape.at(path).keys]
+            given = [key for key in failure.instance if key not in expected.shape.at(path).keys]
             missing = [key for key in failure.validator_value if key not in failure.instance]
             # A misspelt key is reported once, as unknown.
             if payload.complete and (missing := [key for key in missing if not nearest(key, given)]):
-                message = f"The example leaves `{'`, `'.join(missing)}` out of {contract.title}."
+                message = f"The example leaves `{'`, `'.join(missing)}` out of {expected.title}."
                 yield warning(at + path, message, "Add what is required.")
         elif failure.validator != "additionalProperties" and not (failure.context and not payload.complete):
             place = f"`{'.'.join(map(str, path))}`" if path else "This"
             detail = failure.message.replace(repr(failure.instance), shorten(repr(failure.instance), 40), 1)
-            message = f"{place} does not fit {contract.title}: {shorten(detail, 160)}."
-            choices = contract.shape.at(path).choices
+            message = f"{place} does not fit {expected.title}: {shorten(detail, 160)}."
+            choices = expected.shape.at(path).choices
             fix = suggest(str(failure.instance), choices) or "Write it as the schema asks."
             yield warning(at + path, message, fix)
-    for path, known in contract.shape.unknown_keys(payload.value):
-        message = f"`{shorten(str(path[-1]))}` is not part of {contract.title}."
+    for path, known in expected.shape.unknown_keys(payload.value):
+        message = f"`{shorten(str(path[-1]))}` is not part of {expected.title}."
         fix = suggest(str(path[-1]), known) or "Delete it, or declare it."
         yield warning(at + path, message, fix)
 

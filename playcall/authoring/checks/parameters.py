@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from playcall.authoring.checks.payloads import Contract
+from playcall.authoring.checks.payloads import NamedSchema
 from playcall.authoring.checks.subject import Subject
 from playcall.core.expressions.values import key_in
 from playcall.playbooks.definitions.flow import Route, Transition
@@ -64,7 +64,7 @@ def _declarations(at: Keys, declared: Mapping[str, Parameter]) -> Problems:
 
 
 def _fits(at: Keys, name: str, parameter: Parameter, value: object) -> Problems:
-    for failure in Contract(name, parameter.json_schema()).validator.iter_errors(value):
+    for failure in NamedSchema(name, parameter.json_schema()).validator.iter_errors(value):
         message = f"This does not fit `{name}`: {failure.message}."
         yield error(at, message, "Change the value or the parameter's declaration.")
 

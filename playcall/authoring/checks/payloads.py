@@ -13,7 +13,7 @@ from playcall.playbooks.schema_shape import Schema, Shape
 from playcall.playbooks.tree import value_at
 
 
-class Contract:
+class NamedSchema:
     """A JSON Schema that values must fit. `title` names it in messages."""
 
     def __init__(self, title: str, schema: Schema) -> None:
@@ -32,7 +32,7 @@ class Payload(NamedTuple):
     at: Keys
     """The path inside the example."""
     value: Any
-    contract: Contract
+    expected: NamedSchema
     complete: bool
     """Whether the schema's required keys must be there."""
 
@@ -44,22 +44,22 @@ def action_of(release: Release, use: ToolUse) -> Action | None:
 
 
 class Payloads:
-    """Finds the payloads of examples. It caches contracts, since many examples use the same action."""
+    """Finds the payloads of examples. It caches schemas, since many examples use the same action."""
 
     def __init__(self, release: Release) -> None:
         self._release = release
-        self._contracts: dict[object, Contract] = {}
+        self._schemas: dict[object, NamedSchema] = {}
 
     def of(self, playbook: str, example: Example) -> Iterator[Payload]:
         yield from self._of_run((), Reference("PLAYBOOK", playbook), example)
         for index, step in enumerate(example.actions):
             if (use := step.tool) and (action := action_of(self._release, use)):
                 at, name, output = ("actions", index, "tool"), action.name, use.output
-                takes = self._contract(action.tool, f"the input of `{name}`", action.parameters)
+                takes = self._schema(action.tool, f"the input of `{name}`", action.parameters)
                 yield Payload((*at, "input"), use.input, takes, complete=True)
                 # An output may be trimmed, and a string is an error text.
                 if not (isinstance(output, str | None) or value_at(output, ["error"])):
-                    gives = self._contract(action.tool, f"the output of `{name}`", action.result)
+                    gives = self._schema(action.tool, f"the output of `{name}`", action.result)
                     yield Payload((*at, "output"), output, gives, complete=False)
             elif run := step.playbook or step.flow:
                 kind = "playbook" if step.playbook else "flow"
@@ -69,15 +69,15 @@ class Payloads:
         """`run` is the example itself, or an action in it that runs a playbook or flow."""
         if callee := self._release.callee(target):
             session, own = self._release.agent.parameters, isinstance(run, Example)
-            takes = self._contract(target, f"the inputs of `{target.name}`", _object(callee.inputs, session))
-            gives = self._contract(target, f"the outputs of `{target.name}`", _object(callee.outputs))
+            takes = self._schema(target, f"the inputs of `{target.name}`", _object(callee.inputs, session))
+            gives = self._schema(target, f"the outputs of `{target.name}`", _object(callee.outputs))
             yield Payload((*at, "inputs"), run.inputs, takes, complete=not (own or callee.jump))
             yield Payload((*at, "outputs"), run.outputs, gives, complete=own and run.state == "OK")
 
-    def _contract(self, owner: object, title: str, schema: Schema) -> Contract:
-        if (owner, title) not in self._contracts:
-            self._contracts[owner, title] = Contract(title, schema)
-        return self._contracts[owner, title]
+    def _schema(self, owner: object, title: str, schema: Schema) -> NamedSchema:
+        if (owner, title) not in self._schemas:
+            self._schemas[owner, title] = NamedSchema(title, schema)
+        return self._schemas[owner, title]
 
 
 def _object(parameters: Mapping[str, Parameter], filled: Container[str] = ()) -> Schema:

@@ -6,12 +6,12 @@ from zoneinfo import available_timezones
 from playcall.core.errors import BadInput
 from playcall.dialogflow.importer.flows import convert_flow, convert_route_group
 from playcall.dialogflow.importer.intents import convert_entity, convert_intent
-from playcall.dialogflow.importer.job import FileDraft, Job, Resource
-from playcall.dialogflow.importer.names import Names, function_name, slug
+from playcall.dialogflow.importer.job import FileDraft, ImportJob, Resource
+from playcall.dialogflow.importer.json_objects import Json, JsonObject
+from playcall.dialogflow.importer.names import NameTable, function_name, slug
 from playcall.dialogflow.importer.parameters import fit_types_to_examples
-from playcall.dialogflow.importer.parts import Json, Part
 from playcall.dialogflow.importer.playbooks import convert_playbook
-from playcall.dialogflow.importer.report import Topic
+from playcall.dialogflow.importer.report import Section
 from playcall.dialogflow.importer.scenarios import convert_test_cases
 from playcall.dialogflow.importer.tools import convert_tool, declare_bound_parameters
 from playcall.dialogflow.importer.webhooks import convert_webhook
@@ -24,7 +24,7 @@ _AGENT_ID = re.compile(rb"/agents/([0-9a-f-]{36})/")
 _DEFAULT_ID = "00000000-0000-0000-0000-000000000000"
 
 
-def convert_agent(job: Job) -> None:
+def convert_agent(job: ImportJob) -> None:
     agent = job.read("agent.json")
     if "language" in agent and "defaultLanguageCode" not in agent:
         raise BadInput(
@@ -39,7 +39,7 @@ def convert_agent(job: Job) -> None:
     entities = job.resources("entityTypes", _OWN_FOLDER, job.entities)
     webhooks = job.resources("webhooks", _FILE_OR_FOLDER, job.webhooks)
     groups = job.resources("agentTransitionRouteGroups", _FILE_OR_FOLDER, job.route_groups)
-    cases = job.resources("testCases", _FILE_OR_FOLDER, Names("test", slug))
+    cases = job.resources("testCases", _FILE_OR_FOLDER, NameTable("test", slug))
     settings = _settings(job, agent, playbooks + flows)
     job.start = settings["start"]
     job.playbook_types = {each.name: each.part.choice("playbookType", _TYPES, "task") for each in playbooks}
@@ -63,7 +63,7 @@ def convert_agent(job: Job) -> None:
     job.report_leftovers()
 
 
-def _keep_agent_id(job: Job) -> None:
+def _keep_agent_id(job: ImportJob) -> None:
     """An export does not say which agent it is of, but resource paths inside it often do."""
     found = {each.decode() for content in job.package.files.values() for each in _AGENT_ID.findall(content)}
     if len(found) == 1:
@@ -72,7 +72,7 @@ def _keep_agent_id(job: Job) -> None:
         job.needs("If you deploy several agents, add this one's id to `dialogflow_ids`, as `ID: agent`")
 
 
-def _settings(job: Job, agent: Part, runnable: list[Resource]) -> Json:
+def _settings(job: ImportJob, agent: JsonObject, runnable: list[Resource]) -> Json:
     agent.ignore("name")
     zone = agent.text("timeZone") or "UTC"
     if zone not in available_timezones():
@@ -89,7 +89,7 @@ def _settings(job: Job, agent: Part, runnable: list[Resource]) -> Json:
     }
 
 
-def _start(job: Job, agent: Part, runnable: list[Resource]) -> str:
+def _start(job: ImportJob, agent: JsonObject, runnable: list[Resource]) -> str:
     if not runnable:
         raise BadInput("The export has no playbook and no flow. Name the whole export, or export it again.")
     playbook = job.find(job.playbooks, agent.text("startPlaybook"), "conversations cannot begin there")
@@ -101,7 +101,7 @@ def _start(job: Job, agent: Part, runnable: list[Resource]) -> str:
     return start
 
 
-def _model(job: Job) -> Json:
+def _model(job: ImportJob) -> Json:
     """The model settings of the default language, which then apply to every language."""
     fields: Json = {}
     for language, settings in job.by_language("generativeSettings"):
@@ -111,7 +111,7 @@ def _model(job: Job) -> Json:
         model = settings.part("llmModelSettings")
         parameters = model.part("parameters")
         if name := model.text("model"):
-            job.report.add(Topic.SUPPLY, f"Choose a model with `--model`. The agent ran on {name}")
+            job.report.add(Section.SUPPLY, f"Choose a model with `--model`. The agent ran on {name}")
         if (temperature := parameters.take("temperature", int | float)) is not None:
             fields["temperature"] = round(temperature, 3)
         if budget := parameters.choice("inputTokenLimit", _BUDGETS):

@@ -6,9 +6,9 @@ import re
 from typing import Any
 from urllib.parse import quote, unquote
 
+from playcall.dialogflow.importer.json_objects import Json, JsonObject
 from playcall.dialogflow.importer.names import variable
-from playcall.dialogflow.importer.parts import Json, Part
-from playcall.dialogflow.importer.report import ImportReport, Topic
+from playcall.dialogflow.importer.report import ImportReport, Section
 from playcall.playbooks.tree import map_children
 
 REMOVED = "REMOVED"
@@ -35,7 +35,7 @@ _CODE = re.compile(r"(\w+ )?(?=[^\s$]*\d)[^\s$]{16,}")
 _ORDINARY = re.compile(r".{1,5}|[A-Za-z _-]{1,15}|\d{1,7}")
 
 
-class Credentials:
+class CredentialFilter:
     def __init__(self, report: ImportReport) -> None:
         self._report = report
         self._variables: set[str] = set()
@@ -48,13 +48,13 @@ class Credentials:
         while name in self._variables:
             name += "_2"
         self._variables.add(name)
-        self._report.add(Topic.SUPPLY, f"Set `{name}` to {what} of `{owner}`")
+        self._report.add(Section.SUPPLY, f"Set `{name}` to {what} of `{owner}`")
         return {"env": name}
 
     def secret(self, owner: str, suffix: str, what: str, value: str = "") -> Json:
         if found := _FROM_SESSION.fullmatch(value.strip()):
             message = f"Have your client send `{found[1]}` under a turn's `secrets`, not as a parameter"
-            self._report.add(Topic.SUPPLY, message, owner)
+            self._report.add(Section.SUPPLY, message, owner)
             return {"secret": found[1]}
         self.hide(value)
         return self.setting(owner, suffix, what)
@@ -136,7 +136,7 @@ class Credentials:
         is_secret = NAMES_A_SECRET.search(name) or _FROM_SESSION.fullmatch(value) or _CODE.fullmatch(value)
         return self.secret(owner, name, f"the header {name}", value if is_secret else "")
 
-    def oauth(self, owner: str, config: Part) -> Json:
+    def oauth(self, owner: str, config: JsonObject) -> Json:
         config.ignore("oauthGrantType", "secretVersionForClientSecret")
         url = config.text("tokenEndpoint")
         usable = url and not _LOGIN.search(url) and not self.is_private(url)
@@ -150,10 +150,10 @@ class Credentials:
 
     def google(self, owner: str, token: str) -> Json:
         message = "Set `GOOGLE_SERVICE_ACCOUNT_KEY` to the key of a service account that may call these"
-        self._report.add(Topic.SUPPLY, message, owner)
+        self._report.add(Section.SUPPLY, message, owner)
         return {"google": {"key": {"env": "GOOGLE_SERVICE_ACCOUNT_KEY"}, "token": token}}
 
-    def common_auth(self, owner: str, config: Part, agent_auth: Part) -> Json | None:
+    def common_auth(self, owner: str, config: JsonObject, agent_auth: JsonObject) -> Json | None:
         """The kinds of authentication that tools and webhooks both have."""
         token = agent_auth.choice("serviceAgentAuth", _GOOGLE_TOKENS)
         if config.part("oauthConfig").data:

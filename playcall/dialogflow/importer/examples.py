@@ -5,9 +5,9 @@ import re
 from http import HTTPStatus
 from typing import Any
 
-from playcall.dialogflow.importer.job import Job, Resource, ToolAction, last_step
+from playcall.dialogflow.importer.job import ImportJob, Resource, ToolAction, last_step
+from playcall.dialogflow.importer.json_objects import UNSET, Json, JsonObject, inner_json
 from playcall.dialogflow.importer.parameters import renamed
-from playcall.dialogflow.importer.parts import UNSET, Json, Part, inner_json
 from playcall.playbooks.definitions.base import State
 from playcall.tools.openapi.bindings import skeleton
 
@@ -17,7 +17,7 @@ _INPUT_WRAPPER = re.compile(r"requestBody|functionParameter|(.* )?input|request"
 _OUTPUT_WRAPPER = re.compile(r"[1-5](\d\d|XX)|default|functionParameter|(.* )?output|response")
 
 
-def convert_example(job: Job, example: Resource) -> Json:
+def convert_example(job: ImportJob, example: Resource) -> Json:
     part = example.part
     language = part.text("languageCode")
     actions = [convert_action(job, action) for action in part.parts("actions")]
@@ -32,7 +32,7 @@ def convert_example(job: Job, example: Resource) -> Json:
     }
 
 
-def convert_action(job: Job, action: Part) -> Json | None:
+def convert_action(job: ImportJob, action: JsonObject) -> Json | None:
     for key, speaker in ("userUtterance", "user"), ("agentUtterance", "agent"):
         if key in action:
             return {speaker: re.sub(r"[ \t]+\n", "\n", action.part(key).text("text").strip())}
@@ -58,14 +58,14 @@ def convert_action(job: Job, action: Part) -> Json | None:
     return None
 
 
-def _name(job: Job, kind: str, use: Part) -> str:
+def _name(job: ImportJob, kind: str, use: JsonObject) -> str:
     reference, display_name = use.text(kind), use.text("displayName")
     names = job.callable[kind]
     name = names.find(reference) or job.find(names, display_name or reference, "a use of it is stale")
     return name or display_name or last_step(reference)
 
 
-def _inputs_and_outputs(part: Part, state_key: str) -> Json:
+def _inputs_and_outputs(part: JsonObject, state_key: str) -> Json:
     given, result = part.part("playbookInput"), part.part("playbookOutput")
     ending = result.choice("state", STATES)
     state = part.choice(state_key, STATES) or ending
@@ -77,13 +77,13 @@ def _inputs_and_outputs(part: Part, state_key: str) -> Json:
     } | ({"state": state} if state else {})
 
 
-def _values(use: Part, side: str) -> Json:
+def _values(use: JsonObject, side: str) -> Json:
     """Older exports have a list of parameters where newer ones have a map, and some have both."""
     older, newer = use.pairs(f"{side}Parameters", "name"), use.pairs(f"{side}ActionParameters")
     return newer or older
 
 
-def _tool_use(job: Job, use: Part) -> Json:
+def _tool_use(job: ImportJob, use: JsonObject) -> Json:
     tool, written = _name(job, "tool", use), use.text("action")
     action = job.actions[tool].get(written, ToolAction(written)) if tool in job.actions else ToolAction("")
     if not job.has_action(tool, written):

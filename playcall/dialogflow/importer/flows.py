@@ -3,10 +3,10 @@
 import json
 
 from playcall.dialogflow.importer.intents import convert_slot
-from playcall.dialogflow.importer.job import FileDraft, Job, Resource, last_step
-from playcall.dialogflow.importer.names import Names, slug
+from playcall.dialogflow.importer.job import FileDraft, ImportJob, Resource, last_step
+from playcall.dialogflow.importer.json_objects import Json, JsonObject
+from playcall.dialogflow.importer.names import NameTable, slug
 from playcall.dialogflow.importer.parameters import signature
-from playcall.dialogflow.importer.parts import Json, Part
 from playcall.dialogflow.importer.responses import FOUND, NEVER, condition, response
 from playcall.dialogflow.importer.tools import add_data_store
 from playcall.playbooks.definitions.flow import SPECIAL_PAGES, START_PAGE
@@ -25,9 +25,9 @@ _USUAL_THRESHOLD = 0.3
 _GOES_NOWHERE = "the route to it stays on its page"
 
 
-def convert_flow(job: Job, flow: Resource) -> Json:
+def convert_flow(job: ImportJob, flow: Resource) -> Json:
     part = flow.part
-    page_names = job.pages[flow.name] = Names("page", str, {page.casefold() for page in SPECIAL_PAGES})
+    page_names = job.pages[flow.name] = NameTable("page", str, {page.casefold() for page in SPECIAL_PAGES})
     converter = _PageConverter(job, page_names)
     groups = job.resources(flow.folder, "transitionRouteGroups/[^/]+", converter.groups)
     pages = job.resources(flow.folder, "[^/]+/[^/]+", page_names)
@@ -49,22 +49,22 @@ def convert_flow(job: Job, flow: Resource) -> Json:
     return fields
 
 
-def convert_route_group(job: Job, group: Resource) -> Json:
+def convert_route_group(job: ImportJob, group: Resource) -> Json:
     """A route group of the agent, which has no pages to go to."""
-    return {"routes": _PageConverter(job, Names("page", str)).routes(group.part)}
+    return {"routes": _PageConverter(job, NameTable("page", str)).routes(group.part)}
 
 
 class _PageConverter:
     """Converts the pages and routes of one flow, whose page and route group names it knows."""
 
-    def __init__(self, job: Job, pages: Names) -> None:
+    def __init__(self, job: ImportJob, pages: NameTable) -> None:
         self._job, self._pages = job, pages
-        self.groups = Names("route group", str)
+        self.groups = NameTable("route group", str)
 
-    def routes(self, part: Part) -> list[Json]:
+    def routes(self, part: JsonObject) -> list[Json]:
         return [self._route(route) for route in part.parts("transitionRoutes")]
 
-    def page(self, part: Part, title: str) -> Json:
+    def page(self, part: JsonObject, title: str) -> Json:
         job = self._job
         groups = (
             self.groups.find(each) or job.find(job.route_groups, each, "its routes are not tried")
@@ -86,7 +86,7 @@ class _PageConverter:
             job.differs("The data store is searched when no intent matches, and a passage is said")
         return fields
 
-    def _field(self, part: Part) -> tuple[str, Json]:
+    def _field(self, part: JsonObject) -> tuple[str, Json]:
         name, behaviour = part.text("displayName"), part.part("fillBehavior")
         return name, convert_slot(self._job, name, part) | {
             "required": part.flag("required"),
@@ -95,7 +95,7 @@ class _PageConverter:
             "events": self._events(behaviour.parts("repromptEventHandlers")),
         }
 
-    def _events(self, handlers: list[Part]) -> dict[str, Json]:
+    def _events(self, handlers: list[JsonObject]) -> dict[str, Json]:
         events: dict[str, Json] = {}
         for handler in handlers:
             event, transition = handler.text("event"), self._transition(handler)
@@ -103,13 +103,13 @@ class _PageConverter:
                 self._job.warn(f"`{event}` has two handlers in one place, and only the first is kept")
         return events
 
-    def _route(self, route: Part) -> Json:
+    def _route(self, route: JsonObject) -> Json:
         job, written = self._job, route.text("intent")
         intent = job.find(job.intents, written, "its route is never taken")
         when = condition(job, route.text("condition"))
         return self._transition(route) | {"intent": intent, "when": NEVER if written and not intent else when}
 
-    def _transition(self, part: Part) -> Json:
+    def _transition(self, part: JsonObject) -> Json:
         job = self._job
         fields = self._fulfillment(part.part("triggerFulfillment"))
         fields["description"] = part.text("description")
@@ -121,7 +121,7 @@ class _PageConverter:
             return fields | {"flow": job.find(job.flows, flow, _GOES_NOWHERE)}
         return fields | {"playbook": job.find(job.playbooks, part.text("targetPlaybook"), _GOES_NOWHERE)}
 
-    def _fulfillment(self, part: Part) -> Json:
+    def _fulfillment(self, part: JsonObject) -> Json:
         job = self._job
         fields = response(job, part)
         fields |= {"webhook": self._webhook(part.text("webhook")), "tag": part.text("tag")}

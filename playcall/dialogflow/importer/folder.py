@@ -13,9 +13,9 @@ from playcall.authoring.writing import to_yaml
 from playcall.core.errors import BadInput, Conflict, SetupError
 from playcall.dialogflow.importer.agent import convert_agent
 from playcall.dialogflow.importer.credentials import TAKEN_OUT
-from playcall.dialogflow.importer.job import Job
+from playcall.dialogflow.importer.job import ImportJob
 from playcall.dialogflow.importer.package import read_package
-from playcall.dialogflow.importer.report import REPORT, Topic
+from playcall.dialogflow.importer.report import REPORT, Section
 
 _COUNTED = {
     "playbooks": "playbook",
@@ -39,7 +39,7 @@ class ImportResult(NamedTuple):
 
 def import_agent(export: Path, folder: Path) -> ImportResult:
     _require_empty(folder)
-    job = Job(read_package(export))
+    job = ImportJob(read_package(export))
     convert_agent(job)
     texts = _texts(job)
     made = [path for path in (folder, *folder.parents) if not path.exists()]
@@ -76,10 +76,10 @@ def _kind(path: str) -> str:
     return "examples" if path.count("/") == 2 else path.removesuffix(".yaml").partition("/")[0]
 
 
-def _texts(job: Job) -> dict[str, str]:
+def _texts(job: ImportJob) -> dict[str, str]:
     def scrubbed(value: Any, path: str) -> Any:
         if (clean := job.credentials.scrub(value)) != value:
-            job.report.add(Topic.SUPPLY, TAKEN_OUT, path)
+            job.report.add(Section.SUPPLY, TAKEN_OUT, path)
         return clean
 
     texts = {path: scrubbed(text, path) for path, text in job.texts.items()}
@@ -99,7 +99,7 @@ def _texts(job: Job) -> dict[str, str]:
     return texts | editor_schemas()
 
 
-def _stage(job: Job, texts: dict[str, str], stage: Path) -> ImportResult:
+def _stage(job: ImportJob, texts: dict[str, str], stage: Path) -> ImportResult:
     for path, text in texts.items():
         (stage / path).parent.mkdir(parents=True, exist_ok=True)
         with (stage / path).open("x", encoding="utf-8", newline="\n") as file:
@@ -107,7 +107,7 @@ def _stage(job: Job, texts: dict[str, str], stage: Path) -> ImportResult:
     checked = read_agent(stage)
     for error in checked.errors:
         message = f"{error.message} {error.mend}".rstrip(". ")
-        job.report.add(Topic.ERROR, message, f"{error.file}:{error.line}")
+        job.report.add(Section.ERROR, message, f"{error.file}:{error.line}")
     counts = Counter(map(_kind, job.drafts))
     title = f"Import of {job.drafts['agent.yaml'].fields['name']} from Dialogflow CX"
     opening = ", ".join(_count(counts[kind], word) for kind, word in _COUNTED.items() if counts[kind]) + "."

@@ -3,8 +3,8 @@
 import re
 
 from playcall.core.patterns import pattern
-from playcall.dialogflow.importer.job import Job, Resource, last_step
-from playcall.dialogflow.importer.parts import Json, Part
+from playcall.dialogflow.importer.job import ImportJob, Resource, last_step
+from playcall.dialogflow.importer.json_objects import Json, JsonObject
 from playcall.playbooks.definitions.intent import MARK
 
 _NORMAL_PRIORITY = 500_000
@@ -16,7 +16,7 @@ _VALUE_TYPES = {
 }
 
 
-def convert_slot(job: Job, name: str, part: Part) -> Json:
+def convert_slot(job: ImportJob, name: str, part: JsonObject) -> Json:
     """What an intent's parameter and a form's field have in common."""
     written = last_step(part.text("entityType")).removeprefix("@") or "sys.any"
     entity = written if written.startswith("sys.") else job.find(job.entities, written, "any text is taken")
@@ -28,7 +28,7 @@ def convert_slot(job: Job, name: str, part: Part) -> Json:
     return {"entity": entity or "sys.any", "is_list": is_list}
 
 
-def convert_intent(job: Job, intent: Resource) -> Json:
+def convert_intent(job: ImportJob, intent: Resource) -> Json:
     part = intent.part
     slots = {(name := each.text("id")): convert_slot(job, name, each) for each in part.parts("parameters")}
     words: dict[str, Json] = {}
@@ -49,7 +49,7 @@ def convert_intent(job: Job, intent: Resource) -> Json:
     }
 
 
-def _phrase(job: Job, phrase: Part, parameters: Json) -> str:
+def _phrase(job: ImportJob, phrase: JsonObject, parameters: Json) -> str:
     phrase.ignore("languageCode")
     pieces = []
     for piece in phrase.parts("parts"):
@@ -63,7 +63,7 @@ def _phrase(job: Job, phrase: Part, parameters: Json) -> str:
     return "".join(pieces).strip()
 
 
-def convert_entity(job: Job, entity: Resource) -> Json:
+def convert_entity(job: ImportJob, entity: Resource) -> Json:
     part = entity.part
     kind = part.choice("kind", _KINDS, "values")
     if part.flag("redact"):
@@ -84,7 +84,7 @@ def convert_entity(job: Job, entity: Resource) -> Json:
     return _in_languages(words) | {"fuzzy": part.flag("enableFuzzyExtraction")}
 
 
-def _add_entry(job: Job, words: Json, kind: str, value: str, synonyms: list[str]) -> None:
+def _add_entry(job: ImportJob, words: Json, kind: str, value: str, synonyms: list[str]) -> None:
     if kind == "patterns":
         try:
             pattern(value)

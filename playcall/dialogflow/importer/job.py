@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 from urllib.parse import unquote
 
-from playcall.dialogflow.importer.credentials import Credentials
-from playcall.dialogflow.importer.names import Names, callable_name, file_name, function_name
+from playcall.dialogflow.importer.credentials import CredentialFilter
+from playcall.dialogflow.importer.json_objects import Json, JsonObject, leftovers, parse_file
+from playcall.dialogflow.importer.names import NameTable, callable_name, file_name, function_name
 from playcall.dialogflow.importer.package import Package
-from playcall.dialogflow.importer.parts import Json, Part, leftovers, parse_file
-from playcall.dialogflow.importer.report import ImportReport, Topic
+from playcall.dialogflow.importer.report import ImportReport, Section
 
 
 @dataclass
@@ -23,7 +23,7 @@ class Resource:
     display_name: str
     id: str
     file: str
-    part: Part
+    part: JsonObject
 
     @property
     def folder(self) -> str:
@@ -44,11 +44,11 @@ class ToolAction(NamedTuple):
     """The arguments that the session or a credential fills, each as `skeleton` spells it."""
 
 
-class Job:
+class ImportJob:
     def __init__(self, package: Package) -> None:
         self.package = package
         self.report = ImportReport()
-        self.credentials = Credentials(self.report)
+        self.credentials = CredentialFilter(self.report)
         self.drafts: dict[str, FileDraft] = {}
         """Definitions, by path in the agent folder."""
         self.texts: dict[str, str] = {}
@@ -68,26 +68,26 @@ class Job:
         """For each tool, the session parameters that fill its arguments, with their types."""
         self.redacted: set[str] = set()
         """The entity types whose values are sensitive."""
-        self.pages: dict[str, Names] = {}
+        self.pages: dict[str, NameTable] = {}
         """The pages of each flow."""
         self.start = ""
         self.playbook_types: dict[str, str] = {}
         self._unread = set(package.files)
-        self._parts: dict[str, Part] = {}
+        self._parts: dict[str, JsonObject] = {}
         self._folders: dict[str, list[str]] = {}
         for file in package.files:
             steps = file.split("/")
             for depth in range(len(steps)):
                 self._folders.setdefault("/".join(steps[:depth]), []).append(file)
         runnable: set[str] = set()
-        self.playbooks = Names("playbook", callable_name, runnable)
-        self.flows = Names("flow", callable_name, runnable)
-        self.tools = Names("tool", function_name)
+        self.playbooks = NameTable("playbook", callable_name, runnable)
+        self.flows = NameTable("flow", callable_name, runnable)
+        self.tools = NameTable("tool", function_name)
         self.callable = {"tool": self.tools, "playbook": self.playbooks, "flow": self.flows}
-        self.webhooks = Names("webhook", function_name)
-        self.intents = Names("intent", file_name)
-        self.entities = Names("entity type", file_name)
-        self.route_groups = Names("route group", callable_name)
+        self.webhooks = NameTable("webhook", function_name)
+        self.intents = NameTable("intent", file_name)
+        self.entities = NameTable("entity type", file_name)
+        self.route_groups = NameTable("route group", callable_name)
 
     def files(self, folder: str, pattern: str) -> list[str]:
         """The files under a folder that are not yet read, and whose path from there fits."""
@@ -98,12 +98,12 @@ class Job:
         self._unread.discard(file)
         return self.package.files[file]
 
-    def read(self, file: str) -> Part:
+    def read(self, file: str) -> JsonObject:
         part = self._parts[file] = parse_file(unquote(file), self.content(file))
         self.credentials.hide_named(part.data)
         return part
 
-    def resources(self, folder: str, pattern: str, names: Names) -> list[Resource]:
+    def resources(self, folder: str, pattern: str, names: NameTable) -> list[Resource]:
         found = []
         for file in self.files(folder, pattern + r"\.json"):
             part, stem = self.read(file), unquote(file.rpartition("/")[2].removesuffix(".json"))
@@ -120,7 +120,7 @@ class Job:
             self.drafts[path] = FileDraft(how(self, resource), resource)
         self.place = outer
 
-    def by_language(self, folder: str) -> Iterator[tuple[str, Part]]:
+    def by_language(self, folder: str) -> Iterator[tuple[str, JsonObject]]:
         for file in self.files(folder, r"[^/]+\.json"):
             yield file.rpartition("/")[2].removesuffix(".json").lower(), self.read(file)
 
@@ -129,18 +129,18 @@ class Job:
         return "" if tag.lower() == self.language else tag.lower()
 
     def warn(self, message: str) -> None:
-        self.report.add(Topic.WARNING, message, self.place)
+        self.report.add(Section.WARNING, message, self.place)
 
     def differs(self, message: str, place: str | None = None) -> None:
-        self.report.add(Topic.CHANGED, message, self.place if place is None else place)
+        self.report.add(Section.CHANGED, message, self.place if place is None else place)
 
     def needs(self, message: str) -> None:
-        self.report.add(Topic.SUPPLY, message, self.place)
+        self.report.add(Section.SUPPLY, message, self.place)
 
     def unsupported(self, message: str) -> None:
-        self.report.add(Topic.UNSUPPORTED, message, self.place)
+        self.report.add(Section.UNSUPPORTED, message, self.place)
 
-    def find(self, names: Names, reference: str, consequence: str) -> str:
+    def find(self, names: NameTable, reference: str, consequence: str) -> str:
         """The name that a reference leads to. If there is none, the report says so and this is empty."""
         name = reference and names.find(reference)
         if name is None:
@@ -167,7 +167,7 @@ class Job:
             if file.startswith("generators/"):
                 self.report.add_leftovers(["generators"], _label("/".join(file.split("/")[:2])))
             else:
-                self.report.add(Topic.UNSUPPORTED, "Files that were not read", unquote(file))
+                self.report.add(Section.UNSUPPORTED, "Files that were not read", unquote(file))
 
 
 def last_step(reference: str) -> str:

@@ -42,7 +42,7 @@ def variable(*words: str) -> str:
     return "_".join(function_name(word).replace("-", "_") or "X" for word in words).upper()
 
 
-class Names:
+class NameTable:
     """The names given to one kind of resource. Kinds whose names must not clash share `taken`."""
 
     def __init__(self, kind: str, style: Callable[[str], str], taken: set[str] | None = None) -> None:

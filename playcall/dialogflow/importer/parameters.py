@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from playcall.dialogflow.importer.job import Job
-from playcall.dialogflow.importer.parts import Json, Part, inner_json
-from playcall.dialogflow.importer.report import Topic
+from playcall.dialogflow.importer.job import ImportJob
+from playcall.dialogflow.importer.json_objects import Json, JsonObject, inner_json
+from playcall.dialogflow.importer.report import Section
 
 RENAMED = {
     "inputs": {"summary": "summary_text"},
@@ -24,7 +24,7 @@ def renamed(side: str, values: Json) -> Json:
     return {RENAMED[side].get(name, name): value for name, value in values.items()}
 
 
-def signature(job: Job, part: Part) -> dict[str, Json]:
+def signature(job: ImportJob, part: JsonObject) -> dict[str, Json]:
     """The `inputs` and `outputs`. All are optional, as in Dialogflow."""
     sides: dict[str, Json] = {"inputs": {}, "outputs": {}}
     for side, declared in sides.items():
@@ -36,7 +36,7 @@ def signature(job: Job, part: Part) -> dict[str, Json]:
     return sides
 
 
-def _type(job: Job, schema: Part) -> Json:
+def _type(job: ImportJob, schema: JsonObject) -> Json:
     if schema.take("schemaReference"):
         job.differs("A parameter whose type is a tool's schema takes any object")
         return {"type": "object"}
@@ -47,7 +47,7 @@ def _type(job: Job, schema: Part) -> Json:
     return {"type": kind} | ({"items": items} if items and kind == "array" else {})
 
 
-def fit_types_to_examples(job: Job) -> None:
+def fit_types_to_examples(job: ImportJob) -> None:
     """Dialogflow checks no types, and Playcall does: a model that follows the examples must not be refused."""
     shown: dict[tuple[str, str, str], list[Json]] = {}
     for path, use in _uses(job):
@@ -59,14 +59,14 @@ def fit_types_to_examples(job: Job) -> None:
         for use in uses:
             use[name] = _as_declared(name, use[name], declared["type"])
         if _fit(declared, [use[name] for use in uses]):
-            job.report.add(Topic.WARNING, f"`{name}` takes the type that it has in the examples", path)
+            job.report.add(Section.WARNING, f"`{name}` takes the type that it has in the examples", path)
         for use in uses:
             # The console saves a box that was left empty as an empty text, list or object, whatever its type.
             if use[name] in _EMPTY and _KINDS.get(type(use[name])) != declared["type"]:
                 del use[name]
 
 
-def _uses(job: Job) -> Iterator[tuple[str, Json]]:
+def _uses(job: ImportJob) -> Iterator[tuple[str, Json]]:
     """Each run of a playbook or flow that an example shows, with the path of its definition."""
     for path, (example, _) in job.drafts.items():
         if path.count("/") == 2:

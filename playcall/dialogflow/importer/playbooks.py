@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from playcall.authoring.checks.references import MALFORMED
 from playcall.dialogflow.importer.examples import STATES, convert_action, convert_example
-from playcall.dialogflow.importer.job import Job, Resource, last_step
-from playcall.dialogflow.importer.names import Names, slug
+from playcall.dialogflow.importer.job import ImportJob, Resource, last_step
+from playcall.dialogflow.importer.json_objects import Json, JsonObject
+from playcall.dialogflow.importer.names import NameTable, slug
 from playcall.dialogflow.importer.parameters import RENAMED, renamed, signature
-from playcall.dialogflow.importer.parts import Json, Part
 from playcall.dialogflow.importer.responses import condition, response
 from playcall.playbooks.definitions.playbook import REFERENCE, Reference
 
@@ -22,7 +22,7 @@ _ENDS_PLAYBOOK = re.compile("complet|playbookOutput", re.IGNORECASE)
 _ANY_REFERENCE = re.compile(f"(?i:{REFERENCE.pattern})|{MALFORMED.pattern}", re.VERBOSE)
 
 
-def convert_playbook(job: Job, playbook: Resource) -> Json:
+def convert_playbook(job: ImportJob, playbook: Resource) -> Json:
     part = playbook.part
     listed = [
         Reference(kind, name)
@@ -55,12 +55,12 @@ def convert_playbook(job: Job, playbook: Resource) -> Json:
         "tools": [name for kind, name in unmentioned if kind == "TOOL"],
         "handlers": handlers,
     }
-    examples = job.resources(playbook.folder, "examples/[^/]+", Names("example", slug))
+    examples = job.resources(playbook.folder, "examples/[^/]+", NameTable("example", slug))
     job.convert(f"playbooks/{playbook.name}", examples, convert_example)
     return _with_signature(job, fields, part)
 
 
-def _find(job: Job, kind: str, reference: str) -> str:
+def _find(job: ImportJob, kind: str, reference: str) -> str:
     names = job.callable[kind.lower()]
     if kind == "TOOL" and _CODE_INTERPRETER.fullmatch(last_step(reference)) and not names.find(reference):
         job.unsupported("The code interpreter")
@@ -69,7 +69,7 @@ def _find(job: Job, kind: str, reference: str) -> str:
 
 
 def _reference(
-    job: Job, caller: str, found: re.Match[str], listed: list[Reference], mentioned: list[Reference]
+    job: ImportJob, caller: str, found: re.Match[str], listed: list[Reference], mentioned: list[Reference]
 ) -> str:
     """A reference as Playcall writes it, or plain words if it leads nowhere."""
     kind = (found[1] or found["a"] or found["b"] or found["c"]).upper().replace("AGENT", "PLAYBOOK")
@@ -88,7 +88,7 @@ def _reference(
     return f'the {kind.lower()} "{last_step(written)}" (not available)'
 
 
-def _with_signature(job: Job, fields: Json, part: Part) -> Json:
+def _with_signature(job: ImportJob, fields: Json, part: JsonObject) -> Json:
     sides = signature(job, part)
     for side, declared in sides.items():
         fields[side] = renamed(side, declared)
@@ -100,7 +100,7 @@ def _with_signature(job: Job, fields: Json, part: Part) -> Json:
     return fields
 
 
-def _instructions(job: Job, part: Part) -> str:
+def _instructions(job: ImportJob, part: JsonObject) -> str:
     instruction = part.part("instruction")
     steps, older = ("\n".join(_outline(parent, "")) for parent in (instruction, part))
     if steps and older and steps != older:
@@ -108,7 +108,7 @@ def _instructions(job: Job, part: Part) -> str:
     return "\n\n".join(filter(None, [_tidy(instruction.text("guidelines")), steps or older]))
 
 
-def _handler(job: Job, handler: Part) -> Json | None:
+def _handler(job: ImportJob, handler: JsonObject) -> Json | None:
     rule = handler.part("eventHandler" if "eventHandler" in handler else "lifecycleHandler")
     event, stage = rule.text("event"), rule.text("lifecycleStage")
     trigger = "no_input" if event.startswith("sys.no-input") else _STAGES.get(stage)
@@ -123,7 +123,7 @@ def _handler(job: Job, handler: Part) -> Json | None:
     return fields | {"when": condition(job, rule.text("condition")), "then": then}
 
 
-def _next_action(job: Job, override: Part) -> Json | None:
+def _next_action(job: ImportJob, override: JsonObject) -> Json | None:
     if ending := next(filter(_ENDS_PLAYBOOK.search, override.data), None):
         states = (override.part(ending).choice(key, STATES) for key in ("state", "playbookState"))
         return {"finish": next(filter(None, states), "OK")}
@@ -144,7 +144,7 @@ def _targets(handlers: list[Json]) -> Iterator[Reference]:
             yield Reference(kind.upper(), then[kind]["name"] if kind == "tool" else then[kind])
 
 
-def _outline(parent: Part, indent: str) -> Iterator[str]:
+def _outline(parent: JsonObject, indent: str) -> Iterator[str]:
     for step in parent.parts("steps"):
         first, *rest = _tidy(step.text("text")).split("\n")
         yield f"{indent}- {first.removeprefix('- ')}".rstrip()

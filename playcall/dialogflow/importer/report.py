@@ -10,7 +10,7 @@ REPORT = "IMPORT.md"
 _SHOWN = 6
 
 
-class Topic(Enum):
+class Section(Enum):
     ERROR = "Fix before the agent can run"
     SUPPLY = "You must supply"
     UNSUPPORTED = "Not supported"
@@ -58,10 +58,10 @@ class ImportReport:
     """Each message is given once, with all the places that it is about."""
 
     def __init__(self) -> None:
-        self._notes: dict[Topic, dict[str, dict[str, None]]] = {topic: {} for topic in Topic}
+        self._notes: dict[Section, dict[str, dict[str, None]]] = {section: {} for section in Section}
 
-    def add(self, topic: Topic, message: str, place: str = "") -> None:
-        self._notes[topic].setdefault(message, {})[place] = None
+    def add(self, section: Section, message: str, place: str = "") -> None:
+        self._notes[section].setdefault(message, {})[place] = None
 
     def add_leftovers(self, paths: Iterable[str], file: str) -> None:
         """Reports the keys that were not imported. Their values might be secret, so they are never shown."""
@@ -69,14 +69,14 @@ class ImportReport:
             if not _BOOKKEEPING.search(path):
                 features = (name for name, keys in _FEATURES.items() if re.search(keys, path, re.IGNORECASE))
                 key = ".".join(path.split(".")[:5])
-                self.add(Topic.UNSUPPORTED, next(features, f"The key `{key}` was not imported"), file)
+                self.add(Section.UNSUPPORTED, next(features, f"The key `{key}` was not imported"), file)
 
     def text(self, title: str, opening: str, closing: str, *, whole: bool) -> str:
         """Markdown. Unless it is `whole`, long lists of places are cut."""
         sections = [f"# {title}", opening]
-        for topic, notes in self._notes.items():
+        for section, notes in self._notes.items():
             lines = (_line(message, [*filter(None, places)], whole) for message, places in notes.items())
-            sections += [f"## {topic.value}", "\n".join(lines)] if notes else []
+            sections += [f"## {section.value}", "\n".join(lines)] if notes else []
         return "\n\n".join([*sections, closing]) + "\n"
 
 

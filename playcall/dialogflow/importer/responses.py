@@ -5,8 +5,8 @@ from typing import Any
 
 from playcall.authoring.checks.scopes import ReferenceScope
 from playcall.core.expressions.syntax import ExpressionError, bracketed
-from playcall.dialogflow.importer.job import Job
-from playcall.dialogflow.importer.parts import Json, Part, leftovers
+from playcall.dialogflow.importer.job import ImportJob
+from playcall.dialogflow.importer.json_objects import Json, JsonObject, leftovers
 
 NEVER = "false"
 FOUND = "$flow.found"
@@ -16,7 +16,7 @@ _KNOWLEDGE_ANSWER = re.compile(r"\$request\.knowledge\.answers\[0\]")
 _NO_COUNTERPART = re.compile(r"\$request\.(?!session-id|language|payload|user-utterance)[\w-]+")
 
 
-def condition(job: Job, source: str) -> str:
+def condition(job: ImportJob, source: str) -> str:
     """A condition that cannot be parsed becomes `false`."""
     source = source.strip()
     if source.lower() in ("", "true"):
@@ -33,7 +33,7 @@ def condition(job: Job, source: str) -> str:
     return NEVER if problem else source
 
 
-def response(job: Job, fulfillment: Part) -> Json:
+def response(job: ImportJob, fulfillment: JsonObject) -> Json:
     """A fulfillment's `set`, `say` and, if it has one, `handoff`."""
     presets: Json = {}
     for preset in fulfillment.parts("setParameterActions"):
@@ -53,7 +53,7 @@ def response(job: Job, fulfillment: Part) -> Json:
             said += _message(job, message)
         else:
             message.ignore("languageCode")
-            metadata = Part(handoff).take("metadata", dict)
+            metadata = JsonObject(handoff).take("metadata", dict)
             if metadata and "handoff" not in fields:
                 said.append({"payload": {"liveAgentHandoff": metadata}})
             fields["handoff"] = "true"
@@ -61,7 +61,7 @@ def response(job: Job, fulfillment: Part) -> Json:
     return fields | {"say": said + [each for each in cases if each["cases"]]}
 
 
-def _message(job: Job, message: Part) -> list[Json]:
+def _message(job: ImportJob, message: JsonObject) -> list[Json]:
     language = {"language": job.other_language(message.text("languageCode"))}
     message.ignore("responseType")
     if channel := message.text("channel"):
@@ -82,7 +82,7 @@ def _message(job: Job, message: Part) -> list[Json]:
     return []
 
 
-def _cases(job: Job, cases: Part) -> Json:
+def _cases(job: ImportJob, cases: JsonObject) -> Json:
     language = job.other_language(cases.text("languageCode"))
     converted = []
     for case in cases.parts("cases"):
@@ -94,13 +94,13 @@ def _cases(job: Job, cases: Part) -> Json:
     return {"cases": converted, "language": language}
 
 
-def _is_valid_template(job: Job, template: Any) -> bool:
+def _is_valid_template(job: ImportJob, template: Any) -> bool:
     _note_missing_values(job, str(template))
     if problem := next(ReferenceScope().check_templates((), template), None):
         job.warn(f"`{str(template)[:200]}` is left out: {problem.message.rstrip('.')}")
     return problem is None
 
 
-def _note_missing_values(job: Job, text: str) -> None:
+def _note_missing_values(job: ImportJob, text: str) -> None:
     for reference in _NO_COUNTERPART.findall(text):
         job.unsupported(f"`{reference}` never has a value")

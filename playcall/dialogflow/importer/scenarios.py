@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from playcall.dialogflow.importer.examples import convert_action
-from playcall.dialogflow.importer.job import Job, Resource
+from playcall.dialogflow.importer.job import ImportJob, Resource
+from playcall.dialogflow.importer.json_objects import Json, JsonObject
 from playcall.dialogflow.importer.names import slug
-from playcall.dialogflow.importer.parts import Json, Part
 from playcall.playbooks.definitions.flow import START_PAGE
 from playcall.playbooks.tree import walk
 
@@ -14,14 +14,14 @@ _START = ("start", "start_page")
 _STALE = "a test does not expect it"
 
 
-def convert_test_cases(job: Job, cases: list[Resource]) -> None:
+def convert_test_cases(job: ImportJob, cases: list[Resource]) -> None:
     """Runs after everything else is converted, since it needs the agent's fixed messages and webhooks."""
     fixed = {text.strip() for draft in job.drafts.values() for text in _fixed_texts(draft.fields)}
     webhooks = [path.removesuffix(".yaml") for path in job.drafts if path.startswith("webhooks/")]
     job.convert("tests", cases, partial(_scenario, fixed=fixed, webhooks=webhooks))
 
 
-def _scenario(job: Job, case: Resource, fixed: set[str], webhooks: list[str]) -> Json:
+def _scenario(job: ImportJob, case: Resource, fixed: set[str], webhooks: list[str]) -> Json:
     part, config = case.part, case.part.part("testConfig")
     mocks: list[Json] = []
     replies: list[str] = []
@@ -52,7 +52,7 @@ def _scenario(job: Job, case: Resource, fixed: set[str], webhooks: list[str]) ->
 
 
 def _turn(
-    job: Job, turn: Part, language: str, fixed: set[str], mocks: list[Json], replies: list[str]
+    job: ImportJob, turn: JsonObject, language: str, fixed: set[str], mocks: list[Json], replies: list[str]
 ) -> Json:
     given, expected = turn.part("userInput"), turn.part("expectations")
     query, output = given.part("input"), turn.part("virtualAgentOutput")
@@ -79,14 +79,14 @@ def _turn(
     }
 
 
-def _position(job: Job, flow: str, page: str) -> Json:
+def _position(job: ImportJob, flow: str, page: str) -> Json:
     if not flow or slug(page).startswith(("end_session", "end_flow")):
         return {}
     name = START_PAGE if slug(page) in _START else job.find(job.pages[flow], page, _STALE)
     return {"flow": flow, "page": name}
 
 
-def _actions(job: Job, part: Part, mocks: list[Json]) -> list[Json]:
+def _actions(job: ImportJob, part: JsonObject, mocks: list[Json]) -> list[Json]:
     """Expects the calls but not their arguments, which a model words differently each time."""
     expected = []
     for action in part.parts("expectedActions"):
@@ -102,7 +102,7 @@ def _actions(job: Job, part: Part, mocks: list[Json]) -> list[Json]:
     return expected
 
 
-def _named(part: Part) -> str:
+def _named(part: JsonObject) -> str:
     name, display_name = part.text("name"), part.text("displayName")
     return display_name or name
 

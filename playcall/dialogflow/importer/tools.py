@@ -5,9 +5,9 @@ from typing import Any
 
 from playcall.core.errors import DefinitionError
 from playcall.dialogflow.importer.credentials import NAMES_A_SECRET
-from playcall.dialogflow.importer.job import FileDraft, Job, Resource, ToolAction, last_step
-from playcall.dialogflow.importer.parts import Json, Part, parse_json
-from playcall.dialogflow.importer.report import Topic
+from playcall.dialogflow.importer.job import FileDraft, ImportJob, Resource, ToolAction, last_step
+from playcall.dialogflow.importer.json_objects import Json, JsonObject, parse_json
+from playcall.dialogflow.importer.report import Section
 from playcall.playbooks.definitions.tool import ClientTool, OpenApiTool
 from playcall.playbooks.tree import map_children
 from playcall.tools.openapi.api import Api, base_url
@@ -30,7 +30,7 @@ _NO_DOCUMENTS = "<!-- Put this data store's documents in this folder, and delete
 _TYPES = ("string", "number", "integer", "boolean", "array", "object")
 
 
-def convert_tool(job: Job, tool: Resource) -> Json:
+def convert_tool(job: ImportJob, tool: Resource) -> Json:
     part = tool.part
     fields = {"description": part.text("description").strip()}
     part.ignore("actions", "schemas")  # Copies of what the description holds.
@@ -54,14 +54,14 @@ def convert_tool(job: Job, tool: Resource) -> Json:
     return fields | {"python": f"{function}_tool.py", "actions": {function: {"read_only": True}}}
 
 
-def add_data_store(job: Job, title: str, settings: Part) -> str:
+def add_data_store(job: ImportJob, title: str, settings: JsonObject) -> str:
     """A tool for the data stores that a flow or page searches by itself."""
     name = job.tools.add(title)
     job.drafts[f"tools/{name}.yaml"] = FileDraft(_documents(job, name, settings, []))
     return name
 
 
-def declare_bound_parameters(job: Job) -> None:
+def declare_bound_parameters(job: ImportJob) -> None:
     """Declares them trusted, unless the agent itself sets them. So it runs after all else is converted."""
     for tool, parameters in job.bound.items():
         job.place = f"tools/{tool}.yaml"
@@ -78,7 +78,7 @@ def declare_bound_parameters(job: Job) -> None:
             job.needs(message.format("`, `".join(trusted)))
 
 
-def _function(job: Job, tool: Resource) -> Json:
+def _function(job: ImportJob, tool: Resource) -> Json:
     spec = tool.part.part("functionSpec")
     function = {side: _json_schema(spec.take(f"{side}Schema", dict, {})) for side in ("input", "output")}
     describe_tool(tool.name, ClientTool.model_validate({"function": function}), {})
@@ -87,18 +87,18 @@ def _function(job: Job, tool: Resource) -> Json:
     return {"function": function}
 
 
-def _documents(job: Job, name: str, spec: Part, listed: list[str]) -> Json:
+def _documents(job: ImportJob, name: str, spec: JsonObject, listed: list[str]) -> Json:
     connections = spec.parts("dataStoreConnections")
     stores = [last_step(store) for store in (*listed, *(each.text("dataStore") for each in connections))]
     for connection in connections:
         connection.data.clear()  # The rest says how Google indexes the store.
     job.texts[f"knowledge/{name}/README.md"] = _NO_DOCUMENTS
     message = f"Put documents in knowledge/{name}/, since an export holds none"
-    job.report.add(Topic.SUPPLY, message, ", ".join(filter(None, stores)))
+    job.report.add(Section.SUPPLY, message, ", ".join(filter(None, stores)))
     return {"documents": f"../knowledge/{name}"}
 
 
-def _open_api(job: Job, tool: Resource) -> Json:
+def _open_api(job: ImportJob, tool: Resource) -> Json:
     spec = tool.part.part("openApiSpec")
     auth = _auth(job, tool.name, spec.part("authentication"))
     text = spec.text("textSchema")
@@ -125,7 +125,7 @@ def _open_api(job: Job, tool: Resource) -> Json:
     return fields
 
 
-def _auth(job: Job, name: str, config: Part) -> Json | None:
+def _auth(job: ImportJob, name: str, config: JsonObject) -> Json | None:
     credentials = job.credentials
     if "apiKeyConfig" in config:
         key = config.part("apiKeyConfig")
@@ -143,7 +143,7 @@ def _auth(job: Job, name: str, config: Part) -> Json | None:
     return auth or (credentials.google(name, "id") if "serviceAgentAuthConfig" in config else None)
 
 
-def _extract_credentials(job: Job, tool: str, node: Any, fields: Json, name: str = "") -> None:
+def _extract_credentials(job: ImportJob, tool: str, node: Any, fields: Json, name: str = "") -> None:
     """Authors put keys in the description itself, as the default of a parameter or a property."""
     credentials = job.credentials
     for item in sequence(node):
@@ -167,7 +167,7 @@ def _extract_credentials(job: Job, tool: str, node: Any, fields: Json, name: str
         _extract_credentials(job, tool, item, fields, key)
 
 
-def _server(job: Job, tool: str, api: Api, fields: Json) -> None:
+def _server(job: ImportJob, tool: str, api: Api, fields: Json) -> None:
     credentials = job.credentials
     entries = [operation.entry for operation in api.operations.values()]
     servers = (server for entry in entries for server in sequence(entry.node["servers"]))
@@ -187,7 +187,7 @@ def _server(job: Job, tool: str, api: Api, fields: Json) -> None:
         fields["base_url"] = credentials.setting(tool, "URL", "the server's URL")
 
 
-def _record_actions(job: Job, tool: str, api: Api, fields: Json) -> None:
+def _record_actions(job: ImportJob, tool: str, api: Api, fields: Json) -> None:
     supplied = {*fields["headers"], *(api.key_place or ())[1:]}
     actions = job.actions[tool] = {}
     job.bound[tool] = {}

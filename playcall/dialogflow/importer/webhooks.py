@@ -5,14 +5,14 @@ import re
 
 from playcall.core.expressions.syntax import STEPS
 from playcall.dialogflow.importer.credentials import TAKEN_OUT
-from playcall.dialogflow.importer.job import Job, Resource
-from playcall.dialogflow.importer.parts import JSON_STRING, Json, Part, inner_json
+from playcall.dialogflow.importer.job import ImportJob, Resource
+from playcall.dialogflow.importer.json_objects import JSON_STRING, Json, JsonObject, inner_json
 
 _METHODS = {method: method for method in ("GET", "POST", "PUT", "PATCH", "DELETE")}
 _STRING_OR_REFERENCE = re.compile(rf"{JSON_STRING}|(\$[\w-]+{STEPS})")
 
 
-def convert_webhook(job: Job, webhook: Resource) -> Json:
+def convert_webhook(job: ImportJob, webhook: Resource) -> Json:
     part, name, credentials = webhook.part, webhook.name, job.credentials
     parent = part.part("serviceDirectory") if "serviceDirectory" in part else part
     service = parent.part("genericWebService")
@@ -53,7 +53,7 @@ def _split(url: str) -> tuple[str, str]:
     return base + (fixed and f"?{fixed}"), path + (varying and f"?{varying}")
 
 
-def _body(job: Job, service: Part) -> object:
+def _body(job: ImportJob, service: JsonObject) -> object:
     """Dialogflow fills references in before it reads the JSON, so they may stand without quotes."""
     if not (text := service.text("requestBody").strip()):
         return None

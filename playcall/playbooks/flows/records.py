@@ -132,7 +132,7 @@ class End(Record, frozen=True, kw_only=True, tag="end"):
     notified: bool = False
     """The flow has already told the customer about the handoff."""
     back_to: str = ""
-    """A caller to return to at once. If that is a flow, it starts afresh."""
+    """A caller to return to at once. If that is a flow, it starts again from its start page."""
 
 
 Need = Listen | Understand | Use | Invoke | End

@@ -96,7 +96,7 @@ def extra_example(report):
 
 
 def assert_only(report, severity, file, line, words):
-    """The report has one finding, in this place, whose message or mend has these words."""
+    """The report has one finding, in this place, whose message or fix has these words."""
     assert [(each.severity, each.file, each.line) for each in report.findings] == [(severity, file, line)], [
         *map(str, report.findings)
     ]

@@ -41,11 +41,11 @@ CALLER, CALLED = "playbooks/returns.yaml", "playbooks/refund.yaml"
         ("Start over with ${PLAYBOOK: returns}.", "warning", "returns → returns"),
     ],
 )
-def test_faults_in_steps(tmp_path, step, severity, words):
+def test_mistakes_in_steps(tmp_path, step, severity, words):
     assert_only(read(tmp_path, with_steps(step)), severity, CALLER, 5, words)
 
 
-def test_money_and_declared_names_are_no_faults(tmp_path):
+def test_money_and_declared_names_are_not_mistakes(tmp_path):
     assert (
         read(tmp_path, with_steps("Say $amount, $5, US$ten or $USD 4, by ${agent: refund}.")).findings == ()
     )
@@ -139,7 +139,7 @@ FAULTS = {
 
 
 @pytest.mark.parametrize("case", FAULTS)
-def test_faults_in_definitions(tmp_path, case):
+def test_mistakes_in_definitions(tmp_path, case):
     changes, *expected = FAULTS[case]
     assert_only(read(tmp_path, changes), *expected)
 
@@ -186,7 +186,7 @@ def test_a_stale_example_draws_a_warning(tmp_path, action, words):
         ("output_summary: Done.", "warning", "state: OK"),
     ],
 )
-def test_faults_in_an_example_s_settings(tmp_path, settings, severity, words):
+def test_mistakes_in_an_example_s_settings(tmp_path, settings, severity, words):
     assert_only(
         read(tmp_path, {EXAMPLE: f"actions: [{{user: Hi}}]\n{settings}"}), severity, EXAMPLE, 2, words
     )

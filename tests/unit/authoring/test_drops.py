@@ -10,7 +10,8 @@ import yaml
 from playcall.authoring import editing
 from playcall.authoring.document import Document
 from playcall.authoring.schemas import MODELS, adapter
-from playcall.authoring.validation import read_value, validate, value_at
+from playcall.authoring.validation import read_value, validate
+from playcall.playbooks.tree import value_at
 from playcall.simulation.scenarios.cases import read_cases
 from tests.unit.authoring.folders import OPENAPI, REFUND, SHOP, assert_only, read, with_steps
 

@@ -117,7 +117,7 @@ def test_a_link_cannot_bring_in_a_file_from_outside(tmp_path):
     assert_only(read_agent(tmp_path / "agent"), "error", "playbooks/other.yaml", 1, "outside")
 
 
-def test_a_fault_in_a_tool_is_reported_at_its_key(tmp_path):
+def test_a_mistake_in_a_tool_is_reported_at_its_key(tmp_path):
     report = read(tmp_path, {"tools/orders.yaml": "description: Orders\nopenapi: ../missing.yaml\n"})
     assert_only(report, "error", "tools/orders.yaml", 2, "missing.yaml")
 

@@ -76,3 +76,12 @@ def test_a_form_keeps_the_values_beside_the_one_that_it_changes(tmp_path):
     editing.save_value(tmp_path, EXAMPLE, file.version, value)
     tool = extra_example(read(tmp_path)).actions[0].tool
     assert (tool.input, tool.output) == ({"id": "1.10"}, {"paid": False, "zip": "12:30", "days": 5})
+
+
+def test_a_form_saves_a_file_that_has_non_breaking_spaces_after_its_keys(tmp_path):
+    read(tmp_path, {EXAMPLE: "description:\xa0|\n  Asks: why?\nactions:\n  - user: Hi  # Short.\n"})
+    file = editing.read_file(tmp_path, EXAMPLE)
+    editing.save_value(tmp_path, EXAMPLE, file.version, file.value.model_dump() | {"selection": "always"})
+    assert editing.read_file(tmp_path, EXAMPLE).text == (
+        "description: |\n  Asks: why?\nselection: always\nactions:\n  - user: Hi  # Short.\n"
+    )

@@ -122,7 +122,7 @@ def test_whatever_is_not_imported_is_reported_without_its_value(tmp_path):
     assert "private-value" not in report
 
 
-def test_faults_of_the_export_are_warnings(tmp_path):
+def test_mistakes_in_the_export_are_warnings(tmp_path):
     steps = [{"text": "Use ${TOOL: gone}, $TOOL{faq} and ${PLAYBOOK: Front Desk}. Give the $state."}]
     routes = [
         {"intent": "gone", "targetPage": "Nowhere"},

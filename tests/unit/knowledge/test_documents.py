@@ -88,7 +88,7 @@ async def test_a_pdf_is_cited_by_page_and_filtered_by_folder(store):
     ],
     ids=lambda value: str(value)[:20] if isinstance(value, str) else "bytes",
 )
-def test_a_file_that_cannot_be_read_is_named_with_a_mend(store, name, content, cause):
+def test_a_file_that_cannot_be_read_is_named_with_a_fix(store, name, content, cause):
     with pytest.raises(DefinitionError, match=cause) as raised:
         store({name: content})
     assert raised.value.mend

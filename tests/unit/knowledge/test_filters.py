@@ -148,7 +148,7 @@ def test_a_value_stays_a_value(value):
 @given(
     st.lists(st.sampled_from([*"a:(),<=-*1", " AND ", " OR ", "NOT ", "ANY", "IN", '"x"', "a<1", "1e999"]))
 )
-def test_any_text_is_a_filter_or_an_error_with_a_mend(parts):
+def test_any_text_is_a_filter_or_an_error_with_a_fix(parts):
     try:
         assert parse_filter("".join(parts))
     except DefinitionError as error:

@@ -20,7 +20,7 @@ _STRING_OR_LAST_COMMA = re.compile(rf"{JSON_STRING}|,(?=\s*[}}\]])")
 Json = dict[str, Any]
 
 
-class Part:
+class JsonObject:
     """A JSON object in the export. A value of an unexpected type stays in it, and so shows in the report."""
 
     def __init__(self, data: Json) -> None:
@@ -62,13 +62,14 @@ class Part:
             return [item.replace("\r\n", "\n") for item in self.take(key)]
         return [self.text(key)] if isinstance(value, str) else []
 
-    def part(self, key: str) -> "Part":
+    def part(self, key: str) -> "JsonObject":
         value = self.data.get(self._key(key))
-        return Part(value if isinstance(value, dict) else {})
+        return JsonObject(value if isinstance(value, dict) else {})
 
-    def parts(self, key: str) -> list["Part"]:
+    def parts(self, key: str) -> list["JsonObject"]:
         value = self.data.get(self._key(key))
-        return [Part(item) for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+        items = value if isinstance(value, list) else []
+        return [JsonObject(item) for item in items if isinstance(item, dict)]
 
     def pairs(self, key: str, name: str = "key") -> Json:
         """A map, which exports write as an object or as a list of pairs."""
@@ -96,7 +97,7 @@ def leftovers(data: Json) -> Iterator[str]:
             yield ".".join(key for key in at if isinstance(key, str))
 
 
-def parse_file(file: str, content: bytes) -> Part:
+def parse_file(file: str, content: bytes) -> JsonObject:
     try:
         data = parse_json(content)
     except RecursionError:
@@ -107,7 +108,7 @@ def parse_file(file: str, content: bytes) -> Part:
         raise BadInput(f"{file!r} is not JSON: {error}. Fix it, or export the agent again.") from None
     if not isinstance(data, dict):
         raise BadInput(f"{file!r} does not hold a JSON object. Fix it, or export the agent again.")
-    return Part(data)
+    return JsonObject(data)
 
 
 def parse_json(content: bytes | str) -> Any:
