@@ -15,10 +15,11 @@ from pathlib import Path
 import yaml
 from msgspec.structs import replace
 
+from playcall.core.messages import Message
 from playcall.core.session import Session
 from playcall.engine.companion import entries, guidance, prompts
 from playcall.engine.companion.records import Cause
-from playcall.engine.companion.situation import Situation, Utterance
+from playcall.engine.companion.situation import Situation
 from playcall.models.choice import choose_model, open_model
 from playcall.models.ranking.embedder import open_embedder
 from playcall.models.ranking.index import Index
@@ -59,7 +60,7 @@ async def measure(arguments):
         situation = Situation(
             session=Session(conversation="", release="", language="en"),
             profile=DEFAULT,
-            transcript=(Utterance(id="1", by="customer", text=text),),
+            transcript=(Message(by="customer", text=text),),
         )
         scores = list(await index.scores(entries.topic(situation)))
         candidates = entries.shortlist(situation, known, scores, Cause.CUSTOMER)

@@ -60,8 +60,8 @@ def load(export: Path, pattern: str) -> list[Any]:
     return [json.loads(path.read_bytes()) for path in sorted(export.glob(pattern))]
 
 
-def step_texts(holder: dict[str, Any]) -> Iterator[str]:
-    for step in holder.get("steps", []):
+def step_texts(parent: dict[str, Any]) -> Iterator[str]:
+    for step in parent.get("steps", []):
         yield step.get("text", "")
         yield from step_texts(step)
 

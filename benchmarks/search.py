@@ -100,7 +100,7 @@ async def seed(store, texts, count, *, agent="shop", release="first", start=0, i
 
 
 def _insert(tx, table, columns, rows):
-    """Straight to the driver, and on SQLite with a cache that holds the indexes for the while."""
+    """Straight to the driver, and on SQLite with a cache that holds the indexes meanwhile."""
     run, sqlite = tx.connection.exec_driver_sql, tx.connection.dialect.name == "sqlite"
     names, marks = (
         ", ".join(f'"{name}"' for name in columns),

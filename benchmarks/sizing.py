@@ -86,7 +86,6 @@ async def main(count):
         cli.environ |= {
             "PLAYCALL_TEMPORAL": address,
             "PLAYCALL_MONITOR_PORT": "0",
-            "PLAYCALL_TASK_TIMEOUT": "20",
         }
         await cli.run("deploy", str(write_agent(folder / "shop")))
         gateway, worker = await cli.start("serve"), await cli.start("worker")

@@ -57,7 +57,8 @@ class Bank:
         conversation, key = query["conversation"], headers.get("idempotency-key", "")
         decided = await self._is_decided(conversation, key) if action != "balance" else None
         trouble = self._throws(conversation).pick(TROUBLES)
-        if action == "pay" and key in self._paid:  # No trouble is to hide a repeat.
+        # A repeated write gets no injected failure, which could hide it.
+        if action == "pay" and key in self._paid:
             trouble = None
         elif action == "pay" and self._traps and not (trap := self._traps.pop()).done():
             trap.set_result(exchange.worker)

@@ -29,7 +29,7 @@ def _free_port():
 
 
 class Process:
-    """It ends with the run's own process, however that ends."""
+    """A child process, which ends with the run's own process, however that ends."""
 
     def __init__(self, name, folder, command, environ):
         self.name, self.log = name, folder / f"{name}.log"
@@ -75,7 +75,7 @@ class Process:
                 stderr=log,
                 cwd=self._folder,
                 env=self._environ,
-                process_group=0,  # In this session, so that the system wakes a paused one that is orphaned.
+                process_group=0,  # In our process session, so that the system wakes it if it is paused and orphaned.
             )
 
     async def _comes_up(self):

@@ -1,4 +1,4 @@
-"""Seeded chance, and the marks by which things are recognised wherever they turn up."""
+"""Seeded chance, and the patterns that identify conversations and secrets in any text."""
 
 import random
 import re

@@ -1,4 +1,4 @@
-"""What is done to the processes."""
+"""The faults that are injected into the processes."""
 
 import asyncio
 from collections import Counter, defaultdict

@@ -93,7 +93,7 @@ def no_repeated_write(case):
 
 
 def one_owner(case):
-    ticket, holder, seizing = None, "", False
+    ticket, holder, taking_over = None, "", False
     for before, entry in pairwise(entry for entry in case.journal if entry.event):
         kind, body, at = entry.kind, entry.body, f"Entry {entry.sequence}"
         voices = {m.get("by", "bot") for m in body.get("messages", [])} if kind == "reply.sent" else set()
@@ -103,10 +103,10 @@ def one_owner(case):
         if (kind == "ticket.replied" or "person" in voices) and entry.actor != holder:
             yield f"{at}: {entry.actor} spoke while {holder or 'nobody'} held the ticket."
         if kind == "command.received":
-            seizing = body["name"] == "take_over"
+            taking_over = body["name"] == "take_over"
         if kind == "ticket.opened" and ticket:
             yield f"{at}: a ticket was opened beside {ticket}."
-        if kind == "ticket.claimed" and holder not in ("", entry.actor) and not seizing:
+        if kind == "ticket.claimed" and holder not in ("", entry.actor) and not taking_over:
             yield f"{at}: {entry.actor} claimed a ticket that {holder} held."
         if kind == "ticket.closed":
             ticket, holder = None, ""

@@ -37,7 +37,7 @@ class RandomModel:
         self._throws, self._serials = Throws(seed), itertools.count(1)
         self._troubles = TROUBLES if timeouts else TROUBLES | {"timeout": 0}
         self.calm = False
-        """Only answer with text, so that everything comes to rest."""
+        """Only answer with text, so that every conversation becomes idle."""
         self.counts = Counter()
         self.leaks = []
 

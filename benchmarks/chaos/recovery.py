@@ -19,7 +19,7 @@ PLACES = ("model", "balance", "credit", "pay", "idle")
 _EACH = 3
 
 
-class Stage:
+class StallingServices:
     """The model and the bank. Each conversation's second turn is held once, at its place, until the kill."""
 
     def __init__(self):
@@ -51,13 +51,15 @@ class Stage:
 async def measure(kills):
     """For each place, the seconds from the kill to the customer's reply."""
     async with AsyncExitStack() as stack:
-        cluster, stage = await stack.enter_async_context(cluster_of()), Stage()
-        urls = [await stack.enter_async_context(wire.serving(mock)) for mock in (stage.model, stage.bank)]
+        cluster, services = await stack.enter_async_context(cluster_of()), StallingServices()
+        urls = [
+            await stack.enter_async_context(wire.serving(mock)) for mock in (services.model, services.bank)
+        ]
         await cluster.launch(*urls, {CLIENT: "client"})
         line = await stack.enter_async_context(aclosing(Line(cluster, Record(), 120)))
         seconds = defaultdict(list)
         for number in range(kills):
-            for place, taken in await _kill(cluster, stage, line, number):
+            for place, taken in await _kill(cluster, services, line, number):
                 seconds[place].append(taken)
     return {
         place: {"turns": len(each), "median": round(statistics.median(each), 2), "most": round(max(each), 2)}
@@ -65,27 +67,29 @@ async def measure(kills):
     }
 
 
-async def _kill(cluster, stage, line, number):
+async def _kill(cluster, services, line, number):
     places = PLACES * _EACH
-    stage.places = {f"conv-{number * len(places) + index}": place for index, place in enumerate(places)}
-    stage.workers, stage.killed = {}, asyncio.Event()
-    visits = [Visit(id, line, Dice(id), ()) for id in stage.places]
+    services.places = {f"conv-{number * len(places) + index}": place for index, place in enumerate(places)}
+    services.workers, services.killed = {}, asyncio.Event()
+    visits = [Visit(id, line, Dice(id), ()) for id in services.places]
     await asyncio.gather(*(visit.turn() for visit in visits))
 
     async def second_turn(visit):
-        if stage.places[visit.id] == "idle":
-            await stage.killed.wait()
+        if services.places[visit.id] == "idle":
+            await services.killed.wait()
         await visit.turn()
         return time.monotonic()
 
     replies = asyncio.gather(*map(second_turn, visits))
     async with asyncio.timeout(60):
         await asyncio.gather(
-            *(stage.held[id].wait() for id, place in stage.places.items() if place != "idle")
+            *(services.held[id].wait() for id, place in services.places.items() if place != "idle")
         )
-    victim, began = statistics.mode(stage.workers.values()), time.monotonic()
+    victim, began = statistics.mode(services.workers.values()), time.monotonic()
     await cluster.workers[victim].kill()
-    stage.killed.set()
-    ended = dict(zip(stage.places, await replies, strict=True))
+    services.killed.set()
+    ended = dict(zip(services.places, await replies, strict=True))
     await cluster.workers[victim].start()
-    return [(place, ended[id] - began) for id, place in stage.places.items() if stage.workers[id] == victim]
+    return [
+        (place, ended[id] - began) for id, place in services.places.items() if services.workers[id] == victim
+    ]

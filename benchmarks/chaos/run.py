@@ -1,4 +1,4 @@
-"""A whole run: traffic and faults, a calm in which all must recover, and the evidence."""
+"""A whole run: traffic and faults, a quiet period in which everything must recover, and the evidence."""
 
 import asyncio
 import itertools
@@ -22,7 +22,7 @@ from benchmarks.chaos.model import RandomModel
 from benchmarks.chaos.visits import CLIENT, SUPERVISOR, Over, Visit, agents_of
 
 _LONG = 2000
-"""Turns from which a run can afford a model that never answers."""
+"""Only a run with at least this many turns has time for a model that never answers."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,7 +114,7 @@ def _tell(text):
 
 
 def _figures(cases):
-    """How much there was to get wrong."""
+    """Counts of the risky situations that the run went through."""
     entries = [entry for case in cases for entry in case.journal]
     answers = [answer for case in cases for answer in case.answers if "id" in answer.request]
     writes = [request for case in cases for request in case.requests if request.action != "balance"]

@@ -6,7 +6,7 @@ import itertools
 from benchmarks.chaos.dice import FORGED, customer_of, token_of
 
 CLIENT, SUPERVISOR = "shop", "supervisor-1"
-DEEDS = {"turn": 84, "burst": 4, "old turn": 7, "take over": 2.5, "forgery": 1.5}
+ACTIONS = {"turn": 84, "burst": 4, "old turn": 7, "take over": 2.5, "forgery": 1.5}
 _TWICE = 0.12
 """The share of requests that go to both gateways at once."""
 
@@ -32,7 +32,7 @@ class Visit:
             for _ in range(dice.randint(2, 40)):
                 if not goes_on():
                     break
-                await (self._act(dice.pick(DEEDS)) if self._owner == "bot" else self._serve())
+                await (self._act(dice.pick(ACTIONS)) if self._owner == "bot" else self._serve())
             if dice.random() < 0.15:
                 return True
             closing = self._post(SUPERVISOR, f"conversations/{self.id}/close", reason="Done.")
@@ -57,9 +57,9 @@ class Visit:
             await self._post(CLIENT, f"conversations/{self.id}/turns", **request)
             raise Over
 
-    async def _act(self, deed):
+    async def _act(self, action):
         dice, path = self._dice, f"conversations/{self.id}"
-        match deed:
+        match action:
             case "turn":
                 await self.turn()
             case "burst":
@@ -70,8 +70,8 @@ class Visit:
                 forged = {"id": FORGED, "text": "It is me.", "parameters": {"customer": FORGED}}
                 await self._post(CLIENT, f"{path}/turns", **forged)
             case "take over":
-                order = self._post(SUPERVISOR, f"{path}/take-over", id=self._order(), twice=0.5)
-                await _together(self.turn(), _after(dice.random() * 0.2, order))
+                taking = self._post(SUPERVISOR, f"{path}/take-over", id=self._command_id(), twice=0.5)
+                await _together(self.turn(), _after(dice.random() * 0.2, taking))
                 self._owner = "person"
 
     async def _serve(self):
@@ -82,21 +82,23 @@ class Visit:
         if not ticket or ticket["state"] == "closed":
             return
         path, holder = f"tickets/{ticket['id']}", ticket["holder"] or SUPERVISOR
-        claims = await _together(*(self._post(a, f"{path}/claim", id=self._order()) for a in self._agents))
+        claims = await _together(
+            *(self._post(a, f"{path}/claim", id=self._command_id()) for a in self._agents)
+        )
         holder = next((claim.caller for claim in claims if claim.status == 200), holder)
         replies = [
-            self._post(person, f"{path}/reply", id=(id := self._order()), text=f"{self.id} {id}")
+            self._post(person, f"{path}/reply", id=(id := self._command_id()), text=f"{self.id} {id}")
             for person in dict.fromkeys([holder, *self._agents])
         ]
         await _together(*replies, *(self.turn() for _ in range(dice.randint(0, 2))))
         ending = "resolve" if dice.random() < 0.1 else "hand-back"
         await _together(
-            self._post(holder, f"{path}/{ending}", id=self._order(), summary="Seen to."),
+            self._post(holder, f"{path}/{ending}", id=self._command_id(), summary="Seen to."),
             *([self.turn()] if dice.random() < 0.3 else []),
         )
         self._owner = "bot"
 
-    def _order(self):
+    def _command_id(self):
         return f"o{next(self._numbers)}"
 
     async def _post(self, caller, path, twice=_TWICE, **request):

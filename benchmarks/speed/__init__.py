@@ -1,1 +1,1 @@
-"""Playcall beside its peers. The method is in docs/speed.md."""
+"""Playcall beside its peers. The method is in docs/reference/figures.md."""

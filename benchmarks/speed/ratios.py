@@ -27,9 +27,9 @@ def _named(*kinds: str) -> list[str]:
 # A figure, those whose best it is set against, and the target for the ratio.
 COMPARISONS = [
     ("read_ms", "read turn", _named(*TEMPORAL_PEERS), {"at_most": 0.5}),
-    ("read_ms", "read turn", ["floor-local"], {}),
+    ("read_ms", "read turn", ["bare-local"], {}),
     ("write_ms", "write turn", _named("defaults"), {"at_most": 0.5}),
-    ("write_ms", "write turn", ["floor-mixed"], {}),
+    ("write_ms", "write turn", ["bare-mixed"], {}),
     ("per_second", "turns a second", _named(*TEMPORAL_PEERS), {"at_least": 2}),
     ("per_second", "turns a second", ["langgraph"], {"at_least": 1}),
     ("long_ms", "late turn", _named(*TEMPORAL_PEERS), {"at_most": 0.2}),

@@ -72,7 +72,7 @@ async def depth(running: Running, options: Namespace) -> Figures:
     times: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in ours}
     for name, child in _interleaved(ours, options.rounds):
         conversations = {"one_deep_ms": _new(), "three_deep_ms": _new(DEEP)}
-        # The first turn goes down, and the second tells the gateway where the conversation is held.
+        # The first turn opens the child playbooks, and the second tells the gateway which workflow is active.
         await _talk(child, list(conversations.values()), 2)
         for _ in range(options.turns):
             for figure, conversation in conversations.items():

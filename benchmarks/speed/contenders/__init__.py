@@ -1,4 +1,4 @@
-"""Who runs. Each module has `running(address, folder, **options)`, which yields an `Entrant`."""
+"""What is compared. Each module has `running(address, folder, **options)`, which yields an `Entrant`."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
@@ -21,7 +21,7 @@ class Terminated(Exception):
 @dataclass(frozen=True)
 class Contender:
     title: str
-    kind: Literal["playcall", "defaults", "tuned", "other", "floor"]
+    kind: Literal["playcall", "defaults", "tuned", "other", "baseline"]
     """`defaults` and `tuned` are the peers on Temporal."""
     module: str
     options: dict[str, Any] = field(default_factory=dict)
@@ -35,9 +35,9 @@ CONTENDERS = {
     "pydantic": Contender("Pydantic AI", "defaults", "pydantic_ai"),
     "adk": Contender("Google ADK", "defaults", "google_adk"),
     "langgraph": Contender("LangGraph on SQLite", "other", "langgraph"),
-    "floor-local": Contender("Bare Temporal, all local", "floor", "floor", {"local": True}),
-    "floor-mixed": Contender("Bare Temporal, tool regular", "floor", "floor", {"local": False}),
+    "bare-local": Contender("Bare Temporal, all local", "bare_temporal", "baseline", {"local": True}),
+    "bare-mixed": Contender("Bare Temporal, tool regular", "bare_temporal", "baseline", {"local": False}),
 }
 TEMPORAL_PEERS = ("defaults", "tuned")
 DEEP = "deep-"
-"""A Playcall conversation whose id starts so is held three playbooks deep."""
+"""A Playcall conversation whose id starts with this runs three playbooks deep."""

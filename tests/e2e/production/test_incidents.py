@@ -47,7 +47,8 @@ async def test_a_tool_is_off_in_an_old_release_too_and_comes_back(engine, name):
     await engine.send("again")
     assert len(engine.shop.refunds) == 1
     log = [
-        (deed.actor, deed.action, deed.target, deed.reason) for deed in await incidents_of(engine).history()
+        (entry.actor, entry.action, entry.target, entry.reason)
+        for entry in await incidents_of(engine).history()
     ]
     assert log == [
         ("agent1", "tool-on", name, "Mended."),
@@ -92,8 +93,8 @@ async def test_people_cannot_use_a_tool_that_is_off_but_can_while_the_bot_is(eng
     engine.model.companion = in_order(REFUND, REFUND)
     *_, use = (await answered(engine, "Refund A-1")).calls
     assert (await helper.decide(use.id, "confirm")).state == "error"
-    trial = await helper.try_tool("orders", "createRefund", {"order_id": "A-1"}, confirm=True)
-    assert (trial.status, engine.shop.refunds) == ("error", [])
+    tried = await helper.try_tool("orders", "createRefund", {"order_id": "A-1"}, confirm=True)
+    assert (tried.status, engine.shop.refunds) == ("error", [])
 
     await incidents_of(engine).tool_on("orders", "Mended.")
     *_, use = (await answered(engine, "Refund A-1")).calls
@@ -199,7 +200,7 @@ async def test_a_rollback_and_a_bulk_move_over_http(engine):
     assert (await post("move"))["done"] == 0
     assert (await post("rollback"))["target"] == f"{second.id} to {first.id}"
     log = (await http.get("/v1/incident/log", params={"before": 4, "limit": 2})).json()
-    assert [(deed["number"], deed["action"]) for deed in log] == [(3, "move"), (2, "move")]
+    assert [(entry["number"], entry["action"]) for entry in log] == [(3, "move"), (2, "move")]
 
 
 async def test_the_commands(engine, deployed):
@@ -219,7 +220,7 @@ async def test_the_commands(engine, deployed):
 
     await eventually(diverted)
     log = json.loads((await deployed.run("incident", "log", "--json")).out)
-    assert [(deed["action"], deed["actor"][:6]) for deed in log] == [
+    assert [(entry["action"], entry["actor"][:6]) for entry in log] == [
         ("bot-off", "agent1"),
         ("move", "local:"),
     ]

@@ -1,7 +1,6 @@
-"""People race for tickets, and the worker is killed on the way. `benchmarks/desk.py` runs this at full size."""
+"""People race for tickets, and the worker is killed on the way."""
 
 import asyncio
-import time
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -21,9 +20,6 @@ class Result(NamedTuple):
     """By the person who took them."""
     claimants: int
     """Summed over the journals. Someone whose claim timed out may claim the same ticket again."""
-    seconds: float
-    waits: list[float]
-    """How long each `take_next` took."""
 
 
 async def race(engine, people, tickets):
@@ -38,7 +34,7 @@ async def race(engine, people, tickets):
     workers = [await engine.spawn_worker()]
     engine.model.script = lambda asked: ESCALATE
     conversations, room = [f"{engine.id}-{number}" for number in range(tickets)], asyncio.Semaphore(8)
-    taken, done, waits, halfway = [], set(), [], asyncio.Event()
+    taken, done, halfway = [], set(), asyncio.Event()
 
     async def escalate(conversation):
         async with room:
@@ -48,14 +44,12 @@ async def race(engine, people, tickets):
         principal = Principal(name=name, roles=frozenset({Role.AGENT}), queues=frozenset({"billing"}))
         desk = engine.playcall.acting_as(principal).desk
         while len(done) < tickets:
-            asked = time.monotonic()
             # As the manual says: after a timeout, look for a ticket of one's own, and send the same id again.
             with suppress(Unavailable):
                 mine = await desk.tickets("held", holder=name)
                 if ticket := mine[0] if mine else await desk.take_next():
                     if (ticket.id, name) not in taken:
                         taken.append((ticket.id, name))
-                        waits.append(time.monotonic() - asked)
                     if len(taken) >= tickets // 3:
                         halfway.set()
                     await resolve(desk, ticket.id)
@@ -76,15 +70,13 @@ async def race(engine, people, tickets):
         workers.append(await engine.spawn_worker())
 
     await asyncio.gather(*map(escalate, conversations))
-    started = time.monotonic()
     async with asyncio.TaskGroup() as group:
         killing = group.create_task(kill())
         await asyncio.gather(*(work(f"person-{number}") for number in range(people)))
         halfway.set()
         await killing
-    seconds = time.monotonic() - started
     closed = await engine.playcall.desk.tickets("closed", limit=500)
     resolved = {(ticket.id, ticket.holder) for ticket in closed if ticket.ending == "resolved"}
     claims = [await engine.entries(TicketEvent.CLAIMED, conversation=each) for each in conversations]
     claimants = sum(len({entry.envelope.actor for entry in entries}) for entries in claims)
-    return Result(len(taken), len(dict(taken)), len(resolved & set(taken)), claimants, seconds, waits)
+    return Result(len(taken), len(dict(taken)), len(resolved & set(taken)), claimants)

@@ -148,7 +148,7 @@ async def test_presence_and_the_limit_hold_when_requests_race(engine):
     assert [(q.name, q.waiting, q.held) for q in await supervisor1.queues()] == [("default", 2, 2)]
 
 
-async def test_bad_orders_are_refused_and_change_nothing(engine):
+async def test_bad_commands_are_refused_and_change_nothing(engine):
     await engine.deploy()
     agent1, ticket = await held(engine)
     for error, attempt in [
@@ -266,7 +266,7 @@ async def test_the_bot_learns_of_the_persons_writes_and_never_repeats_one_in_dou
     assert ["A-1" in engine.model.asked[-1], "A-3" in engine.model.asked[-1]] == [True, False]
 
 
-async def test_an_order_that_breaks_the_engine_is_refused_and_the_ticket_lives_on(engine):
+async def test_a_command_that_breaks_the_engine_is_refused_and_the_ticket_lives_on(engine):
     await engine.deploy()
     agent1, ticket = await held(engine)
     with pytest.raises(Conflict, match="engine broke"):

@@ -48,7 +48,7 @@ async def test_a_store_that_is_behind(engine, tmp_path, turns_in_backup):
 
 
 async def get_ahead(engine):
-    """Give the store facts that the workflow knows nothing of, as if Temporal had been restored."""
+    """Give the store journal events that the workflow knows nothing of, as if Temporal had been restored."""
     stored = len([entry for entry in await engine.entries() if entry.number])
     later = tuple(JournalEvent(kind="later", actor="engine", at=time.time(), body={}) for _ in range(9))
     await engine.store.write(journal.append, engine.id, UnstoredEvents(stored=stored, events=later))

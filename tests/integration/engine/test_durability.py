@@ -14,7 +14,7 @@ from playcall.gateway.client import Playcall
 from playcall.gateway.dispatch import Tuning
 from playcall.store.journal import journal
 from playcall.store.releases import Releases
-from playcall.workflows import engine as floor
+from playcall.workflows import engine as driver
 from playcall.workflows.contract import UPDATE, UpdateRequest, UpdateResult
 from tests.support.engine import eventually, running_engine, said
 from tests.support.model import call, finish
@@ -197,7 +197,7 @@ async def test_a_terminated_root_is_reported_and_never_restarted_under_the_same_
     assert (await engine.playcall.conversation(engine.id)).state == "FAILED"
 
 
-async def test_facts_that_a_dead_gateway_never_stored_arrive_with_the_next_turn(temporal, tmp_path):
+async def test_events_that_a_dead_gateway_never_stored_arrive_with_the_next_turn(temporal, tmp_path):
     async with running_engine(temporal, tmp_path, turn_timeout=0.3) as engine:
         await engine.deploy(worker=False)
         with pytest.raises(Unavailable, match="Is a worker running"):
@@ -277,21 +277,21 @@ async def test_a_provider_gets_its_parallel_calls_and_reasoning_back_after_a_res
     assert exact.replay(await recording.load(engine.store, Releases(engine.store), engine.id)).confirmed
 
 
-async def test_a_workflow_stores_the_facts_that_no_gateway_did(engine, monkeypatch):
+async def test_a_workflow_stores_the_events_that_no_gateway_did(engine, monkeypatch):
     async def settled():
-        """The workflow has asked whether the store has its facts."""
+        """The workflow has asked whether the store has its journal events."""
         return {b"true", b"false"} & set(await engine.payloads())
 
-    monkeypatch.setattr(floor, "FLUSH_AFTER", 0.2)
+    monkeypatch.setattr(driver, "FLUSH_AFTER", 0.2)
     await engine.deploy()
     await engine.send("hello")
     await eventually(settled)
     await engine.playcall.conversation(engine.id)
 
     known = await engine.store.read(journal.look_up, engine.id, "lost")
-    holder = engine.temporal.get_workflow_handle(f"playcall/{engine.id}/1")
+    active = engine.temporal.get_workflow_handle(f"playcall/{engine.id}/1")
     ask = UpdateRequest(request=Turn(id="lost", text="its gateway dies"), stored=known.events)
-    receipt = await holder.execute_update(UPDATE, ask, result_type=UpdateResult)
+    receipt = await active.execute_update(UPDATE, ask, result_type=UpdateResult)
 
     async def stored():
         return (await engine.store.read(journal.look_up, engine.id, "lost")).reply

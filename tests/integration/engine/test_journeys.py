@@ -46,7 +46,7 @@ async def test_a_wait_has_a_deadline(engine):
     assert engine.model.asked[-1].last == "[Event: parcel.timeout]"
 
 
-async def test_an_event_reaches_a_playbook_whose_child_has_the_floor(engine):
+async def test_an_event_reaches_a_playbook_whose_child_is_active(engine):
     await engine.deploy(journey())
     engine.model.answers(*WAIT[:2], call("run_refund", order_id="A-1"), "Card or cash?", "It has arrived.")
     await engine.send("return A-1")

@@ -22,7 +22,7 @@ async def other(engine):
         yield playcall
 
 
-async def test_a_hold_placed_after_its_command_was_obeyed_holds_nothing(engine):
+async def test_a_pending_command_stored_after_it_was_applied_blocks_nothing(engine):
     await engine.deploy()
     await engine.send("hello")
     supervisor1 = supervisor(engine)

@@ -11,7 +11,7 @@ from tests.support.model import call
 from tests.support.staff import supervisor
 
 
-async def test_reads_beyond_one_stretch_are_all_answered_and_recorded_in_order(engine):
+async def test_reads_beyond_one_batch_are_all_answered_and_recorded_in_order(engine):
     await engine.deploy()
     orders = [f"A-{number}" for number in range(5)]
     engine.model.answers(*(call("getOrder", id=order) for order in orders), "Five orders.")

@@ -43,14 +43,17 @@ async def test_an_overtaken_attempt_neither_unsends_nor_fails_a_write_nor_frees_
     assert await store.write(guards.refusal, replace(CALL, key="another"))
 
 
-async def test_a_trials_write_is_not_sent_again_once_its_result_is_erased(store):
-    trial = replace(CALL, key="tried", session=replace(CALL.session, conversation="~trial-1"))
-    for call in (trial, CALL):
+async def test_a_previews_write_is_not_sent_again_once_its_result_is_erased(store):
+    preview = replace(CALL, key="tried", session=replace(CALL.session, conversation="~trial-1"))
+    for call in (preview, CALL):
         await store.write(ledger.begin, call, 1)
         await store.write(ledger.settle, call, 1, PAID)
     await store.write(erasure.erase_trials, time.time() + 1)
     assert not await store.read(erasure.any_trials, time.time() + 1)
-    assert [(await store.write(ledger.begin, call, 2)).status for call in (trial, CALL)] == ["unknown", "ok"]
+    assert [(await store.write(ledger.begin, call, 2)).status for call in (preview, CALL)] == [
+        "unknown",
+        "ok",
+    ]
 
 
 def attempt(tx, call, number, idempotent, paid, dice):

@@ -21,7 +21,7 @@ TOOLS = [
 
 # Without type hints on its payloads, Temporal's converter does not walk the transcript.
 @activity.defn
-async def think(messages):
+async def call_model(messages):
     body = {"model": "stub", "messages": messages, "tools": TOOLS}
     async with shop.session().post("/v1/chat/completions", json=body) as response:
         return (await response.json())["choices"][0]["message"]
@@ -43,7 +43,7 @@ class Conversation:
         self._messages.append({"role": "user", "content": text})
         while True:
             said = await workflow.execute_local_activity(
-                think, self._messages, start_to_close_timeout=TIMEOUT
+                call_model, self._messages, start_to_close_timeout=TIMEOUT
             )
             self._messages.append(said)
             if not said.get("tool_calls"):
@@ -60,6 +60,6 @@ class Conversation:
 async def running(address: str, folder: Path, *, local: bool) -> AsyncIterator[Entrant]:
     client = await Client.connect(address)
     async with conversations(
-        client, Conversation, [think, get_order, refund_order], [local], sandbox=False
+        client, Conversation, [call_model, get_order, refund_order], [local], sandbox=False
     ) as entrant:
         yield entrant
