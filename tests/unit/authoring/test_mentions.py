@@ -4,13 +4,14 @@ import pytest
 
 from playcall.authoring.folder import read_agent
 from playcall.engine.prompting import visible_parameters
+from tests.support.model import call
 from tests.support.talk import Talk
 
 LAST = "\n--- playbooks/last\ntype: routine\ngoal: Mind $today.\n"
 FLOW = "--- flows/main\nroutes:\n- "
 THEN_LAST = "\n- playbook: last"
 CALLER = "--- playbooks/main\ngoal: Use ${PLAYBOOK:last}"
-RUN_LAST, FINISH = ("run_last", {}), ("finish", {"state": "OK", "today": "Monday"})
+RUN_LAST, FINISH = call("run_last"), call("finish", state="OK", today="Monday")
 TASK = "\n--- playbooks/task\ngoal: Find the day.\noutputs: {today: string}"
 DAY = "\n--- flows/day\noutputs: {today: string}\nroutes: [{set: {$flow.today: Monday}, end_flow: OK}]"
 
@@ -33,17 +34,17 @@ SHOWN = {
         [RUN_LAST],
         [],
     ),
-    "start's output": (CALLER + "\noutputs: {today: string}" + LAST, [("run_last", {"today": "Monday"})], []),
+    "start's output": (CALLER + "\noutputs: {today: string}" + LAST, [call("run_last", today="Monday")], []),
     "routine's output": (
         CALLER.replace("last", "task")
         + TASK.replace("the day", "${PLAYBOOK:last}")
         + "\ntype: routine"
         + LAST,
-        *([("run_task", {}), ("run_last", {"today": "Monday"})], []),
+        *([call("run_task"), call("run_last", today="Monday")], []),
     ),
     "flow's input": (
         CALLER + " ${FLOW:day}\n--- flows/day\ninputs: {today: string}\nroutes: [{end_flow: OK}]" + LAST,
-        *([("run_day", {"today": "Monday"}), RUN_LAST], []),
+        *([call("run_day", today="Monday"), RUN_LAST], []),
     ),
     "flow's set": (FLOW + "{set: {today: Monday}, playbook: last}" + LAST, [], []),
     "route group": (
@@ -82,9 +83,9 @@ NOT_SHOWN = {
     "flow's own value": (FLOW + "{set: {$flow.today: Monday}, playbook: last}" + LAST, [], []),
     "task that a playbook runs": (
         CALLER + " ${PLAYBOOK:task}" + TASK + LAST,
-        *([("run_task", {}), FINISH, RUN_LAST], []),
+        *([call("run_task"), FINISH, RUN_LAST], []),
     ),
-    "flow that a playbook runs": (CALLER + " ${FLOW:day}" + DAY + LAST, [("run_day", {}), RUN_LAST], []),
+    "flow that a playbook runs": (CALLER + " ${FLOW:day}" + DAY + LAST, [call("run_day"), RUN_LAST], []),
 }
 
 
@@ -93,6 +94,6 @@ async def test_a_mention_draws_a_warning_only_if_the_model_never_sees_a_value(tm
     files, answers, results = (SHOWN | NOT_SHOWN)[case]
     talk = Talk(tmp_path, files, model=[*answers, "Done."], tools=results)
     assert await talk.say("it is Monday") == ["Done."]
-    shown = visible_parameters(talk.release, talk.thinks[-1])
+    shown = visible_parameters(talk.release, talk.model_calls[-1])
     warned = any(found.message == "No parameter is named `today`." for found in read_agent(tmp_path).warnings)
     assert (shown, warned) == (({"today": "Monday"}, False) if case in SHOWN else ({}, True))
