@@ -18,7 +18,7 @@ _NAMES = {
     "playbooks.definitions.channel": "ChannelDefinition",
     "playbooks.definitions.tool": "ToolDefinition",
     "playbooks.release": "Action",
-    "tools.protocol": "CallContext Description NotSent Resources Runner Throttled ToolError ToolKind Uncertain",
+    "tools.protocol": "CallContext ToolDescription NotSent Resources Runner Throttled ToolError ToolKind Uncertain",
 }
 _MODULES = {name: module for module, names in _NAMES.items() for name in names.split()}
 __all__ = sorted(_MODULES)

@@ -26,11 +26,11 @@ from playcall.playbooks.definitions.channel import ChannelDefinition as ChannelD
 from playcall.playbooks.definitions.tool import ToolDefinition as ToolDefinition
 from playcall.playbooks.release import Action as Action
 from playcall.tools.protocol import CallContext as CallContext
-from playcall.tools.protocol import Description as Description
 from playcall.tools.protocol import NotSent as NotSent
 from playcall.tools.protocol import Resources as Resources
 from playcall.tools.protocol import Runner as Runner
 from playcall.tools.protocol import Throttled as Throttled
+from playcall.tools.protocol import ToolDescription as ToolDescription
 from playcall.tools.protocol import ToolError as ToolError
 from playcall.tools.protocol import ToolKind as ToolKind
 from playcall.tools.protocol import Uncertain as Uncertain

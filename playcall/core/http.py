@@ -29,7 +29,7 @@ def make_client(
 ) -> httpx.AsyncClient:
     """A client that is cheap to make, follows no redirects and never queues a request behind others.
 
-    Without `reuse` each request has a new connection, so none that is just dying can leave a write in doubt.
+    Without `reuse` each request has a new connection, so a stale one cannot leave a write in doubt.
     """
     from playcall.core.transport import OneShotTransport, PooledTransport
 

@@ -1,4 +1,4 @@
-"""What every HTTP client needs to know of hosts and certificates."""
+"""Loopback detection and the TLS context, which every HTTP client shares."""
 
 import ipaddress
 import ssl

@@ -1,4 +1,4 @@
-"""How httpx's requests travel: over kept connections, or each over a new one."""
+"""Transports for httpx: one with pooled connections, and one with a new connection for each request."""
 
 import math
 import ssl
@@ -17,7 +17,7 @@ from playcall.core.network import is_loopback, ssl_context
 KEEPALIVE_SECONDS = 4
 _MAX_HEADERS = 1000
 _MAX_HEADER_BYTES = 64_000
-_TRUSTING_NOBODY = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+_UNUSED_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 _FAILURES = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError)
 
 
@@ -28,14 +28,14 @@ class OneShotTransport(httpx.AsyncBaseTransport):
         url = request.url
         request.headers["connection"] = "close"
         transport = httpx.AsyncHTTPTransport(
-            verify=ssl_context() if url.scheme == "https" else _TRUSTING_NOBODY,
+            verify=ssl_context() if url.scheme == "https" else _UNUSED_TLS,
             proxy=_proxy_for(url.scheme, url.host, url.netloc),
         )
         return await transport.handle_async_request(request)
 
 
 class PooledTransport(httpx.AsyncBaseTransport):
-    """aiohttp, since httpx's pool takes several times the CPU, and walks all its connections for every request."""
+    """aiohttp, since httpx's own pool takes twice the CPU, and over 30 times as much with 100 calls at once."""
 
     def __init__(self) -> None:
         self._proxy_for = lru_cache(maxsize=1024)(_proxy_for)
@@ -91,7 +91,7 @@ class _Body(httpx.AsyncByteStream):
 
 
 async def _once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
-    """After its own errors aiohttp sends a PUT or DELETE again, which only the ledger may decide."""
+    """Stops aiohttp from resending a PUT or DELETE after an error, since only the write ledger may retry."""
     try:
         return await send(request)
     except _FAILURES as error:

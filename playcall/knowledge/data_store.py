@@ -10,7 +10,7 @@ from playcall.knowledge.documents import READERS, Document, read_documents, suff
 from playcall.knowledge.search import search_action
 from playcall.playbooks.definitions.knowledge import DataStoreTool
 from playcall.tools.paths import locate, read_inside
-from playcall.tools.protocol import Description, Resources, Runner, ToolKind
+from playcall.tools.protocol import Resources, Runner, ToolDescription, ToolKind
 
 _AT = ("documents",)
 _UNREAD = {".doc", ".docx", ".json", ".odp", ".ods", ".odt", ".ppt", ".pptx", ".rst", ".rtf", ".xls", ".xlsx"}
@@ -48,7 +48,7 @@ def files_of(definition: DataStoreTool, folder: Path) -> list[str]:
     return paths
 
 
-def describe(name: str, definition: DataStoreTool, files: Mapping[str, bytes]) -> Description:
+def describe(name: str, definition: DataStoreTool, files: Mapping[str, bytes]) -> ToolDescription:
     root = _root(definition)
     formats = f"A data store reads {', '.join(READERS)}."
     documents = read_documents(root, files)
@@ -77,7 +77,7 @@ def describe(name: str, definition: DataStoreTool, files: Mapping[str, bytes]) -
         userMetadata={"type": "object", "description": "Known facts about the customer."},
     )
     trusted = parameters_of(definition.filter) - set(definition.allow_untrusted)
-    return Description([action], tuple(warnings[:_MAX_WARNINGS]), trusted)
+    return ToolDescription([action], tuple(warnings[:_MAX_WARNINGS]), trusted)
 
 
 def _open_fields(definition: DataStoreTool, documents: list[Document]) -> list[str]:

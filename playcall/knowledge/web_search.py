@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from playcall.core.errors import DefinitionError
 from playcall.knowledge.search import search_action
 from playcall.playbooks.definitions.knowledge import WebSearchTool
-from playcall.tools.protocol import Description, Resources, Runner, ToolKind
+from playcall.tools.protocol import Resources, Runner, ToolDescription, ToolKind
 
 
-def describe(name: str, definition: WebSearchTool, files: Mapping[str, bytes]) -> Description:
+def describe(name: str, definition: WebSearchTool, files: Mapping[str, bytes]) -> ToolDescription:
     if isinstance(definition.base_url, str):
         from playcall.knowledge.web import search_url
 
@@ -18,7 +18,7 @@ def describe(name: str, definition: WebSearchTool, files: Mapping[str, bytes]) -
                 mend="Write one such as http://localhost:8080, or `{env: SEARXNG_URL}`.",
                 at=("base_url",),
             )
-    return Description([search_action(name, definition, "Search the public web.")])
+    return ToolDescription([search_action(name, definition, "Search the public web.")])
 
 
 def open_runner(definition: WebSearchTool, files: Mapping[str, bytes], resources: Resources) -> Runner:

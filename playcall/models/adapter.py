@@ -15,14 +15,14 @@ from playcall.models import prices
 from playcall.models.attempt import SELF_HOSTED, Attempt, Timeouts
 from playcall.models.protocol import ModelError, ModelUnavailable, NotFound, Rejected, UnknownModel
 from playcall.models.quirks import Quirk, Quirks, fitted_messages, with_settings
-from playcall.models.reasoning_tags import Spoken
+from playcall.models.reasoning_tags import CleanText
 from playcall.models.renaming import Renaming, renaming_for
-from playcall.models.reply_text import Hold, Trust
+from playcall.models.reply_text import Hold, ReasoningHistory
 from playcall.models.turns import in_turns
 from playcall.playbooks.problem import suggest
 
 CHECK_TIMEOUTS = Timeouts(first_token=5, total=5)
-"""For questions about the provider's models. A provider that is down holds start-up back no longer than this."""
+"""For listing the provider's models. A provider that is down delays start-up no longer than this."""
 _NO_SUCH_MODEL = re.compile(
     r"invalid model|model.{0,120}not ((be )?found|exist|a valid)|model.not.found|model names are", re.I
 )
@@ -34,21 +34,21 @@ class Adapter(ABC):
     context_tokens: int | None = None
     timeouts = Timeouts()
     notice = ""
-    """What its user should know, such as that the provider is retiring it."""
+    """A warning for start-up, such as that the provider is retiring the model."""
 
-    def __init__(self, prefix: str, model: str, *, secret: str, seller: str) -> None:
-        """`secret` is kept out of errors. `seller` is for `prices.listing`; a model with none costs nothing."""
+    def __init__(self, prefix: str, model: str, *, secret: str, price_list: str) -> None:
+        """`secret` is kept out of errors. `price_list` is for `prices.listing`; with none, calls are free."""
         self.name = f"{prefix}:{model}"
         self.model = model
-        self.seller = seller
+        self.price_list = price_list
         self.quirks: Quirks = frozenset()
         self._closed = prices.is_closed(model)
-        self.trust = Trust(from_the_start=self._closed)
+        self.trust = ReasoningHistory(from_the_start=self._closed)
         self._secret = secret
         self._priced_as = model
         self._check_again = False
-        if seller:
-            prices.listing(seller, model)  # Loads the list now, and not in a customer's turn.
+        if price_list:
+            prices.listing(price_list, model)  # Loads the list now, and not in a customer's turn.
 
     @abstractmethod
     async def _send(self, request: Any, attempt: Attempt) -> None:
@@ -65,30 +65,38 @@ class Adapter(ABC):
         return prompt
 
     def _author(self, prompt: Prompt) -> str:
-        """Reasoning goes back only while this stays the same."""
+        """Earlier reasoning is sent back only if it was written under this same name."""
         return self.name
 
     def _in_turns(self, prompt: Prompt, quirks: Quirks) -> Prompt:
         return in_turns(prompt, strict=Quirk.STRICT_TURNS in quirks)
 
-    async def _knock(self, attempt: Attempt) -> None:
+    async def _send_empty(self, attempt: Attempt) -> None:
         """Sends a request with no messages. It is refused, and the error tells whether the key and name are good."""
         raise NotImplementedError
 
     async def _check(self, attempt: Attempt) -> None:
-        self._require_among(await self._list(attempt))
+        if self.model in (listed := await self._list(attempt)):
+            return
+        with suppress(NotFound):
+            if await self._serves_unlisted(attempt):
+                return
+        self._require_among(listed)
+
+    async def _serves_unlisted(self, attempt: Attempt) -> bool:
+        return False
 
     async def _require_good_key(self, attempt: Attempt) -> None:
         """For a gateway that has refused to list its models, where a key may be good for calls alone."""
         with suppress(Rejected, NotFound):
-            await self._knock(attempt)
+            await self._send_empty(attempt)
 
     async def _require_served(self, listed: Collection[str], attempt: Attempt) -> None:
         """For a gateway, which may serve names that it does not list."""
         if not listed or self.model in listed:
             return
         try:
-            await self._knock(attempt)
+            await self._send_empty(attempt)
         except (NotFound, Rejected) as error:
             if isinstance(error, NotFound) or _NO_SUCH_MODEL.search(error.detail):
                 self._require_among(listed)
@@ -106,7 +114,7 @@ class Adapter(ABC):
             return await self._list(attempt)
 
     async def check(self) -> None:
-        """Spends no tokens. `BadCredentials` and `UnknownModel` are certain; any other `ModelError` proves nothing."""
+        """Spends no tokens. Only `BadCredentials` and `UnknownModel` show that the model cannot be used."""
         attempt = Attempt(self.name, CHECK_TIMEOUTS, self._secret)
         self._check_again = False
         try:
@@ -119,13 +127,13 @@ class Adapter(ABC):
     async def complete(self, prompt: Prompt, on_text: Callable[[str], None]) -> Answer:
         had_room = Quirk.THINKS in self.quirks
         answer = await self._complete(prompt, on_text)
-        if self._check_again:  # The provider is back, and the check also tells a model's window and rules.
+        if self._check_again:  # The provider is up again, and the check finds the model's window and quirks.
             with suppress(ModelError):
                 await self.check()
             self._check_again = False
         empty = answer.truncated and not (answer.message.text or answer.message.calls)
         if empty and Quirk.THINKS in self.quirks and not had_room:
-            # Nobody knew that the model thinks, and thinking took all its tokens.
+            # The model was not known to reason, and its reasoning used up the output limit.
             again = await self._complete(prompt, on_text)
             return replace(again, usage=_added(answer.usage, again.usage))
         return answer
@@ -146,11 +154,11 @@ class Adapter(ABC):
                 if change is None:
                     raise
                 quirks, request = change
-        spoken = attempt.text.spoken()
-        answer = attempt.answer(spoken, renaming.functions, self._author(prompt))
-        self._learn(prompt, attempt, spoken, quirks)
+        clean = attempt.text.clean()
+        answer = attempt.answer(clean, renaming.functions, self._author(prompt))
+        self._learn(prompt, attempt, clean, quirks)
         message = replace(answer.message, calls=tuple(map(renaming.from_wire, answer.message.calls)))
-        if self.trust.has_leaked and attempt.may_be_reasoning(spoken):
+        if self.trust.has_leaked and attempt.may_be_reasoning(clean):
             message = ModelMessage()
         usage = answer.usage
         if not usage.input:
@@ -172,22 +180,23 @@ class Adapter(ABC):
         if prompt.thinking in ("medium", "high"):  # Some providers send nothing while the model thinks.
             timeouts = dataclasses.replace(timeouts, first_token=timeouts.total, idle=timeouts.total)
         hold: Hold = ""
-        if not self.trust.is_given(prompt.thinking):  # On a busy CPU, even reasoning comes with pauses.
+        if not self.trust.allows_streaming(prompt.thinking):
+            # A busy CPU pauses even in the middle of reasoning.
             hold = "always" if self.trust.has_leaked or self.timeouts is SELF_HOSTED else "briefly"
         return Attempt(self.name, timeouts, self._secret, on_text, hold)
 
-    def _learn(self, prompt: Prompt, attempt: Attempt, spoken: Spoken, quirks: Quirks) -> None:
-        """Keeps what this answer has shown about the model, and not what was only about this request."""
-        self.trust.note(prompt.thinking, spoken, whole=not attempt.truncated)
+    def _learn(self, prompt: Prompt, attempt: Attempt, clean: CleanText, quirks: Quirks) -> None:
+        """Remembers the quirks that belong to the model, and drops those that applied only to this request."""
+        self.trust.note(prompt.thinking, clean, whole=not attempt.truncated)
         learned = set(quirks) - {Quirk.STALE_REASONING, Quirk.MAY_THINK}
         if (prompt.temperature or 0) > 1:  # That is beyond the range of some models that take a lower one.
             learned.discard(Quirk.NO_TEMPERATURE)
-        cut_short = attempt.truncated and prompt.max_output_tokens > 1  # One token only fills a cache.
+        cut_short = attempt.truncated and prompt.max_output_tokens > 1  # A limit of 1 only warms a cache.
         # A self-hosted server hides no reasoning, so there an empty answer is a call that was cut off.
         hidden = cut_short and not attempt.has_text and self.timeouts is not SELF_HOSTED
-        if prompt.thinking == "none" and (attempt.reasoned or spoken.reasoned or hidden):
+        if prompt.thinking == "none" and (attempt.reasoned or clean.reasoned or hidden):
             learned.add(Quirk.THINKS)
-        if cut_short and attempt.may_be_reasoning(spoken):
+        if cut_short and attempt.may_be_reasoning(clean):
             learned.add(Quirk.MAY_THINK)
         self.quirks = self.quirks - {Quirk.MAY_THINK} | learned
 
@@ -195,11 +204,10 @@ class Adapter(ABC):
         """An alias or a deployment's name says less about the price than the name in the answer does."""
         if usage.cost is not None:
             return usage
-        if not self.seller:
+        if not self.price_list:
             return replace(usage, cost=0.0)
-        found = (served_by and prices.listing(self.seller, served_by)) or prices.listing(
-            self.seller, self._priced_as
-        )
+        listings = (prices.listing(self.price_list, name) for name in (served_by, self._priced_as) if name)
+        found = next(filter(None, listings), None)
         return replace(usage, cost=found.cost(usage)) if found else usage
 
 

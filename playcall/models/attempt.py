@@ -1,4 +1,4 @@
-"""One request to a model: keeps time, collects the answer, and puts failures into words."""
+"""One request to a model: applies timeouts, collects the answer, and turns failures into errors."""
 
 import asyncio
 import re
@@ -21,7 +21,7 @@ from playcall.models.protocol import (
     PromptTooLong,
     Rejected,
 )
-from playcall.models.reasoning_tags import Spoken
+from playcall.models.reasoning_tags import CleanText
 from playcall.models.reply_text import Hold, ReplyText
 from playcall.models.written_calls import written_call
 
@@ -124,7 +124,7 @@ class Attempt:
             self.text.stop()
 
     def heard(self) -> None:
-        """The model is writing or thinking, so it gets more time."""
+        """Extends the deadline, since the model is writing or reasoning."""
         self._heard = True
         if not self._deadline.expired():
             self._deadline.reschedule(
@@ -144,20 +144,18 @@ class Attempt:
     def has_text(self) -> bool:
         return self._size > 0
 
-    def may_be_reasoning(self, spoken: Spoken) -> bool:
+    def may_be_reasoning(self, clean: CleanText) -> bool:
         """The answer was cut short while its text was still held back."""
-        return (
-            self.truncated and bool(self.text.hold) and not (spoken.reasoned or self.reasoned or self.calls)
-        )
+        return self.truncated and bool(self.text.hold) and not (clean.reasoned or self.reasoned or self.calls)
 
-    def answer(self, spoken: Spoken, functions: Sequence[Function], author: str) -> Answer:
+    def answer(self, clean: CleanText, functions: Sequence[Function], author: str) -> Answer:
         """Makes up the ids that are missing or repeated."""
-        text, calls = spoken.text, self.calls
+        text, calls = clean.text, self.calls
         if written := written_call(text, functions):
             text, name = text[: written[0]], written[1]
             if all(call.name != name for call in calls):  # Otherwise it only repeats a real one.
                 calls = [*calls, Call(id="", name=name or "unknown", as_text=True)]
-        if not self.may_be_reasoning(spoken):
+        if not self.may_be_reasoning(clean):
             self.text.show_all(text)
         named: dict[str, Call] = {}
         for call in calls:
@@ -191,7 +189,7 @@ class Attempt:
     def refusal(self, status: int, detail: str, wait: float | None = None) -> ModelError:
         """The error for an HTTP status and the server's explanation."""
         message = f"{self._model} answered {status}: {self._clean(detail) or 'no reason given'}"
-        # OpenAI calls this a rate limit, but no wait mends it.
+        # OpenAI calls this a rate limit, but waiting does not help.
         if status == 402 or _NO_CREDIT.search(detail):
             return ModelError(f"{message} (Check the account's credit.)")
         if status == 413 or (status != 429 and _OVERFLOW.search(detail)):

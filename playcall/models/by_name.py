@@ -12,7 +12,7 @@ from playcall.playbooks.release import Release
 
 
 class Models:
-    """Opens each model once, when it is first needed. Whoever gives a `default` closes that one."""
+    """Opens each model once, when it is first needed. The caller closes the `default` model."""
 
     def __init__(
         self,
@@ -29,7 +29,7 @@ class Models:
         """With no spec, the default. Raises `SetupError`, and tries afresh the next time."""
         spec = spec or ""
         if self._default and spec in ("", self._default.name):
-            # Whoever names a model means that one alone.
+            # A model that is asked for by name has no fallback.
             return self._default.first if spec and isinstance(self._default, WithFallback) else self._default
         return await self._opened.get(spec, lambda: self._open(spec))
 

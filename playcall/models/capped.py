@@ -13,7 +13,7 @@ class Capped:
     """Calls over the cap wait in order, for at most `patience` seconds."""
 
     def __init__(self, model: Model, cap: int, patience: float = 20) -> None:
-        self._model, self._places, self._patience = model, asyncio.Semaphore(cap), patience
+        self._model, self._slots, self._patience = model, asyncio.Semaphore(cap), patience
         self.name = model.name
         self._waiting = metrics.MODEL_WAITING.labels(self.name)
         self._running = metrics.MODEL_RUNNING.labels(self.name)
@@ -25,8 +25,8 @@ class Capped:
     async def complete(self, prompt: Prompt, on_text: Callable[[str], None]) -> Answer:
         try:
             with self._waiting.track_inprogress():
-                async with asyncio.timeout(self._patience if self._places.locked() else None):
-                    await self._places.acquire()
+                async with asyncio.timeout(self._patience if self._slots.locked() else None):
+                    await self._slots.acquire()
         except TimeoutError:
             raise ModelUnavailable(f"{self.name} has as many calls as --max-model-calls allows.") from None
         began, outcome = time.monotonic(), "stopped"
@@ -38,7 +38,7 @@ class Capped:
             outcome = "unavailable" if isinstance(error, ModelUnavailable) else "refused"
             raise
         finally:
-            self._places.release()
+            self._slots.release()
             metrics.MODEL_CALLS.labels(self.name, outcome).observe(time.monotonic() - began)
         for kind in ("input", "output", "cached"):
             metrics.MODEL_TOKENS.labels(self.name, kind).inc(max(getattr(answer.usage, kind), 0))

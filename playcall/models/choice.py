@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from playcall.core.errors import SetupError
 from playcall.models.environment import Environ, setting
 from playcall.models.protocol import BadCredentials, ModelError, UnknownModel
-from playcall.models.registry import BUILT_IN_PROVIDERS, DEFAULT_LOCAL, Provider, parse_spec
+from playcall.models.registry import DEFAULT_LOCAL, Provider, default_provider, parse_spec
 
 if TYPE_CHECKING:
     from playcall.models.adapter import Adapter
@@ -47,8 +47,7 @@ def log_warning(text: str) -> None:
 def choose_model(spec: str | None, environ: Environ) -> Choice:
     """Checks the spec and its settings, without touching the network."""
     named = (spec or "").strip()
-    with_key = (each.prefix for each in BUILT_IN_PROVIDERS if each.has_key(environ))
-    provider, name = parse_spec(named or next(with_key, "local"))
+    provider, name = parse_spec(named or default_provider(environ))
     if provider.prefix == "openai" and not name and setting(environ, "OPENAI_BASE_URL"):
         raise SetupError(
             "OPENAI_BASE_URL is set, but not which of that server's models to use. "

@@ -19,7 +19,7 @@ class Configured:
 
     @classmethod
     async def among(cls, models: Models, release: Release, own: ModelOverride) -> "Configured":
-        """No other model stands in for one that cannot be opened, since it may be one that must not see the data."""
+        """There is no fallback if the named model cannot be opened, since other models may not be allowed the data."""
         try:
             return cls(await models.get(own.name), release, own)
         except SetupError as error:

@@ -21,8 +21,8 @@ def as_adapter(model: Model, provider: Provider, name: str) -> Adapter:
 
 
 class ExternalModel(Adapter):
-    def __init__(self, prefix: str, name: str, model: Model, seller: str) -> None:
-        super().__init__(prefix, name, secret="", seller=seller)
+    def __init__(self, prefix: str, name: str, model: Model, price_list: str) -> None:
+        super().__init__(prefix, name, secret="", price_list=price_list)
         self._model, self.context_tokens = model, model.context_tokens
 
     async def _send(self, request: Prompt, attempt: Attempt) -> None:
@@ -61,7 +61,7 @@ class ExternalModel(Adapter):
 
     def _priced(self, usage: Usage, served_by: str) -> Usage:
         """With no price list the cost is unknown, not zero."""
-        return super()._priced(usage, served_by) if self.seller else usage
+        return super()._priced(usage, served_by) if self.price_list else usage
 
     async def aclose(self) -> None:
         await self._model.aclose()

@@ -9,11 +9,11 @@ from playcall.core.logs import log
 from playcall.core.model_messages import Answer, Prompt
 from playcall.models.protocol import Blocked, Model, ModelError, ModelUnavailable, PromptTooLong
 
-_MAX_REST = 300
+_MAX_COOLDOWN = 300
 
 
 class WithFallback:
-    """After a failure the first model gets `rest` seconds, so that not every turn waits for it to fail."""
+    """After a failure the first model is skipped for `rest` seconds, so that turns do not all wait for it to fail."""
 
     def __init__(self, first: Model, second: Model, rest: float = 15) -> None:
         self._second, self._rest = second, rest
@@ -28,18 +28,18 @@ class WithFallback:
     async def complete(self, prompt: Prompt, on_text: Callable[[str], None]) -> Answer:
         resting = time.monotonic() < self._back_at
         one, other = (self._second, self.first) if resting else (self.first, self._second)
-        spoken: list[str] = []
+        streamed: list[str] = []
 
         def pass_on(text: str) -> None:
-            spoken.append(text)
+            streamed.append(text)
             on_text(text)
 
         try:
             return await self._ask(one, prompt, pass_on)
-        except (Blocked, PromptTooLong):  # These are about the prompt, and another model is no way round.
+        except (Blocked, PromptTooLong):  # The prompt is at fault, so another model would not help.
             raise
         except ModelError as error:
-            if spoken:  # Its words must be withdrawn first, which a new attempt does.
+            if streamed:  # The text already streamed must be withdrawn first, which a new attempt does.
                 raise ModelUnavailable(str(error)) from None
             earlier = error
         try:
@@ -58,7 +58,7 @@ class WithFallback:
             # The provider's own words follow the colon, and may quote the prompt.
             log.warning("model passed over", model=model.name, error=str(error).partition(": ")[0])
             asked = (error.retry_after or 0) if isinstance(error, ModelUnavailable) else 0
-            rest = max(self._rest, min(asked, _MAX_REST)) if model is self.first else 0
+            rest = max(self._rest, min(asked, _MAX_COOLDOWN)) if model is self.first else 0
             self._back_at = time.monotonic() + rest
             raise
         return answer if model is self.first else replace(answer, model=model.name)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import ModuleType
 from typing import Any, cast
 
 import msgspec
@@ -21,7 +22,7 @@ from playcall.models.library_messages import messages_for, take_parts
 from playcall.models.protocol import ModelError, PromptTooLong
 from playcall.models.quirks import Quirk, Quirks
 
-# The library warns when it leaves out a setting that a model refuses, which is what it is here for.
+# The library warns when it leaves out a setting that a model refuses, but Playcall relies on that.
 # A model's retirement is announced at start-up instead.
 warnings.filterwarnings("ignore", module=r"pydantic_ai\.")
 warnings.filterwarnings("ignore", category=exceptions.UnsupportedSettingWarning)
@@ -30,8 +31,11 @@ warnings.filterwarnings("ignore", category=exceptions.UnsupportedSettingWarning)
 class LibraryModel(Adapter):
     """A subclass builds the library's model, lists the provider's models and closes its SDK's client."""
 
-    def __init__(self, prefix: str, name: str, model: Model[Any], *, secret: str, seller: str) -> None:
-        super().__init__(prefix, name, secret=secret, seller=seller)
+    fixed_settings: dict[str, Any] = {}
+    """Sent with every request."""
+
+    def __init__(self, prefix: str, name: str, model: Model[Any], *, secret: str, price_list: str) -> None:
+        super().__init__(prefix, name, secret=secret, price_list=price_list)
         self._use(model)
 
     def _use(self, model: Model[Any]) -> None:
@@ -61,7 +65,7 @@ class LibraryModel(Adapter):
         return prompt, self._settings(prompt) | {"cache": cache}
 
     def _settings(self, prompt: Prompt) -> dict[str, Any]:
-        settings: dict[str, Any] = {"max_tokens": prompt.max_output_tokens}
+        settings: dict[str, Any] = {"max_tokens": prompt.max_output_tokens} | self.fixed_settings
         if prompt.temperature is not None:
             settings["temperature"] = prompt.temperature
         if prompt.thinking:
@@ -133,6 +137,26 @@ class LibraryModel(Adapter):
                 too_long = isinstance(error, exceptions.ModelContextWindowExceededError)
                 return PromptTooLong(str(refusal)) if too_long else refusal
         return attempt.unavailable(f"sent an answer that cannot be read ({type(error).__name__}).")
+
+
+class VendorSdkModel(LibraryModel):
+    """On OpenAI's or Anthropic's SDK, whose clients and errors have the same names."""
+
+    sdk: ModuleType
+
+    def __init__(self, prefix: str, name: str, model: Model[Any], client: Any) -> None:
+        super().__init__(prefix, name, model, secret=client.api_key, price_list=prefix)
+        self._client = client
+
+    def _translated(self, error: Exception, attempt: Attempt) -> ModelError:
+        if isinstance(error, self.sdk.APIStatusError):
+            return attempt.refusal(error.status_code, explain(error.body))
+        if isinstance(error, self.sdk.APIConnectionError):
+            return attempt.disconnected(error.__cause__ or error, reached=False)
+        return super()._translated(error, attempt)
+
+    async def aclose(self) -> None:
+        await self._client.close()
 
 
 def _definition(function: Function) -> ToolDefinition:

@@ -3,6 +3,7 @@
 import base64
 from typing import Any
 
+from msgspec.structs import replace
 from pydantic_ai import messages as theirs
 from pydantic_core import to_jsonable_python
 
@@ -64,32 +65,25 @@ def _response_parts(message: ModelMessage, system: str) -> list[theirs.ModelResp
 
 
 def take_parts(response: theirs.ModelResponse, attempt: Attempt) -> None:
-    """Takes the calls, and all that has to go back with them. The text has been taken as it came."""
+    """Copies the calls to the attempt, with what the provider wants back. The text was already streamed."""
     parts = []
     for part in response.parts:
         if not isinstance(part, theirs.ThinkingPart | theirs.TextPart | theirs.ToolCallPart):
             continue
         details = to_jsonable_python(part.provider_details or {})
         signature = base64.b64decode(details.pop(_SIGNATURE, "")) or None
+        kept = ProviderPart(kind="text", id=part.id, details=details or None)
         if isinstance(part, theirs.ThinkingPart):
             attempt.reasoned = True
-            parts.append(
-                ProviderPart(
-                    kind="reasoning",
-                    text=part.content,
-                    id=part.id,
-                    signature=part.signature,
-                    details=details or None,
-                )
-            )
+            parts.append(replace(kept, kind="reasoning", text=part.content, signature=part.signature))
         elif isinstance(part, theirs.TextPart):
             attempt.signature = signature or attempt.signature
-            parts.append(ProviderPart(kind="text", id=part.id, details=details or None))
+            parts.append(kept)
         else:
             arguments = parsed_arguments(part.args) if isinstance(part.args, str) else dict(part.args or {})
             attempt.calls.append(
                 Call(id=part.tool_call_id, name=part.tool_name, arguments=arguments, signature=signature)
             )
-            parts.append(ProviderPart(kind="call", id=part.id, details=details or None))
+            parts.append(replace(kept, kind="call"))
     if any(part.kind == "reasoning" or part.id or part.details for part in parts):
         attempt.parts = parts

@@ -26,7 +26,7 @@ class ModelCaller:
     async def think(
         self, model: Configured, release: Release, think: CallModel, on_text: Callable[[str], None]
     ) -> ModelResult | Summarised:
-        """Raises `ModelError`. Old messages give way only when they leave examples under a third of the room."""
+        """Raises `ModelError`. Old messages are summarised only once examples have under a third of the room."""
         name, conversation, budget = think.frame.entry.name, conversation_of(release, think), model.budget
         room = max(budget - fixed_cost(release, name), 0)
         costs, used = example_costs(release, name), estimate_tokens(conversation)

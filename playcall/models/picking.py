@@ -1,6 +1,6 @@
 """Picks a model from those that a provider lists, for a user who has named none.
 
-No name is written down here, since providers retire their models within a year or so.
+No name is hard-coded, since providers retire their models within a year or so.
 """
 
 import re
@@ -21,25 +21,27 @@ _PREVIEW = re.compile(r"preview|exp|beta")
 _DATE = re.compile(r"-(\d{4}-?\d\d-?\d\d|\d\d-\d{4}|\d\d-\d\d|\d{3,4})(?![\d.])|-v\d.*")
 
 
-def pick(listed: Sequence[str], seller: str) -> str:
-    """The newest stable general model that is not dear. Empty if no listed model is a general one."""
+def pick(listed: Sequence[str], price_list: str) -> str:
+    """The newest stable general model that is not expensive. Empty if no listed model is a general one."""
     names = [name for name in listed if _GENERAL.search(name) and not _SPECIAL.search(name)]
-    return max(names, key=lambda name: _merit(name, seller), default="")
+    return max(names, key=lambda name: _rank(name, price_list), default="")
 
 
-def pick_unlisted(seller: str) -> str:
+def pick_unlisted(price_list: str) -> str:
     """For a provider that is down or lists nothing, from the models that the price list knows it to have."""
     # Bedrock's entries are price classes. Of those, only the global ones are also names that can be called.
-    names = [name for name in prices.listed_models(seller) if seller != "aws" or name.startswith("global.")]
-    return pick([name for name in names if seller != "google" or name.startswith("gemini")], seller)
+    names = [
+        name for name in prices.listed_models(price_list) if price_list != "aws" or name.startswith("global.")
+    ]
+    return pick([name for name in names if price_list != "google" or name.startswith("gemini")], price_list)
 
 
-def _merit(name: str, seller: str) -> tuple[object, ...]:
-    found = prices.listing(seller, name)
-    # A million at once would fall into the dearer tier that some models have for long prompts.
+def _rank(name: str, price_list: str) -> tuple[object, ...]:
+    found = prices.listing(price_list, name)
+    # A million at once would fall into the higher tier that some models have for long prompts.
     cost = found and found.cost(Usage(output=1000))
     affordable = 1 if cost is None else 2 if cost * 1000 < MOST_DOLLARS else 0
     version = [int(number) for number in re.findall(r"\d+", _DATE.sub("", name))]
     current = not (found and found.model.deprecated)
-    # Of one version, the dearer is the abler, and the shorter name is the alias rather than a snapshot.
+    # Within a version, the costlier model is more capable, and the shorter name is an alias, not a snapshot.
     return current, not _PREVIEW.search(name), affordable, version, (cost or 0) * (affordable - 1), -len(name)

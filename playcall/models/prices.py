@@ -41,16 +41,16 @@ class Listing(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def listing(seller: str, model: str) -> Listing | None:
-    """`seller` is a provider's id in the price list, or a server's URL.
+def listing(price_list: str, model: str) -> Listing | None:
+    """`price_list` is a provider's id in the price list, or a server's URL.
 
     On a server that the list does not know, a closed model has its maker's price, and any other has none.
     """
     from genai_prices.data_snapshot import get_snapshot
 
-    ways: list[tuple[str, str | None, str | None]] = [(model, seller, None)]
-    if "://" in seller:
-        ways = [(model, None, seller)]
+    ways: list[tuple[str, str | None, str | None]] = [(model, price_list, None)]
+    if "://" in price_list:
+        ways = [(model, None, price_list)]
         ways += [(model.rpartition("/")[2], None, None)] if is_closed(model) else []
     for name, provider_id, url in ways:
         try:
@@ -60,10 +60,10 @@ def listing(seller: str, model: str) -> Listing | None:
     return None
 
 
-def listed_models(seller: str) -> list[str]:
+def listed_models(price_list: str) -> list[str]:
     from genai_prices.data_snapshot import get_snapshot
 
-    providers = [provider for provider in get_snapshot().providers if provider.id == seller]
+    providers = [provider for provider in get_snapshot().providers if provider.id == price_list]
     return [model.id for provider in providers for model in provider.models if not model.deprecated]
 
 

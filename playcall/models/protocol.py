@@ -32,7 +32,7 @@ class NotFound(ModelError):
 
 
 class Rejected(ModelError):
-    """The provider finds fault with the request, in the words that `detail` holds."""
+    """The provider refused the request as invalid. `detail` is its explanation."""
 
     def __init__(self, message: str, detail: str) -> None:
         super().__init__(message)

@@ -1,7 +1,7 @@
 """What a model's server turns out to need, beyond what its adapter knew, and how a prompt is fitted to that.
 
 No library knows every model, and a gateway may hide which one it serves. So when a server rejects a request
-in words that point to a quirk, the request is changed and sent again. The quirk is kept if that works.
+with a message that suggests a quirk, the request is changed and sent again. The quirk is kept if that works.
 """
 
 import hashlib

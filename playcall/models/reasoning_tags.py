@@ -26,7 +26,7 @@ _IN_A_SENTENCE = re.compile(r"\w $")
 _GOES_ON = re.compile(r" [a-z]|[.,?!]")
 
 
-class Spoken(NamedTuple):
+class CleanText(NamedTuple):
     text: str
     reasoned: bool = False
     unclosed: bool = False
@@ -35,7 +35,7 @@ class Spoken(NamedTuple):
     """A closing tag came with no opening one, which the server's chat template had put in the prompt."""
 
 
-def without_reasoning(raw: str) -> Spoken:
+def without_reasoning(raw: str) -> CleanText:
     """Where it is unclear whether text is reasoning, it is taken to be."""
     kept: list[str] = []
     inside: list[str] = []
@@ -57,7 +57,7 @@ def without_reasoning(raw: str) -> Spoken:
             start, inside = tag.end(), [tag[0]] if tag["opens"] else []
             reasoned |= bool(tag["opens"] or tag["closes"])
     text = "".join(kept) + ("" if inside else raw[start:])
-    return Spoken(text.lstrip(), reasoned, bool(inside), began_inside)
+    return CleanText(text.lstrip(), reasoned, bool(inside), began_inside)
 
 
 def _is_quoted(raw: str, tag: re.Match[str]) -> bool:

@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from importlib import import_module
 from importlib.util import find_spec
+from inspect import isawaitable
+from pkgutil import resolve_name
 from typing import Any, cast
 
 from playcall.core.errors import SetupError
@@ -37,8 +38,6 @@ class Provider:
     """Takes the model's name after the colon, and the environment."""
     service: Callable[[Environ], str]
     """Names the service that the variables set up, or raises `SetupError` for what they lack."""
-    has_key: Callable[[Environ], object] = lambda environ: False
-    """A built-in provider with a key can be picked when nobody names a model."""
     price_list: str = ""
     """Its id in the price list, from which a model is picked if the provider itself lists none."""
     named_by_users: bool = False
@@ -60,13 +59,13 @@ class Provider:
             )
 
 
-def _built_in(prefix: str, service: Callable[[Environ], str], **traits: Any) -> Provider:
-    """Its code is `open_model` in the module `providers/PREFIX.py`."""
+def _built_in(prefix: str, opener: str, service: Callable[[Environ], str], **traits: Any) -> Provider:
+    """`opener` names a class or a function in providers/ that takes the model's name and the environment."""
 
     async def open_model(name: str, environ: Environ) -> Model:
         # Importing an SDK takes a second or two, in which Temporal can start and other turns can go on.
-        module = await asyncio.to_thread(import_module, f"playcall.models.providers.{prefix}")
-        return cast(Model, await module.open_model(name, environ))
+        opened = (await asyncio.to_thread(resolve_name, f"playcall.models.providers.{opener}"))(name, environ)
+        return cast(Model, await opened if isawaitable(opened) else opened)
 
     return Provider(prefix=prefix, open=open_model, service=service, **traits)
 
@@ -114,47 +113,28 @@ def _bedrock_service(environ: Environ) -> str:
     return "Amazon Bedrock"
 
 
-def _has(variable: str) -> Callable[[Environ], str]:
-    return lambda environ: setting(environ, variable)
+def _ollama_service(environ: Environ) -> str:
+    return f"Ollama at {host_of(ollama_url(environ))}"
 
 
-# With several keys and no `--model`, the first provider here that has one is used.
+_anthropic_service = _keyed("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", ANTHROPIC_URL)
+_openrouter_service = _keyed("OPENROUTER_API_KEY", "OPENROUTER_BASE_URL", OPENROUTER_URL)
+_LOCAL_EXTRA = ("xllamacpp", "gguf", "safetensors", "ml_dtypes")
 BUILT_IN_PROVIDERS = (
-    _built_in(
-        "gemini", gemini_service, has_key=lambda env: gemini_key(env) or uses_vertex(env), price_list="google"
-    ),
-    _built_in("openai", _openai_service, has_key=_has("OPENAI_API_KEY"), price_list="openai"),
+    _built_in("gemini", "gemini:GeminiModel", gemini_service, price_list="google"),
+    _built_in("openai", "openai:open_model", _openai_service, price_list="openai"),
     _built_in(
         "anthropic",
-        _keyed("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", ANTHROPIC_URL),
-        has_key=_has("ANTHROPIC_API_KEY"),
+        "anthropic:AnthropicModel",
+        _anthropic_service,
         price_list="anthropic",
         modules=("anthropic",),
     ),
-    _built_in(
-        "openrouter",
-        _keyed("OPENROUTER_API_KEY", "OPENROUTER_BASE_URL", OPENROUTER_URL),
-        has_key=_has("OPENROUTER_API_KEY"),
-        price_list="openrouter",
-    ),
-    _built_in(
-        "azure",
-        _azure_service,
-        has_key=_has("AZURE_OPENAI_API_KEY"),
-        price_list="openai",
-        named_by_users=True,
-    ),
-    _built_in(
-        "bedrock",
-        _bedrock_service,
-        has_key=_has("AWS_BEARER_TOKEN_BEDROCK"),
-        price_list="aws",
-        modules=("boto3",),
-    ),
-    _built_in("ollama", lambda environ: f"Ollama at {host_of(ollama_url(environ))}", named_by_users=True),
-    _built_in(
-        "local", lambda environ: "this machine", modules=("xllamacpp", "gguf", "safetensors", "ml_dtypes")
-    ),
+    _built_in("openrouter", "openrouter:OpenRouterModel", _openrouter_service, price_list="openrouter"),
+    _built_in("azure", "azure:AzureModel", _azure_service, price_list="openai", named_by_users=True),
+    _built_in("bedrock", "bedrock:open_model", _bedrock_service, price_list="aws", modules=("boto3",)),
+    _built_in("ollama", "ollama:OllamaModel", _ollama_service, named_by_users=True),
+    _built_in("local", "local:open_model", lambda environ: "this machine", modules=_LOCAL_EXTRA),
 )
 PROVIDERS = Registry(
     "model provider", "playcall.models", Provider, {each.prefix: each for each in BUILT_IN_PROVIDERS}
@@ -167,6 +147,20 @@ _BY_NAME = {
     "vertex": "gemini",
 }
 """Words in a mistaken `--model` that show which provider was meant."""
+_KEYS = {
+    "openai": "OPENAI_API_KEY",
+    "anthropic": "ANTHROPIC_API_KEY",
+    "openrouter": "OPENROUTER_API_KEY",
+    "azure": "AZURE_OPENAI_API_KEY",
+    "bedrock": "AWS_BEARER_TOKEN_BEDROCK",
+}
+
+
+def default_provider(environ: Environ) -> str:
+    """The prefix to use when nobody names a model: the first built-in provider with a key, or else `local`."""
+    if gemini_key(environ) or uses_vertex(environ):
+        return "gemini"
+    return next((prefix for prefix, variable in _KEYS.items() if setting(environ, variable)), "local")
 
 
 def parse_spec(spec: str) -> tuple[Provider, str]:

@@ -1,6 +1,6 @@
 """Gives functions and their arguments names that every provider accepts, and gives calls the real ones back.
 
-This happens at the wire, so guards, examples and the journal only ever see the author's names.
+This happens as a request is sent, so guards, examples and the journal only ever see the author's names.
 """
 
 import re
@@ -149,5 +149,5 @@ _recent: LruCache[int, Renaming] = LruCache(1024)
 
 
 def renaming_for(functions: tuple[Function, ...]) -> Renaming:
-    """Every prompt of a playbook has the very same tuple. The cache holds on to it, so its id stays its own."""
+    """A playbook's prompts share one tuple. The cache keeps a reference to it, so its id cannot be reused."""
     return _recent.get(id(functions)) or _recent.put(id(functions), Renaming(functions))

@@ -6,46 +6,46 @@ from collections.abc import Callable
 from typing import Literal
 
 from playcall.core.model_messages import Thinking
-from playcall.models.reasoning_tags import LONGEST_TAG, TAG, Spoken, without_reasoning
+from playcall.models.reasoning_tags import LONGEST_TAG, TAG, CleanText, without_reasoning
 
 HOLD_SECONDS = 2
 CLEAN_ANSWERS = 20
-"""After reasoning that only a closing tag gave away, this many answers must have none before text streams again."""
+"""After reasoning with no opening tag, this many answers must be free of it before text is streamed again."""
 
 Hold = Literal["", "briefly", "always"]
-"""Keeps text back until a closing tag or the answer's end shows that it is not reasoning.
+"""Buffers text until a closing tag or the answer's end shows that it is not reasoning.
 
 With `briefly`, a pause of `HOLD_SECONDS` ends the wait too, since a model reasons without pausing.
 """
 
 # Where a tag or a written call could begin. `[1]` is a citation, and begins neither.
 _SUSPECT = re.compile(r"[<{`◁]|\[(?!\d)|(?<![\w-])[\w-]+\(")
-_MAX_READINGS = 64
-"""Each goes over the whole text again. After this many, the rest waits for the answer's end."""
+_MAX_SCANS = 64
+"""Each scan covers the whole text. After this many, the rest is buffered until the answer ends."""
 
 
-class Trust:
+class ReasoningHistory:
     """What a model's earlier answers say about whether the start of its next one could be reasoning."""
 
     def __init__(self, *, from_the_start: bool) -> None:
         self.has_leaked = False
-        """An answer has begun with reasoning that only a closing tag gave away."""
+        """An answer has begun with reasoning that had no opening tag."""
         self._at_first = 0 if from_the_start else 1
-        self._owed: dict[Thinking | None, int] = {}
+        self._clean_needed: dict[Thinking | None, int] = {}
         """By thinking level, how many more answers must come without such reasoning."""
 
-    def is_given(self, level: Thinking | None) -> bool:
-        return not self._owed.get(level, self._at_first)
+    def allows_streaming(self, level: Thinking | None) -> bool:
+        return not self._clean_needed.get(level, self._at_first)
 
-    def note(self, level: Thinking | None, spoken: Spoken, *, whole: bool) -> None:
-        if spoken.began_inside:
-            self._owed[level], self.has_leaked = CLEAN_ANSWERS, True
-        elif whole and spoken.text:
-            self._owed[level] = max(self._owed.get(level, self._at_first) - 1, 0)
+    def note(self, level: Thinking | None, clean: CleanText, *, whole: bool) -> None:
+        if clean.began_inside:
+            self._clean_needed[level], self.has_leaked = CLEAN_ANSWERS, True
+        elif whole and clean.text:
+            self._clean_needed[level] = max(self._clean_needed.get(level, self._at_first) - 1, 0)
 
 
 class ReplyText:
-    """Passes text on up to its first suspect character. The rest waits until a tag explains it, or for the end."""
+    """Streams text up to a character that may begin a tag or a call, and buffers the rest until that is clear."""
 
     def __init__(self, on_text: Callable[[str], None], hold: Hold) -> None:
         self.hold = hold
@@ -57,7 +57,7 @@ class ReplyText:
         self._blank = not hold
         """There is no text yet, but nothing keeps the next piece back either."""
         self._tail = ""
-        self._readings = 0
+        self._scans = 0
         self._pause: asyncio.TimerHandle | None = None
 
     def feed(self, piece: str) -> None:
@@ -79,19 +79,19 @@ class ReplyText:
 
     def _read(self) -> None:
         self._flowing = self._blank = False
-        self._readings += 1
-        if self._readings > _MAX_READINGS:
+        self._scans += 1
+        if self._scans > _MAX_SCANS:
             return
-        spoken = self.spoken()
-        if spoken.reasoned:
+        clean = self.clean()
+        if clean.reasoned:
             self.hold = ""
         if not self.hold:
-            suspect = _SUSPECT.search(spoken.text)
-            caught_up = self.show_all(spoken.text[: suspect.start()] if suspect else spoken.text)
-            if caught_up and not (suspect or spoken.unclosed):
-                self._flowing, self._blank = bool(spoken.text), not spoken.text
+            suspect = _SUSPECT.search(clean.text)
+            caught_up = self.show_all(clean.text[: suspect.start()] if suspect else clean.text)
+            if caught_up and not (suspect or clean.unclosed):
+                self._flowing, self._blank = bool(clean.text), not clean.text
 
-    def spoken(self) -> Spoken:
+    def clean(self) -> CleanText:
         return without_reasoning("".join(self._pieces))
 
     def show_all(self, text: str) -> bool:

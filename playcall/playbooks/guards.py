@@ -1,4 +1,4 @@
-"""Decides the guards of a write, as far as that needs no store."""
+"""Evaluates the guards of a write. The caller supplies what `grounded` and `once_per` need from the store."""
 
 import hashlib
 import re
@@ -23,7 +23,7 @@ _NUMBER = re.compile(r"(?<![\d.,])\d+(?:[.,]\d+)*")
 
 
 def use_of(release: Release, action: Action, arguments: dict[str, Any], session: Session) -> UseTool | Reject:
-    """The one way from valid arguments to a tool call, for playbooks, flows and the companion alike."""
+    """Applies the guards to valid arguments, for playbooks, flows and the companion alike."""
     use = UseTool(
         tool=action.tool,
         action=action.name,
@@ -62,7 +62,7 @@ def value_at(arguments: Mapping[str, Any], path: str) -> Any:
 
 
 def sources(session: Session, events: Iterable[tuple[str, Any]]) -> Iterator[tuple[Any, Any]]:
-    """Where a grounded value may come from, given the kind and JSON body of each fact, oldest first."""
+    """Where a grounded value may come from, given the kind and JSON body of each journal event, oldest first."""
     yield [session.parameters.get(name) for name in session.trusted], None
     asked = {}
     for kind, body in events:

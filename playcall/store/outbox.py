@@ -115,13 +115,13 @@ def take(tx: Transaction, count: int, lease: float) -> list[Delivery]:
     query = select(outbox).where(outbox.c.due <= now).order_by(outbox.c.due).limit(count)
     rows = [record_of(row, Delivery) for row in tx.execute(query.with_for_update(skip_locked=True)).all()]
     for row in rows:
-        tx.execute(update(outbox).where(_is(row)).values(due=now + lease, attempts=row.attempts + 1))
+        tx.execute(update(outbox).where(_row(row)).values(due=now + lease, attempts=row.attempts + 1))
     return [msgspec.structs.replace(row, attempts=row.attempts + 1) for row in rows]
 
 
 def done(tx: Transaction, delivery: Delivery) -> None:
     _lock(tx, delivery.conversation)
-    tx.execute(delete(outbox).where(_is(delivery)))
+    tx.execute(delete(outbox).where(_row(delivery)))
     _advance(tx, delivery.conversation, delivery.hook)
 
 
@@ -129,7 +129,7 @@ def failed(tx: Transaction, delivery: Delivery, problem: str, again_at: float | 
     """With no next attempt the row stays, for an operator to see, and its queue moves on."""
     _lock(tx, delivery.conversation)
     tx.execute(
-        update(outbox).where(_is(delivery)).values(problem=problem, due=again_at, given_up=again_at is None)
+        update(outbox).where(_row(delivery)).values(problem=problem, due=again_at, given_up=again_at is None)
     )
     _advance(tx, delivery.conversation, delivery.hook)
 
@@ -140,7 +140,7 @@ def failing(tx: Transaction, limit: int) -> list[Delivery]:
 
 
 def revive(tx: Transaction) -> int:
-    """Try again now whatever was given up. Gives how many there were."""
+    """Retries every delivery that was given up, and returns their number."""
     queues = select(outbox.c.conversation, outbox.c.hook).where(outbox.c.given_up).distinct()
     count = 0
     for conversation, hook in tx.execute(queues.order_by(outbox.c.conversation)).all():
@@ -171,8 +171,8 @@ def _queue(conversation: str, hook: int) -> ColumnElement[bool]:
     return (outbox.c.conversation == conversation) & (outbox.c.hook == hook)
 
 
-def _is(delivery: Delivery) -> ColumnElement[bool]:
-    """The count of attempts keeps out a sender whose lease has run out."""
+def _row(delivery: Delivery) -> ColumnElement[bool]:
+    """Matching the count of attempts ignores a sender whose lease has expired."""
     this = (outbox.c.sequence == delivery.sequence) & (outbox.c.attempts == delivery.attempts)
     return _queue(delivery.conversation, delivery.hook) & this
 

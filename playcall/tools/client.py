@@ -11,10 +11,10 @@ from referencing.jsonschema import DRAFT202012, SchemaResource
 from playcall.core.errors import DefinitionError
 from playcall.playbooks.definitions.tool import ClientTool
 from playcall.playbooks.release import Action
-from playcall.tools.protocol import Description, Resources, ToolError, ToolKind
+from playcall.tools.protocol import Resources, ToolDescription, ToolError, ToolKind
 
 
-def describe(name: str, definition: ClientTool, files: Mapping[str, bytes]) -> Description:
+def describe(name: str, definition: ClientTool, files: Mapping[str, bytes]) -> ToolDescription:
     function = definition.function
     _check(function.input, "input")
     _check(function.output, "output")
@@ -35,7 +35,7 @@ def describe(name: str, definition: ClientTool, files: Mapping[str, bytes]) -> D
         effect="read" if definition.read_only else "write",
         runner="client",
     )
-    return Description([action])
+    return ToolDescription([action])
 
 
 def open_runner(definition: ClientTool, files: Mapping[str, bytes], resources: Resources) -> NoReturn:

@@ -1,4 +1,4 @@
-"""Finds the functions of a Python tool that look like actions to their author, but did not become one."""
+"""Finds the functions of a Python tool that their author probably meant as actions, but which are not."""
 
 import ast
 from collections.abc import Container, Iterator

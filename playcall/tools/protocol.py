@@ -51,7 +51,7 @@ class CallContext:
     secret: Callable[[str], Awaitable[str | None]] = _no_secret
     """Looks up a credential that the client application gave for this conversation."""
     loopback_writes_only: bool = False
-    """Nobody chose the model, so a write that may leave this machine is refused with `ToolError`."""
+    """The model is only the default one, so a write that may leave this machine is refused with `ToolError`."""
 
 
 class Runner(Protocol):
@@ -73,7 +73,7 @@ class Resources:
 
 
 @dataclass(frozen=True)
-class Description:
+class ToolDescription:
     actions: list[Action]
     warnings: tuple[DefinitionError, ...] = ()
     """Reported by `playcall check`, and never raised."""
@@ -86,7 +86,7 @@ class ToolKind:
     """Its name in the registry is the key that marks a file in tools/ as one of its kind."""
 
     definition: type[ToolBase]
-    describe: Callable[[str, Any, Mapping[str, bytes]], Description]
+    describe: Callable[[str, Any, Mapping[str, bytes]], ToolDescription]
     """Takes the tool's name, its definition and its files. Raises `DefinitionError` if it cannot be used."""
     open_runner: Callable[[Any, Mapping[str, bytes], Resources], Runner]
     """Takes the definition and the release's files. Runs in a thread, so it may be slow."""

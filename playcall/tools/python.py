@@ -1,26 +1,23 @@
 """Tools with a `python` key: the public functions of a file in the agent folder."""
 
-import asyncio
-import contextvars
 import inspect
 import re
-import threading
 import traceback
-from collections.abc import Callable, Mapping
-from concurrent.futures import Future
+from collections.abc import Mapping
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from playcall.core.errors import DefinitionError
+from playcall.core.threads import in_daemon_thread
 from playcall.playbooks.definitions.tool import PythonTool
 from playcall.playbooks.release import Action
 from playcall.tools.modules import Modules, imported_paths
 from playcall.tools.omissions import check_exports, omitted_functions
 from playcall.tools.paths import locate, read_inside
-from playcall.tools.protocol import CallContext, Description, Resources, Runner, ToolKind
-from playcall.tools.signatures import Signature
+from playcall.tools.protocol import CallContext, Resources, Runner, ToolDescription, ToolKind
+from playcall.tools.signatures import FunctionSignature
 from playcall.tools.supervised import SupervisedRunner, explain_error
 
 AT = ("python",)
@@ -40,7 +37,7 @@ def files_of(definition: PythonTool, folder: Path) -> list[str]:
     return list(dict.fromkeys(paths))
 
 
-def describe(name: str, definition: PythonTool, files: Mapping[str, bytes]) -> Description:
+def describe(name: str, definition: PythonTool, files: Mapping[str, bytes]) -> ToolDescription:
     with closing(Modules.open(files)) as modules:
         signatures = _signatures(definition, modules)
         module = modules.load(path := _entry(definition))
@@ -56,7 +53,7 @@ def describe(name: str, definition: PythonTool, files: Mapping[str, bytes]) -> D
         )
         for key, s in signatures.items()
     ]
-    return Description(actions, tuple(omitted_functions(path, files[path], module, signatures)))
+    return ToolDescription(actions, tuple(omitted_functions(path, files[path], module, signatures)))
 
 
 def open_runner(definition: PythonTool, files: Mapping[str, bytes], resources: Resources) -> Runner:
@@ -73,36 +70,17 @@ KIND = ToolKind(definition=PythonTool, describe=describe, open_runner=open_runne
 
 
 class PythonRunner:
-    def __init__(self, modules: Modules, signatures: dict[str, Signature]) -> None:
+    def __init__(self, modules: Modules, signatures: dict[str, FunctionSignature]) -> None:
         self._modules, self._signatures = modules, signatures
 
     async def call(self, action: Action, arguments: dict[str, Any], context: CallContext) -> Any:
         signature = self._signatures[action.name]
         function = partial(signature.function, **signature.keywords(arguments, context))
-        output = function() if inspect.iscoroutinefunction(function) else await _in_thread(function)
+        output = function() if inspect.iscoroutinefunction(function) else await in_daemon_thread(function)
         return await output if inspect.isawaitable(output) else output
 
     async def aclose(self) -> None:
         self._modules.close()
-
-
-async def _in_thread(function: Callable[[], Any]) -> Any:
-    """A thread of its own: one that hangs must neither fill a pool nor keep the worker from exiting."""
-    # An error travels as a value: futures refuse some kinds, and lose the traceback of others.
-    future: Future[tuple[Any, BaseException | None]] = Future()
-
-    def run() -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result((function(), None))
-            except BaseException as error:
-                future.set_result((None, error))
-
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
-    output, error = await asyncio.wrap_future(future)
-    if error is not None:
-        raise error
-    return output
 
 
 def _entry(definition: PythonTool) -> str:
@@ -112,7 +90,7 @@ def _entry(definition: PythonTool) -> str:
     return path
 
 
-def _signatures(definition: PythonTool, modules: Modules) -> dict[str, Signature]:
+def _signatures(definition: PythonTool, modules: Modules) -> dict[str, FunctionSignature]:
     path = _entry(definition)
     try:
         module = modules.load(path)
@@ -130,7 +108,7 @@ def _signatures(definition: PythonTool, modules: Modules) -> dict[str, Signature
                     raise TypeError("its name must be up to 64 ASCII characters")
                 if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
                     raise TypeError("it yields instead of returning")
-                signatures[name] = Signature(function)
+                signatures[name] = FunctionSignature(function)
             except (TypeError, NameError) as error:
                 raise DefinitionError(
                     f"{name} in {path} cannot be an action: {error}",

@@ -9,8 +9,8 @@ from playcall.core.registry import Registry
 from playcall.playbooks.definitions.base_tool import ToolBase
 from playcall.playbooks.definitions.tool import BUILT_IN_TOOLS, ExternalTool
 from playcall.playbooks.definitions.webhook import Webhook
-from playcall.tools.protocol import Description, Runner, ToolKind
 from playcall.tools.protocol import Resources as Resources
+from playcall.tools.protocol import Runner, ToolDescription, ToolKind
 from playcall.tools.settings import with_settings
 from playcall.tools.supervised import SupervisedRunner
 
@@ -42,7 +42,7 @@ def files_of(name: str, tool: ToolBase, folder: Path) -> list[str]:
     return kind.files_of(definition, folder)
 
 
-def describe_tool(name: str, tool: ToolBase, files: Mapping[str, bytes]) -> Description:
+def describe_tool(name: str, tool: ToolBase, files: Mapping[str, bytes]) -> ToolDescription:
     """The tool's actions, with its file's settings and guards. Raises `DefinitionError` if it cannot be used."""
     kind, definition = _resolve(tool)
     description = kind.describe(name, definition, files)

@@ -1,4 +1,4 @@
-"""The secrets that one call uses, remembered so that nothing it returns can repeat them."""
+"""The secrets that one call uses, remembered so that they can be masked in its result."""
 
 from collections.abc import Mapping
 from typing import Any

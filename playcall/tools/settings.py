@@ -2,7 +2,6 @@
 
 import difflib
 import re
-from collections.abc import Collection
 
 from playcall.core.errors import DefinitionError
 from playcall.playbooks.definitions.base_tool import ToolBase
@@ -10,29 +9,20 @@ from playcall.playbooks.definitions.tool import ActionSettings, ToolDefinition
 from playcall.playbooks.release import Action
 
 WARNING = "_warning"
-"""The key under which an output says what is amiss with it."""
+"""The key under which an output says what is wrong with it."""
 UNCHOSEN_MODEL = (
     "The call was not made: it could change something beyond this machine, and the model in use is only "
     "the default one for trying things out. Pass --model to allow such calls."
 )
 
 
-def check_names(definition: ToolDefinition, names: Collection[str]) -> None:
-    """A setting under a misspelt name would silently not apply."""
-    for name in definition.actions:
-        if name not in names:
-            close = difflib.get_close_matches(name, names, 5, cutoff=0)
-            raise DefinitionError(
-                f"the tool has no action {name}",
-                mend=f"The closest are: {', '.join(close)}.",
-                at=("actions", name),
-            )
-
-
 def with_settings(actions: list[Action], definition: ToolBase) -> list[Action]:
     """The actions as a kind has described them, with what the author has set for each, guards included."""
-    if isinstance(definition, ToolDefinition):
-        check_names(definition, [action.name for action in actions])
+    names = [action.name for action in actions]
+    for name in definition.actions if isinstance(definition, ToolDefinition) else ():
+        if name not in names:  # A setting under a misspelt name would silently not apply.
+            mend = f"The closest are: {', '.join(difflib.get_close_matches(name, names, 5, cutoff=0))}."
+            raise DefinitionError(f"the tool has no action {name}", mend=mend, at=("actions", name))
     return [_configured(action, definition) for action in actions]
 
 

@@ -23,7 +23,7 @@ class _Untitled(GenerateJsonSchema):
         return False
 
 
-class Signature:
+class FunctionSignature:
     def __init__(self, function: Callable[..., Any]) -> None:
         """Raises `TypeError` or `NameError` if the function cannot be an action."""
         self.function = function

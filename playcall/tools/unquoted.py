@@ -61,7 +61,7 @@ def keys_to_type(schema: Schema) -> list[str]:
         key
         for key in VALUE_KEYWORDS.intersection(schema)
         if not all(
-            isinstance(each, str) for each in (_items(schema[key]) if key in _LISTING else [schema[key]])
+            isinstance(each, str) for each in (sequence(schema[key]) if key in _LISTING else [schema[key]])
         )
     ]
 
@@ -91,14 +91,14 @@ def _subschemas(root: Schema, schema: Schema, beside: list[Schema]) -> Iterator[
     others = together[1:]
     for key, inner in schema.items():
         if key in ("allOf", "anyOf", "oneOf"):
-            yield from ((branch, together) for branch in _items(inner))
+            yield from ((branch, together) for branch in sequence(inner))
         elif key in ("$ref", "not", "if", "then", "else"):
             yield referent(root, inner) if key == "$ref" else inner, together
         elif key == "dependentSchemas":
-            yield from ((each, together) for each in _entries(inner).values())
+            yield from ((each, together) for each in mapping(inner).values())
         elif key == "properties":
-            for name, each in _entries(inner).items():
-                yield each, _parts(root, [_entries(other.get(key)).get(name) for other in others])
+            for name, each in mapping(inner).items():
+                yield each, _parts(root, [mapping(other.get(key)).get(name) for other in others])
         elif key in ("items", "additionalProperties"):
             yield inner, _parts(root, [other.get(key) for other in others])
         elif key == "contains":
@@ -106,7 +106,7 @@ def _subschemas(root: Schema, schema: Schema, beside: list[Schema]) -> Iterator[
         elif key == "propertyNames":
             yield inner, [{"type": "string"}]
         elif key in ("prefixItems", "patternProperties"):
-            yield from ((each, []) for each in (*_items(inner), *_entries(inner).values()))
+            yield from ((each, []) for each in (*sequence(inner), *mapping(inner).values()))
 
 
 def _parts(root: Schema, schemas: list[Any]) -> list[Schema]:
@@ -115,13 +115,14 @@ def _parts(root: Schema, schemas: list[Any]) -> list[Schema]:
     for schema in schemas:  # The list grows as it is walked.
         if isinstance(schema, dict) and id(schema) not in found:
             found[id(schema)] = schema
-            schemas += [referent(root, schema.get("$ref")), *_items(schema.get("allOf"))]
+            schemas += [referent(root, schema.get("$ref")), *sequence(schema.get("allOf"))]
     return list(found.values())
 
 
-def _items(value: object) -> list[Any]:
-    return value if isinstance(value, list) else []
-
-
-def _entries(value: object) -> Schema:
+def mapping(value: object) -> Schema:
+    """The value, or an empty mapping if a file has left it out or written something else."""
     return value if isinstance(value, dict) else {}
+
+
+def sequence(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []

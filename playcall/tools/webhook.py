@@ -15,7 +15,7 @@ from playcall.playbooks.release import Action
 from playcall.tools.openapi.credentials import Credentials
 from playcall.tools.openapi.requests import RequestDraft
 from playcall.tools.openapi.responses import refusal
-from playcall.tools.openapi.wire import exchange
+from playcall.tools.openapi.wire import HttpReply, exchange
 from playcall.tools.protocol import CallContext, ToolError, Uncertain
 from playcall.tools.secrets import Secrets, setting
 from playcall.tools.settings import UNCHOSEN_MODEL
@@ -28,7 +28,7 @@ class WebhookRunner:
         self._webhook = webhook
         self._environ = environ
         self._client = make_client(reuse=webhook.read_only)
-        self._credentials = Credentials(webhook.auth, webhook.headers, webhook.key_place, self._client)
+        self._credentials = Credentials(webhook.auth, webhook.headers, None, self._client)
 
     async def call(self, action: Action, arguments: dict[str, Any], context: CallContext) -> Any:
         deadline = asyncio.get_running_loop().time() + action.timeout
@@ -39,12 +39,13 @@ class WebhookRunner:
             raise ToolError(UNCHOSEN_MODEL)
         draft = self._draft(arguments, context, query)
         secrets = Secrets(self._environ, context)
-        kept = await self._credentials.sign(draft, base, secrets, deadline)
-        request = draft.request(self._client, base.rstrip("/") if draft.path else base)
-        reply = await exchange(self._client, request, deadline=deadline, limit=MAX_RESPONSE_BYTES)
-        if reply.status == 401 and kept:
-            kept.expires = 0
-            return await self.call(action, arguments, context)
+        url = base.rstrip("/") if draft.path else base
+
+        async def send() -> HttpReply:
+            request = draft.request(self._client, url)
+            return await exchange(self._client, request, deadline=deadline, limit=MAX_RESPONSE_BYTES)
+
+        reply = await self._credentials.send(draft, base, secrets, deadline, send)
         if not 200 <= reply.status < 300:
             raise refusal(reply, secrets, write=write)
         # An answer that cannot be read does not undo a write.

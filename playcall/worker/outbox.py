@@ -70,7 +70,7 @@ class Sender:
                 await self._store.write(outbox.failed, delivery, "The worker stopped.", time.time())
 
     async def _start_due(self, group: asyncio.TaskGroup) -> float:
-        """Gives the seconds until there may be more to do."""
+        """Returns the seconds until there may be more to do."""
         room = MAX_AT_ONCE - len(self._sending)
         if not room or (due := await self._store.read(outbox.next_due)) is None:
             return _RECHECK

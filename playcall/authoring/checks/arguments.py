@@ -25,9 +25,9 @@ class Arguments:
         if isinstance(webhook := release.definition_of(action.tool), Webhook):
             self._owner, self._hint = action.tool, _FOR_WEBHOOKS
             schema = _schema_of(_request_of(webhook))
-        # A model passes only the arguments that are listed, unless the schema invites others.
-        invites = "patternProperties" in schema
-        self._shape = Shape(schema if invites else {"additionalProperties": False} | schema)
+        # A model passes only the arguments that are listed, unless the schema allows others.
+        allows_others = "patternProperties" in schema
+        self._shape = Shape(schema if allows_others else {"additionalProperties": False} | schema)
 
     def check_name(self, at: Keys, name: str) -> Iterator[Problem]:
         """For a name as `grounded`, `once_per` and `confirm` take it: with dots, which may be part of a key."""

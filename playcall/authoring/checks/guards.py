@@ -1,4 +1,4 @@
-"""A guard that sits on a read, or names what it can never see, would protect nothing or refuse every call."""
+"""Finds guards that would protect nothing or refuse every call: those on a read, or with names that cannot resolve."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Finds an agent's own entities, and shares a text's mentions out among parameters."""
+"""Finds an agent's own entities, and assigns the mentions in a text to parameters."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,14 +7,14 @@ from typing import TypeVar
 
 from playcall.core.languages import languages_for
 from playcall.core.patterns import pattern
-from playcall.models.nlu.system_entities import FINDERS, Finder, Found, Reading, as_typed
+from playcall.models.nlu.system_entities import FINDERS, EntityMatch, Finder, Reading, as_typed
 from playcall.models.ranking.words import words_of
 from playcall.playbooks.definitions.intent import EntityWords
 from playcall.playbooks.flows.records import Mention, Slot
 from playcall.playbooks.release import Release
 
 NEAR = 80
-"""The least similarity, of 100, at which a fuzzy entity takes a spelling: one slip in five letters."""
+"""The least similarity, of 100, at which a fuzzy entity takes a spelling: one typo in five letters."""
 
 # Chinese and Japanese have no spaces, so each of their characters is a token.
 _TOKEN = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+[+#]*")
@@ -47,12 +47,12 @@ class _Vocabulary:
         self._phrases = list(self._values)
         self._longest = max((phrase.count(" ") + 1 for phrase in self._phrases), default=0)
 
-    def find(self, reading: Reading) -> Iterator[Found]:
+    def find(self, reading: Reading) -> Iterator[EntityMatch]:
         text = reading.text
         for found in (found for expression in self._patterns for found in expression.finditer(text)):
             # Nine digits out of ten are someone else's account number.
             if found[0] and not any(_splits_word(text, at) for at in found.span()):
-                yield Found(found.start(), found.end(), found[0])
+                yield EntityMatch(found.start(), found.end(), found[0])
         tokens = list(_TOKEN.finditer(text))
         keys = [_key(token[0]) for token in tokens]
         first = 0
@@ -62,7 +62,7 @@ class _Vocabulary:
             exact = (run for run in runs if run in self._values)
             phrase, run = next(((run, run) for run in exact), None) or self._nearest(list(runs))
             if run and (value := self._values[phrase]) is not None:
-                yield Found(tokens[first].start(), tokens[runs[run] - 1].end(), value)
+                yield EntityMatch(tokens[first].start(), tokens[runs[run] - 1].end(), value)
             first = runs[run] if run else first + 1
 
     def _nearest(self, runs: list[str]) -> tuple[str, str]:
@@ -94,7 +94,7 @@ def finder_of(release: Release, entity: str, language: str) -> Finder | None:
     return _Vocabulary(written, fuzzy=own.fuzzy).find
 
 
-def mention_of(slot: Slot, found: Sequence[Found], text: str) -> Mention:
+def mention_of(slot: Slot, found: Sequence[EntityMatch], text: str) -> Mention:
     values = [each.value for each in found]
     return Mention(
         original=text[found[0].start : found[-1].end], resolved=values if slot.is_list else values[0]
@@ -109,7 +109,7 @@ def read_whole(release: Release, slot: Slot, reading: Reading) -> Mention | None
             each for each in finder(reading) if not words_of(text[: each.start] + " " + text[each.end :])
         ]
     else:
-        found = [Found(0, len(text), as_typed(slot.entity, text))]
+        found = [EntityMatch(0, len(text), as_typed(slot.entity, text))]
     return mention_of(slot, found[:1], text) if found else None
 
 
@@ -123,7 +123,7 @@ def fill(
     """
     text = reading.text
     mentions: dict[str, Mention] = {}
-    taken: list[Found] = []
+    taken: list[EntityMatch] = []
     # The 3 of "March 3" belongs to the date.
     for entity in sorted(dict.fromkeys(slot.entity for slot in slots), key=lambda name: "number" in name):
         if (finder := finder_of(release, entity, reading.language)) is None:
@@ -133,12 +133,14 @@ def fill(
             for new in finder(reading)
             if all(new.end <= old.start or old.end <= new.start for old in taken)
         ]
-        rivals = [slot for slot in slots if slot.entity == entity]
+        siblings = [slot for slot in slots if slot.entity == entity]
         before = [(words_of(text[: each.start]) or [""])[-1] for each in free]
-        for slot in rivals:
-            own = cues.get(slot.name, set()).difference(*(cues.get(r.name, ()) for r in rivals if r != slot))
+        for slot in siblings:
+            own = cues.get(slot.name, set()).difference(
+                *(cues.get(r.name, ()) for r in siblings if r != slot)
+            )
             cued = [each for each, word in zip(free, before, strict=True) if word in own]
-            claimed = {word for rival in rivals if rival != slot for word in cues.get(rival.name, ())}
+            claimed = {word for other in siblings if other != slot for word in cues.get(other.name, ())}
             plain = [each for each, word in zip(free, before, strict=True) if word not in claimed]
             found = [each for each in (plain if slot.is_list else cued or plain) if each not in taken]
             if slot.name != asked:  # "The big one" orders no quantity.

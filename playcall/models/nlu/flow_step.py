@@ -1,4 +1,4 @@
-"""Takes a flow one step on, matching whatever input it asks about."""
+"""Advances a flow by one step, matching intents and entities whenever the flow asks for them."""
 
 from typing import TYPE_CHECKING
 

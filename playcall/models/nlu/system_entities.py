@@ -39,13 +39,13 @@ class Reading(NamedTuple):
     time_zone: str
 
 
-class Found(NamedTuple):
+class EntityMatch(NamedTuple):
     start: int
     end: int
     value: Any
 
 
-Finder = Callable[[Reading], Iterator[Found]]
+Finder = Callable[[Reading], Iterator[EntityMatch]]
 
 
 @lru_cache(maxsize=64)
@@ -82,7 +82,7 @@ class _Word:
         return False
 
 
-def _spelt(reading: Reading, *, ordinal: bool) -> Iterator[Found]:
+def _spelt(reading: Reading, *, ordinal: bool) -> Iterator[EntityMatch]:
     from text_to_num import find_numbers
 
     if (language := locale_of(reading.language).language) in _SPELT_IN:
@@ -90,10 +90,10 @@ def _spelt(reading: Reading, *, ordinal: bool) -> Iterator[Found]:
         for number in find_numbers(words, language, 0):
             if number.is_ordinal == ordinal:
                 value = int(number.value) if number.value.is_integer() else number.value
-                yield Found(words[number.start].found.start(), words[number.end - 1].found.end(), value)
+                yield EntityMatch(words[number.start].found.start(), words[number.end - 1].found.end(), value)
 
 
-def _numbers(reading: Reading) -> Iterator[Found]:
+def _numbers(reading: Reading) -> Iterator[EntityMatch]:
     """In English `1,50` is no number: it is better to ask again than to guess at an amount."""
     from babel.numbers import NumberFormatError, parse_decimal
 
@@ -101,8 +101,8 @@ def _numbers(reading: Reading) -> Iterator[Found]:
     for numeral in _NUMERAL.finditer(text):
         with suppress(NumberFormatError):
             decimal = parse_decimal(numeral[0], locale_of(reading.language), strict=True)
-            found.append(Found(*numeral.span(), as_json_number(decimal)))
-    numbers: list[Found] = []
+            found.append(EntityMatch(*numeral.span(), as_json_number(decimal)))
+    numbers: list[EntityMatch] = []
     for start, end, value in sorted(found):
         if numbers and value in (100, 10**3, 10**6) and re.fullmatch(r" \D+", text[numbers[-1].end : end]):
             if start == numbers[-1].end + 1:
@@ -110,26 +110,28 @@ def _numbers(reading: Reading) -> Iterator[Found]:
                 value = as_json_number(as_decimal(times) * value)
         elif minus := _MINUS.search(text, max(0, start - 10), start):
             start, value = minus.start(), -value
-        numbers.append(Found(start, end, value))
+        numbers.append(EntityMatch(start, end, value))
     return iter(numbers)
 
 
-def _integers(reading: Reading) -> Iterator[Found]:
+def _integers(reading: Reading) -> Iterator[EntityMatch]:
     return (found for found in _numbers(reading) if isinstance(found.value, int))
 
 
-def _ordinals(reading: Reading) -> Iterator[Found]:
+def _ordinals(reading: Reading) -> Iterator[EntityMatch]:
     numerals = re.finditer(r"\b(\d{1,9})(?:st|nd|rd|th|er|ème|e|º|ª)\b", reading.text)
-    return iter(sorted([*_spelt(reading, ordinal=True), *(Found(*n.span(), int(n[1])) for n in numerals)]))
+    return iter(
+        sorted([*_spelt(reading, ordinal=True), *(EntityMatch(*n.span(), int(n[1])) for n in numerals)])
+    )
 
 
-def _percentages(reading: Reading) -> Iterator[Found]:
+def _percentages(reading: Reading) -> Iterator[EntityMatch]:
     for start, end, value in _numbers(reading):
         if sign := re.match(r"\s?(?:%|per ?cent\b)", reading.text[end:]):
-            yield Found(start, end + sign.end(), f"{value}%")
+            yield EntityMatch(start, end + sign.end(), f"{value}%")
 
 
-def _sequences(reading: Reading) -> Iterator[Found]:
+def _sequences(reading: Reading) -> Iterator[EntityMatch]:
     """Text, so that leading zeros stay."""
     from text_to_num import alpha2digit
 
@@ -137,18 +139,18 @@ def _sequences(reading: Reading) -> Iterator[Found]:
     spelt = language in _SPELT_IN and not re.search(r"\d", text)
     for found in _DIGITS.finditer(alpha2digit(text, language, 0) if spelt else text):
         digits = "".join(str(int(digit)) for digit in found[0] if digit.isdecimal())
-        yield Found(*((0, len(text)) if spelt else found.span()), digits)
+        yield EntityMatch(*((0, len(text)) if spelt else found.span()), digits)
 
 
-def _matches(pattern: str, reading: Reading) -> Iterator[Found]:
-    return (Found(*found.span(), found[0]) for found in re.finditer(pattern, reading.text))
+def _matches(pattern: str, reading: Reading) -> Iterator[EntityMatch]:
+    return (EntityMatch(*found.span(), found[0]) for found in re.finditer(pattern, reading.text))
 
 
-def _phones(reading: Reading) -> Iterator[Found]:
+def _phones(reading: Reading) -> Iterator[EntityMatch]:
     from phonenumbers import Leniency, PhoneNumberFormat, PhoneNumberMatcher, format_number
 
     for found in PhoneNumberMatcher(reading.text, _region(reading.language), Leniency.POSSIBLE):
-        yield Found(found.start, found.end, format_number(found.number, PhoneNumberFormat.E164))
+        yield EntityMatch(found.start, found.end, format_number(found.number, PhoneNumberFormat.E164))
 
 
 @lru_cache(maxsize=64)
@@ -168,7 +170,7 @@ def _currencies(language: str) -> dict[str, str]:
     return codes
 
 
-def _money(reading: Reading) -> Iterator[Found]:
+def _money(reading: Reading) -> Iterator[EntityMatch]:
     codes = _currencies(reading.language)
     unit = "|".join(map(re.escape, sorted(codes, key=len, reverse=True)))
     for start, end, amount in _numbers(reading):
@@ -176,7 +178,7 @@ def _money(reading: Reading) -> Iterator[Found]:
         before = re.search(rf"(?<!\w)({unit})\s?$", reading.text[:start], re.IGNORECASE)
         if (named := after or before) and (code := codes.get(named[1].lower())):
             span = before.start() if before else start, end + (after.end() if after else 0)
-            yield Found(*span, {"amount": amount, "currency": code})
+            yield EntityMatch(*span, {"amount": amount, "currency": code})
 
 
 @lru_cache(maxsize=64)
@@ -205,7 +207,7 @@ def _moments(reading: Reading, prefer: str, *unwanted: str) -> Iterator[tuple[in
         for last in reversed(range(first, min(first + _DATE_WORDS, len(words)))):
             start, end = words[first].start(), words[last].end()
             text = reading.text[start:end]
-            # "we", "sat" and "2" are days only to a parser.
+            # "we", "sat" and "2" parse as days, but rarely mean one.
             vague = (
                 text.isascii() and len(words) > 1 and max(map(len, re.findall(r"\w+", text)), default=0) < 4
             )
@@ -219,19 +221,19 @@ def _moments(reading: Reading, prefer: str, *unwanted: str) -> Iterator[tuple[in
         first += 1
 
 
-def _dates(prefer: str, reading: Reading) -> Iterator[Found]:
+def _dates(prefer: str, reading: Reading) -> Iterator[EntityMatch]:
     found = _moments(reading, prefer, "time")
-    return (Found(start, end, date_object(moment)) for start, end, moment, _ in found)
+    return (EntityMatch(start, end, date_object(moment)) for start, end, moment, _ in found)
 
 
-def _times(reading: Reading) -> Iterator[Found]:
+def _times(reading: Reading) -> Iterator[EntityMatch]:
     found = _moments(reading, "future")
-    return (Found(start, end, time_object(moment)) for start, end, moment, timed in found if timed)
+    return (EntityMatch(start, end, time_object(moment)) for start, end, moment, timed in found if timed)
 
 
-def _date_times(prefer: str, reading: Reading) -> Iterator[Found]:
+def _date_times(prefer: str, reading: Reading) -> Iterator[EntityMatch]:
     for start, end, moment, timed in _moments(reading, prefer):
-        yield Found(start, end, moment_object(moment) if timed else date_object(moment))
+        yield EntityMatch(start, end, moment_object(moment) if timed else date_object(moment))
 
 
 FINDERS: dict[str, Finder] = {

@@ -24,9 +24,9 @@ THRESHOLD = 0.4
 BY_WORDS = 0.15
 """The score by words alone that is worth as much as `THRESHOLD` with embeddings."""
 SURE = 0.9
-"""What an intent needs to win over text that also answers the form's question."""
+"""The confidence that an intent needs to be chosen for text that also answers the form's question."""
 
-_KEPT = 32
+_MAX_INDEXES = 32
 _SHORT = 6
 _GAP = r"[^\pL\pN]*"
 _NEGATION = re.compile(
@@ -95,7 +95,7 @@ class Understander:
     def __init__(self, embedder: Embedder | None, cache: Path | None = None) -> None:
         self._embedder, self._cache = embedder, cache
         self._built: LruCache[tuple[Release, str], asyncio.Task[tuple[_Phrases, Index]]] = LruCache(
-            _KEPT, _close
+            _MAX_INDEXES, _close
         )
 
     async def understand(self, release: Release, asked: Understand, language: str) -> Heard:
@@ -171,7 +171,7 @@ def _best_intent(phrases: _Phrases, in_scope: Collection[str], reading: Reading,
             return 0
         least = THRESHOLD if name in templated or not halves.isdisjoint(phrases.exact[name]) else 0
         score = float(scores[phrases.spans[name]].max(initial=least))
-        # Squeezed into the room below 1, so that the order stays and only an exact phrase is certain.
+        # Compressed into the range below 1, so that the order stays and only an exact phrase is certain.
         return round(score if score <= SURE else 1 - (1 - SURE) * SURE / score, 3)
 
     best = max(names, key=confidence)

@@ -7,11 +7,9 @@ from pydantic_ai.models import anthropic as library
 from pydantic_ai.providers.anthropic import AnthropicProvider
 
 from playcall.core.model_messages import Prompt
-from playcall.models.adapter import Adapter
-from playcall.models.attempt import Attempt, explain
+from playcall.models.attempt import Attempt
 from playcall.models.environment import Environ, api_key, setting
-from playcall.models.library import LibraryModel
-from playcall.models.protocol import ModelError, NotFound
+from playcall.models.library import VendorSdkModel
 from playcall.models.registry import ANTHROPIC_URL
 from playcall.models.sdk_http import sdk_client
 
@@ -19,13 +17,20 @@ from playcall.models.sdk_http import sdk_client
 _DROP_STALE_REASONING = {"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}
 
 
-class AnthropicModel(LibraryModel):
-    def __init__(self, name: str, url: str, key: str) -> None:
-        self._client = anthropic.AsyncAnthropic(
+class AnthropicModel(VendorSdkModel):
+    sdk = anthropic
+    _client: anthropic.AsyncAnthropic
+
+    def __init__(self, name: str, environ: Environ) -> None:
+        url, key = (
+            setting(environ, "ANTHROPIC_BASE_URL") or ANTHROPIC_URL,
+            api_key(environ, "ANTHROPIC_API_KEY"),
+        )
+        client = anthropic.AsyncAnthropic(
             base_url=url, api_key=key, max_retries=0, http_client=sdk_client(url)
         )
-        model = library.AnthropicModel(name, provider=AnthropicProvider(anthropic_client=self._client))
-        super().__init__("anthropic", name, model, secret=key, seller="anthropic")
+        model = library.AnthropicModel(name, provider=AnthropicProvider(anthropic_client=client))
+        super().__init__("anthropic", name, model, client)
 
     def _settings(self, prompt: Prompt) -> dict[str, Any]:
         settings, profile = super()._settings(prompt), self._library_model.profile
@@ -38,28 +43,7 @@ class AnthropicModel(LibraryModel):
         with self._failures(attempt):
             return [model.id for model in (await self._client.models.list(limit=1000)).data]
 
-    async def _check(self, attempt: Attempt) -> None:
-        if self.model in (listed := await self._list(attempt)):
-            return
-        try:
-            with self._failures(attempt):  # An alias is not listed, but can be looked up.
-                usable = (await self._client.models.retrieve(self.model)).lifecycle != "retired"
-        except NotFound:
-            usable = False
-        if not usable:
-            self._require_among(listed)
-
-    def _translated(self, error: Exception, attempt: Attempt) -> ModelError:
-        if isinstance(error, anthropic.APIStatusError):
-            return attempt.refusal(error.status_code, explain(error.body))
-        if isinstance(error, anthropic.APIConnectionError):
-            return attempt.disconnected(error.__cause__ or error, reached=False)
-        return super()._translated(error, attempt)
-
-    async def aclose(self) -> None:
-        await self._client.close()
-
-
-async def open_model(name: str, environ: Environ) -> Adapter:
-    url = setting(environ, "ANTHROPIC_BASE_URL") or ANTHROPIC_URL
-    return AnthropicModel(name, url, api_key(environ, "ANTHROPIC_API_KEY"))
+    async def _serves_unlisted(self, attempt: Attempt) -> bool:
+        """An alias is not listed, but can be looked up."""
+        with self._failures(attempt):
+            return (await self._client.models.retrieve(self.model)).lifecycle != "retired"

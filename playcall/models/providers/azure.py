@@ -5,8 +5,6 @@ from typing import Any, cast
 from pydantic_ai.models.openai import OpenAIResponsesModel
 from pydantic_ai.providers.azure import AzureProvider
 
-from playcall.core.model_messages import Prompt
-from playcall.models.adapter import Adapter
 from playcall.models.attempt import Attempt
 from playcall.models.environment import Environ, api_key, setting
 from playcall.models.picking import pick
@@ -17,18 +15,17 @@ _LISTING_VERSION = "2022-12-01"
 
 
 class AzureModel(OnOpenAISdk):
-    def __init__(self, deployment: str, endpoint: str, key: str) -> None:
+    fixed_settings = NOT_STORED
+
+    def __init__(self, deployment: str, environ: Environ) -> None:
+        endpoint, key = setting(environ, "AZURE_OPENAI_ENDPOINT"), api_key(environ, "AZURE_OPENAI_API_KEY")
         # The portal shows the endpoint both bare and with the whole path of a request.
         self._root = f"{endpoint.partition('/openai/')[0].rstrip('/').removesuffix('/openai')}/openai"
         client = openai_client(f"{self._root}/v1", key)
         # The `v1` endpoint takes OpenAI's plain client.
         self._provider = AzureProvider(openai_client=cast(Any, client))
-        super().__init__(
-            "azure", deployment, OpenAIResponsesModel(deployment, provider=self._provider), client
-        )
-
-    def _settings(self, prompt: Prompt) -> dict[str, Any]:
-        return super()._settings(prompt) | NOT_STORED
+        model = OpenAIResponsesModel(deployment, provider=self._provider)
+        super().__init__("azure", deployment, model, client)
 
     async def _deployments(self, attempt: Attempt) -> dict[str, str]:
         """The model behind each deployment."""
@@ -53,9 +50,3 @@ class AzureModel(OnOpenAISdk):
             self._priced_as = model
             profile = OpenAIResponsesModel(model, provider=self._provider).profile
             self._use(OpenAIResponsesModel(self.model, provider=self._provider, profile=profile))
-
-
-async def open_model(name: str, environ: Environ) -> Adapter:
-    return AzureModel(
-        name, setting(environ, "AZURE_OPENAI_ENDPOINT"), api_key(environ, "AZURE_OPENAI_API_KEY")
-    )

@@ -36,7 +36,7 @@ class BedrockModel(LibraryModel):
         self._catalogue = _client(session, "bedrock", environ, key, CHECK_TIMEOUTS)
         model = BedrockConverseModel(name, provider=BedrockProvider(bedrock_client=self._runtime))
         secret = key or setting(environ, "AWS_SESSION_TOKEN")
-        super().__init__("bedrock", name, model, secret=secret, seller="aws")
+        super().__init__("bedrock", name, model, secret=secret, price_list="aws")
 
     async def _list(self, attempt: Attempt) -> list[str]:
         """Most newer models can be called only through an inference profile."""
@@ -54,10 +54,8 @@ class BedrockModel(LibraryModel):
         with self._failures(attempt):
             return await anyio.to_thread.run_sync(ask, abandon_on_cancel=True)
 
-    async def _check(self, attempt: Attempt) -> None:
-        listed = await self._list(attempt)
-        if not self.model.startswith("arn:"):
-            self._require_among(listed)
+    async def _serves_unlisted(self, attempt: Attempt) -> bool:
+        return self.model.startswith("arn:")
 
     def _translated(self, error: Exception, attempt: Attempt) -> ModelError:
         match error:

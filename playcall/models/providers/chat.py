@@ -1,7 +1,7 @@
 """Any server that speaks OpenAI's Chat Completions.
 
 This adapter is our own because it takes a seventh of the library's CPU time, which the speed targets need,
-and because it bears with servers that follow the format only loosely.
+and because it tolerates servers that follow the format only loosely.
 """
 
 import re
@@ -57,7 +57,7 @@ class _Running(msgspec.Struct):
 class ChatModel(Adapter):
     def __init__(self, model: str, *, base_url: str, key: str = "") -> None:
         self._server = JsonServer(base_url.replace("/chat/completions", ""), key)
-        super().__init__("openai", model, secret=key, seller=str(self._server.base))
+        super().__init__("openai", model, secret=key, price_list=str(self._server.base))
         self._url = self._server.url("chat/completions")
         self._signed = "gemini" in model.lower()
         self._software = ""
@@ -129,7 +129,7 @@ class ChatModel(Adapter):
     async def _list(self, attempt: Attempt) -> list[str]:
         return [each.id for each in await self._models(attempt)]
 
-    async def _knock(self, attempt: Attempt) -> None:
+    async def _send_empty(self, attempt: Attempt) -> None:
         async with self._server.posting(
             self._url, {"model": self.model, "messages": [], "max_tokens": 1}, attempt
         ):
@@ -147,24 +147,17 @@ class ChatModel(Adapter):
         )
         if owners == {"llamacpp"} and len(listed) == 1:  # It answers to any name.
             found = listed[0]
-        # The lists of llama.cpp and OpenRouter are public, but each has a page that wants the key.
-        if (
-            page := "../props"
-            if "llamacpp" in owners
-            else "key"
-            if self._server.base.path.endswith("/api/v1")
-            else ""
-        ):
+        # The lists of llama.cpp and OpenRouter are public, but each has another endpoint that checks the key.
+        page = "key" if self._server.base.path.endswith("/api/v1") else ""
+        if page := "../props" if "llamacpp" in owners else page:
             with suppress(NotFound):
                 await self._server.get(page, object, attempt)
         if found is None:
             names = [each.id for each in listed]
             # Ollama lists all that it has, and would refuse a request with no messages before it looked at the name.
-            return (
-                self._require_among(names)
-                if "ollama" in owners
-                else await self._require_served(names, attempt)
-            )
+            if "ollama" in owners:
+                return self._require_among(names)
+            return await self._require_served(names, attempt)
         self.context_tokens = found.max_model_len or (found.meta and found.meta.n_ctx) or self.context_tokens
         self._software = _BY_OWNER.get(found.owned_by, self._software)
         if self._software in ("llamacpp", "ollama"):

@@ -93,7 +93,7 @@ class Chunk(msgspec.Struct):
     system_fingerprint: str | None = None
 
 
-class _Draft:
+class _PartialCall:
     def __init__(self, id: str) -> None:
         self.id = id
         self.name = ""
@@ -109,8 +109,8 @@ class CallDrafts:
     """Joins the fragments of calls. Servers variously omit or repeat the index, the id and the name."""
 
     def __init__(self) -> None:
-        self._drafts: list[_Draft] = []
-        self._latest: dict[int | None, _Draft] = {}
+        self._drafts: list[_PartialCall] = []
+        self._latest: dict[int | None, _PartialCall] = {}
 
     def add(self, delta: CallDelta) -> int:
         """Returns the number of characters that the fragment added."""
@@ -122,7 +122,7 @@ class CallDrafts:
         if draft is None or (
             function.name and draft.name and self._is_new(draft, delta.id, function.name, text)
         ):
-            draft = self._latest[delta.index] = _Draft(delta.id or "")
+            draft = self._latest[delta.index] = _PartialCall(delta.id or "")
             self._drafts.append(draft)
         draft.id = draft.id or delta.id or ""
         draft.name = draft.name or function.name or ""
@@ -132,7 +132,7 @@ class CallDrafts:
         return len(text) + 1
 
     @staticmethod
-    def _is_new(draft: _Draft, id: str | None, name: str, text: str) -> bool:
+    def _is_new(draft: _PartialCall, id: str | None, name: str, text: str) -> bool:
         if name != draft.name or (id and draft.id and id != draft.id):
             return True
         return text.startswith("{") and any(draft.arguments) and isinstance(draft.call().arguments, dict)

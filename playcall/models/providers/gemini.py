@@ -1,7 +1,5 @@
 """Gemini, through the Gemini API or Vertex AI."""
 
-from typing import Any
-
 import httpx2
 from google.auth import exceptions as auth_errors
 from google.genai import errors
@@ -9,17 +7,17 @@ from pydantic_ai.models.google import GoogleModel
 from pydantic_ai.providers.google import GoogleProvider
 from pydantic_ai.providers.google_cloud import GoogleCloudProvider
 
-from playcall.core.model_messages import Prompt
 from playcall.models import prices
-from playcall.models.adapter import Adapter
 from playcall.models.attempt import Attempt
 from playcall.models.environment import Environ, gemini_key
 from playcall.models.library import LibraryModel
-from playcall.models.protocol import BadCredentials, ModelError, NotFound
+from playcall.models.protocol import BadCredentials, ModelError
 from playcall.models.providers.gemini_client import gemini_client, gemini_models
 
 
 class GeminiModel(LibraryModel):
+    fixed_settings = {"thinking_summary": False}
+
     def __init__(self, name: str, environ: Environ) -> None:
         self._client, self._http = gemini_client(environ)
         provider = (GoogleCloudProvider if self._client.vertexai else GoogleProvider)(client=self._client)
@@ -27,23 +25,17 @@ class GeminiModel(LibraryModel):
         meant = prices.listing("google", name) if name.endswith("-latest") else None
         profile = GoogleModel(meant.model.id, provider=provider).profile if meant else None
         model = GoogleModel(name, provider=provider, profile=profile)
-        super().__init__("gemini", name, model, secret=gemini_key(environ), seller="google")
-
-    def _settings(self, prompt: Prompt) -> dict[str, Any]:
-        return super()._settings(prompt) | {"thinking_summary": False}
+        super().__init__("gemini", name, model, secret=gemini_key(environ), price_list="google")
 
     async def _list(self, attempt: Attempt) -> list[str]:
         with self._failures(attempt):
             return await gemini_models(self._client)
 
-    async def _check(self, attempt: Attempt) -> None:
-        if self.model.removeprefix("models/") in (listed := await self._list(attempt)):
-            return
-        try:
-            with self._failures(attempt):  # Aliases and tuned models may not be listed.
-                await self._client.aio.models.get(model=self.model)
-        except NotFound:
-            self._require_among(listed)
+    async def _serves_unlisted(self, attempt: Attempt) -> bool:
+        """Aliases and tuned models may not be listed."""
+        with self._failures(attempt):
+            await self._client.aio.models.get(model=self.model)
+        return True
 
     def _translated(self, error: Exception, attempt: Attempt) -> ModelError:
         cause = error.__cause__ if isinstance(error.__cause__, auth_errors.GoogleAuthError) else error
@@ -64,7 +56,3 @@ class GeminiModel(LibraryModel):
     async def aclose(self) -> None:
         await self._http.aclose()
         self._client.close()
-
-
-async def open_model(name: str, environ: Environ) -> Adapter:
-    return GeminiModel(name, environ)

@@ -3,21 +3,19 @@
 import asyncio
 import os
 import secrets
-import threading
-from collections.abc import Callable
-from concurrent.futures import Future
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from playcall.core.errors import SetupError
 from playcall.core.http import make_client
 from playcall.core.model_messages import Prompt
+from playcall.core.threads import in_daemon_thread
 from playcall.models.attempt import SELF_HOSTED, Attempt
 from playcall.models.environment import Environ
 from playcall.models.providers.chat import ChatModel
 from playcall.models.quirks import Quirk, Quirks
 from playcall.models.registry import DEFAULT_LOCAL
-from playcall.models.reply_text import Trust
+from playcall.models.reply_text import ReasoningHistory
 from playcall.models.weights import find_weights
 
 CONTEXT_TOKENS = 8192
@@ -25,7 +23,6 @@ CONTEXT_TOKENS = 8192
 PROMPT_CACHE_MIB = 2048
 
 _HEADER_BYTES = 32 * 1024 * 1024
-_T = TypeVar("_T")
 
 
 class LocalModel(ChatModel):
@@ -33,14 +30,14 @@ class LocalModel(ChatModel):
 
     def __init__(self, name: str, server: Any, key: str, context_tokens: int) -> None:
         super().__init__("local", base_url=f"{server.listening_address}/v1", key=key)
-        self.name, self.seller = f"local:{name}" if name else "local", ""
+        self.name, self.price_list = f"local:{name}" if name else "local", ""
         self.context_tokens = context_tokens
         self._software, self._llama = "llamacpp", server
         if not name:  # The default model never reasons, so even its first answer can be streamed.
-            self.trust = Trust(from_the_start=True)
+            self.trust = ReasoningHistory(from_the_start=True)
 
     def _in_turns(self, prompt: Prompt, quirks: Quirks) -> Prompt:
-        """A small model follows examples best with their headings apart, so only a template that insists joins them."""
+        """A small model follows examples best with their headings apart, so join them only if the template must."""
         return super()._in_turns(prompt, quirks) if Quirk.STRICT_TURNS in quirks else prompt
 
     def _request(self, prompt: Prompt, quirks: Quirks) -> dict[str, Any]:
@@ -56,28 +53,13 @@ class LocalModel(ChatModel):
 
 
 async def open_model(name: str, environ: Environ) -> LocalModel:
-    """May download a model, with progress on standard error."""
-    weights = await _abandonable(lambda: find_weights(name or DEFAULT_LOCAL, environ))
+    """May download a model, with progress on standard error. Ctrl-C does not wait for the download."""
+    weights = await in_daemon_thread(lambda: find_weights(name or DEFAULT_LOCAL, environ))
     key = secrets.token_urlsafe()
     server = await asyncio.to_thread(_start, weights, key)
     async with make_client(headers={"authorization": f"Bearer {key}"}) as client:
         properties = (await client.get(f"{server.listening_address}/props")).json()
     return LocalModel(name, server, key, properties["default_generation_settings"]["n_ctx"])
-
-
-async def _abandonable(work: Callable[[], _T]) -> _T:
-    """Like `asyncio.to_thread`, except that Ctrl-C does not have to wait for a download to end."""
-    future: Future[_T] = Future()
-    future.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            future.set_result(work())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(future)
 
 
 def _start(weights: Path, key: str) -> Any:

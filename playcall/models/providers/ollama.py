@@ -78,10 +78,13 @@ class OllamaModel(Adapter):
     timeouts = SELF_HOSTED
     context_tokens: int
 
-    def __init__(self, model: str, url: str, key: str, context_tokens: int) -> None:
+    def __init__(self, model: str, environ: Environ) -> None:
+        url, key = ollama_url(environ), api_key(environ, "OLLAMA_API_KEY")
+        if not (window := setting(environ, "OLLAMA_CONTEXT_LENGTH") or "0").isdecimal():
+            raise SetupError("OLLAMA_CONTEXT_LENGTH must be a number of tokens, with digits only.")
         in_the_cloud = model.endswith(("-cloud", ":cloud")) or "//ollama.com" in url
-        super().__init__("ollama", model, secret=key, seller="ollama" if in_the_cloud else "")
-        self.context_tokens = context_tokens
+        super().__init__("ollama", model, secret=key, price_list="ollama" if in_the_cloud else "")
+        self.context_tokens = int(window) or CONTEXT_TOKENS
         self._server = JsonServer(url, key)
         self._checked = False
 
@@ -134,7 +137,7 @@ class OllamaModel(Adapter):
         return [tag.name for tag in (await self._server.get("api/tags", _Tags, attempt)).models or ()]
 
     async def _list(self, attempt: Attempt) -> list[str]:
-        """Only those that run here and can call functions, the one changed last first."""
+        """Only those that run here and can call functions, most recently changed first."""
         shown = {name: await self._show(name, attempt) for name in await self._installed(attempt)}
         return [
             name
@@ -199,12 +202,3 @@ def _take(chunk: _Chunk, attempt: Attempt, thinking: list[str]) -> bool:
         attempt.truncated = chunk.done_reason == "length"
         attempt.usage = Usage(input=chunk.prompt_eval_count, output=chunk.eval_count)
     return chunk.done
-
-
-async def open_model(name: str, environ: Environ) -> Adapter:
-    window = setting(environ, "OLLAMA_CONTEXT_LENGTH") or "0"
-    if not window.isdecimal():
-        raise SetupError("OLLAMA_CONTEXT_LENGTH must be a number of tokens, with digits only.")
-    return OllamaModel(
-        name, ollama_url(environ), api_key(environ, "OLLAMA_API_KEY"), int(window) or CONTEXT_TOKENS
-    )

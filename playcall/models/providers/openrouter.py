@@ -8,7 +8,6 @@ from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers.openrouter import OpenRouterProvider
 
 from playcall.core.errors import SetupError
-from playcall.models.adapter import Adapter
 from playcall.models.attempt import Attempt
 from playcall.models.environment import Environ, api_key, setting
 from playcall.models.providers.responses import OnOpenAISdk, openai_client
@@ -16,8 +15,11 @@ from playcall.models.registry import OPENROUTER_URL
 
 
 class OpenRouterModel(OnOpenAISdk):
-    def __init__(self, name: str, url: str, key: str) -> None:
-        client = openai_client(url, key)
+    def __init__(self, name: str, environ: Environ) -> None:
+        if "/" not in name:
+            raise SetupError(f"OpenRouter names a model with its maker, as in openrouter:MAKER/{name}.")
+        url = setting(environ, "OPENROUTER_BASE_URL") or OPENROUTER_URL
+        client = openai_client(url, api_key(environ, "OPENROUTER_API_KEY"))
         # Otherwise the library takes a stream that breaks off for a whole answer.
         profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
         model = openrouter.OpenRouterModel(
@@ -46,10 +48,3 @@ class OpenRouterModel(OnOpenAISdk):
         # Routing suffixes such as `:nitro`, and presets, are not listed.
         if self.model.partition(":")[0] not in listed and "@" not in self.model:
             self._require_among(listed)
-
-
-async def open_model(name: str, environ: Environ) -> Adapter:
-    if "/" not in name:
-        raise SetupError(f"OpenRouter names a model with its maker, as in openrouter:MAKER/{name}.")
-    url = setting(environ, "OPENROUTER_BASE_URL") or OPENROUTER_URL
-    return OpenRouterModel(name, url, api_key(environ, "OPENROUTER_API_KEY"))

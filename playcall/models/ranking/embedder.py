@@ -55,7 +55,7 @@ class OnnxEncoder:
         if len(vocabulary) < _MULTILINGUAL_VOCABULARY:
             self._words = {token.lstrip("Ġ▁").lower() for token in vocabulary}
         options = onnxruntime.SessionOptions()
-        # Conversations run side by side, so more threads for each would only take turns.
+        # Conversations run side by side, so more threads for each would not help.
         options.intra_op_num_threads = 1
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])

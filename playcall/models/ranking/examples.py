@@ -17,9 +17,9 @@ MAX_MESSAGES = 256
 """Scores kept for each index, so that a message is ranked once however many calls and turns it is part of."""
 _MESSAGE_CHARACTERS = 500
 _FULL_MESSAGE_BYTES = 40
-"""A shorter message, such as "yes", has less say in the ranking."""
-_FADING = 0.5
-"""How much say a message has, next to the one after it."""
+"""A shorter message, such as "yes", has less weight in the ranking."""
+_DECAY = 0.5
+"""A message's weight, relative to the one after it."""
 
 
 def _text_of(example: Example) -> str:
@@ -60,7 +60,7 @@ class _Ranking:
                     self._known.put(text, row)
             rows.append(row)
             size = min(1 + len(text.encode(errors="replace")), _FULL_MESSAGE_BYTES)
-            weights.append(size**2 * _FADING**age)
+            weights.append(size**2 * _DECAY**age)
         scores = np.zeros(self._size)
         scores[self._positions] = index.varied(np.average(rows, axis=0, weights=weights), limit)
         return list(scores.tolist())

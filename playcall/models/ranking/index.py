@@ -31,7 +31,7 @@ _VARIETY_POOL = 40
 _FLUENT = (0.4, 0.7)
 """Embeddings count for nothing below the first fluency, and in full above the second."""
 _PRIOR_BYTES = 30
-"""A few words say little about their language, so a text is taken to be this much like the rest."""
+"""A few words say little about their language, so each text counts as this many more bytes of average fluency."""
 
 # One thread for all indexes, so that embedding a large store leaves the other cores to conversations.
 _background = ThreadPoolExecutor(1, thread_name_prefix="embedding")
@@ -58,7 +58,7 @@ def _trust(text: str, fluency: float, usual: float) -> float:
 
 
 class Index:
-    """Answers by words from the start, and takes embeddings in once all have been computed."""
+    """Scores lexically at once, and adds embeddings when all of them have been computed."""
 
     def __init__(self, lexical: LexicalIndex, weight: float, patience: float) -> None:
         self._weight = weight

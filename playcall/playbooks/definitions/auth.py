@@ -29,9 +29,19 @@ class ApiKey(Definition):
     """Goes where the OpenAPI file's `apiKey` scheme says, unless a header, query or cookie is named here."""
 
     api_key: Secret
+    """The key."""
     header: str | None = None
+    """Send it in this header."""
     query: str | None = None
+    """Send it in this query parameter."""
     cookie: str | None = None
+    """Send it in this cookie."""
+
+    @property
+    def place(self) -> tuple[str, str] | None:
+        """The location and name that the author has given for the key."""
+        places = ((where, getattr(self, where)) for where in ("header", "query", "cookie"))
+        return next(((where, name) for where, name in places if name), None)
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:
@@ -42,29 +52,39 @@ class ApiKey(Definition):
 
 class Bearer(Definition):
     bearer: Secret
+    """A bearer token."""
 
 
 class Login(Definition):
     username: str | FromEnvironment | FromConversation
+    """The account's name."""
     password: Secret
+    """The account's password."""
 
 
 class Basic(Definition):
     basic: Login
+    """HTTP Basic authentication."""
 
 
 class ClientCredentials(Definition):
     token_url: str | FromEnvironment
+    """The token endpoint."""
     client_id: str | FromEnvironment
+    """The client's id."""
     client_secret: Secret
+    """The client's secret."""
     scopes: list[str] = []
+    """The scopes to ask for."""
     audience: str | None = None
+    """Sent to token endpoints that need one."""
     send_in: Literal["header", "body"] = "header"
     """Where the token endpoint expects the client's id and secret."""
 
 
 class OAuth(Definition):
     oauth: ClientCredentials
+    """OAuth's client credentials grant."""
 
 
 class ServiceAccount(Definition):
@@ -73,12 +93,14 @@ class ServiceAccount(Definition):
     token: Literal["access", "id"] = "access"
     """Google's own APIs take access tokens; Cloud Run and Cloud Functions take ID tokens."""
     scopes: list[str] = ["https://www.googleapis.com/auth/cloud-platform"]
+    """The scopes of an access token."""
     audience: str | None = None
     """Of an ID token. Defaults to the scheme and host of the base URL."""
 
 
 class Google(Definition):
     google: ServiceAccount
+    """A Google service account. The metadata server is not used."""
 
 
 Auth = Annotated[

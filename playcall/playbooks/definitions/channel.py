@@ -46,7 +46,7 @@ class ChannelDefinition(Definition):
     retry_after: Duration = 5
     """The pause after the first failure. It doubles each time, up to an hour."""
     give_up_after: Duration = 3 * 86400
-    """Counted from the event."""
+    """How long after the event attempts stop."""
 
     def wants(self, event: str) -> bool:
         return any(fnmatchcase(event, pattern) for pattern in self.events)

@@ -20,6 +20,7 @@ class Effect(Definition):
     read_only: bool | None = None
     """Reads are retried freely. By default GET and HEAD operations are reads, and all else is a write."""
     guards: Guards | None = None
+    """What must be true before this write is sent."""
 
 
 class ActionSettings(Effect):
@@ -46,7 +47,7 @@ class ToolDefinition(ToolBase):
     actions: Mapping[str, ActionSettings] = {}
     """Settings and guards, by the action's name."""
     idempotent: bool = False
-    """Each write acts only once for each idempotency key (`CallContext.key`), so it may be sent again."""
+    """The tool acts only once for each idempotency key (in Python, `CallContext.key`), so writes may be sent again."""
 
     def guards_for(self, action: str) -> Guards | None:
         return self.actions[action].guards if action in self.actions else None
@@ -62,6 +63,7 @@ class OpenApiTool(ToolDefinition):
     actions: Mapping[str, OperationSettings] = {}
     """Settings and guards, by the action's name."""
     auth: Auth | None = None
+    """How the tool signs in."""
     headers: dict[HeaderName, str | FromEnvironment | FromConversation] = {}
     """Sent with every request."""
     bind: dict[str, str] = {}
@@ -69,8 +71,9 @@ class OpenApiTool(ToolDefinition):
     allow_untrusted: list[str] = []
     """Session parameters that may fill a bound argument although the customer or the model can set them."""
     idempotency_header: HeaderName = "Idempotency-Key"
+    """The header that carries a write's idempotency key."""
     max_response_bytes: int = Field(1_000_000, ge=1_000, le=50_000_000)
-    """A longer response is cut."""
+    """A longer response is cut. Counted after decompression."""
 
 
 OPENAPI_SETTINGS = frozenset({*OpenApiTool.model_fields, *Effect.model_fields} - {"openapi", "description"})

@@ -75,7 +75,7 @@ def flexible_response(flexible: Flexible, output: Any) -> dict[str, Any]:
 
 
 def standard_request(session: FlowSession, position: FlowPosition, page: Page, tag: str) -> dict[str, Any]:
-    """Dialogflow's WebhookRequest, but for `sessionInfo`, which is added as it is sent."""
+    """Dialogflow's WebhookRequest, without `sessionInfo`, which is added as it is sent."""
     context, heard = session.context, position.heard
     fields = [
         {"displayName": name, "required": field.required, "state": "EMPTY"}
@@ -178,7 +178,7 @@ class WebhookResponse(_Part):
         return any(message.live_agent_handoff is not None for message in self.fulfillment_response.messages)
 
     def said(self, session: FlowSession) -> list[Message]:
-        """As they came: a service's words are no templates."""
+        """The response's messages, unchanged: they are not rendered as templates."""
         return [
             Message(text=session.scope.random.choice(texts) if texts else "", payload=message.payload)
             for message in self.fulfillment_response.messages

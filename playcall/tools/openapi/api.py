@@ -12,9 +12,9 @@ from playcall.tools.openapi.catalogue import CatalogueEntry, choose, entries
 from playcall.tools.openapi.document import AT, Document, mapping, sequence
 from playcall.tools.openapi.operations import PLACEHOLDER, Operation, OperationReader, Unsupported, place
 from playcall.tools.paths import locate
-from playcall.tools.settings import check_names
 
 LARGE_ACTION_TOKENS = 8000
+_UNUSABLE_ID = "an operationId that is too long, repeated or no valid name"
 
 
 class Api:
@@ -60,11 +60,7 @@ class Api:
                     f"List the ones that the model needs under `actions.{entry.name}.arguments`.",
                 )
             if entry.name != entry.id:
-                cause = (
-                    "an operationId that is too long, repeated or no valid name"
-                    if entry.id
-                    else "no operationId"
-                )
+                cause = _UNUSABLE_ID if entry.id else "no operationId"
                 self._warn(
                     f"{entry.route} has {cause}, so its action is named {entry.name}",
                     "Use that name in examples, or choose an id of up to 64 letters, digits, _ or -.",
@@ -72,7 +68,6 @@ class Api:
         if not self.operations:
             reasons = "".join(f"; {warning}" for warning in self.warnings[:3])
             raise DefinitionError(f"{self.document.path} has no operation that can be called{reasons}", at=AT)
-        check_names(definition, self.operations)
         _check_bound(definition.bind, bound, ("bind",))
 
     def _warn(self, message: str, mend: str) -> None:
@@ -83,11 +78,11 @@ class Api:
         auth = self.definition.auth
         if not isinstance(auth, ApiKey):
             return None
-        places = {(where, name) for where in ("header", "query", "cookie") if (name := getattr(auth, where))}
-        if not places:
-            declared = mapping(mapping(self.document.root.get("components")).get("securitySchemes"))
-            schemes = map(self.document.follow, declared.values())
-            places = {(str(s.get("in")), str(s.get("name"))) for s in schemes if s.get("type") == "apiKey"}
+        if auth.place:
+            return auth.place
+        declared = mapping(mapping(self.document.root.get("components")).get("securitySchemes"))
+        schemes = map(self.document.follow, declared.values())
+        places = {(str(s.get("in")), str(s.get("name"))) for s in schemes if s.get("type") == "apiKey"}
         if len(places) != 1 or min(places)[0] not in ("header", "query", "cookie"):
             raise DefinitionError(
                 f"{self.document.path} does not name one place for the API key",

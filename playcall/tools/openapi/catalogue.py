@@ -38,7 +38,7 @@ class CatalogueEntry:
 
 
 def entries(document: Document) -> list[CatalogueEntry]:
-    """Every operation is named, chosen or not, so that choosing others renames none."""
+    """Every operation gets a name, offered or not, so that a change of `operations` renames none."""
     found = []
     for path, item in _path_items(document):
         for method in filter(METHODS.__contains__, item):
@@ -76,16 +76,10 @@ def _path_items(document: Document) -> Iterator[tuple[str, Node]]:
 def choose(found: list[CatalogueEntry], patterns: list[str] | None) -> list[CatalogueEntry]:
     for index, pattern in enumerate(patterns or ()):
         if not any(entry.matches(pattern) for entry in found):
-            close = difflib.get_close_matches(
-                pattern, [label for e in found for label in (e.name, e.route)], 1
-            )
-            raise DefinitionError(
-                f"no operation matches {pattern}",
-                mend=f"Did you mean {close[0]}?"
-                if close
-                else "Give an operationId, `GET /path` or `tag:NAME`.",
-                at=("operations", index),
-            )
+            labels = [label for entry in found for label in (entry.name, entry.route)]
+            close = difflib.get_close_matches(pattern, labels, 1)
+            mend = f"Did you mean {close[0]}?" if close else "Give an operationId, `GET /path` or `tag:NAME`."
+            raise DefinitionError(f"no operation matches {pattern}", mend=mend, at=("operations", index))
     return [entry for entry in found if patterns is None or any(map(entry.matches, patterns))]
 
 

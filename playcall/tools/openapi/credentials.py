@@ -1,10 +1,10 @@
-"""Puts credentials on a request, fetching and keeping tokens where the scheme has them."""
+"""Puts credentials on a request, fetching and caching tokens where the scheme has them."""
 
 import asyncio
 import base64
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, assert_never
@@ -35,6 +35,7 @@ _MAX_TOKENS = 1024
 _MAX_TOKEN_REPLY = 100_000
 _RENEW_EARLY = 60
 _ASSUMED_LIFETIME = 600
+_Send = Callable[[], Awaitable[HttpReply]]
 
 
 @dataclass
@@ -58,18 +59,34 @@ class Credentials:
         self._client = client
         self._tokens: LruCache[str, Token] = LruCache(_MAX_TOKENS)
 
-    async def sign(
+    async def send(
+        self,
+        draft: RequestDraft,
+        base_url: str,
+        secrets: Secrets,
+        deadline: float,
+        send: Callable[[], Awaitable[HttpReply]],
+    ) -> HttpReply:
+        """Signs the draft and calls `send`. If the server has revoked a cached token, does so again with a new one."""
+        cached = await self._sign(draft, base_url, secrets, deadline)
+        if (reply := await send()).status != 401 or not cached:
+            return reply
+        cached.expires = 0
+        await self._sign(draft, base_url, secrets, deadline)
+        return await send()
+
+    async def _sign(
         self, draft: RequestDraft, base_url: str, secrets: Secrets, deadline: float
     ) -> Token | None:
-        """Returns the token if it was one kept from earlier, which the server may have revoked since."""
+        """Returns the token if it came from the cache."""
         for name, value in self._headers.items():
             draft.put("header", name, await secrets.resolve(value))
         match auth := self._auth:
             case None:
                 pass
             case ApiKey():
-                assert self._key_place
-                draft.put(*self._key_place, await secrets.resolve(auth.api_key))
+                place = self._key_place or auth.place or ("header", "X-API-Key")
+                draft.put(*place, await secrets.resolve(auth.api_key))
             case Bearer():
                 value = await secrets.resolve(auth.bearer)
                 draft.put("header", "Authorization", f"Bearer {value.removeprefix('Bearer ')}")
@@ -79,9 +96,9 @@ class Credentials:
                 ]
                 draft.put("header", "Authorization", _basic(username, password, secrets))
             case OAuth() | Google():
-                token, kept = await self._token(auth, base_url, secrets, deadline)
+                token, cached = await self._token(auth, base_url, secrets, deadline)
                 draft.put("header", "Authorization", f"Bearer {secrets.remember(token.value)}")
-                return token if kept else None
+                return token if cached else None
             case _:
                 assert_never(auth)
         return None
@@ -121,13 +138,10 @@ def _client_grant(client: ClientCredentials, secret: str, secrets: Secrets) -> h
     if client.send_in == "body":
         form |= {"client_id": client_id, "client_secret": secret}
     else:
-        headers["Authorization"] = _basic(
-            quote_plus(client_id), quote_plus(secret), secrets
-        )  # RFC 6749, 2.3.1
+        # RFC 6749, 2.3.1
+        headers["Authorization"] = _basic(quote_plus(client_id), quote_plus(secret), secrets)
     url = setting(client.token_url, secrets.environ)
-    return httpx.Request(
-        "POST", url, headers=headers, data={key: value for key, value in form.items() if value}
-    )
+    return httpx.Request("POST", url, headers=headers, data={k: v for k, v in form.items() if v})
 
 
 def _google_grant(account: ServiceAccount, base_url: str, secrets: Secrets) -> httpx.Request:

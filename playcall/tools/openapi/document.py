@@ -9,6 +9,8 @@ from urllib.parse import unquote
 from playcall.core.errors import DefinitionError
 from playcall.tools.openapi.parsing import WRITTEN_IN, Unreadable, parse
 from playcall.tools.paths import locate
+from playcall.tools.unquoted import mapping as mapping
+from playcall.tools.unquoted import sequence as sequence
 
 AT = ("openapi",)
 MAX_DEPTH = 100
@@ -17,15 +19,6 @@ FROM_SESSION = "@dialogflow/"
 """A `$ref` that starts so names a value of the session, not a schema."""
 
 Node = dict[str, Any]
-
-
-def mapping(value: object) -> Node:
-    """Files leave sections empty, or fill them with the wrong thing, and neither matters to a call."""
-    return value if isinstance(value, dict) else {}
-
-
-def sequence(value: object) -> list[Any]:
-    return value if isinstance(value, list) else []
 
 
 class Document:

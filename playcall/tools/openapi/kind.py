@@ -13,7 +13,7 @@ from playcall.tools.openapi.document import AT, Document
 from playcall.tools.openapi.operations import Operation
 from playcall.tools.openapi.schemas import CONVERSATION
 from playcall.tools.paths import read_inside
-from playcall.tools.protocol import Description, Resources, Runner, ToolKind
+from playcall.tools.protocol import Resources, Runner, ToolDescription, ToolKind
 
 MAX_DESCRIPTION = 1024
 
@@ -22,7 +22,7 @@ def files_of(definition: OpenApiTool, folder: Path) -> list[str]:
     return list(Api(definition, lambda path: read_inside(folder, path, AT)).document.files)
 
 
-def describe(name: str, definition: OpenApiTool, files: Mapping[str, bytes]) -> Description:
+def describe(name: str, definition: OpenApiTool, files: Mapping[str, bytes]) -> ToolDescription:
     api = Api(definition, files.__getitem__)
     # Only here, and not in `Api`: a release that is already stored must still run.
     if api.document.repeated:
@@ -37,7 +37,7 @@ def describe(name: str, definition: OpenApiTool, files: Mapping[str, bytes]) -> 
         for operation in operations:
             _check_base_url(api, operation, definition.base_url)
     bound = {binding.parameter for operation in operations for binding in operation.bindings}
-    return Description(
+    return ToolDescription(
         [_action(name, api, operation) for operation in operations],
         (*api.warnings, *_ignored(api.document)),
         frozenset(bound - {CONVERSATION, *definition.allow_untrusted}),

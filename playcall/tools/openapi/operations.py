@@ -22,7 +22,7 @@ _STYLES = {
     "header": ("simple",),
     "cookie": ("form",),
 }
-# These say who is calling, or steer a request, so the model never chooses them.
+# These identify the caller or control routing, so the model never chooses them.
 _RESERVED_HEADERS = re.compile(
     r"accept(-encoding)?|authorization|connection|content-(type|length|encoding)|cookie|expect|forwarded|host|te"
     r"|proxy-.*|transfer-encoding|upgrade|x-forwarded-.*|x-(http-)?method(-override)?|x-(original|rewrite)-url"
@@ -36,7 +36,7 @@ class Unsupported(Exception):
 
 
 @dataclass(frozen=True)
-class Parameter:
+class HttpParameter:
     name: str
     location: str
     style: str
@@ -57,7 +57,7 @@ class Body:
 @dataclass(frozen=True)
 class Operation:
     entry: CatalogueEntry
-    parameters: dict[str, Parameter]
+    parameters: dict[str, HttpParameter]
     """By argument name."""
     body: Body | None
     bindings: list[Binding]
@@ -77,14 +77,14 @@ def place(location: str, name: str) -> tuple[str, str]:
     return location, name.lower() if location == "header" else name
 
 
-def styled(name: str, location: str, node: Node, *, default: str = "") -> Parameter:
+def styled(name: str, location: str, node: Node, *, default: str = "") -> HttpParameter:
     """Reads how a parameter, or a field of a form, is written."""
     style = node.get("style") or default or _STYLES[location][0]
     if style not in _STYLES[location]:
         raise Unsupported(f"{name} has the style {style}, which a {location} parameter cannot have")
     media_types = [*mapping(node.get("content")), str(node.get("contentType"))]
     explode = bool(node.get("explode", style == "form"))
-    return Parameter(
+    return HttpParameter(
         name, location, style, explode, node.get("allowReserved") is True, is_json(media_types[0])
     )
 
@@ -124,13 +124,12 @@ class OperationReader:
         if not arguments.get("required"):
             arguments.pop("required", None)
         request = self._requests.standalone(request)
-        return Operation(
-            entry, parameters, body, [*found.values()], arguments, request, self._results(entry)
-        ), used
+        results = self._results(entry)
+        return Operation(entry, parameters, body, [*found.values()], arguments, request, results), used
 
     def _parameters(
         self, entry: CatalogueEntry, bind: dict[str, str], used: set[str]
-    ) -> tuple[dict[str, Parameter], Node, list[str]]:
+    ) -> tuple[dict[str, HttpParameter], Node, list[str]]:
         in_path = PLACEHOLDER.findall(entry.path)
         nodes = {("path", name): {"name": name, "schema": {"type": "string"}} for name in in_path}
         for node in map(self._document.follow, entry.node["parameters"]):
@@ -138,7 +137,7 @@ class OperationReader:
                 raise Unsupported("a parameter needs a name, and `in: path`, `query`, `header` or `cookie`")
             if node["in"] != "path" or node["name"] in in_path:
                 nodes[place(node["in"], str(node["name"]))] = node
-        parameters: dict[str, Parameter] = {}
+        parameters: dict[str, HttpParameter] = {}
         properties: Node = {}
         required = []
         for (location, key), node in nodes.items():
@@ -202,7 +201,7 @@ class OperationReader:
         return results
 
 
-def _is_flat(body: Node, parameters: dict[str, Parameter]) -> bool:
+def _is_flat(body: Node, parameters: dict[str, HttpParameter]) -> bool:
     names = body.get("properties", {}).keys()
     return (
         bool(names)

@@ -176,7 +176,7 @@ def _key(node: yaml.Node) -> object:
 
 
 def _matters(at: tuple[str, ...]) -> bool:
-    """Whether the place has a say in which calls are made. Descriptions, samples and extensions have none."""
+    """Whether this part of the file affects calls. Descriptions, examples and most extensions do not."""
     keywords = (key for above, key in zip(("", *at), at, strict=False) if above not in _HOLD_NAMES)
     return not any(
         key in _PROSE or (key.startswith("x-") and not key.startswith("x-agent-")) for key in keywords

@@ -1,4 +1,4 @@
-"""Turns an action's arguments into the one request that they may mean."""
+"""Turns an action's arguments into an HTTP request, and refuses values that could reach another operation."""
 
 import re
 from dataclasses import dataclass, field
@@ -18,8 +18,8 @@ from playcall.tools.openapi.operations import (
     PLACEHOLDER,
     TEXT,
     Body,
+    HttpParameter,
     Operation,
-    Parameter,
     is_json,
     styled,
 )
@@ -34,7 +34,7 @@ _DOT_SEGMENT = re.compile(r"(^|[/\\])\.\.?([/\\;]|$)")
 
 @dataclass
 class RequestDraft:
-    """A request, short of its host and credentials. The path, query and cookies are already escaped."""
+    """A request without its host and credentials. The path, query and cookies are already escaped."""
 
     method: str
     path: str = ""
@@ -58,17 +58,14 @@ class RequestDraft:
         cookie = {"cookie": "; ".join(map("=".join, self.cookies)).encode()} if self.cookies else {}
         query = "?" + "&".join(map("=".join, self.query)) if self.query else ""
         try:
-            headers = httpx.Headers(
-                [(name.encode(), value) for name, value in (self.headers | cookie).items()]
-            )
-            return client.build_request(
-                self.method, base_url + self.path + query, headers=headers, content=self.content
-            )
+            headers = [(name.encode(), value) for name, value in (self.headers | cookie).items()]
+            url = base_url + self.path + query
+            return client.build_request(self.method, url, headers=headers, content=self.content)
         except httpx.InvalidURL:
             raise ToolError("The call was not made: its URL is too long or not valid.") from None
 
 
-class Drafter:
+class RequestBuilder:
     def __init__(self, api: Api, operation: Operation) -> None:
         self._operation = operation
         self._allow_untrusted = api.definition.allow_untrusted
@@ -76,10 +73,10 @@ class Drafter:
         self._declared = {name for node in walk(operation.request) for name in node.get("properties", ())}
         entry = operation.entry
         self._template = "/" + entry.path.partition("#")[0].removeprefix("/")
-        self._rivals = [
+        self._other_paths = [
             re.compile("[^/]+".join(map(re.escape, PLACEHOLDER.split(other.path.rstrip("/"))[::2])) + "/?")
             for other in api.entries
-            if other.method == entry.method and _exactness(other.path) > _exactness(entry.path)
+            if other.method == entry.method and _specificity(other.path) > _specificity(entry.path)
         ]
 
     def draft(self, arguments: dict[str, Any], context: CallContext) -> RequestDraft:
@@ -126,26 +123,26 @@ class Drafter:
         if values:
             decoded = unquote(path.partition("?")[0])
             collapsed = re.sub(r"[/\\]+", "/", decoded)
-            if _DOT_SEGMENT.search(decoded) or any(rival.fullmatch(collapsed) for rival in self._rivals):
+            if _DOT_SEGMENT.search(decoded) or any(other.fullmatch(collapsed) for other in self._other_paths):
                 raise ToolError(f"That value of {' or '.join(values)} would lead to another part of the API.")
         return path
 
 
-def _exactness(template: str) -> tuple[int, int]:
+def _specificity(template: str) -> tuple[int, int]:
     """`/orders/all` and `/orders/{id}/refund` are other operations, which `/orders/{id}` must not reach."""
     template = template.rstrip("/")
     return template.count("/"), len(PLACEHOLDER.sub("", template))
 
 
-def _pairs(parameter: Parameter, value: Any, taken: list[str]) -> list[styles.Pair]:
-    """An exploded object's keys stand beside other fields, and must not pass for one of them."""
+def _pairs(parameter: HttpParameter, value: Any, taken: list[str]) -> list[styles.Pair]:
+    """An exploded object's keys are sent beside other fields, and must not be mistaken for them."""
     pairs = styles.pairs(parameter, value)
     if isinstance(value, dict) and parameter.style == "form" and parameter.explode and not parameter.as_json:
-        _refuse_disguised(list(value), taken)
+        _refuse_ambiguous(list(value), taken)
     return pairs
 
 
-def _refuse_disguised(keys: list[str], taken: list[str]) -> None:
+def _refuse_ambiguous(keys: list[str], taken: list[str]) -> None:
     """Frameworks read `a[b]` as a part of `a`, and `_method` as the request's method."""
     others = {name.casefold() for name in (*taken, "_method")}
     for key in keys:
@@ -161,7 +158,7 @@ def _encode(body: Body, value: Any) -> tuple[str, bytes]:
     if not isinstance(value, dict):
         raise ToolError(f"{BODY} must be an object, since it is sent as a form.")
     nested = [name for name, item in value.items() if isinstance(item, dict | list)]
-    _refuse_disguised([name for name in value if name not in nested or "[" in name], nested)
+    _refuse_ambiguous([name for name in value if name not in nested or "[" in name], nested)
     if body.media_type == FORM:
         return FORM, "&".join(map("=".join, _form(body, value))).encode()
     parts = [

@@ -21,7 +21,7 @@ _Fields = dict[str, "_Fields"]
 
 
 def refusal(reply: HttpReply, secrets: Secrets, *, write: bool) -> ToolError:
-    """The error for a reply that is no success."""
+    """The error for an unsuccessful reply."""
     message = reply.status_line
     if reply.status < 400:
         # After a write, 301 and 302 may mean "done, look here" as well as "log in first".
@@ -41,7 +41,7 @@ def refusal(reply: HttpReply, secrets: Secrets, *, write: bool) -> ToolError:
 
 
 class OutputReader:
-    """A success stays a success. Whatever is amiss with its body is said under `_warning`."""
+    """A successful reply never becomes an error. Any problem with its body is reported under `_warning`."""
 
     def __init__(self, operation: Operation, fields: list[str]) -> None:
         self._validators = {status: Validator(schema) for status, schema in operation.results.items()}
@@ -77,9 +77,8 @@ class OutputReader:
                     raise ToolError("The API answered with a web page instead of JSON.") from None
             else:
                 fault = validator.fault(value, quote=False) if validator and not cut else None
-                return _trim(
-                    value, self._fields
-                ), f"its answer is not as the API describes it: {fault}" if fault else cut
+                warning = f"its answer is not as the API describes it: {fault}" if fault else cut
+                return _trim(value, self._fields), warning
         if not _TEXTUAL.match(media_type):
             return {}, f"its answer is {media_type}, which cannot be shown"
         if self._fields:

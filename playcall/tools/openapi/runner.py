@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import httpx
@@ -12,7 +13,7 @@ from playcall.playbooks.release import Action
 from playcall.tools.openapi.api import Api, base_url
 from playcall.tools.openapi.credentials import Credentials
 from playcall.tools.openapi.operations import Operation
-from playcall.tools.openapi.requests import Drafter, RequestDraft
+from playcall.tools.openapi.requests import RequestBuilder, RequestDraft
 from playcall.tools.openapi.responses import OutputReader, refusal
 from playcall.tools.openapi.wire import HttpReply, exchange
 from playcall.tools.protocol import CallContext, ToolError
@@ -28,7 +29,7 @@ class OpenApiRunner:
     def __init__(self, api: Api, environ: Mapping[str, str]) -> None:
         self._api = api
         self._environ = environ
-        self._prepared: dict[str, tuple[Drafter, OutputReader]] = {}
+        self._prepared: dict[str, tuple[RequestBuilder, OutputReader]] = {}
         self._reads = make_client()
         self._writes = make_client(reuse=False)
         self._credentials = Credentials(
@@ -40,21 +41,20 @@ class OpenApiRunner:
         operation, write = self._api.operations[action.name], action.effect == "write"
         if action.name not in self._prepared:
             fields = self._api.settings(action.name).fields
-            self._prepared[action.name] = Drafter(self._api, operation), OutputReader(operation, fields)
-        drafter, reader = self._prepared[action.name]
+            self._prepared[action.name] = (
+                RequestBuilder(self._api, operation),
+                OutputReader(operation, fields),
+            )
+        builder, reader = self._prepared[action.name]
         base = self._base_url(operation)
         if write and context.loopback_writes_only and not is_loopback(httpx.URL(base).host):
             raise ToolError(UNCHOSEN_MODEL)
-        draft = drafter.draft(arguments, context)
+        draft = builder.draft(arguments, context)
         if write or draft.method not in ("GET", "HEAD"):
             draft.put("header", self._api.definition.idempotency_header, context.key)
         secrets = Secrets(self._environ, context)
-        kept = await self._credentials.sign(draft, base, secrets, deadline)
-        reply = await self._send(draft, base, write, deadline)
-        if reply.status == 401 and kept:
-            kept.expires = 0
-            await self._credentials.sign(draft, base, secrets, deadline)
-            reply = await self._send(draft, base, write, deadline)
+        send = partial(self._send, draft, base, write, deadline)
+        reply = await self._credentials.send(draft, base, secrets, deadline, send)
         if not (200 <= reply.status < 300 or (write and reply.status == 303)):
             raise refusal(reply, secrets, write=write)
         if len(reply.text) > _READ_IN_THREAD:

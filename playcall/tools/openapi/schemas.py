@@ -1,4 +1,4 @@
-"""OpenAPI's schemas, in either dialect, as plain JSON Schema 2020-12 that stands on its own."""
+"""OpenAPI's schemas, in either dialect, as plain JSON Schema 2020-12 that is self-contained."""
 
 import json
 import math
@@ -24,7 +24,7 @@ _LISTS = (*BRANCHES, "prefixItems")
 _MAPS = ("properties", "patternProperties", "dependentSchemas")
 _NOTES = ("description", "default", "examples")
 _LAST_WINS = (*_NOTES, BOUND, "additionalProperties")
-# Keywords that mean nothing to a model or a validator are left out, as are ones with a senseless value.
+# Keywords that mean nothing to a model or a validator are left out, as are ones with an invalid value.
 _PLAIN: dict[str, Any] = {
     **dict.fromkeys(("description", "format", "pattern", BOUND), str),
     **dict.fromkeys(("exclusiveMinimum", "exclusiveMaximum"), bool),
@@ -114,7 +114,7 @@ class Schemas:
         return _or_null(schema) if raw.get("nullable") is True else schema
 
     def expand(self, schema: Node) -> Node:
-        """The schema with its own `$ref` spelled out, unless that is still being translated."""
+        """The schema with its own `$ref` inlined, unless that is still being translated."""
         seen = set(self._open)
         while (name := schema.get("$ref")) and name not in seen:
             seen.add(name)
@@ -139,7 +139,7 @@ class Schemas:
             yield from walk(root)
 
     def standalone(self, schema: Node) -> Node:
-        """Spells out what is used once, and scalars. The rest goes in `$defs`, to keep the size linear.
+        """Inlines what is used once, and scalars. The rest goes in `$defs`, to keep the size linear.
 
         Only now is each value's type known, so only the result is free of `Unquoted`.
         """
@@ -182,7 +182,7 @@ class Schemas:
         return self._translated[name]
 
     def _member(self, raw: object) -> Node:
-        """A property that never travels this way is only marked: `required` may name it elsewhere."""
+        """A property that is never sent in this direction is only marked, since `required` may name it elsewhere."""
         target = self._document.follow(raw)
         parts = [target, *map(self._document.follow, sequence(target.get("allOf")))]
         if any(part.get(self._absent) is True for part in parts) and not any(BOUND in part for part in parts):
@@ -230,7 +230,7 @@ class Schemas:
         return schema
 
     def _loosen_choice(self, raw: Node, schema: Node) -> None:
-        """Many a `oneOf` has branches that every object fits, and would refuse all that its author meant."""
+        """Turns a `oneOf` into `anyOf` if its branches may overlap, since it would then refuse valid values."""
         key = "oneOf" if "oneOf" in schema else "anyOf"
         if key not in schema:
             return

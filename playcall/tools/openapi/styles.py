@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import msgspec
 
-from playcall.tools.openapi.operations import Parameter
+from playcall.tools.openapi.operations import HttpParameter
 from playcall.tools.protocol import ToolError
 
 Pair = tuple[str, str]
@@ -26,7 +26,7 @@ def text(value: Any) -> str:
     return value if isinstance(value, str) else "" if value is None else msgspec.json.encode(value).decode()
 
 
-def path_value(parameter: Parameter, value: Any) -> str:
+def path_value(parameter: HttpParameter, value: Any) -> str:
     value = _as_declared(parameter, value)
     if not text(value).strip("/\\ ") or value in ([], {}):
         raise ToolError(f"{parameter.name} cannot be empty.")
@@ -37,19 +37,19 @@ def path_value(parameter: Parameter, value: Any) -> str:
         return ",".join("=".join(map(escape, item)) for item in items)
     separator = "." if parameter.explode else ","
     if parameter.explode and isinstance(value, list | dict):
-        _refuse_holding(parameter, items, ".")
+        _refuse_delimiter(parameter, items, ".")
     return "." + separator.join("=".join(map(escape, item)) for item in items)
 
 
-def header_value(parameter: Parameter, value: Any) -> str:
+def header_value(parameter: HttpParameter, value: Any) -> str:
     value = _as_declared(parameter, value)
     items = _items(value, parameter.explode)
     if isinstance(value, list | dict):
-        _refuse_holding(parameter, items, ",")
+        _refuse_delimiter(parameter, items, ",")
     return ",".join("=".join(item) for item in items)
 
 
-def pairs(parameter: Parameter, value: Any) -> list[Pair]:
+def pairs(parameter: HttpParameter, value: Any) -> list[Pair]:
     """Escaped names and values, for a query, a cookie or a form."""
     value = _as_declared(parameter, value)
     name, safe = escape(parameter.name), _RESERVED if parameter.allow_reserved else ""
@@ -62,12 +62,12 @@ def pairs(parameter: Parameter, value: Any) -> list[Pair]:
         return [(name, quote(item, safe)) for (item,) in items]
     delimiter = _DELIMITERS.get(parameter.style, ",")
     if delimiter != ",":
-        _refuse_holding(parameter, items, delimiter)
+        _refuse_delimiter(parameter, items, delimiter)
     joined = quote(delimiter, ",").join(quote(item, safe.replace(",", "")) for (item,) in items)
     return [(name, joined)] if items else []
 
 
-def _as_declared(parameter: Parameter, value: Any) -> Any:
+def _as_declared(parameter: HttpParameter, value: Any) -> Any:
     return msgspec.json.encode(value).decode() if parameter.as_json else value
 
 
@@ -89,6 +89,6 @@ def _deep(name: str, value: Any) -> Iterator[Pair]:
         yield from _deep(f"{name}[{key}]", item)
 
 
-def _refuse_holding(parameter: Parameter, items: list[tuple[str, ...]], delimiter: str) -> None:
+def _refuse_delimiter(parameter: HttpParameter, items: list[tuple[str, ...]], delimiter: str) -> None:
     if any(delimiter in part for item in items for part in item):
         raise ToolError(f"The items of {parameter.name} cannot hold {delimiter!r}, which separates them.")

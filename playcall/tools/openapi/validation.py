@@ -1,4 +1,4 @@
-"""Holds requests and responses against their schemas, with openapi-core.
+"""Validates requests and responses against their schemas, with openapi-core.
 
 Its validators are built once for each schema and given values, not bytes. Parsing every request back from
 the wire would cost several milliseconds a call, and would refuse valid ones such as nested forms.
