@@ -14,7 +14,6 @@ from playcall.playbooks.definitions.channel import (
     WebhookChannel,
     event_pattern,
 )
-from playcall.playbooks.definitions.channel import UNASKED as UNASKED
 
 _EVENTS = tuple(event for event in EVENTS if event != REPLIED)
 
