@@ -1,1 +1,1 @@
-"""Runs a deployment through crashes and bad answers, and checks what it did. See docs/reference/figures.md."""
+"""Runs a deployment through crashes and bad answers, and checks what it did. See docs/design/faults.md."""

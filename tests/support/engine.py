@@ -24,6 +24,7 @@ from playcall.store.store import Store
 from playcall.worker.worker import running_worker
 from playcall.workflows.converter import json_of
 from tests.support.agents import write_agent
+from tests.support.mock_server import serving_mock
 from tests.support.model import ScriptedModel
 from tests.support.shop import AGENT, MockShop
 
@@ -180,7 +181,8 @@ async def running_engine(temporal, folder, *, database=None, **tuning):
         store = await stack.enter_async_context(Store.open(database))
         playcall = await stack.enter_async_context(Playcall.over(temporal, store, tuning))
         engine = Engine(stack, temporal, store, playcall, folder, tuning, database)
-        url = await engine.serve(Starlette(routes=[*engine.model.app.routes, *engine.shop.app.routes]))
+        mocks = Starlette(routes=[*engine.model.app.routes, *engine.shop.app.routes])
+        url = await stack.enter_async_context(serving_mock(mocks))
         engine.environ |= {"OPENAI_BASE_URL": f"{url}/v1", "SHOP_URL": url}
         try:
             yield engine
