@@ -1,9 +1,17 @@
 """Packages outside the repository, laid out as an installer leaves them."""
 
 import re
+import sys
 import tomllib
 from pathlib import Path
 
+import pytest
+
+from playcall.channels.registry import CHANNEL_KINDS
+from playcall.models.registry import PROVIDERS
+from playcall.tools.registry import TOOL_KINDS
+
+REGISTRIES = (PROVIDERS, TOOL_KINDS, CHANNEL_KINDS)
 GUIDE = Path(__file__).parents[2] / "docs/guides/extending.md"
 
 
@@ -33,3 +41,21 @@ def install_guide_package(site):
     project = tomllib.loads(files["pyproject.toml"])["project"]
     code = {path: text for path, text in files.items() if path.endswith(".py")}
     install(site, project["name"], project["entry-points"], code)
+
+
+def forget_packages():
+    for registry in REGISTRIES:
+        vars(registry).pop("_entry_points", None)
+        registry._loaded.clear()
+    for name in [name for name in sys.modules if name.partition(".")[0] == "acme"]:
+        del sys.modules[name]
+
+
+@pytest.fixture
+def site(tmp_path, monkeypatch):
+    """The guide's package, installed for this process."""
+    install_guide_package(tmp_path / "site")
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    forget_packages()
+    yield tmp_path / "site"
+    forget_packages()

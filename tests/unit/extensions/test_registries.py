@@ -15,37 +15,18 @@ from playcall.core.errors import SetupError
 from playcall.core.model_messages import Prompt, UserMessage
 from playcall.models.choice import choose_model, open_model
 from playcall.models.protocol import ModelError
-from playcall.models.registry import PROVIDERS
 from playcall.playbooks.definitions.auth import FromConversation
 from playcall.playbooks.definitions.tool import ExternalTool, ToolDefinition
 from playcall.playbooks.release import Release
 from playcall.tools.protocol import CallContext, Resources, ToolError, Uncertain
 from playcall.tools.registry import TOOL_KINDS, open_runner
 from tests.support.engine import write_agent
-from tests.support.packages import guide_files, install, install_guide_package
+from tests.support.packages import REGISTRIES, forget_packages, guide_files, install
 
-REGISTRIES = (PROVIDERS, TOOL_KINDS, CHANNEL_KINDS)
 AGENT = {
     "agent.yaml": {"name": "desk", "start": "help"},
     "playbooks/help.yaml": {"goal": "Give credit.", "steps": "- Use ${TOOL: credits}."},
 } | {path: text for path, text in guide_files().items() if path.endswith(".yaml")}
-
-
-def forget_packages():
-    for registry in REGISTRIES:
-        vars(registry).pop("_entry_points", None)
-        registry._loaded.clear()
-    for name in [name for name in sys.modules if name.partition(".")[0] == "acme"]:
-        del sys.modules[name]
-
-
-@pytest.fixture
-def site(tmp_path, monkeypatch):
-    install_guide_package(tmp_path / "site")
-    monkeypatch.syspath_prepend(tmp_path / "site")
-    forget_packages()
-    yield tmp_path / "site"
-    forget_packages()
 
 
 def agent(site, changes=None):

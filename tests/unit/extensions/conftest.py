@@ -1,0 +1,3 @@
+from tests.support.packages import site
+
+__all__ = ["site"]
