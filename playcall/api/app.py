@@ -16,25 +16,14 @@ from playcall.api import (
     privacy,
     reference,
 )
-from playcall.api.caller import Admission
+from playcall.api.caller import AuthenticationMiddleware
 from playcall.api.errors import Problem, handle_errors
 from playcall.api.guard import LOOPBACK_HOSTS, SameSiteGuard
 from playcall.gateway.auth.authentication import Authenticator
 from playcall.gateway.client import Playcall
 
 MAX_BODY_BYTES = 1_000_000
-
-ROUTERS = [
-    conversations.router,
-    desk.router,
-    companion.router,
-    audit.router,
-    privacy.router,
-    keys.router,
-    operations.router,
-    incidents.router,
-    reference.router,
-]
+_ROUTES = (conversations, desk, companion, audit, privacy, keys, operations, incidents, reference)
 
 
 def create_app(
@@ -44,7 +33,7 @@ def create_app(
     hosts: Collection[str] | None = LOOPBACK_HOSTS,
     origins: Collection[str] = (),
 ) -> FastAPI:
-    """Without `authenticate` every caller is `playcall`'s own principal, which suits loopback alone."""
+    """Without `authenticate` every caller is `playcall`'s own principal, which is safe only on loopback."""
     app = FastAPI(
         title="Playcall",
         version=version("playcall"),
@@ -55,10 +44,10 @@ def create_app(
     )
     app.state.playcall = playcall
     handle_errors(app)
-    app.add_middleware(Admission, authenticate=authenticate, default=playcall.principal)
+    app.add_middleware(AuthenticationMiddleware, authenticate=authenticate, default=playcall.principal)
     app.add_middleware(SameSiteGuard, hosts=hosts, origins=origins)
-    for router in ROUTERS:
-        app.include_router(router)
+    for module in _ROUTES:
+        app.include_router(module.router)
 
     @app.get("/healthz", tags=["health"])
     async def health() -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Finds out who is calling, and ends their streams when their credential lapses."""
+"""Finds out who is calling, and ends their streams when their credential expires or is revoked."""
 
 from typing import Annotated
 
@@ -21,8 +21,8 @@ _BEARER = "bearer."
 """Browsers can set no other header on a WebSocket, and a URL would reach the logs of proxies."""
 
 
-class Admission:
-    """A request with no credential passes as nobody, whom every route that takes a `Caller` refuses."""
+class AuthenticationMiddleware:
+    """A request with no credential gets no principal, so every route that takes a `Caller` refuses it."""
 
     def __init__(self, app: ASGIApp, authenticate: Authenticator | None, default: Principal) -> None:
         self._app, self._authenticate, self._default = app, authenticate, default
@@ -30,22 +30,22 @@ class Admission:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
-        answer = _Answer(scope, receive, send)
+        response = _ResponseTracker(scope, receive, send)
         offered = [name for name in scope.get("subprotocols", ()) if name.startswith(_BEARER)]
         header = Headers(scope=scope).get("authorization")
         if self._authenticate is None or not (offered or header):
             scope[PRINCIPAL] = None if self._authenticate else self._default
-            return await self._app(scope, receive, answer.send)
+            return await self._app(scope, receive, response.send)
         try:
             credential = offered[0].removeprefix(_BEARER) if offered else bearer(header or "")
-            async with self._authenticate.while_valid(credential, streaming=answer.is_open) as principal:
+            async with self._authenticate.while_valid(credential, streaming=response.is_open) as principal:
                 scope[PRINCIPAL] = principal
-                await self._app(scope, receive, answer.send)
+                await self._app(scope, receive, response.send)
         except (Unauthenticated, Unavailable) as error:
-            await answer.cut_short(error)
+            await response.end_with(error)
 
 
-class _Answer:
+class _ResponseTracker:
     """Follows a response, in order to end it in the way that its client understands."""
 
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -66,9 +66,7 @@ class _Answer:
             case "http.response.start":
                 headers = MutableHeaders(raw=list(message.get("headers", [])))
                 self._open = headers.get("content-type", "").startswith("text/event-stream")
-                if self._scope.get(
-                    PRINCIPAL
-                ):  # A copy in a browser's or proxy's cache would outlive erasure.
+                if self._scope.get(PRINCIPAL):  # A cached copy would outlive erasure.
                     headers.setdefault("Cache-Control", "no-store")
                     message = {**message, "headers": headers.raw}
             case "http.response.body":
@@ -77,7 +75,7 @@ class _Answer:
                 self._open = False
         await self._send(message)
 
-    async def cut_short(self, error: PlaycallError) -> None:
+    async def end_with(self, error: PlaycallError) -> None:
         if not self._begun:
             await problem(error)(self._scope, self._receive, self._send)
         elif self._open and self._scope["type"] == "websocket":

@@ -1,39 +1,82 @@
 """Guidance, the on-demand assistant, answer records, and trying a tool."""
 
 from collections.abc import AsyncIterator
-from typing import Annotated
+from typing import Annotated, Any, Literal, cast
 
-from fastapi import APIRouter, Depends, Header, WebSocket
+from fastapi import APIRouter, Depends, WebSocket
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from playcall.api.assistant_socket import AssistantSocket
+from playcall.api.bodies import Cursor, DecisionIn, FeedbackIn, In, LastEventId, Out, TextIn
 from playcall.api.caller import Caller
-from playcall.api.companion_shapes import (
-    AnswerOut,
-    CallOut,
-    DecisionIn,
-    FeedbackIn,
-    GuidanceOut,
-    ProfileIn,
-    ProfileOut,
-    RecordOut,
-    RecordsOut,
-    SentOut,
-    StartIn,
-    TextIn,
-    TrialIn,
-    TrialOut,
-    shaped,
-)
-from playcall.api.conversations import Cursor
-from playcall.api.errors import Problem
+from playcall.api.errors import error_event
+from playcall.api.published import Public, public
 from playcall.core.errors import Conflict, PlaycallError
-from playcall.engine.companion.records import NOT_RUNNING, AssistantAnswer, Chunk, Content, Feedback, ToolUse
+from playcall.engine.companion.records import (
+    NOT_RUNNING,
+    AnswerRecord,
+    AssistantAnswer,
+    Chunk,
+    Content,
+    Feedback,
+    Suggestion,
+    ToolUse,
+)
+from playcall.playbooks.definitions.companion import DEFAULT
 
 router = APIRouter(prefix="/v1", tags=["companion"])
 
-_HERE = "/conversations/{conversation}/companion"
-Begun = tuple[AssistantAnswer | Chunk | ToolUse, AsyncIterator[AssistantAnswer | Chunk | ToolUse]]
+_COMPANION = "/conversations/{conversation}/companion"
+StartedQuery = tuple[AssistantAnswer | Chunk | ToolUse, AsyncIterator[AssistantAnswer | Chunk | ToolUse]]
+
+
+class ProfileIn(In):
+    profile: str = DEFAULT
+
+
+class StartIn(ProfileIn):
+    agent: str | None = None
+    """Left out, the one last deployed."""
+    language: str = ""
+    parameters: dict[str, Any] = {}
+    trusted: dict[str, Any] = {}
+
+
+class TrialIn(In):
+    action: str = ""
+    """May be left out where the tool has only one."""
+    arguments: dict[str, Any] = {}
+    parameters: dict[str, Any] = {}
+    """Stand in for a session's, and count as trusted."""
+    confirm: bool = False
+    """Needed for a write, which really happens."""
+    agent: str | None = None
+
+
+class ProfileOut(Out):
+    name: str
+    description: str
+    companion: str
+    queues: list[str]
+
+
+class SentOut(Out):
+    message: str
+    """Its id, by which to ask for its guidance."""
+
+
+class TrialOut(Out):
+    status: Literal["ok", "error", "unknown"]
+    output: Any
+    milliseconds: int
+
+
+class GuidanceOut(Out):
+    suggestion: Public[Suggestion | None]
+
+
+class RecordsOut(Out):
+    records: Public[list[AnswerRecord]]
 
 
 @router.get("/profiles")
@@ -42,41 +85,36 @@ async def list_profiles(playcall: Caller, agent: str | None = None) -> list[Prof
     return [ProfileOut(name=name, **dict(profile)) for name, profile in profiles.items()]
 
 
-@router.post(f"{_HERE}/start", status_code=204)
+@router.post(f"{_COMPANION}/start", status_code=204)
 async def start_without_bot(playcall: Caller, conversation: str, start: StartIn) -> None:
     """Start a conversation between a customer and a person, with no bot and no ticket."""
     await playcall.companion.start(conversation, **dict(start))
 
 
-@router.put(f"{_HERE}/profile", status_code=204)
+@router.put(f"{_COMPANION}/profile", status_code=204)
 async def use_profile(playcall: Caller, conversation: str, choice: ProfileIn) -> None:
     await playcall.companion.use_profile(conversation, choice.profile)
 
 
-@router.post(f"{_HERE}/replies")
+@router.post(f"{_COMPANION}/replies")
 async def record_reply(playcall: Caller, conversation: str, reply: TextIn) -> SentOut:
     """What the person said, in a conversation that was started with no bot."""
     return SentOut(message=await playcall.companion.reply(conversation, reply.text, id=reply.id))
 
 
-@router.get(f"{_HERE}/guidance")
+@router.get(f"{_COMPANION}/guidance")
 async def get_guidance(playcall: Caller, conversation: str, message: str | None = None) -> GuidanceOut:
     """Wait for the guidance on a message, by default the latest. Null if there is nothing new to say."""
-    return GuidanceOut.model_validate(
-        {"suggestion": await playcall.companion.suggestion(conversation, message)}
-    )
+    return GuidanceOut(suggestion=await playcall.companion.suggestion(conversation, message))
 
 
 async def _allowed(playcall: Caller, conversation: str) -> None:
     await playcall.companion.check(conversation)
 
 
-@router.get(f"{_HERE}/stream", response_class=EventSourceResponse, dependencies=[Depends(_allowed)])
+@router.get(f"{_COMPANION}/stream", response_class=EventSourceResponse, dependencies=[Depends(_allowed)])
 async def follow_companion(
-    playcall: Caller,
-    conversation: str,
-    after: Cursor = 0,
-    last_event_id: Annotated[int, Header(ge=0, lt=2**31)] = 0,
+    playcall: Caller, conversation: str, after: Cursor = 0, last_event_id: LastEventId = 0
 ) -> AsyncIterator[ServerSentEvent]:
     """Each `suggestion`, `answer` and `call` as it comes or changes, then `end`. It resumes from `Last-Event-ID`."""
     try:
@@ -84,43 +122,45 @@ async def follow_companion(
             yield _event(content, str(cursor))
         yield ServerSentEvent(event="end", data={})
     except PlaycallError as error:
-        yield ServerSentEvent(event="error", data=Problem.of(error.status, str(error)))
+        yield error_event(error)
 
 
-@router.post(f"{_HERE}/queries")
-async def ask(playcall: Caller, conversation: str, query: TextIn) -> AnswerOut:
+@router.post(f"{_COMPANION}/queries")
+async def ask(playcall: Caller, conversation: str, query: TextIn) -> Public[AssistantAnswer]:
     """Ask the assistant, and wait for its answer. 409 while another query is running."""
     items = [item async for item in playcall.companion.ask(conversation, query.text, id=query.id)]
-    return AnswerOut.model_validate(items[-1])
+    return cast(AssistantAnswer, items[-1])
 
 
-async def _begun(playcall: Caller, conversation: str, query: TextIn) -> Begun:
+async def _start_query(playcall: Caller, conversation: str, query: TextIn) -> StartedQuery:
     """Waits until the query is accepted, so that a refusal still gets its HTTP status."""
     items = playcall.companion.ask(conversation, query.text, id=query.id)
     return await anext(items), items
 
 
-@router.post(f"{_HERE}/queries/stream", response_class=EventSourceResponse)
-async def ask_streaming(begun: Annotated[Begun, Depends(_begun)]) -> AsyncIterator[ServerSentEvent]:
+@router.post(f"{_COMPANION}/queries/stream", response_class=EventSourceResponse)
+async def ask_streaming(
+    started: Annotated[StartedQuery, Depends(_start_query)],
+) -> AsyncIterator[ServerSentEvent]:
     """Ask, and get the `answer` as running, `chunk` and `call` events, and the `answer` as it ended."""
-    first, rest = begun
+    first, rest = started
     yield _event(first)
     try:
         async for item in rest:
             yield _event(item)
     except PlaycallError as error:
-        yield ServerSentEvent(event="error", data=Problem.of(error.status, str(error)))
+        yield error_event(error)
 
 
-@router.post(f"{_HERE}/cancel")
-async def cancel_query(playcall: Caller, conversation: str) -> AnswerOut:
+@router.post(f"{_COMPANION}/cancel")
+async def cancel_query(playcall: Caller, conversation: str) -> Public[AssistantAnswer]:
     """Stop the running query. 409 if there is none."""
     if (cancelled := await playcall.companion.cancel(conversation)) is None:
         raise Conflict(NOT_RUNNING)
-    return AnswerOut.model_validate(cancelled)
+    return cancelled
 
 
-@router.websocket(f"{_HERE}/socket", dependencies=[Depends(_allowed)])
+@router.websocket(f"{_COMPANION}/socket", dependencies=[Depends(_allowed)])
 async def assistant_socket(playcall: Caller, conversation: str, socket: WebSocket) -> None:
     await AssistantSocket(socket, playcall.companion, conversation).serve()
 
@@ -134,41 +174,33 @@ async def list_answer_records(
     newest_first: bool = False,
 ) -> RecordsOut:
     """Go on from the last cursor until a page is empty."""
-    return RecordsOut.model_validate(
-        {
-            "records": await playcall.companion.records(
-                conversation, after=after, limit=limit, newest_first=newest_first
-            )
-        }
+    found = await playcall.companion.records(
+        conversation, after=after, limit=limit, newest_first=newest_first
     )
+    return RecordsOut(records=found)
 
 
 @router.get("/answer-records/{record}")
-async def get_answer_record(playcall: Caller, record: str) -> RecordOut:
-    return RecordOut.model_validate(await playcall.companion.record(record))
+async def get_answer_record(playcall: Caller, record: str) -> Public[AnswerRecord]:
+    return await playcall.companion.record(record)
 
 
 @router.patch("/answer-records/{record}/feedback")
-async def give_feedback(playcall: Caller, record: str, feedback: FeedbackIn) -> RecordOut:
-    return RecordOut.model_validate(
-        await playcall.companion.give_feedback(record, Feedback(**dict(feedback)))
-    )
+async def give_feedback(playcall: Caller, record: str, feedback: FeedbackIn) -> Public[AnswerRecord]:
+    return await playcall.companion.give_feedback(record, Feedback(**dict(feedback)))
 
 
 @router.post("/answer-records/{record}/decision")
-async def decide_on_call(playcall: Caller, record: str, decision: DecisionIn) -> CallOut:
+async def decide_on_call(playcall: Caller, record: str, decision: DecisionIn) -> Public[ToolUse]:
     """Confirm, revise or reject a proposed call, and wait for its result."""
-    return CallOut.model_validate(
-        await playcall.companion.decide(record, decision.decision, decision.arguments)
-    )
+    return await playcall.companion.decide(record, decision.decision, decision.arguments)
 
 
 @router.post("/tools/{tool}/trials")
-async def try_tool(playcall: Caller, tool: str, trial: TrialIn) -> TrialOut:
+async def try_tool(playcall: Caller, tool: str, body: TrialIn) -> TrialOut:
     """Run one action of a tool alone, on a worker."""
-    return TrialOut.model_validate(await playcall.companion.try_tool(tool, **dict(trial)))
+    return TrialOut.model_validate(await playcall.companion.try_tool(tool, **dict(body)))
 
 
 def _event(item: Content | Chunk, id: str | None = None) -> ServerSentEvent:
-    data = shaped(item)
-    return ServerSentEvent(event=data.type, id=id, data=data)
+    return ServerSentEvent(event=str(item.__struct_config__.tag), id=id, data=public(item))

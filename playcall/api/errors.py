@@ -5,6 +5,7 @@ from http import HTTPStatus
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
+from fastapi.sse import ServerSentEvent
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
@@ -33,6 +34,11 @@ def problem(error: PlaycallError) -> JSONResponse:
     return JSONResponse(Problem.of(error.status, str(error)).model_dump(), error.status, headers)
 
 
+def error_event(error: PlaycallError) -> ServerSentEvent:
+    """Ends a stream, whose HTTP status has already been sent."""
+    return ServerSentEvent(event="error", data=Problem.of(error.status, str(error)))
+
+
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(PlaycallError)
     async def known(request: Request, error: PlaycallError) -> JSONResponse:
@@ -52,4 +58,4 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(Exception)
     async def failed(request: Request, error: Exception) -> JSONResponse:
-        return problem(PlaycallError("Something broke. The server's log has the cause."))
+        return problem(PlaycallError("Something went wrong. The server's log has the cause."))

@@ -17,7 +17,7 @@ _USUAL_PORTS = {"http": ":80", "https": ":443"}
 
 
 def hosts_for(address: str, names: Collection[str]) -> list[str] | None:
-    """The names that a server on this address answers to. None is any, for one that is public and was given none."""
+    """The names that a server on this address answers to. None means any: it is public, and got no names."""
     if not names and not is_loopback(address):
         return None
     urls = {name: _url(name if "://" in name else f"//{name}") for name in names}
@@ -46,7 +46,7 @@ def _url(text: str) -> httpx.URL:
 class SameSiteGuard:
     """The Host check stops DNS rebinding; the Origin check stops cross-site posts and WebSockets.
 
-    Pages of the given origins may call, and read the answers. Cookies are never allowed along.
+    Pages of the given origins may call, and read the answers. They may never send cookies.
     """
 
     def __init__(self, app: ASGIApp, hosts: Collection[str] | None, origins: Collection[str]) -> None:

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
+from playcall.api.bodies import In
 from playcall.api.caller import Caller
-from playcall.api.shapes import In
 from playcall.gateway.admin.incidents import Bulk
 from playcall.store.incidents import IncidentAction
 
@@ -34,7 +34,7 @@ class BulkMoveIn(WhyIn):
 
 @router.get("")
 async def what_is_off(playcall: Caller) -> list[IncidentAction]:
-    """The deeds that switched off whatever is off now."""
+    """The log entries of whatever is switched off now."""
     return await playcall.incidents.in_force()
 
 

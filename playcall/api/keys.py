@@ -1,14 +1,17 @@
 """API keys, customers' tokens, and who the caller is."""
 
-from typing import Any, Literal
+from typing import Any
 
 from fastapi import APIRouter
 
+from playcall.api.bodies import In, Out
 from playcall.api.caller import Caller
-from playcall.api.shapes import In, Out
-from playcall.gateway.admin.tokens import USUAL_LIFE
+from playcall.api.published import Public
+from playcall.gateway.admin.tokens import DEFAULT_LIFETIME, Token
+from playcall.gateway.auth.keys import NewKey
 from playcall.gateway.auth.permissions import Permission, Role
 from playcall.playbooks.definitions.base import Duration
+from playcall.store.access.credentials import Key
 
 router = APIRouter(prefix="/v1", tags=["keys"])
 
@@ -22,27 +25,8 @@ class KeyIn(In):
     expires_in: Duration | None = None
 
 
-class KeyOut(Out):
-    id: str
-    name: str
-    roles: list[Role]
-    queues: list[str]
-    skills: list[str]
-    status: Literal["active", "expired", "revoked"]
-    created_at: float
-    created_by: str
-    expires_at: float | None
-    revoked_at: float | None
-    revoked_by: str | None
-
-
-class NewKeyOut(KeyOut):
-    secret: str
-    """Shown this once."""
-
-
 class KeysOut(Out):
-    keys: list[KeyOut]
+    keys: Public[list[Key]]
 
 
 class TokenIn(In):
@@ -50,12 +34,7 @@ class TokenIn(In):
     """What the client application vouches for. Every turn sent with the token carries it."""
     agent: str | None = None
     """Which agent a new conversation is with. Left out, the one last deployed."""
-    expires_in: Duration = USUAL_LIFE
-
-
-class TokenOut(Out):
-    token: str
-    expires_at: float
+    expires_in: Duration = DEFAULT_LIFETIME
 
 
 class CallerOut(Out):
@@ -69,27 +48,27 @@ class CallerOut(Out):
 
 
 @router.post("/keys", status_code=201)
-async def create_key(playcall: Caller, key: KeyIn) -> NewKeyOut:
+async def create_key(playcall: Caller, key: KeyIn) -> Public[NewKey]:
     """Make an API key."""
-    return NewKeyOut.model_validate(await playcall.keys.create(**dict(key)))
+    return await playcall.keys.create(**dict(key))
 
 
 @router.get("/keys")
 async def list_keys(playcall: Caller) -> KeysOut:
     """Every key there has been, without its secret."""
-    return KeysOut.model_validate({"keys": await playcall.keys.list()})
+    return KeysOut(keys=await playcall.keys.list())
 
 
 @router.delete("/keys/{key}")
-async def revoke_key(playcall: Caller, key: str) -> KeyOut:
+async def revoke_key(playcall: Caller, key: str) -> Public[Key]:
     """Revoke a key, and with it the customers' tokens that it minted."""
-    return KeyOut.model_validate(await playcall.keys.revoke(key))
+    return await playcall.keys.revoke(key)
 
 
 @router.post("/conversations/{conversation}/tokens", status_code=201)
-async def mint_token(playcall: Caller, conversation: str, token: TokenIn | None = None) -> TokenOut:
+async def mint_token(playcall: Caller, conversation: str, token: TokenIn | None = None) -> Public[Token]:
     """Mint a short-lived token with which a customer can chat in this conversation, and no other."""
-    return TokenOut.model_validate(await playcall.tokens.mint(conversation, **dict(token or TokenIn())))
+    return await playcall.tokens.mint(conversation, **dict(token or TokenIn()))
 
 
 @router.get("/me")

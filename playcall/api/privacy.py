@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
+from playcall.api.bodies import In
 from playcall.api.caller import Caller
-from playcall.api.shapes import In
 
 router = APIRouter(prefix="/v1/conversations/{conversation}", tags=["privacy"])
 

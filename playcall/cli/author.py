@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def init(directory: Folder) -> None:
-    """Start an agent."""
+    """Make the folder of a new agent."""
     from playcall.authoring.scaffold import start_agent
     from playcall.authoring.schemas import SCHEMA_FOLDER
 
@@ -79,9 +79,9 @@ def _print_costs(costs: "dict[str, PlaybookCost]", budget: int) -> None:
 def _print_findings(directory: Path, report: "CheckReport") -> None:
     for finding in report.findings:
         # The path from here, which terminals and editors can open.
-        head, _, mend = str(replace(finding, file=str(directory / finding.file))).partition("\n")
+        head, _, advice = str(replace(finding, file=str(directory / finding.file))).partition("\n")
         typer.secho(_printable(head), fg="red" if finding.severity == "error" else "yellow")
-        for line in mend.splitlines():
+        for line in advice.splitlines():
             typer.echo(_printable(line))
     counts = {"error": len(report.errors), "warning": len(report.warnings)}
     summary = ", ".join(f"{count} {word}{'' if count == 1 else 's'}" for word, count in counts.items())
@@ -89,5 +89,5 @@ def _print_findings(directory: Path, report: "CheckReport") -> None:
 
 
 def _printable(text: str) -> str:
-    """Shows invisible characters, which are often the fault, and keeps them from steering the terminal."""
+    """Shows invisible characters, which are often the fault, and keeps them from controlling the terminal."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

@@ -7,27 +7,24 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from playcall.cli.data_folder import DEFAULT_DATA
-from playcall.cli.options import Data, Folder, Model, Port, StackOptions, Temporal
+from playcall.cli.options import Data, Folder, Model, Port, StackOptions, Temporal, option
 from playcall.core.errors import BadInput
 
 if TYPE_CHECKING:
     from playcall.gateway.chat import TurnOptions
     from playcall.playbooks.release import Release
 
+Assignments = Annotated[
+    list[str] | None, option("NAME=VALUE", "Set a session parameter, trusted or not. May be repeated.")
+]
+
 
 def chat(
     directory: Folder = Path(),
     model: Model = None,
-    conversation: Annotated[
-        str | None, typer.Option(metavar="ID", help="Carry on this conversation, or start it.")
-    ] = None,
-    language: Annotated[
-        str, typer.Option(metavar="TAG", help="The conversation's language, such as de.")
-    ] = "",
-    param: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=VALUE", help="Set a session parameter, trusted or not. May be repeated."),
-    ] = None,
+    conversation: Annotated[str | None, option("ID", "Carry on this conversation, or start it.")] = None,
+    language: Annotated[str, option("TAG", "The conversation's language, such as de.")] = "",
+    param: Assignments = None,
     port: Port = 0,
     data: Data = DEFAULT_DATA,
     temporal: Temporal = None,

@@ -17,7 +17,7 @@ _ADDRESS = "temporal.address"
 
 @contextmanager
 def claimed(folder: Path) -> Iterator[None]:
-    """Make the folder if need be, and keep other stacks out of it until we end, however we end."""
+    """Make the folder if need be, and keep other stacks out of it until this process ends, even by a kill."""
     from filelock import FileLock, Timeout
 
     with ExitStack() as held:
@@ -68,6 +68,6 @@ def own_task_queue(folder: Path) -> str:
     return file.read_text().strip()
 
 
-def holds(folder: Path, file: Path) -> bool:
+def is_own_file(folder: Path, file: Path) -> bool:
     """Whether the stack itself writes this file. The data folder may well lie inside the agent's."""
     return file.stem in ("playcall", "temporal") and file.parent == folder.resolve()

@@ -22,6 +22,9 @@ from playcall.playbooks.release import release_id
 
 AGENT = Path(playcall.demo.__file__).with_name("agent")
 JOURNEY = AGENT.with_name("journey")
+_JOURNEY_HINT = (
+    "The refund waits for the parcel. Quit and come back if you like, then type /event parcel_arrived"
+)
 
 
 @asynccontextmanager
@@ -41,15 +44,12 @@ def _own_copy(copy: Path, *layers: Path) -> Path:
     """The console edits a copy. One that nobody has edited is made again when the bundled agent changes."""
     stamp, bundled = copy / ".copied", _files(*layers)
     with data_folder.claimed(copy.parent):
-        if stamp.exists() and stamp.read_text(encoding="utf-8") == release_id(_files(copy)) != release_id(
-            bundled
-        ):
+        copied = stamp.read_text(encoding="utf-8") if stamp.exists() else None
+        if copied and copied == release_id(_files(copy)) != release_id(bundled):
             shutil.rmtree(copy)
         if not copy.exists():
-            for (
-                file,
-                content,
-            ) in bundled.items():  # Not `copytree`, since an installed package may be read-only.
+            # Not `copytree`, since an installed package may be read-only.
+            for file, content in bundled.items():
                 (copy / file).parent.mkdir(parents=True, exist_ok=True)
                 (copy / file).write_bytes(content)
             stamp.write_text(release_id(bundled), encoding="utf-8")
@@ -63,10 +63,8 @@ def _files(*layers: Path) -> dict[str, bytes]:
 
 
 async def show_demo(options: StackOptions, *, reset: bool, journey: bool) -> None:
-    if journey:
-        agent = _own_copy(options.data / "demo-journey", AGENT, JOURNEY)
-    else:
-        agent = _own_copy(options.data / "demo-agent", AGENT)
+    name, layers = ("demo-journey", [AGENT, JOURNEY]) if journey else ("demo-agent", [AGENT])
+    agent = _own_copy(options.data / name, *layers)
     async with running_demo(options, agent) as (stack, shop, url):
         if reset:
             shop.forget_refunds()
@@ -83,14 +81,11 @@ async def show_demo(options: StackOptions, *, reset: bool, journey: bool) -> Non
         note(_welcome(shop), style="")
         conversation = await _last_journey(stack) if journey else None
         if journey:
-            note(
-                "The refund waits for the parcel. Quit and come back if you like, then type /event parcel_arrived",
-                "",
-            )
+            note(_JOURNEY_HINT, style="")
         try:
             await Dialogue(stack, after_reply=show_new_refunds).run(conversation)
         finally:
-            note(_account(shop), style="")
+            note(_refund_summary(shop), style="")
 
 
 async def _last_journey(stack: Stack) -> str:
@@ -121,7 +116,7 @@ def _welcome(shop: Shop) -> str:
     return "\n".join(lines)
 
 
-def _account(shop: Shop) -> str:
+def _refund_summary(shop: Shop) -> str:
     refunds = shop.refunds()
     lines = ["\n  {refund_id}  {order_id}  {amount}".format(**refund) for refund in refunds]
     return f"The shop shows {len(refunds)} refund{'' if len(refunds) == 1 else 's'}.{''.join(lines)}"

@@ -8,15 +8,18 @@ from contextlib import suppress
 from typing import Any
 
 from playcall.cli import keyboard
-from playcall.cli.progress import Progress
+from playcall.cli.progress import TurnProgress
 from playcall.cli.screen import note, show_reply
 from playcall.cli.stack import GRACE_SECONDS, Stack
 from playcall.core.errors import BadInput, NotFound, PlaycallError
 from playcall.core.journal import EventKind
+from playcall.core.messages import Message
+from playcall.engine.events import Escalated
 from playcall.engine.records.requests import ClientResult, Event, Reply
 from playcall.gateway.chat import TurnOptions
 from playcall.gateway.service import new_id
 from playcall.store.journal import journal
+from playcall.store.journal.conversations import Conversation, as_text
 
 _EVENT = re.compile(r"/event\s+(\S+)(?:\s+(.+))?")
 
@@ -78,12 +81,10 @@ class Dialogue:
             found = await self._playcall.conversation(conversation)
             while page := await self._playcall.messages(conversation, after=self._cursor):
                 self._cursor = page[-1].cursor
-                for line in page:
-                    note(f"{'you' if line.by == 'customer' else line.by}> {line.text}")
+                for message in page:
+                    note(f"{'you' if message.by == 'customer' else message.by}> {as_text(message)}")
             self._following = asyncio.create_task(self._show_unasked())
-            await self._take_stock(
-                Reply(id="", state=found.state, owner=found.owner, tool_call=found.tool_call)
-            )
+            await self._report_status(found)
 
     async def _send(self, text: str) -> None:
         if self._following and self._following.done():
@@ -100,16 +101,16 @@ class Dialogue:
             options["tool_result"], text = ClientResult(id=self._open_call, output=_json_or_text(text)), ""
             self._open_call = ""
         try:
-            reply = await Progress().follow(self._playcall.stream(self._id, text, **options))
+            reply = await TurnProgress().follow(self._playcall.stream(self._id, text, **options))
         except asyncio.CancelledError:
             await self._abandon()
             raise
         self._opened = True
         self._after_reply()
         for message in reply.messages:
-            _show(message.by, message.text, message.payload)
+            _show(message)
         self._following = self._following or asyncio.create_task(self._show_unasked())
-        await self._take_stock(reply)
+        await self._report_status(reply)
 
     async def _abandon(self) -> None:
         """An accepted turn would go on at the next start, unseen, unless its conversation is closed."""
@@ -118,8 +119,8 @@ class Dialogue:
                 async with asyncio.timeout(GRACE_SECONDS):
                     await self._playcall.operations.close(self._id, "interrupted")
 
-    async def _take_stock(self, reply: Reply) -> None:
-        """Say where the conversation stands, if that is not simply waiting for the next line."""
+    async def _report_status(self, reply: Reply | Conversation) -> None:
+        """Print the conversation's status, unless it is simply waiting for the next line."""
         with_people = reply.owner in ("queue", "person")
         if call := reply.tool_call:
             self._open_call = call.id
@@ -139,29 +140,29 @@ class Dialogue:
         self._with_people = with_people
 
     async def _why_escalated(self) -> str:
-        await self._playcall.conversation(self._id)  # Waits for the turn's facts to be stored.
+        await self._playcall.conversation(self._id)  # Waits for the turn's events to be stored.
         found = await self._stack.store.read(
             journal.entries, self._id, kinds=[EventKind.ESCALATED], limit=1, newest_first=True
         )
-        body = found[0].read(dict) if found else {}
-        return body.get("reason") or body.get("summary") or "the playbook gave no reason."
+        reasons = (body.reason or body.summary for body in (entry.read(Escalated) for entry in found))
+        return next(reasons, "") or "the playbook gave no reason."
 
     async def _show_unasked(self) -> None:
         """Follow-ups, reminders and what a person writes, until the conversation ends."""
         async for page in self._playcall.follow(self._id, after=self._cursor):
-            for line in page:
-                if line.by != "customer" and line.turn not in self._own_turns:
+            for message in page:
+                if message.by != "customer" and message.turn not in self._own_turns:
                     from prompt_toolkit.application import in_terminal
 
                     async with in_terminal():
                         self._after_reply()
-                        _show(line.by, line.text, line.payload)
+                        _show(message)
 
 
-def _show(by: str, text: str, payload: Any) -> None:
-    parts = [text, "" if payload is None else json.dumps(payload, ensure_ascii=False)]
-    for part in filter(None, parts):
-        show_reply("person" if by == "person" else "bot", part)
+def _show(message: Message) -> None:
+    payload = "" if message.payload is None else json.dumps(message.payload, ensure_ascii=False)
+    for text in filter(None, (as_text(message), payload)):
+        show_reply("person" if message.by == "person" else "bot", text)
 
 
 def _json_or_text(text: str) -> Any:

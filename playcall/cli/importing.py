@@ -5,10 +5,12 @@ from typing import Annotated
 
 import typer
 
+from playcall.cli.options import argument
+
 
 def import_export(
-    export: Annotated[Path, typer.Argument(metavar="EXPORT", help="A JSON package: a zip file or a folder.")],
-    directory: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder for the agent.")],
+    export: Annotated[Path, argument("EXPORT", "The export, as a JSON package: a zip file or a folder.")],
+    directory: Annotated[Path, argument("DIR", "A new or empty folder for the agent.")],
 ) -> None:
     """Turn a Dialogflow CX export into an agent folder."""
     from playcall.cli.screen import plain

@@ -1,106 +1,78 @@
 """`playcall keys`."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from playcall.cli import settings
 from playcall.cli.account import local_principal
-from playcall.cli.settings import listed, open_store, run_briefly
-from playcall.cli.tables import moment, print_json, print_table
+from playcall.cli.options import argument, option
+from playcall.cli.settings import listed
+from playcall.cli.store_commands import StoreOptions, with_store
+from playcall.cli.tables import print_json, print_table
 from playcall.core.errors import BadInput
 
 if TYPE_CHECKING:
     from playcall.gateway.auth.keys import Keys
     from playcall.store.access.credentials import Key
+    from playcall.store.store import Store
 
 app = typer.Typer(help="Make, list and revoke API keys.", no_args_is_help=True)
 
 
 @app.command()
-def create(
+@with_store
+async def create(
+    where: StoreOptions,
     name: Annotated[
-        str, typer.Argument(help="Who uses it. The journal records their actions under this name.")
+        str, argument("NAME", "Who uses the key. The journal gives this name for their actions.")
     ],
     role: Annotated[
-        list[str],
-        typer.Option("--role", metavar="ROLE", help="client, agent, supervisor, author, auditor or admin."),
+        list[str], option("ROLE", "client, agent, supervisor, author, auditor or admin.", "--role")
     ],
-    queue: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A human agent's queue.")] = None,
-    skill: Annotated[list[str] | None, typer.Option(metavar="NAME", help="A human agent's skill.")] = None,
-    expires_in: Annotated[str | None, typer.Option(metavar="DURATION", help="Such as 12h or 90d.")] = None,
+    queue: Annotated[list[str] | None, option("NAME", "A queue that the human agent works in.")] = None,
+    skill: Annotated[list[str] | None, option("NAME", "A skill that the human agent has.")] = None,
+    expires_in: Annotated[str | None, option("DURATION", "The key's lifetime, such as 12h or 90d.")] = None,
     as_json: settings.AsJson = False,
-    data: settings.Data = None,
-    database: settings.Database = None,
 ) -> None:
     """Make a key, and print it this once. Repeat an option for more roles, queues or skills."""
     seconds = None if expires_in is None else _seconds(expires_in)
-
-    async def work() -> None:
-        async with _keys(data, database, create=True) as keys:
-            key = await keys.create(
-                name, roles=listed(role), queues=listed(queue), skills=listed(skill), expires_in=seconds
-            )
-        if as_json:
-            print_json(_described(key))
-        else:
-            typer.echo(f"Key {key.id} for {key.name}. Keep it now, as it cannot be shown again:", err=True)
-            typer.echo(key.secret)
-
-    run_briefly(work())
+    async with where.open(create=True) as store:
+        key = await _keys(store).create(
+            name, roles=listed(role), queues=listed(queue), skills=listed(skill), expires_in=seconds
+        )
+    if as_json:
+        return print_json(_described(key))
+    typer.echo(f"Key {key.id} for {key.name}. Keep it now, as it cannot be shown again:", err=True)
+    return typer.echo(key.secret)
 
 
 @app.command("list")
-def list_keys(
-    as_json: settings.AsJson = False, data: settings.Data = None, database: settings.Database = None
-) -> None:
-    """List every key there has been."""
-
-    async def work() -> None:
-        async with _keys(data, database) as keys:
-            found = await keys.list()
-        if as_json:
-            return print_json({"keys": [_described(key) for key in found]})
-        rows = (
-            (
-                key.id,
-                key.name,
-                key.status,
-                *map(",".join, (key.roles, key.queues, key.skills)),
-                moment(key.expires_at),
-            )
-            for key in found
-        )
-        return print_table(("ID", "NAME", "STATUS", "ROLES", "QUEUES", "SKILLS", "EXPIRES"), rows)
-
-    run_briefly(work())
+@with_store
+async def list_keys(where: StoreOptions, as_json: settings.AsJson = False) -> None:
+    """List all keys, including those that have expired or been revoked."""
+    async with where.open() as store:
+        found = await _keys(store).list()
+    if as_json:
+        return print_json({"keys": [_described(key) for key in found]})
+    return print_table(found, "id name status roles queues skills expires=expires_at")
 
 
 @app.command()
-def revoke(
-    key: Annotated[str, typer.Argument(metavar="ID", help="As `playcall keys list` shows it.")],
-    data: settings.Data = None,
-    database: settings.Database = None,
+@with_store
+async def revoke(
+    where: StoreOptions, key: Annotated[str, argument("ID", "The id from `keys list`.")]
 ) -> None:
     """Revoke a key, and the customers' tokens that it minted. Every gateway follows within 2 seconds."""
-
-    async def work() -> None:
-        async with _keys(data, database) as keys:
-            revoked = await keys.revoke(key.strip())
-        typer.echo(f"Revoked key {revoked.id} of {revoked.name}.")
-
-    run_briefly(work())
+    async with where.open() as store:
+        revoked = await _keys(store).revoke(key.strip())
+    typer.echo(f"Revoked key {revoked.id} of {revoked.name}.")
 
 
-@asynccontextmanager
-async def _keys(data: Path | None, database: str | None, *, create: bool = False) -> AsyncIterator["Keys"]:
+def _keys(store: "Store") -> "Keys":
     from playcall.gateway.auth.keys import Keys
 
-    async with open_store(data, database, create=create) as store:
-        yield Keys(store, local_principal())
+    return Keys(store, local_principal())
 
 
 def _described(key: "Key") -> dict[str, Any]:

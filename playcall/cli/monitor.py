@@ -1,4 +1,4 @@
-"""The port on which a worker or gateway tells of its health and its metrics, apart from what customers reach."""
+"""The port on which a worker or gateway reports its health and its metrics, apart from what customers reach."""
 
 import asyncio
 import time
@@ -21,7 +21,7 @@ from playcall.store import cases, incidents
 from playcall.store.metrics import tally
 from playcall.store.store import Store
 
-_PATIENCE = 2
+_GAUGE_SECONDS = 2
 
 
 @asynccontextmanager
@@ -43,8 +43,8 @@ async def monitoring(
         return await alive(request)
 
     async def scrape(request: Request) -> Response:
-        with suppress(TimeoutError, Unavailable):  # The rest matters most while the database is away.
-            async with asyncio.timeout(_PATIENCE):
+        with suppress(TimeoutError, Unavailable):  # The rest matters most while the database is down.
+            async with asyncio.timeout(_GAUGE_SECONDS):
                 await _read_gauges(store)
         return Response(generate_latest(metrics.REGISTRY), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
@@ -63,5 +63,5 @@ async def _read_gauges(store: Store) -> None:
     for queue, load in loads.items():
         metrics.WAITING.labels(queue).set(load.waiting)
         metrics.OLDEST.labels(queue).set(time.time() - load.oldest if load.oldest else 0)
-    for deed in off:
-        metrics.SWITCHED_OFF.labels(deed.action, deed.target).set(1)
+    for switch in off:
+        metrics.SWITCHED_OFF.labels(switch.action, switch.target).set(1)

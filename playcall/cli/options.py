@@ -2,12 +2,22 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The agent's folder.")]
-Id = Annotated[str, typer.Argument(metavar="ID", help="The conversation.")]
+
+def option(metavar: str, text: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, **more)
+
+
+def argument(metavar: str, text: str) -> Any:
+    return typer.Argument(metavar=metavar, help=text)
+
+
+_PORTS: dict[str, Any] = {"min": 0, "max": 65535}
+Folder = Annotated[Path, argument("DIR", "The agent's folder.")]
+Id = Annotated[str, argument("ID", "The conversation's id.")]
 Model = Annotated[
     str | None,
     typer.Option(
@@ -18,23 +28,11 @@ Model = Annotated[
         "local[:GGUF]. By default, a model of the provider whose key is set, or else local.",
     ),
 ]
-Port = Annotated[
-    int,
-    typer.Option("--port", metavar="PORT", min=0, max=65535, help="The HTTP API's port; 0 takes a free one."),
-]
-GrpcPort = Annotated[
-    int | None,
-    typer.Option(
-        "--grpc-port", metavar="PORT", min=0, max=65535, help="Serve Google's gRPC APIs too, on this port."
-    ),
-]
-Data = Annotated[
-    Path,
-    typer.Option("--data", metavar="DIR", envvar="PLAYCALL_DATA", help="Where conversations are kept."),
-]
+Port = Annotated[int, option("PORT", "The HTTP API's port; 0 takes a free one.", "--port", **_PORTS)]
+GrpcPort = Annotated[int | None, option("PORT", "A port for Google's gRPC APIs.", "--grpc-port", **_PORTS)]
+Data = Annotated[Path, option("DIR", "The folder for databases and logs.", "--data", envvar="PLAYCALL_DATA")]
 Temporal = Annotated[
-    str | None,
-    typer.Option("--temporal", metavar="HOST:PORT", help="Use this Temporal server instead of starting one."),
+    str | None, option("HOST:PORT", "A Temporal server to use, instead of a new one.", "--temporal")
 ]
 
 

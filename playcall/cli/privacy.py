@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from playcall.cli import data_folder, settings
+from playcall.cli import data_folder
 from playcall.cli.account import local_actor
-from playcall.cli.options import Id
-from playcall.cli.settings import open_store, run_briefly
+from playcall.cli.options import Id, option
+from playcall.cli.store_commands import StoreOptions, with_store
 
 if TYPE_CHECKING:
     from playcall.store.store import Store
@@ -21,72 +21,49 @@ app = typer.Typer(
     help="Erase conversations, place legal holds, and manage encryption keys.", no_args_is_help=True
 )
 
-Reason = Annotated[
-    str,
-    typer.Option(metavar="TEXT", help="Stays in the journal, so give a case number and nothing personal."),
-]
-_PATIENCE = 120
+Reason = Annotated[str, option("TEXT", "The reason. It stays in the journal, so give nothing personal.")]
+Lift = Annotated[bool, typer.Option("--lift", help="Lift the legal hold instead.")]
+_DELETION_SECONDS = 120
 
 
 @app.command()
-def erase(
-    conversation: Id, reason: Reason = "", data: settings.Data = None, database: settings.Database = None
-) -> None:
+@with_store
+async def erase(where: StoreOptions, conversation: Id, reason: Reason = "") -> None:
     """Erase the content of a conversation that has ended, for good. Its chain stays, and shows the erasure."""
     from playcall.store.privacy import erasure
 
-    folder = data or data_folder.DEFAULT_DATA
-
-    async def work() -> None:
-        async with open_store(data, database) as store:
-            await store.write(erasure.erase, conversation, local_actor(), reason)
-            await _scrub(store)
-        typer.echo(f"Erased {conversation} from the store.")
-        if (
-            not database
-            and (folder / data_folder.TEMPORAL).exists()
-            and not data_folder.running_temporal(folder)
-        ):
-            await _erase_from_stopped_stack(folder, conversation)
-        else:
-            typer.echo("A worker's next sweep deletes its Temporal histories.")
-
-    run_briefly(work())
+    async with where.open() as store:
+        await store.write(erasure.erase, conversation, local_actor(), reason)
+        await _scrub(store)
+    typer.echo(f"Erased {conversation} from the store.")
+    embedded = not where.database and (where.folder / data_folder.TEMPORAL).exists()
+    if embedded and not data_folder.running_temporal(where.folder):
+        await _erase_from_stopped_stack(where.folder, conversation)
+    else:
+        typer.echo("A worker's next sweep deletes its Temporal histories.")
 
 
 @app.command()
-def erase_trials(data: settings.Data = None, database: settings.Database = None) -> None:
-    """Erase what authors' tool trials and previews have left until now."""
+@with_store
+async def erase_trials(where: StoreOptions) -> None:
+    """Erase the results of all the previews and tool trials that authors have run so far."""
     from playcall.store.privacy import erasure
 
-    async def work() -> None:
-        async with open_store(data, database) as store:
-            await store.write(erasure.erase_trials, time.time())
-            await _scrub(store)
-        typer.echo(
-            "Erased their results from the store. A worker's next sweep deletes their Temporal histories."
-        )
-
-    run_briefly(work())
+    async with where.open() as store:
+        await store.write(erasure.erase_trials, time.time())
+        await _scrub(store)
+    typer.echo("Erased their results from the store. A worker's next sweep deletes their Temporal histories.")
 
 
 @app.command()
-def hold(
-    conversation: Id,
-    lift: Annotated[bool, typer.Option("--lift", help="Lift the hold.")] = False,
-    reason: Reason = "",
-    data: settings.Data = None,
-    database: settings.Database = None,
-) -> None:
+@with_store
+async def hold(where: StoreOptions, conversation: Id, lift: Lift = False, reason: Reason = "") -> None:
     """Place a legal hold, under which neither a request nor retention erases a conversation."""
     from playcall.store.privacy import erasure
 
-    async def work() -> None:
-        async with open_store(data, database) as store:
-            await store.write(erasure.set_legal_hold, conversation, not lift, local_actor(), reason)
-        typer.echo(f"Conversation {conversation} is {'not ' if lift else ''}under a legal hold.")
-
-    run_briefly(work())
+    async with where.open() as store:
+        await store.write(erasure.set_legal_hold, conversation, not lift, local_actor(), reason)
+    typer.echo(f"Conversation {conversation} is {'not ' if lift else ''}under a legal hold.")
 
 
 @app.command()
@@ -98,22 +75,18 @@ def key() -> None:
 
 
 @app.command()
-def rotate(data: settings.Data = None, database: settings.Database = None) -> None:
+@with_store
+async def rotate(where: StoreOptions) -> None:
     """Encrypt all stored content under the first key of PLAYCALL_ENCRYPTION_KEYS."""
     from playcall.cli.screen import aside
     from playcall.store.privacy import rotation
 
-    async def work() -> None:
-        async with open_store(data, database) as store:
-            with aside.status("Encrypting") as status:
-                count = await rotation.rotate(
-                    store, lambda count: status.update(f"Encrypted {count:,} values")
-                )
-        typer.echo(f"Encrypted {count:,} values. The store now needs only key {store.keys.ids[0]}.")
-        if len(store.keys.ids) > 1:
-            typer.echo("Keep the older keys until the conversations that are open now have ended.")
-
-    run_briefly(work())
+    async with where.open() as store:
+        with aside.status("Encrypting") as status:
+            count = await rotation.rotate(store, lambda count: status.update(f"Encrypted {count:,} values"))
+    typer.echo(f"Encrypted {count:,} values. The store now needs only key {store.keys.ids[0]}.")
+    if len(store.keys.ids) > 1:
+        typer.echo("Keep the older keys until the conversations that are open now have ended.")
 
 
 async def _scrub(store: "Store") -> None:
@@ -132,7 +105,7 @@ async def _erase_from_stopped_stack(folder: Path, conversation: str) -> None:
     with data_folder.claimed(folder):
         async with temporal_server(file) as address:
             temporal = await connect_temporal(address)
-            for _ in range(_PATIENCE):
+            for _ in range(_DELETION_SECONDS):
                 left = await delete_histories(temporal, conversation)
                 await asyncio.sleep(1)  # A run leaves the list a moment before its history goes.
                 if not left:

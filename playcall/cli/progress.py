@@ -12,8 +12,8 @@ from playcall.engine.records.requests import Reply
 from playcall.store.live import LiveEvent
 
 
-class Progress:
-    """The words are a draft that is wiped at the end, since only the reply is the record."""
+class TurnProgress:
+    """The streamed text is a draft that is cleared at the end, since only the reply is the record."""
 
     def __init__(self) -> None:
         self._started = time.monotonic()

@@ -41,7 +41,7 @@ async def _watch(
     folder: Path, data: Path, last: CheckReport, playcall: Playcall, stop: asyncio.Event
 ) -> None:
     def matters(_: watchfiles.Change, path: str) -> bool:
-        return not data_folder.holds(data, Path(path))
+        return not data_folder.is_own_file(data, Path(path))
 
     edits = watchfiles.awatch(
         folder.resolve(), watch_filter=matters, stop_event=stop, rust_timeout=250, yield_on_timeout=True

@@ -1,4 +1,4 @@
-"""Run a command's coroutine, and let a signal end it in order."""
+"""Run a command's coroutine, and let a signal shut it down cleanly."""
 
 import asyncio
 import signal
@@ -17,17 +17,17 @@ def run(command: Coroutine[Any, Any, None]) -> int:
     async def until_signalled() -> None:
         loop, task = asyncio.get_running_loop(), asyncio.ensure_future(command)
         # What the caller ignores, as nohup does, stays ignored.
-        heeded = [number for number in _ENDING if signal.getsignal(number) is not signal.SIG_IGN]
+        handled = [number for number in _ENDING if signal.getsignal(number) is not signal.SIG_IGN]
 
         def stop(received: int) -> None:
             nonlocal status
             status = 128 + received
             # A closing terminal sends SIGHUP more than once.
-            for number in heeded:
+            for number in handled:
                 signal.signal(number, signal.SIG_IGN if number == signal.SIGHUP else signal.SIG_DFL)
             task.cancel()
 
-        for number in heeded:
+        for number in handled:
             loop.add_signal_handler(number, stop, number)
         try:
             await task

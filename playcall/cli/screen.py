@@ -12,14 +12,14 @@ from rich.text import Text
 from playcall.authoring.findings import Finding
 
 # Control characters but for tab and line feed, those that reorder text, and halves of surrogate pairs.
-_STEERING = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 aside = Console(stderr=True, soft_wrap=True)
 
 
 def plain(text: str, style: str = "") -> Text:
-    """Text from a model, a tool or a customer, which must neither steer the terminal nor be read as markup."""
-    return Text(_STEERING.sub("", text), style)
+    """Text from a model, a tool or a customer, which must neither control the terminal nor be read as markup."""
+    return Text(_CONTROL.sub("", text), style)
 
 
 def note(text: str, style: str = "dim") -> None:

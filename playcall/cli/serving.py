@@ -24,7 +24,9 @@ def listen(port: int = 0, host: str = LOOPBACK, option: str = "--port") -> socke
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
         if error.errno not in (errno.EADDRINUSE, errno.EACCES):
-            raise SetupError(f"{host} is no address of this machine. Choose another with --host.") from error
+            raise SetupError(
+                f"{host} is not an address of this machine. Choose another with --host."
+            ) from error
         cause = "is taken by another program" if error.errno == errno.EADDRINUSE else "needs privileges"
         raise SetupError(f"Port {port} {cause}. Choose another with {option}.") from error
     # Accepted connections inherit it. Without it, asyncio's own loop adds 40 ms to every response.
@@ -44,7 +46,7 @@ async def serving(app: "ASGIApp", listener: socket.socket, grace: int = GRACE_SE
     class Server(uvicorn.Server):
         @contextmanager
         def capture_signals(self) -> Iterator[None]:
-            """Signals are the command's business, since it has more than this server to stop."""
+            """The command handles signals, since it has more than this server to stop."""
             yield
 
     config = uvicorn.Config(

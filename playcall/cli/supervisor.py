@@ -14,7 +14,7 @@ PR_SET_PDEATHSIG = 1
 
 
 def die_with_parent() -> None:
-    """Covers a kill of the tether itself, where the system can."""
+    """On Linux, stops the command even if this supervisor is killed."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 
@@ -22,12 +22,12 @@ def die_with_parent() -> None:
 def main() -> None:
     child = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL, umask=0o077, preexec_fn=die_with_parent)
 
-    def kill_when_released() -> None:
+    def kill_when_input_closes() -> None:
         os.read(sys.stdin.fileno(), 1)
         child.kill()
 
     signal.signal(signal.SIGTERM, lambda *_: child.kill())
-    threading.Thread(target=kill_when_released, daemon=True).start()
+    threading.Thread(target=kill_when_input_closes, daemon=True).start()
     sys.exit(child.wait())
 
 

@@ -46,7 +46,7 @@ async def temporal_server(database: Path | None) -> AsyncIterator[str]:
             with listen() as probe:
                 port = probe.getsockname()[1]
             address, creating = f"{LOOPBACK}:{port}", database and _begin_creating(database)
-            async with _tethered(command_for(program, port, database), log) as server:
+            async with _supervised(command_for(program, port, database), log) as server:
                 if await comes_up(address, server):
                     if creating:
                         creating.unlink(missing_ok=True)
@@ -69,22 +69,22 @@ def command_for(program: str, port: int, database: Path | None) -> list[str]:
 
 
 @asynccontextmanager
-async def _tethered(command: list[str], log: Path) -> AsyncIterator[asyncio.subprocess.Process]:
+async def _supervised(command: list[str], log: Path) -> AsyncIterator[asyncio.subprocess.Process]:
     """In a session of its own the server misses Ctrl-C, and so outlasts the worker's orderly shutdown."""
     with log.open("wb") as output:
-        tether = await asyncio.create_subprocess_exec(
+        supervisor = await asyncio.create_subprocess_exec(
             *(sys.executable, "-I", "-S", str(Path(__file__).with_name("supervisor.py")), *command),
             stdin=asyncio.subprocess.PIPE,
             stdout=output,
             stderr=asyncio.subprocess.STDOUT,
             start_new_session=True,
         )
-    assert tether.stdin is not None
+    assert supervisor.stdin is not None
     try:
-        yield tether
+        yield supervisor
     finally:
-        tether.stdin.close()
-        await tether.wait()
+        supervisor.stdin.close()
+        await supervisor.wait()
 
 
 def _begin_creating(database: Path) -> Path:
@@ -102,14 +102,13 @@ async def comes_up(address: str, server: asyncio.subprocess.Process) -> bool:
     from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
     from temporalio.service import ConnectConfig, RPCError, ServiceClient
 
+    request = DescribeNamespaceRequest(namespace="default")
     with suppress(TimeoutError):
         async with asyncio.timeout(START_SECONDS):
             while server.returncode is None:
                 with suppress(RuntimeError, RPCError):
                     client = await ServiceClient.connect(ConnectConfig(address))
-                    await client.workflow_service.describe_namespace(
-                        DescribeNamespaceRequest(namespace="default")
-                    )
+                    await client.workflow_service.describe_namespace(request)
                     return True
                 await asyncio.sleep(0.02)
     return False

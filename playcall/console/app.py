@@ -3,29 +3,16 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from fastapi import FastAPI
+from fastapi import APIRouter, FastAPI
 
 from playcall.console.cookie import CookieAsBearer
 from playcall.console.pages import chat, conversations, desk, home, overview, preview, studio
-from playcall.console.web import Setup
+from playcall.console.web import ConsoleSettings
 from playcall.gateway.auth.sign_ins import SignIns
 from playcall.gateway.client import Playcall
 
-ROUTERS = [
-    home.root,
-    home.pages,
-    home.calls,
-    studio.pages,
-    studio.calls,
-    preview.calls,
-    desk.pages,
-    desk.calls,
-    conversations.pages,
-    conversations.calls,
-    conversations.audits,
-    overview.pages,
-    chat.root,
-]
+_PAGES = (home, studio, preview, desk, conversations, overview, chat)
+ROUTERS = [value for page in _PAGES for value in vars(page).values() if isinstance(value, APIRouter)]
 
 
 def add_console(
@@ -37,7 +24,7 @@ def add_console(
     origins: Collection[str] = (),
 ) -> FastAPI:
     """`folder` is the agent that authors edit, and `origins` are the sites that may embed the chat page."""
-    app.state.console = Setup(playcall, sign_ins, folder, tuple(origins))
+    app.state.console = ConsoleSettings(playcall, sign_ins, folder, tuple(origins))
     if sign_ins:
         app.add_middleware(CookieAsBearer, sign_ins=sign_ins)
     for router in ROUTERS:

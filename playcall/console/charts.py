@@ -7,8 +7,8 @@ from typing import NamedTuple
 _TICKS = 5
 
 
-class Part(NamedTuple):
-    """One series' share of a bar, in percent of the longest that fits."""
+class Segment(NamedTuple):
+    """One series' share of a bar, in percent of the longest possible bar."""
 
     series: str
     start: float
@@ -17,12 +17,12 @@ class Part(NamedTuple):
 
 class Bar(NamedTuple):
     label: str
-    parts: list[Part]
+    parts: list[Segment]
     cells: Sequence[str]
     """The figures that stand beside it, which make the chart its own table."""
 
 
-class Timeline(NamedTuple):
+class TimeChart(NamedTuple):
     columns: list[Bar]
     scale: list[str]
     """The labels of the top, the middle and the bottom."""
@@ -40,17 +40,17 @@ def bars(rows: Sequence[Row], top: float | None = None) -> list[Bar]:
         parts, start = [], 0.0
         for series, value in values.items():
             if value > 0:
-                parts.append(Part(series, round(start, 2), round(size := value / top * 100, 2)))
+                parts.append(Segment(series, round(start, 2), round(size := value / top * 100, 2)))
                 start += size
         stacked.append(Bar(label, parts, cells))
     return stacked
 
 
-def timeline(rows: Sequence[Row], unit: Callable[[float], str]) -> Timeline:
+def timeline(rows: Sequence[Row], unit: Callable[[float], str]) -> TimeChart:
     top = _round_up(max(sum(values.values()) for _, values, _ in rows))
     every = math.ceil(len(rows) / (_TICKS - 1))
     ticks = [((at + 0.5) / len(rows) * 100, rows[at][0]) for at in range(every // 2, len(rows), every)]
-    return Timeline(bars(rows, top), [unit(top), unit(top / 2), "0"], ticks)
+    return TimeChart(bars(rows, top), [unit(top), unit(top / 2), "0"], ticks)
 
 
 def _round_up(value: float) -> float:

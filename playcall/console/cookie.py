@@ -3,6 +3,7 @@
 from contextlib import suppress
 from urllib.parse import urlsplit
 
+from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -12,7 +13,7 @@ from playcall.gateway.auth.sign_ins import SignIns
 COOKIE = "playcall_console"
 OWN_HEADER = "x-playcall-console"
 """No form can send it, and CORS lets no other site's script send it. That is the defence against CSRF."""
-_NEEDS_NOBODY = ("/console/static/", "/chat")
+_PUBLIC = ("/console/static/", "/chat")
 
 
 class CookieAsBearer:
@@ -20,23 +21,16 @@ class CookieAsBearer:
         self._app, self._sign_ins = app, sign_ins
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "lifespan" and _counts(connection := HTTPConnection(scope)):
+        if scope["type"] != "lifespan" and _cookie_applies(connection := HTTPConnection(scope)):
             with suppress(Unavailable):
                 if credential := await self._sign_ins.credential(connection.cookies[COOKIE]):
-                    scope["headers"] = [
-                        *scope["headers"],
-                        (b"authorization", f"Bearer {credential}".encode()),
-                    ]
+                    MutableHeaders(scope=scope)["authorization"] = f"Bearer {credential}"
         await self._app(scope, receive, send)
 
 
-def _counts(connection: HTTPConnection) -> bool:
+def _cookie_applies(connection: HTTPConnection) -> bool:
     scope, headers = connection.scope, connection.headers
-    if (
-        COOKIE not in connection.cookies
-        or "authorization" in headers
-        or scope["path"].startswith(_NEEDS_NOBODY)
-    ):
+    if COOKIE not in connection.cookies or "authorization" in headers or scope["path"].startswith(_PUBLIC):
         return False
     if scope["type"] == "websocket":
         with suppress(ValueError):

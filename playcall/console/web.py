@@ -51,7 +51,7 @@ SECTIONS = (
 
 
 @dataclass(frozen=True)
-class Setup:
+class ConsoleSettings:
     playcall: Playcall
     sign_ins: SignIns | None
     """None where every caller is an administrator."""
@@ -65,8 +65,8 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-def setup_of(request: Request) -> Setup:
-    setup: Setup = request.app.state.console
+def setup_of(request: Request) -> ConsoleSettings:
+    setup: ConsoleSettings = request.app.state.console
     return setup
 
 
@@ -143,17 +143,14 @@ def render(
 ) -> Response:
     """`data` reaches the page's script, as `pageData`."""
     principal = principal_of(request)
-    html = (
-        _templates()
-        .get_template(template)
-        .render(
-            principal=principal,
-            sections=sections_of(principal),
-            section=(request.url.path.split("/")[2:] or [""])[0],
-            signs_in=setup_of(request).sign_ins is not None,
-            data=plain(data),
-            **context,
-        )
+    page = _templates().get_template(template)
+    html = page.render(
+        principal=principal,
+        sections=sections_of(principal),
+        section=(request.url.path.split("/")[2:] or [""])[0],
+        signs_in=setup_of(request).sign_ins is not None,
+        data=plain(data),
+        **context,
     )
     policy = f"{POLICY}; frame-ancestors {' '.join(framed_by)}"
     return HTMLResponse(html.encode(errors="replace"), status, HEADERS | {"Content-Security-Policy": policy})

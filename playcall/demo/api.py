@@ -22,8 +22,8 @@ def shop_api(shop: Shop) -> FastAPI:
     async def get_order(order_id: str) -> JSONResponse:
         order = find_order(order_id)
         reason = shop.why_not_returnable(order)
-        events = {"item": order.item, "price": dollars(order.cents), "status": order.status}
-        return JSONResponse({**events, "returnable": not reason, **({"reason": reason} if reason else {})})
+        details = {"item": order.item, "price": dollars(order.cents), "status": order.status}
+        return JSONResponse({**details, "returnable": not reason, **({"reason": reason} if reason else {})})
 
     @app.post("/refunds")
     async def create_refund(

@@ -9,24 +9,21 @@ from playcall.dialogflow.conversations import message, participant_named
 from playcall.dialogflow.names import Name
 from playcall.dialogflow.replies import response_messages
 from playcall.dialogflow.status import Code, Status, Unsupported, status_of
-from playcall.dialogflow.wire import Json, Message, given, plain, struct
+from playcall.dialogflow.wire import Json, Message, plain, refuse_fields, struct
 from playcall.engine.records.requests import Event, Reply
 from playcall.gateway.chat import TurnOptions
 from playcall.gateway.client import Playcall
 from playcall.gateway.sessions import CONTEXT
-from playcall.store.journal.conversations import TranscriptMessage
+from playcall.store.journal.conversations import TranscriptMessage, as_text
 
 GUIDANCE_SECONDS = 120
 """Well inside the 220 after which Google's client gives up on a call whose message was recorded."""
-_UNSUPPORTED = frozenset(
-    {"assist_query_params", "audio_input", "cx_current_page", "intent_input", "reply_audio_config"}
-)
+_UNSUPPORTED = "assist_query_params audio_input cx_current_page intent_input reply_audio_config"
 
 
 async def analyze_content(playcall: Playcall, request: Message) -> Json:
     name, sender = await participant_named(playcall, request.participant)
-    if refused := sorted(given(request) & _UNSUPPORTED):
-        raise Unsupported(f"Playcall does not support {', '.join(refused)}.")
+    refuse_fields(_UNSUPPORTED, request)
     text, response = request.text_input.text, Json()
     match sender.role, request.WhichOneof("input"):
         case "person", "suggestion_input":
@@ -43,10 +40,9 @@ async def analyze_content(playcall: Playcall, request: Message) -> Json:
         case _:
             raise BadInput("An end user sends text or an event; a human agent, text or a suggestion input.")
     if text:
-        line = TranscriptMessage(cursor=0, at=time.time(), turn=id, by=sender.role, text=text)
-        response["message"] = message(name, line, id, sender.id) | {
-            "language_code": request.text_input.language_code
-        }
+        sent = TranscriptMessage(cursor=0, at=time.time(), turn=id, by=sender.role, text=text)
+        language = {"language_code": request.text_input.language_code}
+        response["message"] = message(name, sent, id, sender.id) | language
     return response | await _guidance(playcall, name, id)
 
 
@@ -65,13 +61,12 @@ def _bot_reply(name: Name, reply: Reply) -> Json:
     if not reply.messages:
         return {}
     handoff = {"conversation": name.conversation} if reply.owner in ("queue", "person") else None
+    messages = response_messages(reply.messages, handoff=handoff, ended=reply.owner != "bot")
     parameters = struct({key: value for key, value in reply.parameters.items() if key not in CONTEXT})
     return {
-        "reply_text": "\n".join(said.text for said in reply.messages if said.text),
+        "reply_text": "\n".join(filter(None, map(as_text, reply.messages))),
         "automated_agent_reply": {
-            "response_messages": response_messages(
-                reply.messages, handoff=handoff, ended=reply.owner != "bot"
-            ),
+            "response_messages": messages,
             "parameters": parameters,
             "automated_agent_reply_type": "FINAL",
         },

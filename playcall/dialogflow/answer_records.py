@@ -8,8 +8,7 @@ from typing import Any
 from playcall.core.errors import BadInput
 from playcall.dialogflow import names, suggestions
 from playcall.dialogflow.names import Name
-from playcall.dialogflow.paging import page_of
-from playcall.dialogflow.wire import Json, Message, plain, timestamp
+from playcall.dialogflow.wire import Json, Message, page_of, plain, timestamp
 from playcall.engine.companion.records import AnswerRecord, AssistantAnswer, Feedback, Suggestion, ToolUse
 from playcall.gateway.client import Playcall
 
@@ -24,10 +23,8 @@ async def get_answer_record(playcall: Playcall, request: Message) -> Json:
 
 
 async def list_answer_records(playcall: Playcall, request: Message) -> Json:
-    project, (size, cursor) = (
-        names.parse(names.PROJECT, request.parent),
-        page_of(request, default=10, most=100),
-    )
+    project = names.parse(names.PROJECT, request.parent)
+    size, cursor = page_of(request, default=10, most=100)
     if not (wanted := _FILTER.fullmatch(request.filter)) and request.filter:
         raise BadInput("The filter has the form `conversation_id=ID`.")
     found = await playcall.companion.records(
@@ -53,7 +50,7 @@ async def update_answer_record(playcall: Playcall, request: Message) -> Json:
 
 
 def _feedback(given: Json) -> Feedback:
-    def moment(flag: str, key: str) -> float | None:
+    def time_of(flag: str, key: str) -> float | None:
         if key in given:
             return datetime.fromisoformat(given[key]).timestamp()
         return time.time() if given.get(flag) else None
@@ -63,8 +60,8 @@ def _feedback(given: Json) -> Feedback:
     return Feedback(
         correctness=level.lower() if level in _CORRECTNESS else None,
         relevant={"RELEVANT": True, "IRRELEVANT": False}.get(detail.pop("answer_relevance", "")),
-        clicked_at=moment("clicked", "click_time"),
-        displayed_at=moment("displayed", "display_time"),
+        clicked_at=time_of("clicked", "click_time"),
+        displayed_at=time_of("displayed", "display_time"),
         details={_DETAIL: detail} if detail else None,
     )
 
@@ -81,11 +78,11 @@ def _record(name: Name, record: AnswerRecord) -> Json:
     return {
         "name": suggestions.record_name(name, record.id),
         "agent_assistant_record": content,
-        "answer_feedback": record.feedback and _given(record.feedback),
+        "answer_feedback": record.feedback and _answer_feedback(record.feedback),
     }
 
 
-def _given(feedback: Feedback) -> Json:
+def _answer_feedback(feedback: Feedback) -> Json:
     detail = (feedback.details or {}).get(_DETAIL)
     detail = dict(detail) if isinstance(detail, dict) else {}
     if feedback.relevant is not None:

@@ -31,7 +31,7 @@ async def converse(playcall: Playcall, requests: AsyncIterator[Message]) -> Asyn
     name, participant = await participant_named(playcall, first.participant)
     if participant.role != "person":
         raise BadInput("The participant must be a human agent.")
-    stream = _Stream(playcall, name)
+    stream = _AssistantStream(playcall, name)
     reading = asyncio.create_task(stream.read(first, requests))
     try:
         while isinstance(response := await stream.responses.get(), dict):
@@ -42,7 +42,7 @@ async def converse(playcall: Playcall, requests: AsyncIterator[Message]) -> Asyn
         reading.cancel()
 
 
-class _Stream:
+class _AssistantStream:
     def __init__(self, playcall: Playcall, name: Name) -> None:
         self._playcall, self._name = playcall, name
         self.responses: asyncio.Queue[Json | Exception | None] = asyncio.Queue(_MAX_UNSENT)
@@ -98,7 +98,7 @@ class _Stream:
         async for item in items:
             if isinstance(item, Chunk):
                 attempt, draft = item.attempt, (draft if item.attempt == attempt else "") + item.text
-                # This protocol cannot take chunks back. If a retry words things anew, the final response has it.
+                # This protocol cannot take chunks back. If a retry changes the text, only the final response has it.
                 if draft.startswith(sent) and draft != sent:
                     await self._send(id, response_chunk=draft[len(sent) :])
                     sent = draft
@@ -113,16 +113,15 @@ class _Stream:
             record = suggestions.record_name(self._name, answer.id)
             await self._send(id, reactive_mode_final_response=response, answer_record=record, is_final=True)
         else:
-            await self._report(
-                id, Status(Code.CANCELLED if answer.state == "cancelled" else Code.INTERNAL, answer.error)
-            )
+            code = Code.CANCELLED if answer.state == "cancelled" else Code.INTERNAL
+            await self._report(id, Status(code, answer.error))
 
     async def _cancel(self, id: str) -> None:
         if (cancelled := await self._playcall.companion.cancel(self._name.conversation)) is None:
             if self._relaying:
                 await self._relaying
             raise Conflict(NOT_RUNNING)
-        if cancelled.id != self._query:  # A query of this stream's own confirms it as it ends.
+        if cancelled.id != self._query:  # This stream's own query sends the confirmation as it ends.
             await self._finish(id, cancelled)
 
     async def _decide(self, id: str, given: Message) -> None:
@@ -133,16 +132,13 @@ class _Stream:
             use = await suggestions.decide(self._playcall, self._name, given)
         finally:
             self._deciding -= 1
-        await self._send_call(
-            id, use, answer_record=suggestions.record_name(self._name, use.id), is_final=self._idle
-        )
+        record = suggestions.record_name(self._name, use.id)
+        await self._send_call(id, use, answer_record=record, is_final=self._idle)
 
     @property
     def _idle(self) -> bool:
         """Whether the client may send a query, as far as this stream knows."""
-        return self._relaying in (None, asyncio.current_task()) or bool(
-            self._relaying and self._relaying.done()
-        )
+        return self._relaying is None or self._relaying is asyncio.current_task() or self._relaying.done()
 
     async def _send_call(self, id: str, use: ToolUse, **fields: object) -> None:
         events = {"tool_call_suggestions": suggestions.tool_calls(self._name, [use])}

@@ -1,4 +1,4 @@
-"""Lets a caller in, in the same way on both transports."""
+"""Authenticates a caller, in the same way for gRPC and REST."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -12,11 +12,11 @@ from playcall.gateway.client import Playcall
 class Callers:
     playcall: Playcall
     authenticate: Authenticator | None
-    """With None, every caller is `playcall`'s own principal, which suits loopback alone."""
+    """With None, every caller is `playcall`'s own principal, which is safe only on loopback."""
 
     @asynccontextmanager
     async def admit(self, authorization: str, *, endless: bool = False) -> AsyncIterator[Playcall]:
-        """An `endless` call is cut off when its credential lapses. Any other, once let in, runs to its end."""
+        """An `endless` call is cut off when its credential expires or is revoked. Others run to their end."""
         if self.authenticate is None:
             yield self.playcall
             return

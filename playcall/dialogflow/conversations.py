@@ -10,18 +10,18 @@ from datetime import UTC, datetime
 from playcall.core.errors import BadInput
 from playcall.dialogflow import names
 from playcall.dialogflow.names import Name
-from playcall.dialogflow.paging import page_of
 from playcall.dialogflow.replies import response_messages
 from playcall.dialogflow.status import AlreadyExists, Unsupported
-from playcall.dialogflow.wire import Json, Message, plain, timestamp
+from playcall.dialogflow.wire import Json, Message, page_of, plain, timestamp
 from playcall.gateway.admin.search import Query
 from playcall.gateway.client import Playcall
 from playcall.gateway.service import new_id
 from playcall.store.access.participants import Participant, Party
-from playcall.store.journal.conversations import TranscriptMessage
+from playcall.store.journal.conversations import TranscriptMessage, as_text
 
 _PARTIES: dict[str, Party] = {"END_USER": "customer", "HUMAN_AGENT": "person", "AUTOMATED_AGENT": "bot"}
 _ROLES: dict[str, str] = {party: role for role, party in _PARTIES.items()} | {"system": "AUTOMATED_AGENT"}
+_STAGES = {"bot": "VIRTUAL_AGENT_STAGE", "nobody": None}
 _LIFECYCLE = re.compile(r'\s*lifecycle_state\s*=\s*"?(IN_PROGRESS|COMPLETED)"?\s*')
 _TIME = re.compile(r'\s*create_time(_epoch_microseconds)?\s*(<=|>=|<|>|=)\s*"?([^"\s]{1,40})"?\s*')
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "=": operator.eq}
@@ -54,24 +54,23 @@ async def list_conversations(playcall: Playcall, request: Message) -> Json:
         raise BadInput('The filter is `lifecycle_state = "IN_PROGRESS"` or `lifecycle_state = "COMPLETED"`.')
     query = Query(owner="nobody" if "COMPLETED" in request.filter else None, limit=size)
     page = await playcall.search.find(query.model_copy(update={"cursor": cursor}))
-    wanted = (
-        one for one in page.conversations if not ("IN_PROGRESS" in request.filter and one.owner == "nobody")
-    )
+    only_open = "IN_PROGRESS" in request.filter
+    wanted = (one for one in page.conversations if not (only_open and one.owner == "nobody"))
     found = [await _conversation(playcall, project, one.id) for one in wanted]
     return {"conversations": found, "next_page_token": str(page.next or "")}
 
 
 async def list_messages(playcall: Playcall, request: Message) -> Json:
-    """Newest first. A token counts from the oldest, so it holds while new messages come."""
+    """Newest first. A token counts from the oldest, so it stays valid while new messages come."""
     name, (size, before) = names.parse(names.CONVERSATION, request.parent), page_of(request)
     tests = [_time_test(part) for part in request.filter.split(" AND ")] if request.filter else []
     found, spoken = [], Counter[str]()
-    for line, author in await playcall.participants.transcript(name.conversation):
+    for said, author in await playcall.participants.transcript(name.conversation):
         # The messages of one reply share the id of its turn.
-        id = f"{line.turn}-{spoken[line.turn]}" if spoken[line.turn] else line.turn
-        spoken[line.turn] += 1
-        if all(test(round(line.at * 1000) * 1000) for test in tests):
-            found.append((line, id, author))
+        id = f"{said.turn}-{spoken[said.turn]}" if spoken[said.turn] else said.turn
+        spoken[said.turn] += 1
+        if all(test(round(said.at * 1000) * 1000) for test in tests):
+            found.append((said, id, author))
     end = len(found[:before])
     start = max(end - size, 0)
     return {
@@ -107,39 +106,35 @@ async def participant_named(playcall: Playcall, text: str) -> tuple[Name, Partic
     return name, await playcall.participants.get(name.conversation, name.ids["participants"])
 
 
-def message(name: Name, line: TranscriptMessage, id: str, author: str) -> Json:
+def message(name: Name, said: TranscriptMessage, id: str, author: str) -> Json:
     conversation = name.up_to("conversations")
     return {
         "name": f"{conversation}/messages/{id}",
-        "content": line.text,
-        "response_messages": response_messages([line]) if line.payload is not None else [],
+        "content": as_text(said),
+        "response_messages": response_messages([said]) if said.payload is not None else [],
         "participant": author and f"{conversation}/participants/{author}",
-        "participant_role": _ROLES[line.by],
-        "create_time": timestamp(line.at),
-        "send_time": timestamp(line.at),
+        "participant_role": _ROLES[said.by],
+        "create_time": timestamp(said.at),
+        "send_time": timestamp(said.at),
     }
 
 
 async def _conversation(playcall: Playcall, name: Name, id: str) -> Json:
-    found, profile = await playcall.participants.overview(id)
+    found, profile = await playcall.participants.conversation(id)
     ended = found.owner == "nobody"
     return {
         "name": f"{name.project}/conversations/{id}",
         "conversation_profile": f"{name.project}/conversationProfiles/{profile}",
         "lifecycle_state": "COMPLETED" if ended else "IN_PROGRESS",
-        "conversation_stage": {"bot": "VIRTUAL_AGENT_STAGE", "nobody": None}.get(
-            found.owner, "HUMAN_ASSIST_STAGE"
-        ),
+        "conversation_stage": _STAGES.get(found.owner, "HUMAN_ASSIST_STAGE"),
         "start_time": timestamp(found.started_at),
         "end_time": timestamp(found.updated_at) if ended else None,
     }
 
 
 def _participant(name: Name, participant: Participant) -> Json:
-    return {
-        "name": f"{name.up_to('conversations')}/participants/{participant.id}",
-        "role": _ROLES[participant.role],
-    }
+    conversation = name.up_to("conversations")
+    return {"name": f"{conversation}/participants/{participant.id}", "role": _ROLES[participant.role]}
 
 
 def _time_test(condition: str) -> Callable[[int], bool]:
@@ -153,5 +148,5 @@ def _time_test(condition: str) -> Callable[[int], bool]:
     )
 
 
-def _microseconds(moment: datetime) -> int:
-    return round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1_000_000)
+def _microseconds(time: datetime) -> int:
+    return round(time.replace(tzinfo=time.tzinfo or UTC).timestamp() * 1_000_000)

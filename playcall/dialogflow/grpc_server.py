@@ -20,7 +20,7 @@ from playcall.gateway.auth.authentication import Authenticator
 from playcall.gateway.client import Playcall
 
 MAX_MESSAGE_BYTES = 1_000_000
-_LAST_WORDS_SECONDS = 5
+_STATUS_SECONDS = 5
 """Time for the statuses of calls that were cut off to reach their clients."""
 _OPTIONS = (
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
@@ -44,7 +44,7 @@ async def serving_grpc(
     grace: float = 1,
 ) -> AsyncIterator[str]:
     """Gives HOST:PORT. `tls` is a certificate chain and its key, both PEM."""
-    calls = _Calls(Callers(playcall, authenticate))
+    calls = _CallHandler(Callers(playcall, authenticate))
     credentials = _credentials(*tls) if tls else None
     server = grpc.aio.server(handlers=[calls], options=_OPTIONS)
     host = f"[{host}]" if ":" in host else host
@@ -60,7 +60,7 @@ async def serving_grpc(
         yield f"{host}:{port}"
     finally:
         calls.cut_off_after(grace)
-        await server.stop(grace + _LAST_WORDS_SECONDS)
+        await server.stop(grace + _STATUS_SECONDS)
 
 
 def _credentials(certificate: Path, key: Path) -> Any:
@@ -75,7 +75,7 @@ def _credentials(certificate: Path, key: Path) -> Any:
         ) from error
 
 
-class _Calls(grpc.GenericRpcHandler):  # type: ignore[misc]
+class _CallHandler(grpc.GenericRpcHandler):  # type: ignore[misc]
     """Ends calls itself at shutdown. Left to gRPC, they would end as UNAVAILABLE and be sent again."""
 
     def __init__(self, callers: Callers) -> None:
@@ -83,7 +83,7 @@ class _Calls(grpc.GenericRpcHandler):  # type: ignore[misc]
         self._running: dict[asyncio.Timeout, Method] = {}
         self._end: float | None = None
         self._handlers = {
-            method.path(version): _HANDLERS[method.streams](self._behaviour(method, version))
+            method.path(version): _HANDLERS[method.streams](self._handler_for(method, version))
             for method in METHODS
             for version in method.versions
         }
@@ -96,7 +96,7 @@ class _Calls(grpc.GenericRpcHandler):  # type: ignore[misc]
         for cutoff, method in self._running.items():
             cutoff.reschedule(0 if method.streams == "both" else self._end)
 
-    def _behaviour(self, method: Method, version: str) -> Any:
+    def _handler_for(self, method: Method, version: str) -> Any:
         async def serve(incoming: Any, context: Any) -> bytes | None:
             try:
                 async with self._until_shutdown(method):
@@ -145,4 +145,4 @@ def _decode(kind: Any, content: bytes) -> Message:
     try:
         return kind.FromString(content)
     except DecodeError as error:
-        raise BadInput(f"The request is no {kind.DESCRIPTOR.name}.") from error
+        raise BadInput(f"The request is not a valid {kind.DESCRIPTOR.name}.") from error

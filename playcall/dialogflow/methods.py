@@ -1,9 +1,12 @@
 """The methods that we serve, once each for both transports and all versions. Any other is UNIMPLEMENTED."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
-from playcall.dialogflow import analyze, answer_records, assistant, conversations, sessions
+from playcall.dialogflow import analyze, assistant, sessions
+from playcall.dialogflow import answer_records as records
+from playcall.dialogflow import conversations as v2
 from playcall.dialogflow.names import ANSWER_RECORD, CONVERSATION, PARTICIPANT, PROJECT, SESSION
 
 
@@ -24,21 +27,15 @@ class Method(NamedTuple):
     name: str
     run: Callable[..., Any]
     """Takes the caller's `Playcall` and the request, or the requests of a stream."""
+    request: str
     response: str
     rest: Binding | None
     streams: Literal["", "responses", "both"] = ""
-    request_name: str = ""
-    only: str = ""
-    """The one version that has it."""
-
-    @property
-    def request(self) -> str:
-        return self.request_name or f"{self.name}Request"
 
     @property
     def versions(self) -> tuple[str, ...]:
-        if self.only:
-            return (self.only,)
+        if self.name == "GetAnswerRecord":
+            return ("v2beta1",)
         return ("v3", "v3beta1") if self.service == "Sessions" else ("v2", "v2beta1")
 
     def path(self, version: str) -> str:
@@ -47,114 +44,41 @@ class Method(NamedTuple):
         return f"/google.cloud.{product}.{version}.{self.service}/{self.name}"
 
 
+def _unary(service: str, run: Callable[..., Any], *rest: str) -> Method:
+    """As in Google's standard methods, the function is named after its method, and most give their resource."""
+    verb, *resource = run.__name__.title().split("_")
+    name = verb + "".join(resource)
+    response = "".join(resource) if verb in ("Create", "Get", "Update", "Complete") else f"{name}Response"
+    return Method(service, name, run, f"{name}Request", response, Binding(*rest))
+
+
+_sessions, _conversations, _participants, _records = (
+    partial(_unary, service) for service in ("Sessions", "Conversations", "Participants", "AnswerRecords")
+)
+_DETECT = _sessions(sessions.detect_intent, "POST", "session", SESSION, ":detectIntent", "*")
+_ASSIST = "StreamingReactiveCompanionSuggestions"
+
 METHODS = (
-    Method(
-        "Sessions",
-        "DetectIntent",
-        sessions.detect_intent,
-        "DetectIntentResponse",
-        Binding("POST", "session", SESSION, ":detectIntent", "*"),
-    ),
-    Method(
-        "Sessions",
-        "ServerStreamingDetectIntent",
-        sessions.stream_detect_intent,
-        "DetectIntentResponse",
-        Binding("POST", "session", SESSION, ":serverStreamingDetectIntent", "*"),
+    _DETECT,
+    _DETECT._replace(
+        name="ServerStreamingDetectIntent",
+        run=sessions.stream_detect_intent,
+        rest=Binding("POST", "session", SESSION, ":serverStreamingDetectIntent", "*"),
         streams="responses",
-        request_name="DetectIntentRequest",
     ),
+    _conversations(v2.create_conversation, "POST", "parent", PROJECT, "/conversations", "conversation"),
+    _conversations(v2.get_conversation, "GET", "name", CONVERSATION),
+    _conversations(v2.list_conversations, "GET", "parent", PROJECT, "/conversations"),
+    _conversations(v2.complete_conversation, "POST", "name", CONVERSATION, ":complete", "*"),
+    _conversations(v2.list_messages, "GET", "parent", CONVERSATION, "/messages"),
+    _participants(v2.create_participant, "POST", "parent", CONVERSATION, "/participants", "participant"),
+    _participants(v2.get_participant, "GET", "name", PARTICIPANT),
+    _participants(v2.list_participants, "GET", "parent", CONVERSATION, "/participants"),
+    _participants(analyze.analyze_content, "POST", "participant", PARTICIPANT, ":analyzeContent", "*"),
     Method(
-        "Conversations",
-        "CreateConversation",
-        conversations.create_conversation,
-        "Conversation",
-        Binding("POST", "parent", PROJECT, "/conversations", "conversation"),
+        "Participants", _ASSIST, assistant.converse, f"{_ASSIST}Request", f"{_ASSIST}Response", None, "both"
     ),
-    Method(
-        "Conversations",
-        "GetConversation",
-        conversations.get_conversation,
-        "Conversation",
-        Binding("GET", "name", CONVERSATION),
-    ),
-    Method(
-        "Conversations",
-        "ListConversations",
-        conversations.list_conversations,
-        "ListConversationsResponse",
-        Binding("GET", "parent", PROJECT, "/conversations"),
-    ),
-    Method(
-        "Conversations",
-        "CompleteConversation",
-        conversations.complete_conversation,
-        "Conversation",
-        Binding("POST", "name", CONVERSATION, ":complete", "*"),
-    ),
-    Method(
-        "Conversations",
-        "ListMessages",
-        conversations.list_messages,
-        "ListMessagesResponse",
-        Binding("GET", "parent", CONVERSATION, "/messages"),
-    ),
-    Method(
-        "Participants",
-        "CreateParticipant",
-        conversations.create_participant,
-        "Participant",
-        Binding("POST", "parent", CONVERSATION, "/participants", "participant"),
-    ),
-    Method(
-        "Participants",
-        "GetParticipant",
-        conversations.get_participant,
-        "Participant",
-        Binding("GET", "name", PARTICIPANT),
-    ),
-    Method(
-        "Participants",
-        "ListParticipants",
-        conversations.list_participants,
-        "ListParticipantsResponse",
-        Binding("GET", "parent", CONVERSATION, "/participants"),
-    ),
-    Method(
-        "Participants",
-        "AnalyzeContent",
-        analyze.analyze_content,
-        "AnalyzeContentResponse",
-        Binding("POST", "participant", PARTICIPANT, ":analyzeContent", "*"),
-    ),
-    Method(
-        "Participants",
-        "StreamingReactiveCompanionSuggestions",
-        assistant.converse,
-        "StreamingReactiveCompanionSuggestionsResponse",
-        None,
-        streams="both",
-    ),
-    Method(
-        "AnswerRecords",
-        "GetAnswerRecord",
-        answer_records.get_answer_record,
-        "AnswerRecord",
-        Binding("GET", "name", ANSWER_RECORD),
-        only="v2beta1",
-    ),
-    Method(
-        "AnswerRecords",
-        "ListAnswerRecords",
-        answer_records.list_answer_records,
-        "ListAnswerRecordsResponse",
-        Binding("GET", "parent", PROJECT, "/answerRecords"),
-    ),
-    Method(
-        "AnswerRecords",
-        "UpdateAnswerRecord",
-        answer_records.update_answer_record,
-        "AnswerRecord",
-        Binding("PATCH", "answer_record.name", ANSWER_RECORD, body="answer_record"),
-    ),
+    _records(records.get_answer_record, "GET", "name", ANSWER_RECORD),
+    _records(records.list_answer_records, "GET", "parent", PROJECT, "/answerRecords"),
+    _records(records.update_answer_record, "PATCH", "answer_record.name", ANSWER_RECORD, "", "answer_record"),
 )

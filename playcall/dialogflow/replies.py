@@ -7,7 +7,7 @@ from playcall.core.messages import Message
 from playcall.dialogflow.names import last_id
 from playcall.dialogflow.wire import Json, struct
 from playcall.playbooks.release import Release
-from playcall.store.journal.conversations import TranscriptMessage
+from playcall.store.journal.conversations import as_text
 
 
 class Resources(NamedTuple):
@@ -30,12 +30,12 @@ class Resources(NamedTuple):
 
 
 def response_messages(
-    said: Iterable[Message | TranscriptMessage], *, handoff: Json | None = None, ended: bool = False
+    said: Iterable[Message], *, handoff: Json | None = None, ended: bool = False
 ) -> list[Json]:
     messages: list[Json] = []
     for message in said:
-        if message.text:
-            messages.append({"text": {"text": [message.text]}})
+        if text := as_text(message):
+            messages.append({"text": {"text": [text]}})
         if message.payload is not None:
             messages.append({"payload": struct(message.payload)})
     if handoff is not None:

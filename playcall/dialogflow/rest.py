@@ -64,7 +64,7 @@ async def _answer(caller: Playcall, request: Request) -> Response:
 
 
 async def _while_connected(request: Request, work: Awaitable[Json]) -> Json:
-    """As with gRPC, a call ends when its client leaves, so that nothing counts as delivered to nobody."""
+    """As with gRPC, a call ends when its client leaves, so that no message is wrongly marked as delivered."""
     working, leaving = asyncio.ensure_future(work), asyncio.ensure_future(request.receive())
     try:
         await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
@@ -86,7 +86,7 @@ def _matches(version: str, verb: str, path: str) -> Iterator[tuple[Method, Bindi
 
 
 def _parse(message: Message, binding: Binding, name: str, query: dict[str, str], body: bytes) -> None:
-    """Unknown fields are passed over, since Google's documentation has some that its protos lack."""
+    """Unknown fields are ignored, since Google's documentation has some that its protos lack."""
     from google.protobuf import json_format
 
     try:
@@ -96,8 +96,8 @@ def _parse(message: Message, binding: Binding, name: str, query: dict[str, str],
             if not isinstance(fields := msgspec.json.decode(body.decode("utf-8-sig")), dict):
                 raise BadInput("The body must be a JSON object.")
             fill(message if binding.body == "*" else getattr(message, binding.body), fields)
-        holder, _, field = binding.field.rpartition(".")
-        setattr(getattr(message, holder) if holder else message, field, name)
+        parent, _, field = binding.field.rpartition(".")
+        setattr(getattr(message, parent) if parent else message, field, name)
     except (json_format.Error, ValueError, TypeError, OverflowError, RecursionError) as error:
         raise BadInput(f"The request cannot be read: {error}") from error
 

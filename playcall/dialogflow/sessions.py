@@ -1,14 +1,13 @@
 """The Sessions API of Dialogflow CX."""
 
 from collections.abc import AsyncIterator
-from typing import Any
 
 from playcall.core.errors import BadInput
 from playcall.dialogflow import names
 from playcall.dialogflow.replies import Resources, response_messages
 from playcall.dialogflow.status import Unsupported
 from playcall.dialogflow.trace import Trace
-from playcall.dialogflow.wire import Json, Message, given, is_beta, plain, struct
+from playcall.dialogflow.wire import Json, Message, is_beta, plain, refuse_fields, struct
 from playcall.engine.records.requests import ClientResult, Event
 from playcall.gateway.chat import TurnOptions
 from playcall.gateway.client import Playcall
@@ -17,23 +16,14 @@ from playcall.gateway.sessions import CONTEXT, Delivery
 from playcall.store.live import LiveEvent
 
 LISTEN = "playcall.listen"
-"""The event that is no turn, but waits for messages that no turn asked for."""
+"""This event starts no turn. It waits for messages that no turn asked for."""
 DEFAULT_WAIT = 25
 
 _FULL, _BASIC = 1, 2
-# To pass over one of these would answer another question than the one asked, or skip a filter.
-_UNSUPPORTED = frozenset(
-    {
-        "current_page",
-        "disable_webhook",
-        "flow_versions",
-        "llm_model_settings",
-        "output_audio_config",
-        "parameter_scope",
-        "search_config",
-        "session_entity_types",
-        "webhook_headers",
-    }
+# Ignoring one of these would change what the request means, or skip a filter.
+_UNSUPPORTED = (
+    "current_page disable_webhook flow_versions llm_model_settings output_audio_config parameter_scope "
+    "search_config session_entity_types webhook_headers"
 )
 
 
@@ -47,19 +37,14 @@ def stream_detect_intent(playcall: Playcall, request: Message) -> AsyncIterator[
 
 
 async def _responses(playcall: Playcall, request: Message, *, drafts: bool) -> AsyncIterator[Json]:
-    name, query, settings = (
-        names.parse(names.SESSION, request.session),
-        request.query_input,
-        request.query_params,
-    )
+    name = names.parse(names.SESSION, request.session)
+    query, settings = request.query_input, request.query_params
     agent, session = name.ids["agents"], name.ids["sessions"]
-    if refused := sorted((given(request) | given(settings)) & _UNSUPPORTED):
-        raise Unsupported(f"Playcall does not support {', '.join(refused)}.")
+    refuse_fields(_UNSUPPORTED, request, settings)
     if query.event.event == LISTEN:
         wait, after = _listening(plain(settings.payload))
-        yield await _final(
-            playcall, request, await playcall.sessions.listen(agent, session, wait=wait, after=after)
-        )
+        delivery = await playcall.sessions.listen(agent, session, wait=wait, after=after)
+        yield await _final(playcall, request, delivery)
         return
     context = {key: plain(getattr(settings, key)) for key in CONTEXT if settings.HasField(key)}
     options = _input(query) | TurnOptions(
@@ -104,11 +89,11 @@ def _partial(event: LiveEvent) -> Json:
 
 
 async def _final(playcall: Playcall, request: Message, delivery: Delivery) -> Json:
-    reply, news, query, view = delivery.reply, delivery.news, request.query_input, request.response_view
+    reply, unseen, query, view = delivery.reply, delivery.unseen, request.query_input, request.response_view
     resources = Resources(names.parse(names.SESSION, request.session).up_to("agents"), delivery.release)
-    messages: list[Any] = [*news.lines, *(reply.messages if reply else ())]
-    ended = news.owner == "nobody" or (news.handed_over and reply is not None)
-    handoff = {"conversation": delivery.conversation} if news.handed_over else None
+    messages = [*unseen.messages, *(reply.messages if reply else ())]
+    ended = unseen.owner == "nobody" or (unseen.handed_over and reply is not None)
+    handoff = {"conversation": delivery.conversation} if unseen.handed_over else None
     result: Json = {
         "language_code": query.language_code or delivery.release.agent.language,
         "response_messages": response_messages(messages, handoff=handoff, ended=ended),
@@ -118,18 +103,15 @@ async def _final(playcall: Playcall, request: Message, delivery: Delivery) -> Js
     elif query.HasField("event"):
         result["trigger_event"] = query.event.event
     if view != _BASIC:
-        standing = {"conversation": delivery.conversation, "owner": news.owner, "cursor": news.cursor}
-        result["diagnostic_info"] = standing | {"by": [message.by for message in messages]}
+        status = {"conversation": delivery.conversation, "owner": unseen.owner, "cursor": unseen.cursor}
+        result["diagnostic_info"] = status | {"by": [message.by for message in messages]}
     if reply:
         if call := reply.tool_call:
             tool = resources.name("tools", call.tool)
             asked = {"tool": tool, "action": call.action, "input_parameters": struct(call.input)}
             result["response_messages"].append({"tool_call": asked})
         if view != _BASIC:
-            result["diagnostic_info"] |= {
-                "state": reply.state.value,
-                "tool_call_id": call.id if call else None,
-            }
+            result["diagnostic_info"] |= {"state": reply.state.value, "tool_call_id": call and call.id}
         result["parameters"] = struct(
             {key: value for key, value in reply.parameters.items() if key not in CONTEXT}
         )
@@ -142,17 +124,11 @@ async def _explained(playcall: Playcall, request: Message, delivery: Delivery, r
     view, query = request.response_view, request.query_input
     generative = is_beta(request) and view != _BASIC
     wanted = generative or view == _FULL or delivery.release.flows
-    trace = Trace(
-        resources, await playcall.sessions.trace(delivery) if wanted else [], details=is_beta(request)
-    )
+    entries = await playcall.sessions.trace(delivery) if wanted else []
+    trace = Trace(resources, entries, details=is_beta(request))
     kind = "EVENT" if query.HasField("event") else "PLAYBOOK"
-    match = {
-        "match_type": kind,
-        "event": query.event.event,
-        "resolved_input": query.text.text,
-        "confidence": 1,
-    }
-    result = trace.standing | {"match": match | trace.match}
+    match = {"match_type": kind, "event": query.event.event, "resolved_input": query.text.text}
+    result = trace.current | {"match": match | {"confidence": 1} | trace.match}
     if trace.blocks and generative:
         result["generative_info"] = trace.generative_info()
     if view == _FULL:

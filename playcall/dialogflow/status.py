@@ -64,6 +64,6 @@ def status_of(error: Exception) -> Status:
     """Logs an error that no caller can act on, and tells the caller nothing of it."""
     if (known := next((_CODES[kind] for kind in type(error).__mro__ if kind in _CODES), None)) is None:
         log.error("call failed", exc_info=error)
-        return Status(Code.INTERNAL, "Something broke. The server's log has the cause.")
+        return Status(Code.INTERNAL, "Something went wrong. The server's log has the cause.")
     message = str(error).encode(errors="replace")[:_MAX_MESSAGE_BYTES].decode(errors="ignore")
     return Status(known[0], message, known[1])

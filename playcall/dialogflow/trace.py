@@ -1,20 +1,27 @@
 """A turn's journal entries as Google's trace blocks, generative info and match."""
 
-from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from playcall.core.journal import EventKind
+from playcall.core.records import Record
 from playcall.dialogflow.replies import Resources
 from playcall.dialogflow.wire import Json, struct, timestamp
+from playcall.engine import events
+from playcall.engine.records.effects import ModelCall, ToolResult
+from playcall.engine.records.flow_effects import Advanced
+from playcall.engine.records.requests import Event, Reply, Turn
+from playcall.engine.records.state import Outcome
 from playcall.playbooks.definitions.flow import START_PAGE
+from playcall.playbooks.flows.records import FlowPosition, Heard
+from playcall.playbooks.moves import EntryPoint
+from playcall.store.journal.conversations import readable_body
 from playcall.store.journal.journal import JournalEntry
 
 _PENDING = "OUTPUT_STATE_PENDING"
 
 
 @dataclass
-class _Open:
+class _Frame:
     """A playbook or flow on the stack."""
 
     name: str
@@ -22,8 +29,8 @@ class _Open:
     call: Json = field(default_factory=dict)
     """The action that started it, if that was in this turn."""
     block: Json | None = None
-    """The block that its actions go into. Each stretch between two of its calls is a block."""
-    position: Json | None = None
+    """The block that its actions go into. A new block begins after each playbook or flow that it calls."""
+    position: FlowPosition | None = None
 
 
 class Trace:
@@ -34,20 +41,19 @@ class Trace:
         self.blocks: list[Json] = []
         self.match: Json = {}
         """What a flow made of the customer's text."""
-        self.standing: Json = {}
+        self.current: Json = {}
         """The current flow and page."""
         self._actions: list[Json] = []
         self._unplaced: list[Json] = []
-        self._stack: list[_Open] = []
+        self._stack: list[_Frame] = []
         self._uses: dict[str, Json] = {}
         self._now = self._state = ""
-        events = [(entry.envelope, entry.read(dict)) for entry in entries if entry.body is not None]
-        self._unsaid = (
-            deque(said.get("text", "") for said in events[-1][1].get("messages", ())) if events else deque()
-        )
-        for envelope, body in events:
-            self._now = timestamp(envelope.time / 1000)
-            self._take(envelope.kind, body, last=envelope is events[-1][0])
+        bodies = list(map(readable_body, entries))
+        reply = bodies[-1] if bodies and isinstance(bodies[-1], Reply) else None
+        self._unsaid = [message.text for message in reply.messages] if reply else []
+        for entry, body in zip(entries, bodies, strict=True):
+            self._now = timestamp(entry.envelope.time / 1000)
+            self._take(body, last=body is reply)
 
     def generative_info(self) -> Json:
         callees = (self._resources.callee(opened.name)[1] for opened in self._stack)
@@ -56,34 +62,35 @@ class Trace:
             "action_tracing_info": {"actions": self._actions, "conversation_state": self._state},
         }
 
-    def _take(self, kind: str, body: Json, *, last: bool) -> None:
-        match kind:
-            case EventKind.REPLY if last:
+    def _take(self, body: Record | None, *, last: bool) -> None:
+        match body:
+            case Reply() if last:
                 self._replied(body)
-            case EventKind.REPLY:
-                self._stack = [_Open(name) for name in body.get("playbooks", ())]
-                if call := body.get("tool_call"):
-                    self._uses[call["id"]] = self._use(call["tool"], call["action"], call.get("input"))
-            case EventKind.TURN if "text" in body:
-                self._unplaced.append(self._act("user_utterance", {"text": body["text"]}))
-            case EventKind.TURN if "event" in body and self._details:
-                self._unplaced.append(self._act("event", {"event": body["event"]["name"]}))
-            case EventKind.INVOKED:
-                self._invoked(body["entry"])
-            case EventKind.RETURNED if self._stack:
-                self._returned(body["outcome"])
-            case EventKind.MODEL:
-                self._thought(body["call"])
-            case EventKind.FLOW | EventKind.HANDLED:
-                self._steered(body["result"])
-            case EventKind.TOOL_CALLED:
-                use = body["use"]
-                self._uses[body["key"]] = self._use(use["tool"], use["action"], use.get("arguments"))
-                self._place(self._act(**self._uses[body["key"]]))
-            case EventKind.TOOL_ANSWERED if body["key"] in self._uses:
-                self._answered(self._uses[body["key"]]["fields"], body["result"])
+            case Reply(tool_call=call):
+                self._stack = [_Frame(name) for name in body.playbooks]
+                if call:
+                    self._uses[call.id] = self._tool_use(call.tool, call.action, call.input)
+            case Turn() if body.text:
+                self._unplaced.append(self._action("user_utterance", {"text": body.text}))
+            case Turn(event=Event(name=name)) if self._details:
+                self._unplaced.append(self._action("event", {"event": name}))
+            case events.Invoked():
+                self._invoked(body.entry)
+            case events.InvocationEnded() if self._stack:
+                self._returned(body.outcome)
+            case events.ModelCalled():
+                self._model_called(body.call)
+            case events.FlowAdvanced():
+                self._flow_advanced(body.result)
+            case events.HandlersRan():
+                self._say(message.text for message in body.result.said)
+            case events.ToolCalled(key=key, use=use):
+                self._uses[key] = self._tool_use(use.tool, use.action, use.arguments)
+                self._place(self._action("tool_use", self._uses[key]))
+            case events.ToolAnswered(key=key) if key in self._uses:
+                self._answered(self._uses[key], body.result)
 
-    def _act(self, member: str, fields: Json, *, detail: bool = False) -> Json:
+    def _action(self, member: str, fields: Json, *, detail: bool = False) -> Json:
         """Details are for trace blocks alone, since generative info has the shape of an example."""
         action = {member: fields, "start_time": self._now}
         if not detail:
@@ -91,16 +98,12 @@ class Trace:
         return action
 
     def _place(self, *actions: Json) -> Json:
-        """Put the actions in the block of whatever holds the floor, or else in the last block."""
+        """Put the actions in the block of the active playbook or flow, or else in the last block."""
         if self._stack and self._stack[-1].block is None:
             top = self._stack[-1]
             kind, named = self._resources.callee(top.name)
-            top.block = {
-                f"{kind}_trace_metadata": named,
-                "input_parameters": top.inputs,
-                "end_state": _PENDING,
-            }
-            top.block |= {"start_time": self._now, "actions": []}
+            top.block = {f"{kind}_trace_metadata": named, "input_parameters": top.inputs, "actions": []}
+            top.block |= {"start_time": self._now, "end_state": _PENDING}
             self.blocks.append(top.block)
         self._unplaced += actions
         if not self.blocks:
@@ -115,104 +118,84 @@ class Trace:
         for text in texts:
             if text and text in self._unsaid:
                 self._unsaid.remove(text)
-                self._place(self._act("agent_utterance", {"text": text}))
+                self._place(self._action("agent_utterance", {"text": text}))
 
-    def _use(self, tool: str, action: str, arguments: object) -> Json:
+    def _tool_use(self, tool: str, action: str, arguments: object) -> Json:
         collection, _, name = tool.rpartition("/")
-        named = {
-            "tool": self._resources.name(collection or "tools", name),
-            "display_name": name,
-            "action": action,
-        }
-        return {"member": "tool_use", "fields": named | {"input_action_parameters": struct(arguments)}}
+        named = {"tool": self._resources.name(collection or "tools", name), "display_name": name}
+        return named | {"action": action, "input_action_parameters": struct(arguments)}
 
-    def _answered(self, use: Json, result: Json) -> None:
-        output = result.get("output")
-        use["output_action_parameters"] = struct({"error": output} if "status" in result else output)
+    def _answered(self, use: Json, result: ToolResult) -> None:
+        output = result.output if result.status == "ok" else {"error": result.output}
+        use["output_action_parameters"] = struct(output)
         # A client's tool was called in the turn before.
         if not any(action.get("tool_use") is use for action in self._actions):
-            self._place(self._act("tool_use", use))
+            self._place(self._action("tool_use", use))
 
-    def _invoked(self, entry: Json) -> None:
-        opened = _Open(entry["name"], struct(entry.get("inputs")))
+    def _invoked(self, entry: EntryPoint) -> None:
+        opened = _Frame(entry.name, struct(entry.inputs))
         kind, named = self._resources.callee(opened.name)
-        given = {
-            "preceding_conversation_summary": entry.get("summary", ""),
-            "action_parameters": opened.inputs,
-        }
+        given = {"preceding_conversation_summary": entry.summary, "action_parameters": opened.inputs}
         opened.call = named | {"input_action_parameters": opened.inputs}
         if self._stack:
             opened.call |= {"playbook_input": given, f"{kind}_state": _PENDING}
-            self._place(self._act(f"{kind}_invocation", opened.call))
+            self._place(self._action(f"{kind}_invocation", opened.call))
             self._stack[-1].block = None
         elif self.blocks:
-            self._place(self._act(f"{kind}_transition", opened.call))
+            self._place(self._action(f"{kind}_transition", opened.call))
         self._stack.append(opened)
 
-    def _returned(self, outcome: Json) -> None:
-        state, outputs = f"OUTPUT_STATE_{outcome['state']}", struct(outcome.get("outputs"))
+    def _returned(self, outcome: Outcome) -> None:
+        state, outputs = f"OUTPUT_STATE_{outcome.state.value}", struct(outcome.outputs)
         self._place().update(end_state=state, output_parameters=outputs)
-        result = {"execution_summary": outcome.get("summary", ""), "action_parameters": outputs}
+        result = {"execution_summary": outcome.summary, "action_parameters": outputs}
         self._stack.pop().call.update(
             playbook_state=state, flow_state=state, playbook_output=result, output_action_parameters=outputs
         )
 
-    def _thought(self, call: Json) -> None:
-        answer = call["answer"]
+    def _model_called(self, call: ModelCall) -> None:
         if self._details:
-            usage, used = answer.get("usage", {}), (call["prompt"].get("examples") or {}).get("used", ())
-            tokens = {
-                "total_input_token_count": usage.get("input"),
-                "total_output_token_count": usage.get("output"),
-            }
+            usage, selection = call.answer.usage, call.prompt.examples
+            tokens = {"total_input_token_count": usage.input, "total_output_token_count": usage.output}
             examples = [
-                {"example_display_name": example["name"], "matched_retrieval_label": example["reason"]}
-                for example in used
+                {"example_display_name": example.name, "matched_retrieval_label": example.reason}
+                for example in (selection.used if selection else ())
             ]
-            fields = {"model": call["model"], "token_count": tokens, "retrieved_examples": examples}
-            self._place(self._act("llm_call", fields, detail=True))
-        self._say([answer["message"].get("text", "").strip()])
+            fields = {"model": call.model, "token_count": tokens, "retrieved_examples": examples}
+            self._place(self._action("llm_call", fields, detail=True))
+        self._say([call.answer.message.text.strip()])
 
-    def _steered(self, result: Json) -> None:
-        if "position" in result and self._stack:
-            self._stack[-1].position = result["position"]
+    def _flow_advanced(self, result: Advanced) -> None:
+        if self._stack:
+            self._stack[-1].position = result.position
             self._place()
-        for heard in result.get("heard", ()):
-            self.match = _match(heard, self._resources)
-        self._say(said.get("text", "") for said in result.get("said", ()))
+        if result.heard:
+            self.match = _match(result.heard[-1], self._resources)
+        self._say(message.text for message in result.said)
 
-    def _replied(self, reply: Json) -> None:
-        self._state = f"OUTPUT_STATE_{reply.get('state', 'PENDING')}"
+    def _replied(self, reply: Reply) -> None:
+        self._state = f"OUTPUT_STATE_{reply.state.value}"
         self._say(list(self._unsaid))
         self._place()
         if self._stack and (position := self._stack[-1].position):
-            flow, page = self._resources.name("flows", position["flow"]), position.get("page", "")
-            page_id = self._resources.id(f"flows/{position['flow']}/pages", page or START_PAGE)
-            self.standing = {
-                "current_flow": {"name": flow, "display_name": position["flow"]},
+            flow = self._resources.name("flows", position.flow)
+            page = self._resources.id(f"flows/{position.flow}/pages", position.page or START_PAGE)
+            self.current = {
+                "current_flow": {"name": flow, "display_name": position.flow},
                 "current_page": {
-                    "name": f"{flow}/pages/{page_id}",
-                    "display_name": page or "Start Page",
+                    "name": f"{flow}/pages/{page}",
+                    "display_name": position.page or "Start Page",
                 },
             }
-        if "intent" in self.match:
-            self.standing |= {
-                "intent": self.match["intent"],
-                "intent_detection_confidence": self.match["confidence"],
-            }
+        if intent := self.match.get("intent"):
+            self.current |= {"intent": intent, "intent_detection_confidence": self.match["confidence"]}
 
 
-def _match(heard: Json, resources: Resources) -> Json:
-    values = {name: mention["resolved"] for name, mention in heard.get("mentions", {}).items()}
-    if intent := heard.get("intent"):
-        named = {"name": resources.name("intents", intent), "display_name": intent}
-        confidence = heard.get("confidence", 0)
-        return {
-            "match_type": "INTENT",
-            "intent": named,
-            "confidence": confidence,
-            "parameters": struct(values),
-        }
+def _match(heard: Heard, resources: Resources) -> Json:
+    values = struct({name: mention.resolved for name, mention in heard.mentions.items()})
+    if heard.intent:
+        named = {"name": resources.name("intents", heard.intent), "display_name": heard.intent}
+        return {"match_type": "INTENT", "intent": named, "confidence": heard.confidence, "parameters": values}
     if values:
-        return {"match_type": "PARAMETER_FILLING", "parameters": struct(values)}
+        return {"match_type": "PARAMETER_FILLING", "parameters": values}
     return {"match_type": "NO_MATCH", "confidence": 0}

@@ -14,6 +14,7 @@ from typing import Any
 import msgspec
 
 from playcall.core.errors import BadInput
+from playcall.dialogflow.status import Unsupported
 
 Message = Any
 """A protobuf message, whose class depends on the version."""
@@ -56,21 +57,20 @@ def plain(message: Message) -> Json:
     from google.protobuf import json_format
 
     try:
-        fields: Json = _tidy(json_format.MessageToDict(message, preserving_proto_field_name=True))
+        fields: Json = _normalise(json_format.MessageToDict(message, preserving_proto_field_name=True))
     except (ValueError, json_format.Error) as error:
         raise BadInput(f"The request holds a value that JSON cannot: {error}") from error
     return fields
 
 
-def _tidy(value: Any) -> Any:
+def _normalise(value: Any) -> Any:
     """A Struct holds every number as a float, and its keys in an order that differs between processes."""
     if isinstance(value, dict):
-        return {key: _tidy(value[key]) for key in sorted(value)}
+        return {key: _normalise(value[key]) for key in sorted(value)}
     if isinstance(value, list):
-        return [_tidy(item) for item in value]
-    return (
-        int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= _MAX_EXACT else value
-    )
+        return [_normalise(item) for item in value]
+    whole = isinstance(value, float) and value.is_integer() and abs(value) <= _MAX_EXACT
+    return int(value) if whole else value
 
 
 def struct(value: Any) -> Json:
@@ -98,10 +98,23 @@ def is_beta(message: Message) -> bool:
     return "beta" in message.DESCRIPTOR.file.package
 
 
-def given(message: Message) -> set[str]:
-    """The names of the fields that have content."""
-    return {
+def refuse_fields(names: str, *messages: Message) -> None:
+    """Raise `Unsupported` if any of the named fields has content."""
+    given = {
         field.name
+        for message in messages
         for field, value in message.ListFields()
         if not (hasattr(value, "ByteSize") and value.ByteSize() == 0)
     }
+    if refused := sorted(given.intersection(names.split())):
+        raise Unsupported(f"Playcall does not support {', '.join(refused)}.")
+
+
+def page_of(request: Message, default: int = 100, most: int = 1000, bits: int = 31) -> tuple[int, int | None]:
+    """The page size and token of a list request. A token is a number."""
+    size, token = request.page_size, request.page_token
+    if size < 0:
+        raise BadInput("The page size is negative.")
+    if token and not (token.isascii() and token.isdigit() and len(token) < 20 and int(token) < 2**bits):
+        raise BadInput("The page token is not one that a page gave.")
+    return min(size or default, most), int(token) if token else None

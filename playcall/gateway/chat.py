@@ -27,7 +27,7 @@ PAGE = 1000
 _RECHECK = 2
 """Seconds after which a follower reads the store unprompted, since live events can be lost."""
 _VOUCHED = ("trusted", "secrets", "event", "tool_result", "agent", "playbook", "follows")
-"""What a playbook takes as fact, so a customer cannot send it."""
+"""A playbook relies on these, so a customer cannot send them."""
 _FOR_CUSTOMERS = ("token", "discard", "thinking")
 
 
@@ -45,7 +45,7 @@ class TurnOptions(TypedDict, total=False):
     agent: str | None
     """Which agent a new conversation is with. Left out, the one last deployed."""
     playbook: str
-    """Carry on in this playbook if it holds the floor; otherwise drop those that are open and start it."""
+    """Carry on in this playbook if it is the active one; otherwise drop those that are open and start it."""
     follows: str
     """The earlier conversation that a new one carries on from."""
 
@@ -58,9 +58,7 @@ class Chat(Service):
 
         async def prepare(known: Known | None) -> Start | None:
             agent = options.get("agent") or self.principal.agent
-            release = await (
-                backend.releases.get(known.release) if known else backend.releases.current(agent)
-            )
+            release = await backend.releases.of(known.release if known else None, agent)
             if turn.playbook and turn.playbook not in release.playbooks:
                 raise BadInput(f"The agent has no playbook named {turn.playbook}.")
             if turn.parameters or turn.trusted:
@@ -70,9 +68,8 @@ class Chat(Service):
                 await self._store.write(vault.put_secrets, conversation, secrets)
             return None if known else start_of(conversation, release, options.get("follows", ""))
 
-        with (
-            backend.monitor.turn(self.principal, conversation, turn.id) if backend.monitor else nullcontext()
-        ):
+        monitor = backend.monitor
+        with monitor.turn(self.principal, conversation, turn.id) if monitor else nullcontext():
             reply = await backend.dispatcher.turn(conversation, turn, prepare)
         seconds = round(time.monotonic() - started, 3)
         fields = {
@@ -82,20 +79,14 @@ class Chat(Service):
             "seconds": seconds,
         }
         asyncio.get_running_loop().call_soon(lambda: log.info("turn answered", **fields))  # After the reply.
-        if reply.owner != "bot":  # Every gateway is to see the ticket as soon as the caller does.
+        if reply.owner != "bot":  # Every gateway must see the ticket as soon as the caller does.
             await backend.dispatcher.settled(conversation)
         if reply.refusal:
             raise Conflict(reply.refusal)
         if self.principal.may(Permission.TRACE, conversation):
             return reply
-        return replace(
-            reply,
-            id=reply.id.removeprefix(CUSTOMERS_OWN),
-            playbooks=(),
-            parameters={},
-            tool_call=None,
-            result=None,
-        )
+        id = reply.id.removeprefix(CUSTOMERS_OWN)
+        return replace(reply, id=id, playbooks=(), parameters={}, tool_call=None, result=None)
 
     async def stream(
         self, conversation: str, text: str = "", **options: Unpack[TurnOptions]
@@ -124,7 +115,7 @@ class Chat(Service):
         return replace(found, playbooks=(), parameters={}, tool_call=None, legal_hold=False)
 
     async def messages(self, conversation: str, *, after: int = 0) -> list[TranscriptMessage]:
-        """A page of the transcript. Go on from the last line's cursor until a page is empty."""
+        """A page of the transcript. Go on from the last message's cursor until a page is empty."""
         await self._note_reader(conversation)
         return await self._page(conversation, after)
 
@@ -134,9 +125,9 @@ class Chat(Service):
         with self._store.live.subscribe(conversation) as events:
             while True:
                 ended = (await self.conversation(conversation)).owner == "nobody"
-                while lines := await self._page(conversation, after):
-                    yield lines
-                    after = lines[-1].cursor
+                while page := await self._page(conversation, after):
+                    yield page
+                    after = page[-1].cursor
                 if ended:
                     return
                 with suppress(TimeoutError):
@@ -151,13 +142,13 @@ class Chat(Service):
 
     async def _page(self, conversation: str, after: int) -> list[TranscriptMessage]:
         masked = self._masks(conversation)
-        lines = await self._store.read(conversations.transcript, conversation, after, PAGE, masked=masked)
+        page = await self._store.read(conversations.transcript, conversation, after, PAGE, masked=masked)
         if self.principal.may(Permission.TRACE, conversation):
-            return lines
-        return [replace(line, turn=line.turn.removeprefix(CUSTOMERS_OWN)) for line in lines]
+            return page
+        return [replace(message, turn=message.turn.removeprefix(CUSTOMERS_OWN)) for message in page]
 
     def _masks(self, conversation: str) -> bool:
-        """Onlookers see tokens in place of sensitive values."""
+        """Those who only read see tokens in place of sensitive values."""
         return not self.principal.may(Permission.CHAT, conversation)
 
     async def _may_read(self, conversation: str) -> None:

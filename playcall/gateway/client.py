@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from temporalio.client import Client, TLSConfig
 
@@ -22,7 +22,7 @@ from playcall.gateway.companion.companion import Companion
 from playcall.gateway.desk.tickets import Desk
 from playcall.gateway.dispatch import Dispatcher, Tuning
 from playcall.gateway.participants import Participants
-from playcall.gateway.service import Backend
+from playcall.gateway.service import Backend, Service
 from playcall.gateway.sessions import Sessions
 from playcall.gateway.studio.replays import Replays
 from playcall.store.engine_version import announcing
@@ -35,10 +35,35 @@ if TYPE_CHECKING:
     from playcall.gateway.studio.studio import Studio
 
 S = TypeVar("S", bound="Studio")
+G = TypeVar("G", bound=Service)
+
+
+class _Group(Generic[G]):
+    """An attribute that gives a group of operations, acting as the client's caller."""
+
+    def __init__(self, service: type[G]) -> None:
+        self._service = service
+
+    def __get__(self, client: Service, owner: type) -> G:
+        if client is None:  # `help` and `inspect` look it up on the class.
+            return self
+        return self._service(client._backend, client.principal)
 
 
 class Playcall(Chat):
     """Turns and messages are its own methods. Everything else is in groups, such as `operations`."""
+
+    audit = _Group(Audit)
+    companion = _Group(Companion)
+    desk = _Group(Desk)
+    incidents = _Group(Incidents)
+    operations = _Group(Operations)
+    overview = _Group(Overview)
+    participants = _Group(Participants)
+    privacy = _Group(Privacy)
+    replays = _Group(Replays)
+    sessions = _Group(Sessions)
+    tokens = _Group(Tokens)
 
     @classmethod
     @asynccontextmanager
@@ -83,38 +108,6 @@ class Playcall(Chat):
         return Playcall(self._backend, principal)
 
     @property
-    def incidents(self) -> Incidents:
-        return Incidents(self._backend, self.principal)
-
-    @property
-    def operations(self) -> Operations:
-        return Operations(self._backend, self.principal)
-
-    @property
-    def desk(self) -> Desk:
-        return Desk(self._backend, self.principal)
-
-    @property
-    def companion(self) -> Companion:
-        return Companion(self._backend, self.principal)
-
-    @property
-    def sessions(self) -> Sessions:
-        return Sessions(self._backend, self.principal)
-
-    @property
-    def participants(self) -> Participants:
-        return Participants(self._backend, self.principal)
-
-    @property
-    def audit(self) -> Audit:
-        return Audit(self._backend, self.principal)
-
-    @property
-    def privacy(self) -> Privacy:
-        return Privacy(self._backend, self.principal)
-
-    @property
     def keys(self) -> Keys:
         return Keys(self._store, self.principal)
 
@@ -122,21 +115,9 @@ class Playcall(Chat):
     def search(self) -> Search:
         return Search(self._store, self.principal, self._backend.dispatcher.settled)
 
-    @property
-    def overview(self) -> Overview:
-        return Overview(self._backend, self.principal)
-
     def studio(self, part: type[S], folder: Path | None) -> S:
         """`Studio`, or one of its parts, for the draft in this folder."""
         return part(self._backend, self.principal, folder)
-
-    @property
-    def replays(self) -> Replays:
-        return Replays(self._backend, self.principal)
-
-    @property
-    def tokens(self) -> Tokens:
-        return Tokens(self._backend, self.principal)
 
     async def check_ready(self) -> None:
         """Raise `Unavailable`, with the cause, unless turns can be served."""

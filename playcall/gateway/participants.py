@@ -2,7 +2,7 @@
 
 import time
 from contextlib import suppress
-from typing import NamedTuple
+from typing import get_args
 
 from msgspec.structs import replace
 
@@ -29,44 +29,40 @@ from playcall.store.store import Transaction
 _RECENT = 100
 
 
-class Overview(NamedTuple):
-    conversation: Conversation
-    profile: str
-
-
 class Participants(Service):
     async def start(self, agent: str, conversation: str, profile: str) -> bool:
         """Start a conversation with no bot. False if the id is taken. `agent` is as for a session."""
         self.principal.require(Permission.VOUCH, check_id("conversation id", conversation))
         with suppress(NotFound):
-            await self._admit(conversation)
+            await self._readable(conversation)
             return False
         name = await Sessions(self._backend, self.principal).agent(agent)
         await self._companion.start(conversation, profile=profile, agent=name)
         return True
 
-    async def overview(self, conversation: str) -> Overview:
-        found = await self._admit(conversation)
+    async def conversation(self, conversation: str) -> tuple[Conversation, str]:
+        """Also gives its companion profile."""
+        found = await self._readable(conversation)
         release = await self._backend.releases.get(found.release)
-        return Overview(found, await self._store.read(situation.profile, conversation, release))
+        return found, await self._store.read(situation.profile, conversation, release)
 
     async def complete(self, conversation: str) -> None:
         """End a conversation, as its client application or an operator. One that has ended stays as it is."""
         if not self.principal.may(Permission.OPERATE, conversation):
             self.principal.require(Permission.VOUCH, conversation)
-        if (await self._admit(conversation)).owner != "nobody":
+        if (await self._readable(conversation)).owner != "nobody":
             await self._command(conversation, commands.Close(reason="Completed by the client."), "complete")
 
     async def add(self, conversation: str, role: Party) -> Participant:
         if not self.principal.may(Permission.VOUCH, conversation):
             await self._companion.check(conversation)
-        await self._admit(conversation)
+        await self._readable(conversation)
         participant = Participant(conversation=conversation, id=new_id()[:16], role=role, at=time.time())
         await self._store.write(participants.add, participant)
         return participant
 
     async def of(self, conversation: str) -> list[Participant]:
-        await self._admit(conversation)
+        await self._readable(conversation)
         return await self._store.read(participants.of, conversation)
 
     async def get(self, conversation: str, id: str) -> Participant:
@@ -77,26 +73,23 @@ class Participants(Service):
     async def transcript(self, conversation: str) -> list[tuple[TranscriptMessage, str]]:
         """Every message, with the id of its participant where that is known."""
         parties, principal = await self.of(conversation), self.principal
-        masked = principal.may(Permission.READ, conversation) and not principal.may(
-            Permission.CHAT, conversation
-        )
+        reads = principal.may(Permission.READ, conversation)
+        masked = reads and not principal.may(Permission.CHAT, conversation)
         if masked:
             await self._store.write(note_transcript_read, conversation, principal.actor)
-        lines = await self._store.read(conversations.transcript, conversation, masked=masked)
-        if not principal.may(Permission.READ, conversation):  # As on the desk, it ends with their ticket.
+        messages = await self._store.read(conversations.transcript, conversation, masked=masked)
+        if not reads:  # As on the desk, a human agent sees it only up to the end of their ticket.
             ticket = await self._store.read(tickets.latest, conversation)
             if ticket and ticket.state == "closed":
-                lines = [line for line in lines if line.cursor <= ticket.last_entry]
-        lines = [replace(line, turn=line.turn.removeprefix(CUSTOMERS_OWN)) for line in lines]
-        ids = {
-            role: [one.id for one in parties if one.role == role] for role in ("customer", "person", "bot")
-        }
+                messages = [message for message in messages if message.cursor <= ticket.last_entry]
+        messages = [replace(message, turn=message.turn.removeprefix(CUSTOMERS_OWN)) for message in messages]
+        ids = {role: [one.id for one in parties if one.role == role] for role in get_args(Party)}
 
-        def author(line: TranscriptMessage) -> str:
-            among, named = ids.get(line.by, ids["bot"]), line.turn.partition(".")[0]
+        def author(message: TranscriptMessage) -> str:
+            among, named = ids.get(message.by, ids["bot"]), message.turn.partition(".")[0]
             return named if named in among else among[0] if len(among) == 1 else ""
 
-        return [(line, author(line)) for line in lines]
+        return [(message, author(message)) for message in messages]
 
     async def send(
         self,
@@ -109,10 +102,9 @@ class Participants(Service):
         """A customer's turn. Sending a `request` id again gives the same reply."""
         conversation = customer.conversation
         self.principal.require(Permission.CHAT, conversation)
-        release = await self._backend.releases.get((await self._admit(conversation)).release)
-        options = (
-            options | sort_parameters(release, parameters) | TurnOptions(id=_message_id(customer, request))
-        )
+        release = await self._backend.releases.get((await self._readable(conversation)).release)
+        options = options | sort_parameters(release, parameters)
+        options["id"] = _message_id(customer, request)
         return await Chat(self._backend, self.principal).send(conversation, text, **options)
 
     async def reply(self, person: Participant, text: str, request: str) -> str:
@@ -131,8 +123,8 @@ class Participants(Service):
     def _companion(self) -> Companion:
         return Companion(self._backend, self.principal)
 
-    async def _admit(self, conversation: str) -> Conversation:
-        """For whoever may read the conversation, or works on it."""
+    async def _readable(self, conversation: str) -> Conversation:
+        """The conversation, if the caller may read it or works on it."""
         if not self.principal.may(Permission.READ, check_id("conversation id", conversation)):
             await self._companion.check(conversation)
         await self._backend.dispatcher.settled(conversation)
@@ -140,7 +132,7 @@ class Participants(Service):
 
 
 def _message_id(sender: Participant, request: str) -> str:
-    """It begins with the sender's, so the transcript tells who sent each message."""
+    """It begins with the sender's id, so the transcript tells who sent each message."""
     return f"{sender.id}.{record_id(sender.id, request) if request else new_id()}"
 
 

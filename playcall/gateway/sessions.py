@@ -1,6 +1,7 @@
 """Turns for clients that, like Dialogflow's, have a session id and nothing else.
 
-They send no turn ids, hold no cursor, reuse the id after a conversation has ended, and put all parameters in one bag.
+They send no turn ids, hold no cursor, reuse the id after a conversation has ended,
+and do not separate trusted parameters from others.
 """
 
 import asyncio
@@ -23,7 +24,7 @@ from playcall.gateway.service import Service, new_id
 from playcall.playbooks.definitions.auth import FromConversation
 from playcall.playbooks.release import Release
 from playcall.store.access import sessions
-from playcall.store.access.sessions import Attempt, News, Seat
+from playcall.store.access.sessions import Attempt, SessionConversation, Unseen
 from playcall.store.journal.journal import JournalEntry
 from playcall.store.live import LiveEvent
 from playcall.store.releases import agents
@@ -39,7 +40,7 @@ _PLAIN = re.compile(r"[A-Za-z0-9_+@-][A-Za-z0-9_.:+@-]{0,99}")
 class Delivery:
     conversation: str
     release: Release
-    news: News
+    unseen: Unseen
     reply: Reply | None = None
 
 
@@ -61,48 +62,51 @@ class Sessions(Service):
         self, agent: str, session: str, text: str, parameters: Mapping[str, Any], options: TurnOptions
     ) -> AsyncIterator[LiveEvent | Delivery]:
         """As `Chat.stream`. A request that repeats one which has had no answer is the same turn."""
-        name, owner = await self._admit(agent, session)
+        name, agent_name = await self._authorise(agent, session)
         digest = hashlib.sha256(msgspec.json.encode((text, parameters, options), order="sorted")).digest()
         ended = ""
         while True:
-            seat, attempt, release = await self._store.write(_enter, name, owner, digest, ended)
-            turn = options | TurnOptions(id=attempt.turn, agent=owner, follows=seat.follows)
+            current, attempt, release_id = await self._store.write(_enter, name, agent_name, digest, ended)
+            turn = options | TurnOptions(id=attempt.turn, agent=agent_name, follows=current.follows)
             try:
-                async for event in self._send(
-                    seat, attempt, await self._release(release, owner), text, parameters, turn
-                ):
+                release = await self._backend.releases.of(release_id, agent_name or self.principal.agent)
+                async for event in self._send(current, attempt, release, text, parameters, turn):
                     yield event
                 return
             except Unavailable:
                 raise
             except PlaycallError as error:
-                await self._store.write(sessions.refused, seat.conversation, attempt.turn)
-                if not isinstance(error, Ended) or owner is None or options.get("tool_result"):
+                await self._store.write(sessions.refused, current.conversation, attempt.turn)
+                if not isinstance(error, Ended) or agent_name is None or options.get("tool_result"):
                     raise
-                ended = seat.conversation
+                ended = current.conversation
 
     async def listen(self, agent: str, session: str, *, wait: float, after: int | None = None) -> Delivery:
-        """Wait up to `wait` seconds for messages that no turn asked for. It is no turn, and starts nothing."""
-        name, owner = await self._admit(agent, session)
+        """Wait up to `wait` seconds for messages that no turn asked for. It starts no turn or conversation."""
+        name, agent_name = await self._authorise(agent, session)
         if not 0 <= wait <= MAX_WAIT:
             raise BadInput(f"The wait must be from 0 to {MAX_WAIT} seconds.")
-        seat = await self._store.read(sessions.latest, name, owner) if owner else Seat(name)
-        if seat is None:
+        current = (
+            await self._store.read(sessions.latest, name, agent_name)
+            if agent_name
+            else SessionConversation(name)
+        )
+        if current is None:
             raise NotFound(f"Session {session} has had no turn.")
         chat = Chat(self._backend, self.principal)
-        release = await self._backend.releases.get((await chat.conversation(seat.conversation)).release)
-        news = await self._store.write(sessions.take_news, seat, None, after)
-        if wait and not (news.lines or news.handed_over or news.owner == "nobody"):
+        release = await self._backend.releases.get((await chat.conversation(current.conversation)).release)
+        unseen = await self._store.write(sessions.take_unseen, current, None, after)
+        if wait and not (unseen.messages or unseen.handed_over or unseen.owner == "nobody"):
             with suppress(TimeoutError):
                 async with (
                     asyncio.timeout(wait),
-                    aclosing(chat.follow(seat.conversation, after=news.cursor)) as pages,  # type: ignore[type-var]
+                    aclosing(chat.follow(current.conversation, after=unseen.cursor)) as pages,  # type: ignore[type-var]
                 ):
-                    async for lines in pages:
-                        if any(map(sessions.is_news, lines)):
+                    async for messages in pages:
+                        if any(map(sessions.is_pushed, messages)):
                             break
-            news = await self._store.write(sessions.take_news, seat, None, after)
-        return Delivery(seat.conversation, release, news)
+            unseen = await self._store.write(sessions.take_unseen, current, None, after)
+        return Delivery(current.conversation, release, unseen)
 
     async def trace(self, delivery: Delivery) -> list[JournalEntry]:
         """The journal from the reply before the delivery's own up to that one. Empty for a customer."""
@@ -112,45 +116,38 @@ class Sessions(Service):
         await self._backend.dispatcher.settled(conversation)
         return await self._store.read(sessions.entries_of_turn, conversation, delivery.reply.id)
 
-    async def _admit(self, agent: str, session: str) -> tuple[str, str | None]:
+    async def _authorise(self, agent: str, session: str) -> tuple[str, str | None]:
         """The session's name and its agent. A caller that is confined to one conversation has no choice of either."""
         if self.principal.conversation is not None:
             self.principal.require(Permission.CHAT, session)
             return session, None
         self.principal.require(Permission.CHAT)
-        # `=` parts a session's name from a conversation's number, so a plain name has none.
-        name = (
-            session
-            if _PLAIN.fullmatch(session)
-            else f"session={hashlib.sha256(session.encode()).hexdigest()[:32]}"
-        )
-        return name, await self.agent(agent)
-
-    async def _release(self, release: str | None, agent: str | None) -> Release:
-        releases = self._backend.releases
-        return await (releases.get(release) if release else releases.current(agent or self.principal.agent))
+        # `=` separates a session's name from a conversation's number, so a plain name has none.
+        if not _PLAIN.fullmatch(session):
+            session = f"session={hashlib.sha256(session.encode()).hexdigest()[:32]}"
+        return session, await self.agent(agent)
 
     async def _send(
         self,
-        seat: Seat,
+        current: SessionConversation,
         attempt: Attempt,
         release: Release,
         text: str,
         parameters: Mapping[str, Any],
         turn: TurnOptions,
     ) -> AsyncIterator[LiveEvent | Delivery]:
-        def deliver(tx: Transaction, reply: Reply) -> News:
-            sessions.answered(tx, seat.conversation, attempt)
-            return sessions.take_news(tx, seat, reply.owner)
+        def deliver(tx: Transaction, reply: Reply) -> Unseen:
+            sessions.answered(tx, current.conversation, attempt)
+            return sessions.take_unseen(tx, current, reply.owner)
 
         turn = turn | sort_parameters(release, parameters)
         if playbook := turn.get("playbook"):
             ids = release.agent.dialogflow_ids
             part = ids.get(f"playbooks/{playbook}") or ids.get(playbook, playbook)
             turn["playbook"] = part.removeprefix("playbooks/")
-        async for event in Chat(self._backend, self.principal).stream(seat.conversation, text, **turn):
+        async for event in Chat(self._backend, self.principal).stream(current.conversation, text, **turn):
             if isinstance(event, Reply):
-                yield Delivery(seat.conversation, release, await self._store.write(deliver, event), event)
+                yield Delivery(current.conversation, release, await self._store.write(deliver, event), event)
             else:
                 yield event
 
@@ -183,7 +180,7 @@ def _secret_names(release: Release) -> frozenset[str]:
 
 def _enter(
     tx: Transaction, session: str, agent: str | None, digest: bytes, ended: str
-) -> tuple[Seat, Attempt, str | None]:
-    seat = sessions.seat(tx, session, agent, ended) if agent else Seat(session)
-    attempt = sessions.attempt(tx, seat.conversation, digest, new_id())
-    return seat, attempt, sessions.release_of(tx, seat.conversation)
+) -> tuple[SessionConversation, Attempt, str | None]:
+    current = sessions.current(tx, session, agent, ended) if agent else SessionConversation(session)
+    attempt = sessions.attempt(tx, current.conversation, digest, new_id())
+    return current, attempt, sessions.release_of(tx, current.conversation)

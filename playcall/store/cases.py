@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from typing import Any, Literal
 
-import msgspec
 from msgspec.structs import asdict, replace
 from sqlalchemy import func, select, tuple_
 
 from playcall.core.journal import EventKind, TicketEvent
 from playcall.core.records import Record
 from playcall.engine.companion.records import CompanionKind, ToolUse
+from playcall.engine.events import ToolCalled, body_of
 from playcall.engine.records.commands import CompletedWrite
 from playcall.engine.records.requests import Event
 from playcall.engine.records.state import Write
@@ -17,14 +17,14 @@ from playcall.engine.tickets.changes import Brief, OpenPlaybook, Pending, Ticket
 from playcall.playbooks.moves import UseTool
 from playcall.store.desk import tickets as table
 from playcall.store.desk.people import Seat
-from playcall.store.desk.tickets import IN_TURN, Filed, among, filed, tickets
+from playcall.store.desk.tickets import QUEUE_ORDER, Filed, in_queues, ticket_of, tickets
 from playcall.store.journal import conversations, journal
 from playcall.store.store import Transaction
 from playcall.store.tables import writes
 
 Which = Literal["open", "waiting", "held", "closed"]
 
-MAX_DEEDS = 16
+MAX_WRITES = 16
 _LOGGED = [kind for kind in TicketEvent if kind not in (TicketEvent.MESSAGE, TicketEvent.REPLIED)]
 
 
@@ -35,7 +35,7 @@ class Listed(Filed, frozen=True, kw_only=True):
     erased: bool = False
 
 
-class Logged(Record, frozen=True, kw_only=True):
+class TicketLogEntry(Record, frozen=True, kw_only=True):
     kind: str
     at: float
     actor: str
@@ -50,17 +50,21 @@ class Case(Listed, frozen=True, kw_only=True):
 
     parameters: dict[str, Any] = {}
     trusted: tuple[str, ...] = ()
+    """The parameters that the client application vouches for."""
     stack: tuple[OpenPlaybook, ...] = ()
+    """The playbooks and flows that were open, outermost first."""
     unknown: tuple[Write, ...] = ()
+    """Writes that may or may not have happened. Check before making one again."""
     done: tuple[Write, ...] = ()
     """The conversation's latest writes that succeeded, whoever made them."""
     approval: UseTool | None = None
+    """The call that `approve` lets the bot make."""
     waits: tuple[Pending, ...] = ()
-    log: tuple[Logged, ...] = ()
-    """Notes, events and changes of hands, oldest first. Messages are in the transcript."""
+    log: tuple[TicketLogEntry, ...] = ()
+    """Notes, events and changes of holder, oldest first. Messages are in the transcript."""
 
 
-class Load(Record, frozen=True, kw_only=True):
+class QueueCounts(Record, frozen=True, kw_only=True):
     waiting: int = 0
     held: int = 0
     oldest: float | None = None
@@ -68,12 +72,12 @@ class Load(Record, frozen=True, kw_only=True):
 
 
 def page(
-    tx: Transaction, seat: Seat, which: Which, queue: str, holder: str, after: str, limit: int
+    tx: Transaction, access: Seat, which: Which, queue: str, holder: str, after: str, limit: int
 ) -> list[Listed]:
     """Open tickets come in the order in which they are taken; closed ones, the latest first."""
     states = ("waiting", "held") if which == "open" else (which,)
     query = select(tickets).where(
-        tickets.c.state.in_(states), among(seat.queues) | (tickets.c.holder == seat.name)
+        tickets.c.state.in_(states), in_queues(access.queues) | (tickets.c.holder == access.name)
     )
     query = query.where(
         *(tickets.c[name] == value for name, value in (("queue", queue), ("holder", holder)) if value)
@@ -86,21 +90,23 @@ def page(
         last = table.get(tx, after)
         place = tuple_(-tickets.c.priority, tickets.c.opened_at, tickets.c.id)
         query = query.where(place > (-last.priority, last.opened_at, last.id))
-    order = (tickets.c.updated_at.desc(), tickets.c.id.desc()) if which == "closed" else IN_TURN
-    rows = map(filed, tx.execute(query.order_by(*order).limit(limit)).all())
-    return [Listed(**asdict(ticket), **_heading(_brief(tx, ticket))) for ticket in rows]
+    order = (tickets.c.updated_at.desc(), tickets.c.id.desc()) if which == "closed" else QUEUE_ORDER
+    rows = map(ticket_of, tx.execute(query.order_by(*order).limit(limit)).all())
+    return [Listed(**asdict(ticket), **_summary_fields(_brief(tx, ticket))) for ticket in rows]
 
 
-def loads(tx: Transaction, queues: Collection[str] | None) -> dict[str, Load]:
+def loads(tx: Transaction, queues: Collection[str] | None) -> dict[str, QueueCounts]:
     waiting = tickets.c.state == "waiting"
     query = select(
         tickets.c.queue,
         func.count().filter(waiting),
         func.count().filter(~waiting),
         func.min(tickets.c.opened_at).filter(waiting),
-    ).where(tickets.c.state.in_(("waiting", "held")), among(queues))
+    ).where(tickets.c.state.in_(("waiting", "held")), in_queues(queues))
     rows = tx.execute(query.group_by(tickets.c.queue)).all()
-    return {queue: Load(waiting=count, held=held, oldest=oldest) for queue, count, held, oldest in rows}
+    return {
+        queue: QueueCounts(waiting=count, held=held, oldest=oldest) for queue, count, held, oldest in rows
+    }
 
 
 def case(tx: Transaction, ticket_id: str) -> Case:
@@ -114,21 +120,21 @@ def case(tx: Transaction, ticket_id: str) -> Case:
     if ticket.state != "closed":
         # The customer may have signed in since, and a write may have been under way when a workflow was lost.
         parameters = brief.parameters | conversations.get(tx, ticket.conversation).parameters
-        brief = replace(brief, parameters=parameters, unknown=brief.unknown + _unsettled(tx, ticket, brief))
-    # For a function that the client runs, the ledger says only that its guards held.
+        brief = replace(brief, parameters=parameters, unknown=brief.unknown + _in_doubt(tx, ticket, brief))
+    # For a function that the client runs, the ledger says only that its guards passed.
     done = {write.key: write for write in _writes(tx, ticket, "ok") if not write.use.client}
     return Case(
         **asdict(ticket),
-        **_heading(brief),
+        **_summary_fields(brief),
         parameters=brief.parameters,
         trusted=brief.trusted,
         stack=brief.stack,
         unknown=tuple(write for write in brief.unknown if write.key not in done),
-        done=tuple(done.values())[-MAX_DEEDS:],
+        done=tuple(done.values())[-MAX_WRITES:],
         approval=brief.approval,
         waits=changes[-1][1].waits,
         log=tuple(
-            Logged(
+            TicketLogEntry(
                 kind=envelope.kind,
                 at=envelope.time / 1000,
                 actor=envelope.actor,
@@ -148,16 +154,16 @@ def deeds(tx: Transaction, ticket: Filed) -> tuple[CompletedWrite, ...]:
         return ()
     made = (
         CompletedWrite(key=call.id, use=_use_of(call), certain=call.state == "ok")
-        for call in _peoples_calls(tx, ticket.conversation, ticket.first_entry).values()
+        for call in _companion_calls(tx, ticket.conversation, ticket.first_entry).values()
         if call.write and call.state in ("ok", "running", "unknown")
     )
     lost = (
-        CompletedWrite(key=write.key, use=write.use, certain=False) for write in _unsettled(tx, ticket, brief)
+        CompletedWrite(key=write.key, use=write.use, certain=False) for write in _in_doubt(tx, ticket, brief)
     )
-    return tuple({deed.key: deed for deed in (*made, *lost)}.values())[-MAX_DEEDS:]
+    return tuple({write.key: write for write in (*made, *lost)}.values())[-MAX_WRITES:]
 
 
-def _peoples_calls(tx: Transaction, conversation: str, after: int = 0) -> dict[str, ToolUse]:
+def _companion_calls(tx: Transaction, conversation: str, after: int = 0) -> dict[str, ToolUse]:
     entries = journal.entries(tx, conversation, after=after, kinds=[CompanionKind.CALL])
     return {call.id: call for call in (entry.read(ToolUse) for entry in entries)}
 
@@ -167,17 +173,18 @@ def _use_of(call: ToolUse) -> UseTool:
 
 
 def _brief(tx: Transaction, ticket: Filed) -> Brief | None:
+    """None once the conversation has been erased."""
     (opening,) = journal.entries(tx, ticket.conversation, after=ticket.first_entry - 1, limit=1)
-    return None if opening.body is None else opening.read(TicketChange).brief or Brief()
+    return change.brief or Brief() if isinstance(change := body_of(opening), TicketChange) else None
 
 
-def _heading(brief: Brief | None) -> dict[str, Any]:
+def _summary_fields(brief: Brief | None) -> dict[str, Any]:
     if brief is None:
         return {"erased": True}
     return {"reason": brief.reason, "summary": brief.summary, "language": brief.language}
 
 
-def _unsettled(tx: Transaction, ticket: Filed, brief: Brief) -> tuple[Write, ...]:
+def _in_doubt(tx: Transaction, ticket: Filed, brief: Brief) -> tuple[Write, ...]:
     """The writes in doubt that only the ledger knows of."""
     known = {write.key for write in brief.unknown}
     return tuple(write for write in _writes(tx, ticket, "sent", "unknown") if write.key not in known)
@@ -187,15 +194,13 @@ def _writes(tx: Transaction, ticket: Filed, *statuses: str) -> tuple[Write, ...]
     query = select(writes.c.key, writes.c.tool, writes.c.action).where(
         writes.c.conversation == ticket.conversation, writes.c.status.in_(statuses)
     )
-    if ticket.state == "closed":  # What came later is no business of this ticket's people.
+    if ticket.state == "closed":  # Those who worked on this ticket must not see later writes.
         query = query.where(writes.c.at <= ticket.updated_at)
     if not (rows := tx.execute(query.order_by(writes.c.at)).all()):
         return ()
-    calls = (
-        entry.read(dict) for entry in journal.entries(tx, ticket.conversation, kinds=[EventKind.TOOL_CALLED])
-    )
-    uses = {call["key"]: msgspec.convert(call["use"], UseTool) for call in calls}
-    uses |= {key: _use_of(call) for key, call in _peoples_calls(tx, ticket.conversation).items()}
+    calls = map(body_of, journal.entries(tx, ticket.conversation, kinds=[EventKind.TOOL_CALLED]))
+    uses = {call.key: call.use for call in calls if isinstance(call, ToolCalled)}
+    uses |= {key: _use_of(call) for key, call in _companion_calls(tx, ticket.conversation).items()}
     return tuple(
         Write(key=key, use=uses.get(key) or UseTool(tool=tool, action=action, write=True))
         for key, tool, action in rows

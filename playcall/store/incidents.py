@@ -1,4 +1,4 @@
-"""What operators do in an incident: a log that only grows, and the switches that are thrown now."""
+"""What operators do in an incident: a log that only grows, and the switches that are off now."""
 
 import time
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from playcall.store.store import Transaction, record_of
 from playcall.store.tables import conversations, deployments, metadata
 
 SWITCHES = "~switches"
-"""The live topic that tells of each switch."""
+"""The live topic that announces each switch."""
 
 Switch = Literal["tool-off", "bot-off"]
 Action = Literal[Switch, "tool-on", "bot-on", "hand-back", "rollback", "move"]
@@ -30,7 +30,7 @@ log = Table(
     *(Column(name, Text, nullable=False) for name in ("actor", "action", "target", "reason")),
 )
 
-# `number` is the entry of the log that threw the switch.
+# `number` is the entry of the log that switched it off.
 switches = Table(
     "switches",
     metadata,
@@ -39,7 +39,7 @@ switches = Table(
     Column("number", Integer, nullable=False),
 )
 
-_THROWN = select(switches.c.action, switches.c.target)
+_SWITCHED_OFF = select(switches.c.action, switches.c.target)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +52,7 @@ class IncidentAction:
     reason: str
 
 
-def note(tx: Transaction, actor: str, action: Action, target: str, reason: str) -> IncidentAction:
+def record(tx: Transaction, actor: str, action: Action, target: str, reason: str) -> IncidentAction:
     values = {"at": time.time(), "actor": actor, "action": action, "target": target, "reason": reason}
     return record_of(tx.execute(insert(log).values(values).returning(log)).one(), IncidentAction)
 
@@ -68,21 +68,21 @@ def in_force(tx: Transaction) -> list[IncidentAction]:
     return [record_of(row, IncidentAction) for row in tx.execute(query)]
 
 
-def throw(tx: Transaction, actor: str, switch: Switch, target: str, reason: str) -> IncidentAction:
-    deed = note(tx, actor, switch, target, reason)
-    values = {"action": switch, "target": target, "number": deed.number}
+def switch_off(tx: Transaction, actor: str, switch: Switch, target: str, reason: str) -> IncidentAction:
+    entry = record(tx, actor, switch, target, reason)
+    values = {"action": switch, "target": target, "number": entry.number}
     tx.execute(tx.insert(switches).on_conflict_do_nothing(), values)
     tx.events.append((SWITCHES, LiveEvent(type="switched")))
-    return deed
+    return entry
 
 
-def restore(tx: Transaction, actor: str, switch: Switch, target: str, reason: str) -> IncidentAction:
+def switch_on(tx: Transaction, actor: str, switch: Switch, target: str, reason: str) -> IncidentAction:
     this = (switches.c.action == switch, switches.c.target == target)
     if not tx.execute(delete(switches).where(*this)).rowcount:
-        off = ", ".join(deed.target or "the bot" for deed in in_force(tx)) or "nothing"
-        raise Conflict(f"{target or 'The bot'} is not switched off. What is: {off}.")
+        off = ", ".join(entry.target or "the bot" for entry in in_force(tx)) or "nothing"
+        raise Conflict(f"{target or 'The bot'} is not switched off. Switched off now: {off}.")
     tx.events.append((SWITCHES, LiveEvent(type="switched")))
-    return note(tx, actor, _UNDOING[switch], target, reason)
+    return record(tx, actor, _UNDOING[switch], target, reason)
 
 
 def switch_tool_off(tx: Transaction, actor: str, tool: str, reason: str) -> IncidentAction:
@@ -94,27 +94,27 @@ def switch_tool_off(tx: Transaction, actor: str, tool: str, reason: str) -> Inci
             writes = {f"{name}.{action.name}" for action in actions.values() if action.effect == "write"}
             known |= writes and {name, *writes}
         if tool in known:
-            return throw(tx, actor, "tool-off", tool, reason)
+            return switch_off(tx, actor, "tool-off", tool, reason)
     raise NotFound(f"No release has a write named {tool[:100]}. There are: {', '.join(sorted(known))}.")
 
 
 def why_bot_is_off(tx: Transaction) -> str:
-    return next((f"{_BOT_OFF} {deed.reason}" for deed in in_force(tx) if deed.action == "bot-off"), "")
+    return next((f"{_BOT_OFF} {entry.reason}" for entry in in_force(tx) if entry.action == "bot-off"), "")
 
 
 def refusal(tx: Transaction, call: CallTool) -> str:
     """Why a write must not be sent. The model may repeat it to the customer, so it gives no operator's reason."""
-    thrown = {(row.action, row.target) for row in tx.execute(_THROWN)}
-    if thrown & {("tool-off", call.use.tool), ("tool-off", f"{call.use.tool}.{call.use.action}")}:
+    off = {(row.action, row.target) for row in tx.execute(_SWITCHED_OFF)}
+    if off & {("tool-off", call.use.tool), ("tool-off", f"{call.use.tool}.{call.use.action}")}:
         return "This action has been switched off for now. Do not try it again."
-    if ("bot-off", "") in thrown:
+    if ("bot-off", "") in off:
         owner = select(conversations.c.owner).where(conversations.c.id == call.session.conversation)
         return _BOT_OFF if tx.scalar(owner) == "bot" else ""
     return ""
 
 
 def roll_back(tx: Transaction, actor: str, release: str | None, reason: str) -> IncidentAction:
-    """By default to the release before the current one, passing over any that was itself rolled back."""
+    """By default to the release before the current one, skipping any that was itself rolled back."""
     current = releases.load(tx, releases.current(tx))
     if release is None:
         undone = tx.execute(select(log.c.target).where(log.c.action == "rollback")).scalars()
@@ -128,7 +128,7 @@ def roll_back(tx: Transaction, actor: str, release: str | None, reason: str) -> 
     if (left := releases.current(tx, target.agent.name)) == release:
         raise Conflict(f"New conversations already begin on release {release}.")
     releases.deploy(tx, target, actor)
-    return note(tx, actor, "rollback", f"{left} to {release}", reason)
+    return record(tx, actor, "rollback", f"{left} to {release}", reason)
 
 
 def to_move(tx: Transaction, agent: str, source: str | None, target: str) -> list[str]:
@@ -139,7 +139,7 @@ def to_move(tx: Transaction, agent: str, source: str | None, target: str) -> lis
     return list(tx.execute(query.order_by(row.updated_at.desc())).scalars())
 
 
-def diverted(tx: Transaction) -> list[str]:
+def waiting_because_bot_was_off(tx: Transaction) -> list[str]:
     """The waiting tickets that were opened only because the bot was off."""
     everything, found, after = Seat("", None, None), list[str](), ""
     while page := cases.page(tx, everything, "waiting", "", "", after, 500):

@@ -35,7 +35,7 @@ class Keyring:
             self._ciphers[hashlib.sha256(b"playcall key id" + key).digest()[:_ID_BYTES]] = AESGCM(key)
         self._newest = next(iter(self._ciphers), None)
         self.ids = [key.hex() for key in self._ciphers]
-        """Newest first. They are no secret."""
+        """Newest first. They are not secret."""
 
     @classmethod
     def from_environ(cls, environ: Mapping[str, str]) -> "Keyring":
@@ -46,9 +46,8 @@ class Keyring:
         if self._newest is None:
             return MAGIC + _NO_KEY + content if content.startswith(MAGIC) else content
         nonce = os.urandom(_NONCE_BYTES)
-        return (
-            MAGIC + self._newest + nonce + self._ciphers[self._newest].encrypt(nonce, content, _bound(place))
-        )
+        encrypted = self._ciphers[self._newest].encrypt(nonce, content, _bound(place))
+        return MAGIC + self._newest + nonce + encrypted
 
     def open(self, stored: bytes, *place: object) -> bytes:
         if not stored.startswith(MAGIC):

@@ -15,7 +15,7 @@ MAX_BACKLOG = 10_000
 
 class LiveEvent(Record, frozen=True, kw_only=True):
     type: str
-    """The engine sends `thinking`, `token`, `discard`, `tool`, `tool_done`, `journal` and `hold`."""
+    """`thinking`, `token`, `discard`, `tool`, `tool_done`, `journal`, and `hold` for a pending command."""
     turn: str = ""
     data: dict[str, Any] = {}
 
@@ -43,8 +43,8 @@ def _continues(last: LiveEvent, event: LiveEvent) -> bool:
     return (event.data["attempt"], event.data.get("offset")) == (last.data["attempt"], end)
 
 
-class Relay(Protocol):
-    """The way to other processes."""
+class RelayProtocol(Protocol):
+    """Carries events to other processes."""
 
     def pass_on(self, topic: str, event: LiveEvent) -> None: ...
 
@@ -57,7 +57,7 @@ class Live:
     def __init__(self) -> None:
         self._listeners: defaultdict[str, list[Listener]] = defaultdict(list)
         self.subscribed: Counter[str] = Counter()
-        self.relay: Relay | None = None
+        self.relay: RelayProtocol | None = None
 
     def publish(self, topic: str, event: LiveEvent) -> None:
         if self.relay:
@@ -70,7 +70,7 @@ class Live:
 
     @contextmanager
     def listen(self, topic: str, listener: Listener) -> Iterator[None]:
-        """Of other processes' events about a conversation, a listener is sure to get only the holds."""
+        """Of other processes' events about a conversation, a listener is sure to get only `hold`."""
         self._listeners[topic].append(listener)
         try:
             yield

@@ -20,7 +20,7 @@ _FOR_WRITERS = """SELECT set_config('idle_in_transaction_session_timeout', '10s'
 WHEN current_setting('synchronous_commit') = 'off' THEN set_config('synchronous_commit', 'on', false) END"""
 
 Trouble = Literal["contended", "away", "unfit"]
-# By how their SQLSTATEs begin. A server is also away while it is full, or no longer the primary.
+# By how their SQLSTATEs begin. A server also counts as away (unavailable) while it is full, or no longer the primary.
 _TROUBLES: dict[Trouble, tuple[str, ...]] = {
     "contended": ("40001", "40P01"),
     "away": ("08", "53", "57", "25006", "25P03"),

@@ -1,6 +1,6 @@
 """Carries live events between processes, over PostgreSQL's LISTEN and NOTIFY.
 
-Events about the whole deployment, and holds, go to everyone. A conversation's other events leave a process
+Events about the whole deployment, and pending commands, go to everyone. A conversation's other events leave a process
 only once another has said that it wants them, so tokens that nobody streams cost no query.
 """
 
@@ -29,7 +29,7 @@ _PAUSE = 0.01
 _RENEW = 15
 """Seconds after which a process says again what it wants."""
 _KEPT = 1
-"""Unwanted events wait at least this many seconds, as the wish for them may be on its way."""
+"""Unwanted events wait at least this many seconds, as a subscription to them may be on its way."""
 _NOTIFY = f"SELECT pg_notify('{CHANNEL}', part) FROM unnest(%s::text[]) AS part"
 
 Connection = psycopg.AsyncConnection[Any]
@@ -40,7 +40,7 @@ class _Batch(msgspec.Struct, omit_defaults=True):
     events: Events = []
     wants: set[str] = set()
     hello: bool = False
-    """The sender has just connected, and knows nobody's wishes."""
+    """The sender has just connected, and does not know what the others want."""
 
 
 class Relay:
@@ -54,13 +54,9 @@ class Relay:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """What was published just before the end still leaves, as the news of a `deploy` must."""
+        """What was published just before the end is still sent, which `playcall deploy` relies on."""
         sending = asyncio.create_task(self._connected(self._send))
-        tasks = [
-            sending,
-            asyncio.create_task(self._connected(self._listen)),
-            asyncio.create_task(self._age()),
-        ]
+        tasks = [sending, *map(asyncio.create_task, (self._connected(self._listen), self._age()))]
         self._live.relay = self
         try:
             with suppress(TimeoutError):
@@ -90,9 +86,7 @@ class Relay:
     async def _connected(self, use: Callable[[Connection], Awaitable[None]]) -> None:
         while not self._closing or self._batch.events:
             try:
-                async with await psycopg.AsyncConnection.connect(
-                    autocommit=True, **self._settings
-                ) as connection:
+                async with await Connection.connect(autocommit=True, **self._settings) as connection:
                     await use(connection)
                 return
             except psycopg.Error:
@@ -154,7 +148,7 @@ class Relay:
             try:
                 self._live.deliver(topic, event)
             except Exception:
-                log.exception("a listener broke")
+                log.exception("a listener failed")
 
     async def _age(self) -> None:
         while True:

@@ -18,7 +18,7 @@ from playcall.store.tables import blobs as blob_table
 from playcall.store.tables import deployments, release_files, releases
 
 DEPLOYMENTS = "~deployments"
-"""The live topic that tells of each deployment."""
+"""The live topic that announces each deployment."""
 SIMULATION = "-simulation"
 """Ends the id of a release on which authors play both sides. No figure counts its conversations."""
 _CACHED = 64
@@ -38,9 +38,7 @@ def deploy(tx: Transaction, release: Release, actor: str) -> None:
     agent = release.agent.name
     save(tx, release)
     if tx.scalar(select(deployments.c.release).order_by(deployments.c.id.desc()).limit(1)) != release.id:
-        tx.execute(
-            insert(deployments), {"agent": agent, "release": release.id, "actor": actor, "at": time.time()}
-        )
+        tx.execute(insert(deployments).values(agent=agent, release=release.id, actor=actor, at=time.time()))
         tx.events.append((DEPLOYMENTS, LiveEvent(type="deployed")))
 
 
@@ -94,3 +92,7 @@ class Releases:
 
     async def current(self, agent: str | None = None) -> Release:
         return await self.get(await self._store.read(current, agent))
+
+    async def of(self, release: str | None, agent: str | None) -> Release:
+        """The release that a conversation is on, or for a new one its agent's current release."""
+        return await (self.get(release) if release else self.current(agent))

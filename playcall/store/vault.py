@@ -29,21 +29,11 @@ def is_erased(tx: Transaction, conversation: str) -> bool:
 def put(tx: Transaction, conversation: str, values: Mapping[str, bytes]) -> None:
     if not values:
         return
-    statement = tx.insert(vault)
-    rows = [
-        {
-            "conversation": conversation,
-            "name": name,
-            "value": tx.keys.seal(value, vault.name, conversation, name),
-        }
-        for name, value in values.items()
-    ]
-    tx.execute(
-        statement.on_conflict_do_update(
-            index_elements=["conversation", "name"], set_={"value": statement.excluded.value}
-        ),
-        rows,
-    )
+    sealed = {name: tx.keys.seal(value, vault.name, conversation, name) for name, value in values.items()}
+    rows = [{"conversation": conversation, "name": name, "value": value} for name, value in sealed.items()]
+    insert = tx.insert(vault)
+    newer = {"value": insert.excluded.value}
+    tx.execute(insert.on_conflict_do_update(index_elements=vault.primary_key, set_=newer), rows)
 
 
 def get(tx: Transaction, conversation: str, name: str) -> bytes | None:

@@ -14,7 +14,7 @@ from playcall.store.cases import Listed
 pages, calls = page_router(Permission.DESK), call_router(Permission.DESK)
 
 PAGE = 30
-_GLIMPSE = 160
+_EXCERPT = 160
 
 
 @pages.get("/desk")
@@ -38,19 +38,13 @@ async def board(
     """All that the desk shows beside a ticket. `now` lets it count waits by the server's clock."""
     desk = playcall.desk
     listed = await desk.tickets(state, queue=queue, after=after, limit=PAGE + 1)
+    mine = await desk.tickets("held", holder=playcall.principal.actor, limit=MAX_PAGE)
+    queues, people = list(map(asdict, await desk.queues())), list(map(asdict, await desk.people()))
+    rows = {"mine": list(map(_row, mine)), "tickets": list(map(_row, listed[:PAGE]))}
     return answer(
-        {
-            "now": time.time(),
-            "queues": list(map(asdict, await desk.queues())),
-            "people": list(map(asdict, await desk.people())),
-            "mine": list(
-                map(_row, await desk.tickets("held", holder=playcall.principal.actor, limit=MAX_PAGE))
-            ),
-            "tickets": list(map(_row, listed[:PAGE])),
-            "more": len(listed) > PAGE,
-        }
+        {"now": time.time(), "queues": queues, "people": people, **rows, "more": len(listed) > PAGE}
     )
 
 
 def _row(ticket: Listed) -> dict[str, Any]:
-    return asdict(ticket) | {"summary": ticket.summary[:_GLIMPSE], "reason": ticket.reason[:_GLIMPSE]}
+    return asdict(ticket) | {"summary": ticket.summary[:_EXCERPT], "reason": ticket.reason[:_EXCERPT]}

@@ -12,7 +12,7 @@ from playcall.console.charts import Bar, Row, duration, share, short, whole
 from playcall.console.web import Caller, page_router, render
 from playcall.core.errors import BadInput
 from playcall.engine.spending import Spending, in_dollars
-from playcall.gateway.admin.overview import Breakdown, Figures, Spread, added_up
+from playcall.gateway.admin.overview import Breakdown, Figures, Percentiles, added_up
 from playcall.gateway.auth.permissions import Permission
 from playcall.store.search.overview import DAY, HOUR, Reason
 
@@ -99,9 +99,9 @@ def _headlines(figures: Figures) -> list[tuple[str, str, str]]:
         ("Conversations", whole(figures.conversations.get("started", 0)), f"{whole(tickets)} tickets"),
         ("Ended without a person", share(alone, alone + helped), f"of {whole(alone + helped)} that ended"),
         *(
-            (label, duration(spread.median), f"median; p95 {duration(spread.p95)}")
+            (label, duration(times.median), f"median; p95 {duration(times.p95)}")
             for name, label in (("reply", "Reply time"), ("model", "Model call"))
-            if (spread := figures.latency.get(name))
+            if (times := figures.latency.get(name))
         ),
         (
             "Tool errors",
@@ -157,11 +157,11 @@ def _counted(label: str, counts: Mapping[str, int], series: Sequence[str]) -> Ro
     return label, values, list(map(whole, values.values()))
 
 
-def _timed(label: str, spread: Spread | None) -> Row:
-    if spread is None:
+def _timed(label: str, times: Percentiles | None) -> Row:
+    if times is None:
         return label, {}, ["", "", "0"]
-    values = {"median": spread.median, "p95": spread.p95 - spread.median}
-    return label, values, [duration(spread.median), duration(spread.p95), whole(spread.count)]
+    values = {"median": times.median, "p95": times.p95 - times.median}
+    return label, values, [duration(times.median), duration(times.p95), whole(times.count)]
 
 
 def _largest_first(rows: list[Row]) -> list[Bar]:

@@ -4,7 +4,7 @@ import { $, fill, h, link, newId } from "./dom.js";
 import { draftBox, kept, refused, write } from "./drafts.js";
 import { keepingFocus, whileVisible } from "./live.js";
 import { Failure, call, events, follow, parseJson, path } from "./net.js";
-import { action, badge, dialog, empty, facts, field, json, submitOnEnter } from "./ui.js";
+import { action, badge, dialog, empty, definitionList, field, json, submitOnEnter } from "./ui.js";
 
 const CALL_STATES = {
   proposed: ["Waits for you", "warn"], running: ["Running", "info"], rejected: ["Rejected", ""],
@@ -18,7 +18,7 @@ export class Assist {
   #feedback = new Map();
   #cursor = 0;
 
-  /** `useReply(text)` puts a suggested reply in the page's box. Without `token`, the sign-in counts. */
+  /** `useReply(text)` puts a suggested reply in the page's box. Without `token`, the sign-in cookie is used. */
   constructor(element, conversation, { token, useReply }) {
     this.useReply = useReply;
     this.url = path`/v1/conversations/${conversation}/companion`;
@@ -36,14 +36,14 @@ export class Assist {
       h("section.card.stack.tight.guidance", { "aria-label": "Guidance" }, h("h2", "Guidance"), this.guidance),
       h("section.card.stack.tight.assistant", { "aria-label": "Assistant" }, h("h2", { "data-hint": "a" }, "Assistant"), this.log, form));
     this.#drawGuidance();
-    this.#recall(conversation).then(() => this.#closed.signal.aborted || whileVisible((signal) => this.#watch(signal), this.options));
+    this.#loadFeedback(conversation).then(() => this.#closed.signal.aborted || whileVisible((signal) => this.#watch(signal), this.options));
   }
 
   close() {
     this.#closed.abort();
   }
 
-  async #recall(conversation) {
+  async #loadFeedback(conversation) {
     const url = path`/v1/answer-records?newest_first=true&conversation=${conversation}`;
     const { records } = await call("GET", url, undefined, this.options).catch(() => ({ records: [] }));
     for (const record of records) this.#feedback.set(record.id, record.feedback);
@@ -68,7 +68,7 @@ export class Assist {
       return this.#drawGuidance();
     }
     const known = this.#thread.get(content.id);
-    // Two streams tell of one record, and the slower must not take it back.
+    // Two streams report one record, and the slower must not undo what the faster showed.
     if (known && content.state === "running" && known.content.state !== "proposed") return;
     if (known && JSON.stringify(known.content) === JSON.stringify(content)) return;
     const element = content.type === "answer" ? this.#answer(content) : this.#call(content);
@@ -149,7 +149,7 @@ export class Assist {
   #card({ id, entry, step, actions, reply, reason, sources, calls, error }, latest) {
     const use = () => {
       this.useReply(reply);
-      this.#tell(id, { clicked_at: Date.now() / 1000 }).catch(() => {});
+      this.#sendFeedback(id, { clicked_at: Date.now() / 1000 }).catch(() => {});
     };
     return h("article.stack.tight.suggestion",
       (entry || reason) && h(".row", entry && badge(entry.name, "info"), h("small.grow", { dir: "auto" }, reason)),
@@ -194,7 +194,7 @@ export class Assist {
     const [label, tone] = CALL_STATES[use.state];
     return h(`article.stack.tight.notice.${tone}`, { "aria-label": `${use.tool}.${use.action}` },
       h(".row.spread", h("strong", use.write ? "Write " : "Read ", h("code", `${use.tool}.${use.action}`)), badge(label, tone)),
-      facts(use.arguments),
+      definitionList(use.arguments),
       use.warning && h("strong", use.warning),
       use.state === "unknown" && h("strong", "It may have happened. Check before making it again."),
       use.state === "proposed" && [
@@ -212,14 +212,14 @@ export class Assist {
       h("button.quiet.small", {
         "aria-pressed": String(this.#feedback.get(id)?.correctness === correctness),
         onclick: action(async ({ target }) => {
-          await this.#tell(id, { correctness });
+          await this.#sendFeedback(id, { correctness });
           for (const button of buttons) button.setAttribute("aria-pressed", button === target);
         }),
       }, label));
     return h(".rating", { role: "group", "aria-label": "Feedback" }, buttons);
   }
 
-  async #tell(id, feedback) {
+  async #sendFeedback(id, feedback) {
     const record = await call("PATCH", path`/v1/answer-records/${id}/feedback`, feedback, { token: this.options.token });
     this.#feedback.set(id, record.feedback);
   }
@@ -244,7 +244,7 @@ function sourceButton({ title, uri, text }, label, sentences = [], name = null) 
   const open = () => dialog(title || "Source", [
     h("p.muted", link(uri)),
     h("p.passage", { dir: "auto", tabindex: 0 }, text),
-    sentences.length > 0 && facts({ "Cited for": sentences.join("\n") }),
+    sentences.length > 0 && definitionList({ "Cited for": sentences.join("\n") }),
   ], { label: "" });
   return h(`button.source.${name ? "marker" : ""}`, { onclick: open, "aria-label": name, title }, label);
 }

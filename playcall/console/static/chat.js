@@ -1,31 +1,34 @@
 // The customer's chat. The conversation and its token come in the address's fragment, which no server is sent.
 
-import { $, fill, newId, pageData } from "./dom.js";
+import { $, $$, fill, newId, pageData } from "./dom.js";
 import { Outbox, draftBox, joined, kept, write } from "./drafts.js";
 import { serial, whileVisible } from "./live.js";
 import { Failure, call, events, follow, path } from "./net.js";
 import { Transcript } from "./transcript.js";
 import { empty, submitOnEnter } from "./ui.js";
 
-const STANDINGS = {
+const STATUS_TEXTS = {
   bot: "You are talking to an automated assistant",
   queue: "Waiting for a person. You can go on writing",
   person: "A person has joined",
   nobody: "This conversation has ended",
 };
 
-const transcript = new Transcript($(".transcript"), { names: { customer: "You", bot: "Assistant", person: "Support team" } });
+const transcript = new Transcript($(".transcript"), {
+  names: { customer: "You", bot: "Assistant", person: "Support team" },
+  onChoose: (text) => chat.say(text),
+});
 
-/** What the fragment gives, or else what this tab had. */
-function admission() {
+/** The conversation and its token: from the fragment, or else those that this tab had. */
+function credentials() {
   const given = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
   history.replaceState(null, "", location.pathname);
-  const pass = given.conversation ? given : kept.get("chat") ?? (pageData.needsToken ? null : { conversation: newId() });
-  kept.set("chat", pass);
-  return pass;
+  const access = given.conversation ? given : kept.get("chat") ?? (pageData.needsToken ? null : { conversation: newId() });
+  kept.set("chat", access);
+  return access;
 }
 
-/** Only the sites that may embed this page can hear it. */
+/** Only the sites that may embed this page get the message. */
 function tellSite(type, conversation) {
   const sites = [location.origin, ...pageData.origins];
   const site = location.ancestorOrigins?.[0];
@@ -38,7 +41,7 @@ class Chat {
   #unsent = [];
   #watching = null;
   #owner = null;
-  #lapsed = null;
+  #expiredToken = null;
   #sync = serial(() => this.#read());
 
   constructor({ conversation, token }) {
@@ -57,17 +60,22 @@ class Chat {
     $("form").hidden = false;
     $("form").addEventListener("submit", (event) => {
       event.preventDefault();
-      if (!this.box.value.trim() || this.#owner === "nobody") return;
-      this.#problem("");
-      transcript.element.scrollTop = transcript.element.scrollHeight;
-      this.outbox.add({ text: this.box.value.trim() });
-      write(this.box, "");
+      if (this.say(this.box.value.trim())) write(this.box, "");
     });
     fill(transcript.element, empty("How can we help?", "Write a message to begin."));
-    this.#stand("bot");
+    this.#showOwner("bot");
     this.#drawUnsent();
     this.#catchUp();
     this.outbox.flush();
+  }
+
+  /** Gives false if nothing was sent. */
+  say(text) {
+    if (!text || this.#owner === "nobody") return false;
+    this.#problem("");
+    transcript.element.scrollTop = transcript.element.scrollHeight;
+    this.outbox.add({ text });
+    return true;
   }
 
   renew(token) {
@@ -87,7 +95,7 @@ class Chat {
       }
       throw new Failure(0, "The connection was lost.");
     } catch (error) {
-      if (error.status === 401) this.#lapse(token);
+      if (error.status === 401) this.#expire(token);
       throw error;
     } finally {
       transcript.settle();
@@ -99,14 +107,14 @@ class Chat {
     const get = (rest) => call("GET", this.url + rest, undefined, { token: this.token });
     const { owner } = await get("");
     for (let page; (page = (await get(`/messages?after=${this.#cursor}`)).messages).length; this.#cursor = page.at(-1).cursor) {
-      for (const line of page) {
-        if (line.by === "customer") this.#turns.add(line.turn);
-        else if (line.turn === this.outbox.messages[0]?.id) transcript.settle();
+      for (const message of page) {
+        if (message.by === "customer") this.#turns.add(message.turn);
+        else if (message.turn === this.outbox.messages[0]?.id) transcript.settle();
       }
-      transcript.addAll(page.filter(({ text }) => text).map(({ by, text, at }) => ({ by, text, at })));
+      transcript.addAll(page.filter(({ text, parts }) => text || parts).map(({ by, text, parts, at }) => ({ by, text, parts, at })));
       this.#drawUnsent();
     }
-    this.#stand(owner);
+    this.#showOwner(owner);
     if (!this.#watching) whileVisible((signal) => this.#watch(signal), (this.#watching = new AbortController()));
   }
 
@@ -116,7 +124,7 @@ class Chat {
       await this.#sync();
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
-      if (error.status === 401) this.#lapse(token);
+      if (error.status === 401) this.#expire(token);
       else if (error.status === 0 || error.status >= 429) setTimeout(() => this.#catchUp(), 2000);
       else if (error.status !== 404) this.#problem(error.message); // It begins with the first message.
     }
@@ -124,12 +132,12 @@ class Chat {
 
   async #watch(signal) {
     const { token } = this;
-    const onState = (state) => ($("#standing").textContent = state === "live" ? STANDINGS[this.#owner] : "Reconnecting…");
+    const onState = (state) => ($("#status").textContent = state === "live" ? STATUS_TEXTS[this.#owner] : "Reconnecting…");
     try {
       await follow(`${this.url}/messages/stream?after=${this.#cursor}`, () => void this.#catchUp(), { token, signal, onState });
     } catch (error) {
       if (error.status !== 401) throw error;
-      this.#lapse(token);
+      this.#expire(token);
     }
   }
 
@@ -141,17 +149,18 @@ class Chat {
     });
   }
 
-  #stand(owner) {
+  #showOwner(owner) {
     if (owner === "nobody" && this.#owner !== owner) tellSite("playcall:ended", this.conversation);
     this.#owner = owner;
-    $("#standing").textContent = STANDINGS[owner];
+    $("#status").textContent = STATUS_TEXTS[owner];
     $("form button").disabled = this.box.readOnly = owner === "nobody";
+    if (owner === "nobody") for (const button of $$(".choices button")) button.disabled = true;
   }
 
-  /** Ask the embedding site for a new token, once for each that has lapsed. */
-  #lapse(token) {
-    if (token !== this.token || this.#lapsed === token) return;
-    this.#lapsed = token;
+  /** Ask the embedding site for a new token, once for each that has expired. */
+  #expire(token) {
+    if (token !== this.token || this.#expiredToken === token) return;
+    this.#expiredToken = token;
     this.#problem("This chat has timed out. If it does not reconnect, reload the page. What you wrote is kept.");
     tellSite("playcall:token-expired", this.conversation);
   }
@@ -161,12 +170,12 @@ class Chat {
   }
 }
 
-const pass = admission();
-const chat = pass && new Chat(pass);
+const access = credentials();
+const chat = access && new Chat(access);
 if (!chat) fill(transcript.element, empty("This chat cannot start by itself", "Open it from the site that you want help with."));
 
 addEventListener("hashchange", () => {
-  const next = admission();
+  const next = credentials();
   if (chat && next.conversation === chat.conversation) chat.renew(next.token);
   else location.reload();
 });

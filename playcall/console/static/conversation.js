@@ -1,10 +1,10 @@
-// One conversation: its transcript and standing, what an operator does with it, and the auditor's views.
+// One conversation: its transcript and status, what an operator does with it, and the auditor's views.
 
 import { replayView, timelineView, verification } from "./conversation_audit.js";
-import { $, $$, fill, h, moment, newId, pageData } from "./dom.js";
+import { $, $$, fill, h, localTime, newId, pageData } from "./dom.js";
 import { call, download, path } from "./net.js";
 import { Transcript } from "./transcript.js";
-import { action, badge, dialog, empty, facts, field, stateBadge } from "./ui.js";
+import { action, badge, dialog, empty, definitionList, field, stateBadge } from "./ui.js";
 
 const OWNERS = { bot: "The bot", queue: "A queue", person: "A person", nobody: "Nobody: it is closed" };
 const { conversation, messages } = pageData;
@@ -31,7 +31,7 @@ function showView() {
   for (const tab of $$("#views a")) tab.ariaCurrent = tab.hash === `#${name}` ? "true" : null;
 }
 
-function order(label, explanation, input, send, tone = "") {
+function command(label, explanation, input, send, tone = "") {
   const submit = async () => {
     const next = await send(input.control.value.trim());
     if (next) location.assign(next);
@@ -51,15 +51,15 @@ async function exportBundle() {
 }
 
 const open = conversation.owner !== "nobody";
-fill($("#orders"),
+fill($("#commands"),
   may("audit") && h("button", { onclick: action(exportBundle) }, "Export"),
-  open && may("supervise") && order("Take over", "The bot stops, even in the middle of a turn, and the conversation is yours at the desk.", reason(),
+  open && may("supervise") && command("Take over", "The bot stops, even in the middle of a turn, and the conversation is yours at the desk.", reason(),
     async (text) => toDesk(await call("POST", `${url}/take-over`, { reason: text, id: takeover }))),
   open && may("operate") && [
-    order("Move", "It carries on with another release of its agent, and keeps its transcript, parameters and open playbooks.",
+    command("Move", "It carries on with another release of its agent, and keeps its transcript, parameters and open playbooks.",
       { label: "Release", control: h("input.mono", { placeholder: "The latest" }) },
       async (release) => void (await call("POST", `${url}/move`, { release: release || null }))),
-    order("Close", "It ends now, and cannot be reopened. A write that has been sent is finished first.", reason(),
+    command("Close", "It ends now, and cannot be reopened. A write that has been sent is finished first.", reason(),
       async (text) => void (await call("POST", `${url}/close`, { reason: text })), "danger"),
   ]);
 
@@ -67,15 +67,15 @@ const { state, owner, agent, release, started_at, updated_at, playbooks, paramet
 const ticketLink = h("p", { hidden: true });
 fill($("#about"),
   may("audit") && verification(conversation),
-  facts({
+  definitionList({
     Outcome: stateBadge(state), "Now with": OWNERS[owner], Agent: agent, Release: h("code", release),
-    Began: moment(started_at), "Last entry": moment(updated_at),
+    Began: localTime(started_at), "Last entry": localTime(updated_at),
     ...(playbooks.length > 0 && { Playbooks: playbooks.join(" › ") }),
     ...(legal_hold && { Retention: badge("Legal hold", "warn") }),
-    ...(erased_at && { Erased: moment(erased_at) }),
+    ...(erased_at && { Erased: localTime(erased_at) }),
   }),
   ticketLink,
-  Object.keys(parameters).length > 0 && [h("h2", "Parameters"), facts(parameters)],
+  Object.keys(parameters).length > 0 && [h("h2", "Parameters"), definitionList(parameters)],
   !may("audit") && h("small", "The timeline, verification, export and replay need the auditor role."));
 
 fill($("#views"), Object.entries(views).map(([name, [label]]) => h("a", { href: `#${name}` }, label)));

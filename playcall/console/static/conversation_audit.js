@@ -2,7 +2,7 @@
 
 import { fill, h, pageData } from "./dom.js";
 import { Failure, call, path } from "./net.js";
-import { action, badge, dialog, empty, facts, json } from "./ui.js";
+import { action, badge, dialog, empty, definitionList, json } from "./ui.js";
 
 const AT_ONCE = 500;
 const VERDICTS = {
@@ -54,7 +54,7 @@ function entry(id, { sequence, at, kind, actor, depth, title, details, body }) {
     dialog(`The prompt of entry ${sequence}, for ${model}`, Object.entries(parts).map(([name, part]) =>
       [h("h3", name), part === null ? h("p.muted", "Not found with its recorded hash.") : json(part)]), { label: "" });
   });
-  const ontoggle = ({ target }) => target.children.length === 1 && target.append(h(".stack.tight", facts(details),
+  const ontoggle = ({ target }) => target.children.length === 1 && target.append(h(".stack.tight", definitionList(details),
     h(".row", h("button.small", { onclick: () => dialog(`Entry ${sequence}: ${kind}`, json(body), { label: "" }) }, "Whole entry"),
       kind === "model.called" && h("button.small", { onclick: showPrompt }, "Exact prompt"))));
   const summary = h("span.told", { dir: "auto" }, title);

@@ -1,6 +1,6 @@
 // Searching conversations. The query stays in the tab, so that Back returns to it.
 
-import { $, duration, fill, h, moment } from "./dom.js";
+import { $, duration, fill, h, localTime } from "./dom.js";
 import { kept } from "./drafts.js";
 import { Failure, call, path } from "./net.js";
 import { action, empty, stateBadge } from "./ui.js";
@@ -49,7 +49,7 @@ async function search() {
 
 const row = ({ id, opening, state, owner, agent, started_at, updated_at }) => h("tr",
   h("td", h("a.mono", { href: path`/console/conversations/${id}` }, id), h(".opening", { dir: "auto" }, opening)),
-  h("td", stateBadge(state)), h("td", OWNERS[owner]), h("td", agent), h("td", moment(started_at)),
+  h("td", stateBadge(state)), h("td", OWNERS[owner]), h("td", agent), h("td", localTime(started_at)),
   h("td", duration(updated_at - started_at)));
 
 form.addEventListener("submit", (event) => {

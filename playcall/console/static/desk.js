@@ -8,7 +8,7 @@ import { serial, whileVisible } from "./live.js";
 import { Failure, call, follow, path } from "./net.js";
 import { action, dialog, empty, explain, toast } from "./ui.js";
 
-const SIGN_OF_LIFE_MS = 60_000;
+const HEARTBEAT_MS = 60_000;
 const RECHECK_MS = 15_000; // Live events can be lost.
 const KEYS = {
   n: "Take the next ticket", "j k": "Next and previous ticket in the lists", c: "Claim, or take over", r: "Write a reply",
@@ -81,7 +81,7 @@ document.addEventListener("keydown", (event) => {
 });
 
 $("#keys").addEventListener("click", () => dialog("Keyboard shortcuts",
-  h("dl.facts", Object.entries(KEYS).map(([keys, what]) => [h("dt.row", keys.split(" ").map((key) => h("kbd", key))), h("dd", what)])),
+  h("dl.definitions", Object.entries(KEYS).map(([keys, what]) => [h("dt.row", keys.split(" ").map((key) => h("kbd", key))), h("dd", what)])),
   { label: "" }));
 
 $("#take-next").addEventListener("click", action(async () => {
@@ -104,14 +104,14 @@ async function watch(signal) {
   }
 }
 
-const signOfLife = () => quietly(call("PUT", "/v1/desk/presence"));
+const heartbeat = () => quietly(call("PUT", "/v1/desk/presence"));
 const showAddress = () => show(new URLSearchParams(location.search).get("ticket"));
 
 addEventListener("popstate", showAddress);
 showAddress();
 outbox.flush();
-await signOfLife();
+await heartbeat();
 whileVisible(watch);
 refreshBoard();
-setInterval(signOfLife, SIGN_OF_LIFE_MS);
+setInterval(heartbeat, HEARTBEAT_MS);
 setInterval(refresh, RECHECK_MS);

@@ -12,8 +12,8 @@ const STATUS_TONES = { available: "good", away: "warn" };
 let skew = 0;
 const span = (seconds) => (seconds < 10 ? `${Math.max(Math.floor(seconds), 0)} s` : duration(seconds));
 const clockText = ({ since, until }) => span(since ? Date.now() / 1000 + skew - since : until - Date.now() / 1000 - skew);
-/** The time `since` or `until` a moment, by the server's clock. It keeps ticking. */
-const clock = (moment) => h("span.clock", { "data-since": moment.since, "data-until": moment.until }, clockText(moment));
+/** The time `since` or `until` an instant, by the server's clock. It keeps ticking. */
+const clock = (instant) => h("span.clock", { "data-since": instant.since, "data-until": instant.until }, clockText(instant));
 
 setInterval(() => {
   for (const element of $$(".clock")) {
@@ -31,7 +31,7 @@ export function flags(ticket) {
     due && !overdue && state === "waiting" && badge(["Due in ", clock({ until: due })], "info"),
     unanswered && state === "held" && badge("Customer waits", "warn"),
     cause in CAUSES && badge(...CAUSES[cause]),
-    stranded && badge("Stranded", "bad"),
+    stranded && badge("Orphaned", "bad"),
     priority !== 0 && badge(`Priority ${priority}`),
     ticket.skills.map((skill) => badge(skill)),
   ];

@@ -2,23 +2,23 @@
 
 import { Assist } from "./assist.js";
 import { flags } from "./desk_board.js";
-import { orders } from "./desk_orders.js";
+import { commands } from "./desk_commands.js";
 import { $, fill, h, pageData } from "./dom.js";
 import { draftBox, joined, kept, write } from "./drafts.js";
 import { serial, whenChanged } from "./live.js";
 import { call, path } from "./net.js";
 import { Transcript } from "./transcript.js";
-import { badge, empty, facts, submitOnEnter } from "./ui.js";
+import { badge, empty, definitionList, submitOnEnter } from "./ui.js";
 
 const KINDS = { reply: ["Reply", "r", "Write to the customer"], note: ["Note", "i", "Write a note for colleagues"] };
-const HAPPENINGS = {
+const TICKET_EVENTS = {
   "ticket.opened": ({ queue }) => `Ticket opened in ${queue}`,
   "ticket.claimed": ({ holder }) => `${holder} took the ticket`,
   "ticket.released": ({ queue }) => `Back in ${queue}`,
   "ticket.transferred": ({ queue, holder }) => `Transferred to ${holder || queue}`,
   "ticket.overdue": () => "SLA missed",
   "ticket.annotated": ({ event }) =>
-    event ? `Event ${event.name}${event.data === null ? "" : ` ${JSON.stringify(event.data)}`}` : "Stranded",
+    event ? `Event ${event.name}${event.data === null ? "" : ` ${JSON.stringify(event.data)}`}` : "Orphaned",
   "ticket.closed": ({ actor }) => `Closed by ${actor}`,
 };
 
@@ -31,13 +31,13 @@ export class TicketView {
   constructor(id, desk) {
     Object.assign(this, { id, desk, ticket: null, assist: null, refresh: serial(() => this.#load()) });
     this.transcript = new Transcript(h(".transcript", { "aria-label": "Transcript" }), { own: ["person", "bot", "note"] });
-    const [head, foot] = [h(".stack.tight.head"), h(".row.orders")];
+    const [head, foot] = [h(".stack.tight.head"), h(".row.commands")];
     const brief = h(".stack.tight");
     this.warnings = h(".stack.tight.warnings");
     const drawHead = whenChanged(head, (ticket) => fill(head, this.#head(ticket)));
     const drawBrief = whenChanged(brief, (parts) => fill(brief, briefing(parts)));
-    const drawOrders = whenChanged(foot, () => {
-      const { main, approval } = orders(this);
+    const drawCommands = whenChanged(foot, () => {
+      const { main, approval } = commands(this);
       fill(foot, main);
       fill(this.warnings, warnings(this.ticket, approval));
     });
@@ -45,7 +45,7 @@ export class TicketView {
       const { summary, reason, language, stack, parameters, trusted, state, holder, unknown, done, stranded } = ticket;
       drawHead(ticket);
       drawBrief({ summary, reason, language, stack, parameters, trusted });
-      drawOrders([state, holder, unknown, done, stranded]);
+      drawCommands([state, holder, unknown, done, stranded]);
     };
     const open = kept.get("brief-closed") === null;
     const ontoggle = ({ target }) => kept.set("brief-closed", !target.open);
@@ -81,10 +81,10 @@ export class TicketView {
 
   async #load() {
     const get = (url) => call("GET", path`/v1/tickets/${this.id}` + url, undefined, { signal: this.#closed.signal });
-    const lines = [];
+    const messages = [];
     try {
       this.ticket = await get("");
-      for (let page; (page = (await get(`/messages?after=${lines.at(-1)?.cursor ?? this.#cursor}`)).messages).length; ) lines.push(...page);
+      for (let page; (page = (await get(`/messages?after=${messages.at(-1)?.cursor ?? this.#cursor}`)).messages).length; ) messages.push(...page);
     } catch (error) {
       if (this.#closed.signal.aborted) return;
       if (![400, 403, 404].includes(error.status)) throw error;
@@ -96,24 +96,24 @@ export class TicketView {
     if (first) fill($("#ticket"), this.parts);
     this.draw(this.ticket);
     this.#choose(this.kind);
-    this.#tell(lines);
+    this.#append(messages);
     if (first) this.transcript.element.scrollTop = this.transcript.element.scrollHeight;
-    this.#seatAssist();
+    this.#showAssist();
   }
 
   /** Add what is new of the messages and the log, in the order in which it happened. */
-  #tell(lines) {
+  #append(messages) {
     const log = this.ticket.log.slice(this.#logged).map((entry) => {
       if (entry.kind === "ticket.noted") return { ...entry, by: "note", name: `Note by ${entry.actor}` };
-      const what = HAPPENINGS[entry.kind]?.(entry) ?? entry.kind;
+      const what = TICKET_EVENTS[entry.kind]?.(entry) ?? entry.kind;
       return { at: entry.at, by: "system", text: entry.text ? `${what}: ${entry.text}` : what };
     });
-    [this.#cursor, this.#logged] = [lines.at(-1)?.cursor ?? this.#cursor, this.ticket.log.length];
-    this.transcript.addAll([...lines, ...log].sort((a, b) => a.at - b.at));
-    if (lines.length || log.length || !this.#unsent.length) this.drawUnsent();
+    [this.#cursor, this.#logged] = [messages.at(-1)?.cursor ?? this.#cursor, this.ticket.log.length];
+    this.transcript.addAll([...messages, ...log].sort((a, b) => a.at - b.at));
+    if (messages.length || log.length || !this.#unsent.length) this.drawUnsent();
   }
 
-  #seatAssist() {
+  #showAssist() {
     const { state, holder, conversation, erased } = this.ticket;
     if (erased || !(pageData.supervises || state === "waiting" || holder === pageData.me)) return this.#dropAssist();
     this.assist ??= new Assist($("#companion"), conversation, {
@@ -143,7 +143,7 @@ export class TicketView {
       flags(ticket));
   }
 
-  /** Replies and notes have a box each, so that a note cannot reach the customer by a slip. */
+  /** Replies and notes have a box each, so that a note cannot reach the customer by mistake. */
   #composer() {
     const each = (make) => Object.fromEntries(Object.entries(KINDS).map(([kind, details]) => [kind, make(kind, ...details)]));
     this.boxes = each((kind, label, _, placeholder) =>
@@ -192,8 +192,8 @@ function briefing({ summary, reason, language, stack, parameters, trusted }) {
   const level = ({ name, summary: told }, at) => [at > 0 && " › ", h("code", { title: told }, name)];
   const told = { Summary: summary, Reason: reason !== summary && reason, Playbooks: stack.length && h("span", stack.map(level)), Language: language };
   const values = Object.entries(parameters).map(([name, value]) => [name, vouched(name, value)]);
-  return h(".sides", facts(Object.fromEntries(Object.entries(told).filter(([, value]) => value))),
-    values.length > 0 && facts(Object.fromEntries(values)));
+  return h(".sides", definitionList(Object.fromEntries(Object.entries(told).filter(([, value]) => value))),
+    values.length > 0 && definitionList(Object.fromEntries(values)));
 }
 
 function warnings({ unknown, done, approval, state, stranded, erased }, decide) {
@@ -201,9 +201,9 @@ function warnings({ unknown, done, approval, state, stranded, erased }, decide) 
   return [
     unknown.map(({ key, use }) => h(".notice.bad.stack.tight", { role: "alert" },
       h("strong", "Nobody knows whether ", named(use), " happened. Check before making it again."),
-      facts({ ...use.arguments, "Idempotency key": key }))),
+      definitionList({ ...use.arguments, "Idempotency key": key }))),
     approval && state !== "closed" && h(".notice.warn.stack.tight", { role: "alert" },
-      h("strong", "The bot waits for approval of ", named(approval), "."), facts(approval.arguments), h(".row", decide)),
+      h("strong", "The bot waits for approval of ", named(approval), "."), definitionList(approval.arguments), h(".row", decide)),
     done.length > 0 && h(".notice.good.done", { tabindex: 0 }, h("strong", "Already done"),
       done.map(({ use }) => h("p", named(use), " ", Object.entries(use.arguments).map(([name, value]) => `${name}: ${JSON.stringify(value)}`).join(", ")))),
     stranded && state !== "closed" && h("p.notice.bad", "This conversation's workflow is gone. Reach the customer in another way, then resolve."),

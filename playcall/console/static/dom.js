@@ -47,7 +47,7 @@ export function link(url, text = url) {
 }
 
 /** Seconds since the epoch, in the reader's time zone. The date is left out for today. */
-export function moment(seconds) {
+export function localTime(seconds) {
   const date = new Date(seconds * 1000);
   const today = date.toDateString() === new Date().toDateString();
   const text = date.toLocaleString([], { timeStyle: "short", dateStyle: today ? undefined : "medium" });

@@ -1,10 +1,10 @@
-// What a person has typed outlasts a reload and a lost connection. It is kept in the tab, and goes with it.
+// What a person has typed outlasts a reload and a lost connection. It is kept in the tab, and is lost when the tab closes.
 
 import { h, newId } from "./dom.js";
 import { serial } from "./live.js";
 import { Failure, parseJson } from "./net.js";
 
-/** A browser may refuse storage to an embedded page, which then only loses this. */
+/** A browser may refuse storage to an embedded page, which then only loses its drafts. */
 export const kept = {
   get(key) {
     try {
@@ -59,7 +59,7 @@ export class Outbox {
     this.flush();
   }
 
-  /** Show how a message stands in its bubble. */
+  /** Show a message's delivery status in its bubble. */
   mark(message, bubble) {
     bubble.classList.add("unsent");
     const stop = h("button.quiet.small", { onclick: () => this.#drop(message, true) }, "Stop trying");

@@ -21,7 +21,7 @@ addEventListener("keydown", (event) => {
   }
 });
 
-/** `listener` hears when a file is saved or removed. */
+/** `listener` is called when a file is saved or removed. */
 export const onSaved = (listener) => changes.addEventListener("saved", listener);
 
 /** `tabs` maps a title to a function of a Form and the route. A file that has been left unchanged is read again. */
@@ -189,7 +189,7 @@ class Editor {
       overtaken && h("button.small", { onclick: action(() => this.reload({ keep: true })) }, "Load the new version beside mine"));
   }
 
-  /** Each goes under the closest control that is shown, or else on top. Once things have moved, all go on top. */
+  /** Each finding goes under the closest control that is shown, or else on top. Once things have moved, all go on top. */
   showFindings() {
     const places = new Map(this.dirty ? [] : $$("[data-at]", this.element).map((element) => [element.dataset.at, element]));
     for (const finding of this.file.findings) {

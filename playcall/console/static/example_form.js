@@ -8,7 +8,7 @@ import { action, field, select } from "./ui.js";
 
 const STATES = ["OK", "CANCELLED", "FAILED", "ESCALATED", "PENDING"];
 const run = (folder) => ({ name: namesIn(folder)[0] ?? "", inputs: {}, outputs: {}, state: "OK" });
-const errand = (label) => ({ label, blank: () => "", draw: (form, kind) => form.line(kind, label, { required: true, placeholder: "Its name in the playbook" }) });
+const waitStep = (label) => ({ label, blank: () => "", draw: (form, kind) => form.line(kind, label, { required: true, placeholder: "Its name in the playbook" }) });
 const speech = (label) => ({ label, blank: () => "", draw: (form, kind) => form.text(kind, label, { required: true }) });
 
 const KINDS = {
@@ -18,9 +18,9 @@ const KINDS = {
   playbook: { label: "Playbook invocation", blank: () => ({ ...run("playbooks"), input_summary: "", output_summary: "" }), draw: invocation },
   flow: { label: "Flow invocation", blank: () => run("flows"), draw: invocation },
   event: { label: "Event", blank: () => ({ name: "", data: null }), draw: event },
-  wait: errand("Wait for an event"),
-  schedule: errand("Schedule a follow-up"),
-  cancel: errand("Cancel a wait or follow-up"),
+  wait: waitStep("Wait for an event"),
+  schedule: waitStep("Schedule a follow-up"),
+  cancel: waitStep("Cancel a wait or follow-up"),
 };
 
 export const blankExample = () => ({

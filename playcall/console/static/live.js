@@ -38,7 +38,7 @@ export function keepingFocus(element, redraw) {
   if (name) element.querySelector(`[data-focus="${CSS.escape(name)}"]`)?.focus({ preventScroll: true });
 }
 
-/** Gives a function that draws with `draw(value)` only when the value is another, so selections and clicks survive. */
+/** Gives a function that draws with `draw(value)` only when the value has changed, so selections and clicks survive. */
 export function whenChanged(element, draw) {
   let last;
   return (value) => {

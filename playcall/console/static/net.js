@@ -1,4 +1,4 @@
-// Calls to the server. The sign-in cookie counts only beside the console's own header.
+// Calls to the server. The sign-in cookie is accepted only together with the console's own header.
 
 export class Failure extends Error {
   /** `status` is 0 when the server could not be reached. */
@@ -70,7 +70,7 @@ function parse(block) {
 
 /**
  * Keep a GET stream open until its `end` event or `signal`, resuming from the last id.
- * `onState` hears "live" and "reconnecting". A refusal (4xx) is thrown.
+ * `onState` gets "live" and "reconnecting". A refusal (4xx) is thrown.
  */
 export async function follow(url, onEvent, { onState = () => {}, ...options } = {}) {
   for (let last, pause = 250; !options.signal?.aborted; pause = Math.min(pause * 2, 5000)) {

@@ -1,4 +1,4 @@
-// A chat with the draft. The server keeps nothing: `standing.state` is the whole conversation.
+// A chat with the draft. The server keeps nothing: `status.state` is the whole conversation.
 
 import { $, duration, fill, h } from "./dom.js";
 import { broken, draft, refresh, start } from "./draft.js";
@@ -7,17 +7,17 @@ import { jsonField } from "./forms.js";
 import { events } from "./net.js";
 import { Tree } from "./preview_tree.js";
 import { Transcript } from "./transcript.js";
-import { action, badge, dialog, empty, facts, field, select, submitOnEnter } from "./ui.js";
+import { action, badge, dialog, empty, definitionList, field, select, submitOnEnter } from "./ui.js";
 
 const KEPT = "playcall.preview";
 const log = h(".transcript", { "aria-label": "Preview" });
 const transcript = new Transcript(log, { names: { customer: "You, as the customer" } });
-const tree = new Tree(() => standing.state, () => running || drawStanding());
+const tree = new Tree(() => status.state, () => running || drawStatus());
 const pending = h(".stack.tight");
 const box = submitOnEnter(h("textarea", { rows: 1, dir: "auto", required: true, "aria-label": "Message", placeholder: "Write as the customer" }));
 const controls = h("fieldset.stack.tight");
 const settings = { playbook: "", language: "", parameters: {} };
-let [standing, record, running] = [{}, [], null];
+let [status, record, running] = [{}, [], null];
 
 /** One request. If it fails, the preview is as it was before. */
 async function play(step) {
@@ -28,7 +28,7 @@ async function play(step) {
   controls.disabled = true;
   fill(pending);
   try {
-    for await (const found of events("POST", "/console/api/preview/steps", { ...step, state: standing.state }, { signal: mine.signal })) {
+    for await (const found of events("POST", "/console/api/preview/steps", { ...step, state: status.state }, { signal: mine.signal })) {
       if (found.event === "fact") fresh.push(show(found.data));
       else if (found.event === "state") reached = found.data;
       else if (["thinking", "token", "discard"].includes(found.event)) transcript.stream(found);
@@ -42,9 +42,9 @@ async function play(step) {
 function settle(reached, fresh) {
   running = null;
   transcript.settle();
-  if (reached) [standing, record] = [reached, [...record, ...fresh]];
-  kept.set(KEPT, { standing, record });
-  if (reached) drawStanding();
+  if (reached) [status, record] = [reached, [...record, ...fresh]];
+  kept.set(KEPT, { status, record });
+  if (reached) drawStatus();
   else drawAll();
   box.focus();
 }
@@ -69,11 +69,11 @@ function drawAll() {
   tree.clear();
   if (!record.length) log.append(empty("Talk to the saved draft", "Nothing here is stored, and no queue, webhook or figure hears of it. Reads really run. Before a write, you are asked."));
   record.forEach(show);
-  drawStanding();
+  drawStatus();
 }
 
-function drawStanding() {
-  const { write, function: client, timer_in: timer, ended, release, parameters } = standing;
+function drawStatus() {
+  const { write, function: client, timer_in: timer, ended, release, parameters } = status;
   controls.disabled = Boolean(write || ended);
   tree.showSession(parameters ?? {});
   fill(pending,
@@ -90,7 +90,7 @@ function outcomeForm(use, heading, label, step, ...buttons) {
   const error = h("input");
   return h("form.notice.warn.stack.tight", { "aria-label": heading, onsubmit: action(() => play({ do: step, data, error: error.value })) },
     h(".row", h("strong", heading), badge(`${use.tool}.${use.action}`)),
-    facts(use.arguments ?? {}),
+    definitionList(use.arguments ?? {}),
     h(".halves", jsonField("Output", null, (value) => (data = value), { any: true }), field("Or an error", error)),
     h(".row", h("button.primary", { type: "submit" }, label), buttons));
 }
@@ -102,7 +102,7 @@ const askForResult = (use) => outcomeForm(use, "The client is to run a function"
 
 /** What the first turn carries, as a client application would send it. */
 function opening() {
-  if (standing.state) return {};
+  if (status.state) return {};
   const given = Object.entries(settings.parameters);
   const only = (trusted) => Object.fromEntries(given.filter(([name]) => Boolean(draft.release.parameters[name]?.trusted) === trusted));
   return { playbook: settings.playbook, language: settings.language, parameters: only(false), trusted: only(true) };
@@ -129,7 +129,7 @@ async function sendEvent() {
 
 async function restart() {
   running?.abort();
-  [standing, record] = [{}, []];
+  [status, record] = [{}, []];
   settle(null, []);
   await refresh();
 }
@@ -151,7 +151,7 @@ async function changeSettings() {
 
 start(() => {
   if (!draft.release) return fill($("#page"), broken());
-  ({ standing, record } = kept.get(KEPT) ?? { standing, record });
+  ({ status, record } = kept.get(KEPT) ?? { status, record });
   Object.assign(settings, kept.get(`${KEPT}.settings`));
   fill(controls, h("form.composer", { onsubmit: action(say) }, box, h("button.primary", { type: "submit" }, "Send")), h(".row.extras"));
   const buttons = h(".row", h("button.small", { onclick: action(changeSettings) }, "Set up"), h("button.small", { onclick: action(restart) }, "New preview"));

@@ -1,9 +1,9 @@
-// A preview's facts as a tree of invocations, from which prompts are read and examples and tests are saved.
+// A preview's journal events as a tree of invocations, from which prompts are read and examples and tests are saved.
 
 import { $, duration, fill, h } from "./dom.js";
 import { editable, folderOf, hash, refresh } from "./draft.js";
 import { call } from "./net.js";
-import { action, badge, dialog, empty, facts, field, json, stateBadge, toast } from "./ui.js";
+import { action, badge, dialog, empty, definitionList, field, json, stateBadge, toast } from "./ui.js";
 
 const some = (entries) => Object.fromEntries(Object.entries(entries).filter(([, value]) => value && JSON.stringify(value) !== "{}"));
 const WHY = {
@@ -12,7 +12,7 @@ const WHY = {
 };
 
 export class Tree {
-  /** `state()` gives the preview's state, and `saved()` hears that the draft has a new file. */
+  /** `state()` gives the preview's state, and `saved()` is called when the draft has a new file. */
   constructor(state, saved) {
     Object.assign(this, { state, saved });
     this.root = h(".tree.scroll.grow.stack.tight", { tabindex: 0, role: "group", "aria-label": "Invocations" });
@@ -28,7 +28,7 @@ export class Tree {
   }
 
   showSession(parameters) {
-    fill(this.session, Object.keys(parameters).length > 0 && h("details", h("summary", "Session parameters"), facts(parameters)));
+    fill(this.session, Object.keys(parameters).length > 0 && h("details", h("summary", "Session parameters"), definitionList(parameters)));
   }
 
   add({ kind, body, at, index }) {
@@ -70,7 +70,7 @@ export class Tree {
     const [status, steps] = [h("span.row", stateBadge("PENDING")), h(".stack.tight")];
     this.place(h("section.invocation.stack.tight", { "aria-label": entry.name },
       h(".row", h("h3", entry.name), isFlow && badge("flow"), status, h(".grow"), editable && h("span", !isFlow && saver("example", "Save as example"), saver("test", "Save as test"))),
-      facts(some({ Summary: entry.summary, Inputs: entry.inputs })),
+      definitionList(some({ Summary: entry.summary, Inputs: entry.inputs })),
       steps));
     this.open.push({ invocation, status, steps, at });
   }
@@ -78,7 +78,7 @@ export class Tree {
   end({ outcome }, at) {
     const { status, steps, at: began } = this.open.pop();
     fill(status, stateBadge(outcome.state), h("small", duration(at - began)));
-    steps.append(facts(some({ Returned: outcome.summary, Outputs: outcome.outputs, Reason: outcome.reason })));
+    steps.append(definitionList(some({ Returned: outcome.summary, Outputs: outcome.outputs, Reason: outcome.reason })));
   }
 
   thought({ model, answer: { message, usage = {} }, milliseconds = 0 }, index) {

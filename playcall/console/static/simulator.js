@@ -10,7 +10,7 @@ import { action, empty, explain, field, select, submitOnEnter } from "./ui.js";
 
 const scene = { profile: "default", language: "", parameters: {} };
 const stage = h("div", h(".card", empty("Play both sides of a conversation",
-  "It has no bot and no ticket, and no webhook or figure hears of it. Tools are real: a write that you confirm is really sent.")));
+  "It has no bot and no ticket, and it sends no webhook and counts in no figure. Tools are real: a write that you confirm is really sent.")));
 let stop = () => {};
 
 /** A simulation that is under way lasts while files are edited. */
@@ -29,7 +29,8 @@ async function begin() {
   const { conversation, token } = await call("POST", "/console/api/draft/simulations", scene);
   const here = path`/v1/conversations/${conversation}`;
   const [log, side, leaving] = [h(".transcript", { "aria-label": "Simulation" }), h(".tall"), new AbortController()];
-  const transcript = new Transcript(log, { own: ["person"] });
+  const onChoose = (text) => call("POST", `${here}/turns`, { id: newId(), text }, { token }).catch(explain);
+  const transcript = new Transcript(log, { own: ["person"], onChoose });
   const [customer, asCustomer] = speaker("As the customer", `${here}/turns`, token);
   const [person, asPerson] = speaker("As the human agent", `${here}/companion/replies`, token);
   log.append(empty("Begin as the customer"));

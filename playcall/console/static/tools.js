@@ -4,7 +4,7 @@ import { $, duration, fill, h, link } from "./dom.js";
 import { broken, draft, hash, start } from "./draft.js";
 import { jsonField } from "./forms.js";
 import { call, parseJson } from "./net.js";
-import { action, badge, dialog, empty, facts, field, json, select } from "./ui.js";
+import { action, badge, dialog, empty, definitionList, field, json, select } from "./ui.js";
 
 const MAX_DEPTH = 3;
 const OUTCOMES = { ok: ["Succeeded", "good"], error: ["Failed", "bad"], unknown: ["Outcome unknown: it may have happened", "warn"] };
@@ -41,14 +41,14 @@ function controlsOf(schema, required, depth) {
   return [made.map(([, element]) => element), () => Object.fromEntries(made.map(([name, , read]) => [name, read()]).filter(([, value]) => value !== undefined))];
 }
 
-function trial(tried) {
+function toolForm(tried) {
   const { tool, name, description, effect, runner } = tried;
   const [controls, read] = controlsOf(tried.parameters, true, 0);
   const result = h(".stack", { "aria-live": "polite" });
   const writes = effect === "write";
   const run = async () => {
     const asked = { tool, action: name, arguments: read(), parameters, confirm: writes };
-    const warning = [h("p", "This is a write. It is really sent, and really changes things."), facts(asked.arguments)];
+    const warning = [h("p", "This is a write. It is really sent, and really changes things."), definitionList(asked.arguments)];
     if (writes && !(await dialog(`Run ${tool}.${name}?`, warning, { label: "Really send it", tone: "danger" }))) return;
     fill(result);
     fill(result, outcome(tried, await call("POST", "/console/api/draft/trials", asked)));
@@ -81,5 +81,5 @@ start(async (asked) => {
   const tried = tools[asked.tool]?.[asked.action] ?? actions[0];
   const entry = (each) => h("a", { href: hash({ tool: each.tool, action: each.name }), "aria-current": each === tried && "page" }, each.name, each.effect === "write" && badge("write", "warn"));
   const menu = h("nav.menu.card.files", { "aria-label": "Actions" }, Object.entries(tools).map(([tool, own]) => [h("h2", tool), Object.values(own).map(entry)]));
-  fill($("#page"), h(".sided", menu, trial(tried)));
+  fill($("#page"), h(".sided", menu, toolForm(tried)));
 });

@@ -1,19 +1,22 @@
 // A conversation's messages, in an element of the class `transcript`.
 
-import { h, moment } from "./dom.js";
+import { h, link, localTime } from "./dom.js";
 import { json } from "./ui.js";
 
 const NAMES = { customer: "Customer", bot: "Bot", person: "Human agent", system: "System", note: "Note" };
 
 export class Transcript {
-  /** Messages by those in `own` stand on the right. `names` replaces the speakers' labels. */
-  constructor(element, { own = ["customer"], names = {} } = {}) {
-    Object.assign(this, { element, own, names: { ...NAMES, ...names }, streamed: null });
+  /**
+   * Messages by those in `own` stand on the right. `names` replaces the speakers' labels.
+   * `onChoose(text)` sends a button's text as the customer. Without it, buttons are shown but disabled.
+   */
+  constructor(element, { own = ["customer"], names = {}, onChoose = null } = {}) {
+    Object.assign(this, { element, own, onChoose, names: { ...NAMES, ...names }, streamed: null });
     element.setAttribute("role", "log");
     element.tabIndex = 0;
   }
 
-  /** Add {by, text, payload, at, name}, before any reply that is still streaming. Gives its element. */
+  /** Add {by, text, payload, parts, at, name}, before any reply that is still streaming. Gives its element. */
   add(message) {
     const element = this.#bubble(message);
     this.#keepingPlace(() => this.element.insertBefore(element, this.streamed));
@@ -33,9 +36,9 @@ export class Transcript {
         this.streamed.setAttribute("aria-busy", "true");
       }
       const text = this.streamed.querySelector(".text");
-      if (event === "thinking") this.kept = text.textContent &&= `${text.textContent.trimEnd()}\n`;
+      if (event === "thinking") this.earlier = text.textContent &&= `${text.textContent.trimEnd()}\n`;
       if (event === "token") text.append(data.text);
-      if (event === "discard") text.textContent = this.kept ?? "";
+      if (event === "discard") text.textContent = this.earlier ?? "";
     });
   }
 
@@ -50,10 +53,18 @@ export class Transcript {
     this.element.replaceChildren();
   }
 
-  #bubble({ by, text, payload, at, name }) {
+  #bubble({ by, text, payload, parts = [], at, name }) {
     return h(`.message.${by}.${this.own.includes(by) ? "own" : ""}`,
-      h(".by", name ?? this.names[by], at ? [" · ", moment(at)] : null),
-      h(".text", { dir: "auto" }, text, payload != null && json(payload)));
+      h(".by", name ?? this.names[by], at ? [" · ", localTime(at)] : null),
+      h(".text", { dir: "auto" }, text, payload != null && json(payload)),
+      parts.map((part) => this.#part(part)));
+  }
+
+  /** A file is only ever a link, so showing a message makes no request to another site. */
+  #part({ type, url, name, choices }) {
+    if (type === "file") return h(".part.file", { dir: "auto", title: url }, link(url, name || url));
+    const button = (choice) => h("button.small", { dir: "auto", disabled: !this.onChoose, onclick: () => this.onChoose(choice) }, choice);
+    return type === "buttons" && h(".part.row.choices", choices.map(button));
   }
 
   /** Follow new messages, unless the reader has scrolled back. */

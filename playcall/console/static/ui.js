@@ -78,9 +78,9 @@ export const stateBadge = (state) => badge(state, TONES[state]);
 export const json = (value) => h("pre", { tabindex: 0 }, typeof value === "string" ? value : JSON.stringify(value, null, 2));
 
 /** An object's entries as a description list. Values may be elements. */
-export function facts(entries) {
+export function definitionList(entries) {
   const shown = (value) => (value instanceof Node || typeof value === "string" ? value : h("code", JSON.stringify(value)));
-  return h("dl.facts", Object.entries(entries).map(([name, value]) => [h("dt", name), h("dd", shown(value))]));
+  return h("dl.definitions", Object.entries(entries).map(([name, value]) => [h("dt", name), h("dd", shown(value))]));
 }
 
 /** Enter submits the box's form, and Shift+Enter starts a line. */

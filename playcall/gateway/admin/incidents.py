@@ -19,7 +19,10 @@ _AT_ONCE = 16
 
 @dataclass(frozen=True, kw_only=True)
 class Bulk:
+    """The result of changing many conversations at once."""
+
     deed: IncidentAction
+    """Its entry in the incident log."""
     done: int
     refused: dict[str, str]
     """Why, for each conversation or ticket that stays as it was."""
@@ -32,14 +35,14 @@ class Incidents(Service, KillSwitches):
         """Move the open conversations of `source`, or of any other release, to `release` or the current one."""
         self.principal.require(Permission.ADMINISTER)
         cache = self._backend.releases
-        left = await cache.get(check_id("release", source)) if source else None
-        agent = left.agent.name if left else None
+        old = await cache.get(check_id("release", source)) if source else None
+        agent = old.agent.name if old else None
         target = await (cache.get(check_id("release", release)) if release else cache.current(agent))
-        if left and (left.id == target.id or agent != target.agent.name):
-            raise Conflict(f"Conversations cannot move from release {left.id} to {target.id}. Name another.")
+        if old and (old.id == target.id or agent != target.agent.name):
+            raise Conflict(f"Conversations cannot move from release {old.id} to {target.id}. Name another.")
         found = await self._store.read(incidents.to_move, target.agent.name, source, target.id)
         move = partial(Operations(self._backend, self.principal).move, release=target.id)
-        return await self._each(found, move, "move", f"{source or 'all'} to {target.id}", reason)
+        return await self._change_all(found, move, "move", f"{source or 'all'} to {target.id}", reason)
 
     async def hand_back(self, reason: str) -> Bulk:
         """Return to the bot what went to people only because it was off, and still waits for one of them."""
@@ -50,16 +53,15 @@ class Incidents(Service, KillSwitches):
         desk = Desk(self._backend, self.principal)
 
         async def hand_back(ticket: str) -> None:
-            if (case := await desk.ticket(ticket)).state != "waiting":
+            if (details := await desk.ticket(ticket)).state != "waiting":
                 raise Conflict("Somebody has taken it.")
             summary = "Nobody has dealt with this. Answer what the customer last asked."
-            await desk.hand_back(ticket, summary, keep=[wait.name for wait in case.waits], speak=True)
+            await desk.hand_back(ticket, summary, keep=[wait.name for wait in details.waits], speak=True)
 
-        return await self._each(
-            await self._store.read(incidents.diverted), hand_back, "hand-back", "", reason
-        )
+        found = await self._store.read(incidents.waiting_because_bot_was_off)
+        return await self._change_all(found, hand_back, "hand-back", "", reason)
 
-    async def _each(
+    async def _change_all(
         self,
         names: Sequence[str],
         change: Callable[[str], Awaitable[None]],
@@ -68,7 +70,7 @@ class Incidents(Service, KillSwitches):
         reason: str,
     ) -> Bulk:
         await self._backend.check_ready()  # Any other Temporal would report every conversation as lost.
-        deed = await self._do(reason, partial(incidents.note, action=action, target=target))
+        entry = await self._act(reason, partial(incidents.record, action=action, target=target))
         done, refused = list[str](), dict[str, str]()
 
         async def one(name: str) -> None:
@@ -81,4 +83,4 @@ class Incidents(Service, KillSwitches):
                 refused[name] = str(error)
 
         await each_of(names, one, _AT_ONCE)
-        return Bulk(deed=deed, done=len(done), refused=refused)
+        return Bulk(deed=entry, done=len(done), refused=refused)

@@ -1,4 +1,4 @@
-"""An incident's switches. Each deed is logged, with who, when and why."""
+"""The kill switches. Each action is logged, with who, when and why."""
 
 from collections.abc import Callable
 from functools import partial
@@ -21,7 +21,7 @@ class KillSwitches:
         self._store, self.principal = store, principal
 
     async def in_force(self) -> list[IncidentAction]:
-        """The deeds that switched off whatever is off now."""
+        """The log entries of whatever is switched off now."""
         self.principal.require(Permission.ADMINISTER)
         return await self._store.read(incidents.in_force)
 
@@ -34,27 +34,27 @@ class KillSwitches:
 
     async def tool_off(self, tool: str, reason: str) -> IncidentAction:
         """Refuse the writes of TOOL, or the one write TOOL.ACTION, in every release."""
-        return await self._do(reason, partial(incidents.switch_tool_off, tool=tool.strip()))
+        return await self._act(reason, partial(incidents.switch_tool_off, tool=tool.strip()))
 
     async def tool_on(self, tool: str, reason: str) -> IncidentAction:
-        return await self._do(reason, partial(incidents.restore, switch="tool-off", target=tool.strip()))
+        return await self._act(reason, partial(incidents.switch_on, switch="tool-off", target=tool.strip()))
 
     async def bot_off(self, reason: str) -> IncidentAction:
         """Every conversation, running or new, goes to people as soon as the bot would act in it."""
-        return await self._do(reason, partial(incidents.throw, switch="bot-off", target=""))
+        return await self._act(reason, partial(incidents.switch_off, switch="bot-off", target=""))
 
     async def bot_on(self, reason: str) -> IncidentAction:
         """Conversations that went to people stay with them until they are handed back."""
-        return await self._do(reason, partial(incidents.restore, switch="bot-off", target=""))
+        return await self._act(reason, partial(incidents.switch_on, switch="bot-off", target=""))
 
     async def roll_back(self, reason: str, release: str | None = None) -> IncidentAction:
         """New conversations begin on an earlier release. Running ones stay on theirs until they are moved."""
-        return await self._do(reason, partial(incidents.roll_back, release=release))
+        return await self._act(reason, partial(incidents.roll_back, release=release))
 
-    async def _do(self, reason: str, change: Callable[..., IncidentAction]) -> IncidentAction:
+    async def _act(self, reason: str, change: Callable[..., IncidentAction]) -> IncidentAction:
         self.principal.require(Permission.ADMINISTER)
         if not (0 < len(reason := reason.strip()) <= MAX_REASON and reason.isprintable()):
             raise BadInput(f"Give a reason: one line of at most {MAX_REASON} characters.")
-        deed = await self._store.write(change, actor=self.principal.actor, reason=reason)
-        log.warning("incident", action=deed.action, target=deed.target, actor=deed.actor)
-        return deed
+        entry = await self._store.write(change, actor=self.principal.actor, reason=reason)
+        log.warning("incident", action=entry.action, target=entry.target, actor=entry.actor)
+        return entry

@@ -1,6 +1,7 @@
 """How the agents and the desk have done over a period. It needs only the store's running totals."""
 
 import math
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from itertools import accumulate
@@ -20,7 +21,7 @@ MAX_HOURS, MAX_DAYS = 72, 366
 Breakdown = dict[str, dict[str, int]]
 
 
-class Spread(Record, frozen=True):
+class Percentiles(Record, frozen=True):
     """Durations in milliseconds, each within 9% of the true one."""
 
     count: int
@@ -38,14 +39,14 @@ class Figures(Record, frozen=True, kw_only=True):
     outcomes: Breakdown
     """By playbook or flow, then by state."""
     handovers: Breakdown
-    """By playbook or flow, then by `store.overview.Reason`."""
-    waits: dict[str, Spread]
+    """By playbook or flow, then by `Reason`."""
+    waits: dict[str, Percentiles]
     tools: Breakdown
     """By action, then by status."""
     tool_milliseconds: dict[str, int]
-    latency: dict[str, Spread]
+    latency: dict[str, Percentiles]
     """Of each `reply` and each `model` call."""
-    reply_latency: list[Spread | None]
+    reply_latency: list[Percentiles | None]
     tokens: Breakdown
     """By playbook, with the companion's under no name, then by `input`, `cached` and `output`."""
     tokens_over_time: list[dict[str, int]]
@@ -55,7 +56,7 @@ class Figures(Record, frozen=True, kw_only=True):
 
 class Overview(Service):
     async def figures(self, since: float, until: float, agent: str = "") -> Figures:
-        """By the hour for up to three days, and otherwise by the day, in UTC. Each that the period touches counts."""
+        """By the hour for up to three days, and otherwise by the day, in UTC. Partly covered ones count in full."""
         from playcall.store.search.indexing import catch_up, index_key
 
         self.principal.require(Permission.SEARCH)
@@ -65,9 +66,8 @@ class Overview(Service):
         span = HOUR if until - since <= MAX_HOURS * HOUR else DAY
         await self._backend.dispatcher.settled()
         await catch_up(self._store, await index_key(self._store))
-        return await self._store.read(
-            _figures, range(int(since // span * span), math.ceil(until), span), agent
-        )
+        starts = range(int(since // span * span), math.ceil(until), span)
+        return await self._store.read(_figures, starts, agent)
 
 
 def _figures(tx: Transaction, starts: range, agent: str) -> Figures:
@@ -77,9 +77,8 @@ def _figures(tx: Transaction, starts: range, agent: str) -> Figures:
     for measure, name, detail, count, amount in whole:
         counts[measure][name][detail], amounts[measure][name][detail] = count, amount
     replies: dict[int, dict[str, int]] = defaultdict(dict)
-    for start, name, detail, count, _ in overview.summed(
-        tx, starts, agent, [Measure.LATENCY], "start", "name", "detail"
-    ):
+    latencies = overview.summed(tx, starts, agent, [Measure.LATENCY], "start", "name", "detail")
+    for start, name, detail, count, _ in latencies:
         if name == "reply":
             replies[start][detail] = count
     tokens: dict[int, dict[str, int]] = defaultdict(dict)
@@ -92,11 +91,11 @@ def _figures(tx: Transaction, starts: range, agent: str) -> Figures:
         conversations=counts[Measure.CONVERSATION][""],
         outcomes=dict(counts[Measure.OUTCOME]),
         handovers=dict(counts[Measure.HANDOVER]),
-        waits={queue: _spread(bins) for queue, bins in counts[Measure.WAIT].items()},
+        waits={queue: _percentiles(bins) for queue, bins in counts[Measure.WAIT].items()},
         tools=dict(counts[Measure.TOOL]),
         tool_milliseconds={name: sum(each.values()) for name, each in amounts[Measure.TOOL].items()},
-        latency={name: _spread(bins) for name, bins in counts[Measure.LATENCY].items()},
-        reply_latency=[_spread(replies[start]) if start in replies else None for start in starts],
+        latency={name: _percentiles(bins) for name, bins in counts[Measure.LATENCY].items()},
+        reply_latency=[_percentiles(replies[start]) if start in replies else None for start in starts],
         tokens=dict(amounts[Measure.TOKENS]),
         tokens_over_time=[tokens[start] for start in starts],
         cost={
@@ -110,17 +109,14 @@ def _figures(tx: Transaction, starts: range, agent: str) -> Figures:
     )
 
 
-def _spread(bins: Mapping[str, int]) -> Spread:
+def _percentiles(bins: Mapping[str, int]) -> Percentiles:
     rising = sorted(bins, key=int)
     reached = list(accumulate(bins[name] for name in rising))
 
     def at(share: float) -> float:
-        found = next(
-            name for name, count in zip(rising, reached, strict=True) if count >= share * reached[-1]
-        )
-        return overview.middle_of(found)
+        return overview.middle_of(rising[bisect_left(reached, share * reached[-1])])
 
-    return Spread(reached[-1], at(0.5), at(0.95))
+    return Percentiles(reached[-1], at(0.5), at(0.95))
 
 
 def added_up(parts: Iterable[Mapping[str, int]]) -> Counter[str]:

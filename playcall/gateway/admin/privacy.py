@@ -17,7 +17,7 @@ class Privacy(Service):
 
     async def erase(self, conversation: str, reason: str = "", *, close: bool = False) -> None:
         """Erase all content, for good. An open conversation is refused, unless `close` is set."""
-        await self._open(conversation)
+        await self._authorise(conversation)
         if close:
             with suppress(NotFound):  # In its first turn, only Temporal knows of it.
                 await self._store.write(erasure.check_erasable, conversation, reason)
@@ -31,13 +31,13 @@ class Privacy(Service):
 
     async def hold(self, conversation: str, reason: str = "") -> None:
         """Until it is lifted, neither a request nor retention erases the conversation."""
-        await self._open(conversation)
+        await self._authorise(conversation)
         await self._store.write(erasure.set_legal_hold, conversation, True, self.principal.actor, reason)
 
     async def lift(self, conversation: str, reason: str = "") -> None:
-        await self._open(conversation)
+        await self._authorise(conversation)
         await self._store.write(erasure.set_legal_hold, conversation, False, self.principal.actor, reason)
 
-    async def _open(self, conversation: str) -> None:
+    async def _authorise(self, conversation: str) -> None:
         self.principal.require(Permission.ADMINISTER, conversation)
         await self._backend.dispatcher.settled(check_id("conversation id", conversation))

@@ -10,13 +10,13 @@ from playcall.audit.reads import note_transcript_read
 from playcall.core.errors import BadInput, TooLarge
 from playcall.core.journal import EventKind
 from playcall.core.records import Record
-from playcall.engine.records.requests import Owner
+from playcall.engine.records.requests import Owner, Turn
 from playcall.gateway.auth.permissions import Permission, Principal
 from playcall.playbooks.definitions.base import Duration, State
 from playcall.store.journal import conversations, journal
-from playcall.store.journal.conversations import Conversation, TranscriptMessage
+from playcall.store.journal.conversations import Conversation, TranscriptMessage, readable_body
 from playcall.store.search import index
-from playcall.store.search.index import Listed
+from playcall.store.search.index import ListedConversation
 from playcall.store.store import Store, Transaction
 
 MAX_TERMS = 64
@@ -36,16 +36,16 @@ def moment_of(text: str) -> datetime:
         ) from None
 
 
-def _zoned(moment: datetime) -> datetime:
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+def _zoned(time: datetime) -> datetime:
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 def _if_text(change: Callable[[str], object]) -> BeforeValidator:
     return BeforeValidator(lambda value: change(value) if isinstance(value, str) else value)
 
 
-# Read as a number, `2027` would be a moment in 1970.
-Moment = Annotated[datetime, _if_text(moment_of), AfterValidator(_zoned)]
+# Read as a number, `2027` would be a second in 1970.
+Time = Annotated[datetime, _if_text(moment_of), AfterValidator(_zoned)]
 Value = str | bool | int | float
 
 
@@ -60,9 +60,9 @@ class Filters(BaseModel):
     """The conversation's state, which is PENDING until it has an outcome."""
     playbook: str | None = None
     """A playbook or flow that has run in it."""
-    since: Moment | None = None
+    since: Time | None = None
     """It began at or after this time (UTC unless it has an offset), or in the last `30m`, `12h` or `7d`."""
-    until: Moment | None = None
+    until: Time | None = None
     """It began before this time."""
     limit: int = Field(50, ge=1, le=500)
     cursor: int | None = Field(None, ge=0, le=_END)
@@ -79,7 +79,7 @@ class Query(Filters):
 
 
 class Page(Record, frozen=True, kw_only=True):
-    conversations: list[Listed]
+    conversations: list[ListedConversation]
     next: int | None
     """The cursor of the next page, if there is one."""
 
@@ -93,14 +93,14 @@ class Search:
     def __init__(
         self, store: Store, principal: Principal, settled: Callable[[], Awaitable[None]] | None = None
     ) -> None:
-        """`settled` waits for the facts that this process has yet to store."""
+        """`settled` waits for the journal events that this process has yet to store."""
         self._store, self.principal, self._settled = store, principal, settled
 
     async def find(self, query: Query) -> Page:
         """The conversations that meet every condition, newest first, with all turns answered so far."""
         from playcall.store.search.indexing import catch_up, index_key
 
-        await self._admit()
+        await self._authorise()
         wanted, key = _terms(query), await index_key(self._store)
         await catch_up(self._store, key)
         given = {"agent": query.agent, "release": query.release, "owner": query.owner, "state": query.outcome}
@@ -112,33 +112,32 @@ class Search:
         page = found[: query.limit]
         return Page(conversations=page, next=page[-1].position if len(found) > len(page) else None)
 
-    async def inspect(self, conversation: str) -> Inspection:
-        """Where a conversation stands, and its whole transcript, with sensitive values masked."""
-
-        def read(tx: Transaction) -> Inspection:
-            standing = conversations.get(tx, conversation, masked=True)
-            return Inspection(
-                conversation=standing, messages=conversations.transcript(tx, conversation, masked=True)
-            )
-
-        await self._admit()
+    async def status(self, conversation: str) -> Conversation:
+        """With sensitive values masked."""
+        await self._authorise()
         if not conversation.isprintable():
             raise BadInput("That is not the id of a conversation.")
-        await self._store.write(note_transcript_read, conversation, self.principal.actor)
-        return await self._store.read(read)
+        return await self._store.read(conversations.get, conversation, masked=True)
 
-    async def openings(self, listed: Sequence[Listed]) -> dict[str, str]:
+    async def inspect(self, conversation: str) -> Inspection:
+        """A conversation's status, and its whole transcript, with sensitive values masked."""
+        found = await self.status(conversation)
+        await self._store.write(note_transcript_read, conversation, self.principal.actor)
+        messages = await self._store.read(conversations.transcript, conversation, masked=True)
+        return Inspection(conversation=found, messages=messages)
+
+    async def openings(self, listed: Sequence[ListedConversation]) -> dict[str, str]:
         """The start of each conversation's first message from the customer, masked."""
 
         def first(tx: Transaction, conversation: str) -> str:
             turns = journal.entries(tx, conversation, kinds=[EventKind.TURN], limit=2, masked=True)
-            texts = (entry.read(dict).get("text") for entry in turns if entry.body is not None)
-            return str(next(filter(None, texts), ""))[:_OPENING]
+            texts = (turn.text for turn in map(readable_body, turns) if isinstance(turn, Turn))
+            return next(filter(None, texts), "")[:_OPENING]
 
         self.principal.require(Permission.SEARCH)
         return await self._store.read(lambda tx: {each.id: first(tx, each.id) for each in listed})
 
-    async def _admit(self) -> None:
+    async def _authorise(self) -> None:
         self.principal.require(Permission.SEARCH)
         if self._settled:
             await self._settled()

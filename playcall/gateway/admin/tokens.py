@@ -15,8 +15,8 @@ from playcall.gateway.validation import MAX_EVENT_BYTES, validate_json, validate
 from playcall.store.access import credentials
 from playcall.store.journal import journal
 
-USUAL_LIFE = 900
-LONGEST_LIFE = 3600
+DEFAULT_LIFETIME = 900
+MAX_LIFETIME = 3600
 
 
 class Token(Record, frozen=True, kw_only=True):
@@ -31,25 +31,23 @@ class Tokens(Service):
         *,
         trusted: Mapping[str, Any] | None = None,
         agent: str | None = None,
-        expires_in: float = USUAL_LIFE,
+        expires_in: float = DEFAULT_LIFETIME,
     ) -> Token:
         """A token for one conversation, whose every turn then carries `trusted`. It never outlives its minter."""
         minter, values, releases = self.principal, dict(trusted or {}), self._backend.releases
         minter.require(Permission.VOUCH, check_id("conversation id", conversation))
-        if not 0 < expires_in <= LONGEST_LIFE:
-            raise BadInput(f"A token's life must be above 0 and at most {LONGEST_LIFE} seconds.")
+        if not 0 < expires_in <= MAX_LIFETIME:
+            raise BadInput(f"A token's life must be above 0 and at most {MAX_LIFETIME} seconds.")
         validate_json("set of trusted parameters", values, MAX_EVENT_BYTES)
         validate_json("agent's name", agent, MAX_EVENT_BYTES)
         await self._backend.dispatcher.settled(conversation)
         known = await self._store.read(journal.look_up, conversation, "")
-        release = await (releases.get(known.release) if known else releases.current(agent))
+        release = await releases.of(known.release if known else None, agent)
         if agent not in (None, release.agent.name):
             raise Conflict(f"Conversation {conversation} is with the agent {release.agent.name}.")
         validate_parameters(Turn(id="", trusted=values), release)
-        token, expires_at = (
-            new_credential(TOKEN_PREFIX),
-            min(time.time() + expires_in, minter.expires_at or math.inf),
-        )
+        token = new_credential(TOKEN_PREFIX)
+        expires_at = min(time.time() + expires_in, minter.expires_at or math.inf)
         customer = Principal(
             name="customer",
             roles=frozenset({Role.CUSTOMER}),

@@ -23,7 +23,7 @@ WATCH_SECONDS = 0.5
 MAX_CREDENTIAL = 16_000
 PRINCIPAL = "playcall.principal"
 """Where the scope of a web request holds its caller, or None for nobody."""
-_REMEMBERED = 20_000
+_CACHED = 20_000
 
 
 def bearer(authorization: str) -> str:
@@ -43,7 +43,7 @@ class Authenticator:
 
     def __init__(self, store: Store, provider: "Provider | None" = None) -> None:
         self._store, self._provider = store, provider
-        self._known: LruCache[str, Principal] = LruCache(_REMEMBERED)
+        self._known: LruCache[str, Principal] = LruCache(_CACHED)
         self._revoked: frozenset[str] = frozenset()
         self._read_at = -math.inf
         self._reading = asyncio.Lock()
@@ -67,7 +67,7 @@ class Authenticator:
     async def while_valid(
         self, credential: str, *, streaming: Callable[[], bool] = lambda: True
     ) -> AsyncIterator[Principal]:
-        """Cancel the block, and raise the reason, once the credential lapses while it is `streaming`."""
+        """Cancel the block, and raise the reason, if the credential expires or is revoked while it is `streaming`."""
         principal = await self(credential)
         reasons: list[Exception] = []
 

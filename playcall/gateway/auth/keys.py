@@ -10,7 +10,13 @@ import msgspec
 from playcall.core.errors import BadInput
 from playcall.core.logs import log
 from playcall.gateway.auth.bearers import KEY_PREFIX, digest_of, new_credential
-from playcall.gateway.auth.permissions import Permission, Principal, Role, check_staff_name, staff_role
+from playcall.gateway.auth.permissions import (
+    STAFF_ROLES,
+    Permission,
+    Principal,
+    check_staff_name,
+    staff_role,
+)
 from playcall.store.access import credentials
 from playcall.store.access.credentials import Key
 from playcall.store.store import Store
@@ -39,9 +45,7 @@ class Keys:
         """Keys with one name are one caller, so a key can be replaced without a gap."""
         self.principal.require(Permission.ADMINISTER)
         if not (granted := {staff_role(role) for role in roles}):
-            raise BadInput(
-                f"A key needs a role: {', '.join(role for role in Role if role != Role.CUSTOMER)}."
-            )
+            raise BadInput(f"A key needs a role: {', '.join(STAFF_ROLES)}.")
         if expires_in is not None and not 0 < expires_in <= _LONGEST_LIFE:
             raise BadInput("A key's life must be above zero and at most 100 years.")
         now, secret = time.time(), new_credential(KEY_PREFIX)

@@ -15,13 +15,13 @@ from playcall.core.errors import BadInput, SetupError, Unauthenticated, Unavaila
 from playcall.core.http import make_client
 from playcall.core.logs import log
 from playcall.core.network import is_loopback
-from playcall.gateway.auth.permissions import Principal, Role, check_staff_name
+from playcall.gateway.auth.permissions import STAFF_ROLES, Principal, Role, check_staff_name
 
 ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
 """No shared-secret algorithm is here: with one, a published key would sign tokens."""
 CLOCK_SKEW = 30
 _FETCH_SECONDS = 10
-_OWN_ROLES = {f"playcall-{role}": role for role in Role if role is not Role.CUSTOMER}
+_OWN_ROLES = {f"playcall-{name}": role for name, role in STAFF_ROLES.items()}
 """A bare `admin` in a company's directory is seldom meant for Playcall, so it counts only when mapped."""
 
 
@@ -152,9 +152,8 @@ def _check_url(what: str, url: str) -> str:
         parsed = httpx.URL(url)
     except httpx.InvalidURL as error:
         raise SetupError(f"The OIDC {what} is not a URL: {error}.") from error
-    if not parsed.host or not (
-        parsed.scheme == "https" or (parsed.scheme == "http" and is_loopback(parsed.host))
-    ):
+    secure = parsed.scheme == "https" or (parsed.scheme == "http" and is_loopback(parsed.host))
+    if not (parsed.host and secure):
         raise SetupError(f"The OIDC {what} must be an https:// URL, not {url}.")
     return url
 
@@ -183,6 +182,4 @@ def _values(claims: dict[str, Any], name: str) -> frozenset[str]:
     value = _claim(claims, name)
     if isinstance(value, str):
         value = value.split() if name in ("scope", "scp") else [value]
-    return (
-        frozenset(item for item in value if isinstance(item, str)) if isinstance(value, list) else frozenset()
-    )
+    return frozenset(item for item in (value if isinstance(value, list) else ()) if isinstance(item, str))

@@ -117,14 +117,15 @@ OWNER = Principal(name="owner", roles=frozenset({Role.ADMIN}))
 """Whoever holds the database itself, as a program using the Python client does."""
 
 _ENGINE_ACTORS = ("bot", "companion", "customer", "engine", "gateway", "retention", "system", OWNER.name)
+STAFF_ROLES = {role.value: role for role in Role if role is not Role.CUSTOMER}
 
 
 def staff_role(name: str) -> Role:
     """A role that a key or an identity provider can give."""
-    roles = {role.value: role for role in Role if role is not Role.CUSTOMER}
-    if (role := roles.get(name.strip().lower())) is None:
+    if (role := STAFF_ROLES.get(name.strip().lower())) is None:
+        roles = ", ".join(STAFF_ROLES)
         raise BadInput(
-            f"{name[:40]!r} is not one of the roles {', '.join(roles)}. Customers get a minted token instead."
+            f"{name[:40]!r} is not one of the roles {roles}. Customers get a minted token instead."
         )
     return role
 

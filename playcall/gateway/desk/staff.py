@@ -1,4 +1,4 @@
-"""The desk around its tickets: people, queues, news of changes, and webhooks that fail."""
+"""The desk, apart from tickets: people, queues, notices of changes, and webhooks that fail."""
 
 from collections.abc import AsyncIterator
 from contextlib import suppress
@@ -13,7 +13,7 @@ from playcall.gateway.auth.permissions import Permission
 from playcall.gateway.service import Service
 from playcall.playbooks.queues.routing import DEFAULT, hours_of, queues_of
 from playcall.store import cases, outbox
-from playcall.store.cases import Load
+from playcall.store.cases import QueueCounts
 from playcall.store.desk import people
 from playcall.store.desk.people import Person, Seat, Status
 from playcall.store.desk.tickets import DESK
@@ -25,7 +25,7 @@ MAX_CHATS = 1000
 MAX_DELIVERIES = 1000
 
 
-class QueueLoad(Load, frozen=True, kw_only=True):
+class QueueLoad(QueueCounts, frozen=True, kw_only=True):
     name: str
     description: str = ""
     open: bool = True
@@ -40,14 +40,14 @@ def validate_names(*names: str) -> None:
 class Staff(Service):
     async def queues(self, agent: str | None = None) -> list[QueueLoad]:
         """The agent's queues, and any other that still has tickets. Only the caller's own are counted."""
-        seat, declared = self._seat(), dict[str, QueueLoad]()
+        access, declared = self._seat(), dict[str, QueueLoad]()
         await self._backend.dispatcher.settled()
-        loads = await self._store.read(cases.loads, seat.queues)
+        loads = await self._store.read(cases.loads, access.queues)
         with suppress(*() if agent else (NotFound,)):
             release = await self._backend.releases.current(agent)
             for name, queue in queues_of(release).items():
                 is_open = hours_of(queue, release.agent).is_open(time())
-                load = asdict(loads.pop(name, Load()))
+                load = asdict(loads.pop(name, QueueCounts()))
                 declared[name] = QueueLoad(name=name, description=queue.description, open=is_open, **load)
         return [*declared.values(), *(QueueLoad(name=name, **asdict(load)) for name, load in loads.items())]
 
@@ -56,12 +56,12 @@ class Staff(Service):
         return await self._store.read(people.everyone)
 
     async def set_presence(self, status: Status | None = None) -> Person:
-        """Without a status, only a sign of life. Tickets that the caller holds stay theirs."""
-        seat = self._seat()
+        """Without a status it is only a heartbeat. Tickets that the caller holds stay theirs."""
+        access = self._seat()
         if status not in (None, *get_args(Status)):
             raise BadInput(f"The status is one of: {', '.join(get_args(Status))}.")
-        await self._store.write(people.arrive, seat, status)
-        return await self._person(seat.name)
+        await self._store.write(people.check_in, access, status)
+        return await self._person(access.name)
 
     async def set_limit(self, person: str, max_chats: int) -> Person:
         """How many tickets the person may hold at once."""
@@ -75,19 +75,19 @@ class Staff(Service):
 
     def watch(self) -> AsyncIterator[LiveEvent]:
         """`ready`, then `ticket` and `presence` events. They only say what to read again, and can be lost."""
-        seat = self._seat()
+        access = self._seat()
 
-        async def news() -> AsyncIterator[LiveEvent]:
+        async def changes() -> AsyncIterator[LiveEvent]:
             with self._store.live.subscribe(DESK) as events:
                 yield LiveEvent(type="ready")
                 while True:
                     event = await events.get()
                     queues = set(event.data.get("queues", ()))
-                    mine = seat.queues is None or queues.intersection(seat.queues)
-                    if mine or not queues or event.data["holder"] == seat.name:
+                    mine = access.queues is None or queues.intersection(access.queues)
+                    if mine or not queues or event.data["holder"] == access.name:
                         yield event
 
-        return news()
+        return changes()
 
     async def failing_webhooks(self) -> list[Delivery]:
         """Deliveries whose last attempt failed, the oldest first."""

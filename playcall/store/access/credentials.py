@@ -1,6 +1,7 @@
 """API keys and customers' tokens. Only digests are kept, so a copy of the database lets nobody in."""
 
 import time
+from typing import Literal
 
 import msgspec
 from sqlalchemy import JSON, Column, Double, Index, LargeBinary, Table, Text, delete, insert, select, update
@@ -47,7 +48,7 @@ class Key(Record, frozen=True, kw_only=True):
     revoked_by: str | None
 
     @property
-    def status(self) -> str:
+    def status(self) -> Literal["active", "expired", "revoked"]:
         if self.revoked_at is not None:
             return "revoked"
         return "expired" if self.expires_at is not None and self.expires_at <= time.time() else "active"

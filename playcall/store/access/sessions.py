@@ -1,22 +1,9 @@
-"""Sessions: names that a client reuses for one conversation after another, and what it has been told."""
+"""Sessions: names that a client reuses for one conversation after another, and what it has been sent."""
 
 import time
 from typing import NamedTuple
 
-from sqlalchemy import (
-    BindParameter,
-    Column,
-    Double,
-    Index,
-    Integer,
-    LargeBinary,
-    Table,
-    Text,
-    bindparam,
-    delete,
-    select,
-    update,
-)
+from sqlalchemy import Column, Double, Index, Integer, LargeBinary, Table, Text, bindparam, select
 
 from playcall.core.journal import EventKind
 from playcall.engine.records.requests import Owner
@@ -49,7 +36,7 @@ unanswered = Table(
     Index("unanswered_turns_by_time", "at"),
 )
 
-# How far the client has been given the messages that it did not ask for, and whom it takes for the owner.
+# How far the client has been given the messages that it did not ask for, and which owner it last saw.
 deliveries = Table(
     "deliveries",
     tables.metadata,
@@ -58,23 +45,23 @@ deliveries = Table(
     Column("owner", Text, nullable=False),
 )
 
-_ID: BindParameter[str] = bindparam("id")
-_SEATS = select(sessions.c.conversation, sessions.c.follows, sessions.c.number).where(
+_ID = bindparam("id", type_=Text)
+_OF_SESSION = select(sessions.c.conversation, sessions.c.follows, sessions.c.number).where(
     sessions.c.session == bindparam("name"), sessions.c.agent == bindparam("of")
 )
-_LATEST = _SEATS.order_by(sessions.c.number.desc()).limit(1)
-_STANDING = select(*tables.conversations.c["agent", "release", "owner"]).where(
+_LATEST = _OF_SESSION.order_by(sessions.c.number.desc()).limit(1)
+_CONVERSATION = select(*tables.conversations.c["agent", "release", "owner"]).where(
     tables.conversations.c.id == _ID
 )
-_EXPIRE = delete(unanswered).where(unanswered.c.at < bindparam("before"))
+_EXPIRE = unanswered.delete().where(unanswered.c.at < bindparam("before"))
 _UNANSWERED = select(unanswered).where(unanswered.c.conversation == _ID)
-_ANSWERED = delete(unanswered).where(unanswered.c.conversation == _ID, unanswered.c.at <= bindparam("since"))
-_TOLD = select(deliveries).where(deliveries.c.conversation == _ID).with_for_update()
-_TELL = update(deliveries).where(deliveries.c.conversation == _ID)
+_ANSWERED = unanswered.delete().where(unanswered.c.conversation == _ID, unanswered.c.at <= bindparam("since"))
+_DELIVERED = select(deliveries).where(deliveries.c.conversation == _ID).with_for_update()
+_DELIVER = deliveries.update().where(deliveries.c.conversation == _ID)
 
 
-class Seat(NamedTuple):
-    """The conversation that a session's turns go to. It may be yet to begin."""
+class SessionConversation(NamedTuple):
+    """The conversation that a session's turns go to. It may not have begun yet."""
 
     conversation: str
     follows: str = ""
@@ -86,20 +73,20 @@ class Attempt(NamedTuple):
     at: float
 
 
-class News(NamedTuple):
-    lines: list[TranscriptMessage]
+class Unseen(NamedTuple):
+    messages: list[TranscriptMessage]
     cursor: int
     owner: Owner
     handed_over: bool
-    """People have taken the conversation since the client was last told of it."""
+    """People have taken the conversation since the client last heard about it."""
 
 
-def latest(tx: Transaction, session: str, agent: str) -> Seat | None:
+def latest(tx: Transaction, session: str, agent: str) -> SessionConversation | None:
     row = tx.execute(_LATEST, {"name": session, "of": agent}).first()
-    return Seat(*row) if row else None
+    return SessionConversation(*row) if row else None
 
 
-def seat(tx: Transaction, session: str, agent: str, ended: str = "") -> Seat:
+def current(tx: Transaction, session: str, agent: str, ended: str = "") -> SessionConversation:
     """The session's conversation, or the next one if that is `ended`.
 
     Gateways that race try the same ids in the same order, so they all end up in one conversation.
@@ -110,12 +97,9 @@ def seat(tx: Transaction, session: str, agent: str, ended: str = "") -> Seat:
     number = last.number if last else 0
     while True:
         number += 1
-        found = Seat(
-            session if number == 1 else f"{session}={number}", last.conversation if last else "", number
-        )
-        if (
-            standing := tx.execute(_STANDING, {"id": found.conversation}).first()
-        ) and standing.agent != agent:
+        id = session if number == 1 else f"{session}={number}"
+        found = SessionConversation(id, last.conversation if last else "", number)
+        if (existing := tx.execute(_CONVERSATION, {"id": id}).first()) and existing.agent != agent:
             continue
         values = found._asdict() | {"session": session, "agent": agent}
         tx.execute(tx.insert(sessions).on_conflict_do_nothing(), values)
@@ -124,22 +108,20 @@ def seat(tx: Transaction, session: str, agent: str, ended: str = "") -> Seat:
 
 
 def release_of(tx: Transaction, conversation: str) -> str | None:
-    standing = tx.execute(_STANDING, {"id": conversation}).first()
-    return standing.release if standing else None
+    existing = tx.execute(_CONVERSATION, {"id": conversation}).first()
+    return existing.release if existing else None
 
 
-def attempt(tx: Transaction, conversation: str, digest: bytes, fresh: str) -> Attempt:
-    """The turn of the same request if that has had no answer, or else the `fresh` one."""
+def attempt(tx: Transaction, conversation: str, digest: bytes, new_turn: str) -> Attempt:
+    """The turn of the same request if that has had no answer, or else `new_turn`."""
     now = time.time()
     tx.execute(_EXPIRE, {"before": now - RESEND_SECONDS})
     for row in tx.execute(_UNANSWERED, {"id": conversation}).all():
         if tx.keys.open(row.digest, unanswered.name, row.turn) == digest:
             return Attempt(row.turn, row.at)
-    sealed = tx.keys.seal(digest, unanswered.name, fresh)
-    tx.execute(
-        unanswered.insert(), {"conversation": conversation, "turn": fresh, "digest": sealed, "at": now}
-    )
-    return Attempt(fresh, now)
+    sealed = tx.keys.seal(digest, unanswered.name, new_turn)
+    tx.execute(unanswered.insert().values(conversation=conversation, turn=new_turn, digest=sealed, at=now))
+    return Attempt(new_turn, now)
 
 
 def answered(tx: Transaction, conversation: str, done: Attempt) -> None:
@@ -148,32 +130,39 @@ def answered(tx: Transaction, conversation: str, done: Attempt) -> None:
 
 
 def refused(tx: Transaction, conversation: str, turn: str) -> None:
-    tx.execute(delete(unanswered).where(unanswered.c.conversation == conversation, unanswered.c.turn == turn))
+    tx.execute(
+        unanswered.delete().where(unanswered.c.conversation == conversation, unanswered.c.turn == turn)
+    )
 
 
-def take_news(tx: Transaction, at: Seat, owner: Owner | None = None, after: int | None = None) -> News:
-    """What the client has not been told, each thing once. `owner` is that of the reply which this goes with."""
-    this, lines = {"id": at.conversation}, []
-    if (told := tx.execute(_TOLD, this).first()) is None:
+def take_unseen(
+    tx: Transaction, at: SessionConversation, owner: Owner | None = None, after: int | None = None
+) -> Unseen:
+    """What the client has not seen yet, each thing once. `owner` is that of the accompanying reply."""
+    this, messages = {"id": at.conversation}, []
+    if (delivered := tx.execute(_DELIVERED, this).first()) is None:
         values = {"conversation": at.conversation, "cursor": 0, "owner": "bot"}
         tx.execute(tx.insert(deliveries).on_conflict_do_nothing(), values)
-        told = tx.execute(_TOLD, this).one()
+        delivered = tx.execute(_DELIVERED, this).one()
         if at.follows:
-            lines = take_news(tx, Seat(at.follows), "nobody").lines
-    said = conversations.transcript(tx, at.conversation, told.cursor if after is None else after)
-    cursor = max([told.cursor, *(line.cursor for line in said)])
+            messages = take_unseen(tx, SessionConversation(at.follows), "nobody").messages
+    said = conversations.transcript(tx, at.conversation, delivered.cursor if after is None else after)
+    cursor = max([delivered.cursor, *(message.cursor for message in said)])
     if owner is None:
-        standing, recent = tx.execute(_STANDING, this).first(), time.time() - RESEND_SECONDS
-        # A turn that is under way may be what escalates, and then its own reply must tell of it.
+        existing, recent = tx.execute(_CONVERSATION, this).first(), time.time() - RESEND_SECONDS
+        # A turn that is under way may be what escalates, and then its own reply must report the handover.
         waiting = any(row.at > recent for row in tx.execute(_UNANSWERED, this).all())
-        owner = standing.owner if standing and not (waiting and standing.owner != "nobody") else told.owner
-    tx.execute(_TELL, this | {"cursor": cursor, "owner": owner})
-    handed_over = told.owner == "bot" and owner in ("queue", "person")
-    return News([*lines, *filter(is_news, said)], cursor, owner, handed_over)
+        owner = (
+            existing.owner if existing and not (waiting and existing.owner != "nobody") else delivered.owner
+        )
+    tx.execute(_DELIVER, this | {"cursor": cursor, "owner": owner})
+    handed_over = delivered.owner == "bot" and owner in ("queue", "person")
+    return Unseen([*messages, *filter(is_pushed, said)], cursor, owner, handed_over)
 
 
-def is_news(line: TranscriptMessage) -> bool:
-    return line.unasked or line.by == "person"
+def is_pushed(message: TranscriptMessage) -> bool:
+    """Whether the client can get it only by listening, and not as the reply to a turn."""
+    return message.unasked or message.by == "person"
 
 
 def entries_of_turn(tx: Transaction, conversation: str, turn: str) -> list[journal.JournalEntry]:

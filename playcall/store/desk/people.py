@@ -1,4 +1,4 @@
-"""Who is at the desk, and reservations, by which many people take tickets at once without meeting."""
+"""Who is at the desk, and reservations, which let many people take tickets at once without conflicts."""
 
 import time
 from collections.abc import Collection
@@ -10,7 +10,7 @@ from sqlalchemy import JSON, Column, ColumnElement, Double, Integer, Row, Table,
 
 from playcall.core.errors import Conflict, NotFound
 from playcall.core.records import Record
-from playcall.store.desk.tickets import DESK, IN_TURN, Filed, among, filed, tickets
+from playcall.store.desk.tickets import DESK, QUEUE_ORDER, Filed, in_queues, ticket_of, tickets
 from playcall.store.live import LiveEvent
 from playcall.store.store import Transaction, record_of
 from playcall.store.tables import metadata
@@ -19,8 +19,8 @@ Status = Literal["available", "away", "offline"]
 
 MAX_CHATS = 3
 """Until a supervisor sets another limit for the person."""
-LAPSE = 900
-"""Seconds without a sign of life after which a person counts as offline."""
+OFFLINE_AFTER = 900
+"""Seconds without a heartbeat after which a person counts as offline."""
 LEASE = 30
 """Seconds for which a reservation outlives the gateway that made it."""
 
@@ -38,7 +38,7 @@ people = Table(
 
 
 class Seat(NamedTuple):
-    """What a person's credential says. None stands for all."""
+    """The queues and skills that a person's credential gives. None stands for all."""
 
     name: str
     queues: list[str] | None
@@ -57,18 +57,19 @@ class Person(Record, frozen=True, kw_only=True):
     chats: int = 0
     max_chats: int
     queues: list[str] | None
+    """None for a supervisor, who works in all."""
     skills: list[str] | None
     seen_at: float
 
 
-def arrive(tx: Transaction, seat: Seat, status: Status | None = None) -> Row[Any]:
-    """Note a sign of life. This locks the person's row, so that they take one ticket at a time."""
-    seen: dict[str, Any] = {"queues": seat.queues, "skills": seat.skills, "seen_at": time.time()}
+def check_in(tx: Transaction, access: Seat, status: Status | None = None) -> Row[Any]:
+    """Note a heartbeat. This locks the person's row, so that they take one ticket at a time."""
+    seen: dict[str, Any] = {"queues": access.queues, "skills": access.skills, "seen_at": time.time()}
     if status:
         seen["status"] = status
-        tx.events.append((DESK, LiveEvent(type="presence", data={"person": seat.name})))
+        tx.events.append((DESK, LiveEvent(type="presence", data={"person": access.name})))
     statement = tx.insert(people).values(
-        {"name": seat.name, "status": "available", "max_chats": MAX_CHATS} | seen
+        {"name": access.name, "status": "available", "max_chats": MAX_CHATS} | seen
     )
     return tx.execute(
         statement.on_conflict_do_update(index_elements=["name"], set_=seen).returning(people)
@@ -98,23 +99,25 @@ def everyone(tx: Transaction) -> list[Person]:
 
 
 def reserve_next(
-    tx: Transaction, seat: Seat, queues: list[str] | None, tried: Collection[str]
+    tx: Transaction, access: Seat, queues: list[str] | None, tried: Collection[str]
 ) -> Filed | None:
-    _check_free(tx, arrive(tx, seat))
-    waiting = (tickets.c.state == "waiting") & among(queues) & _unreserved() & tickets.c.id.not_in(tried)
-    if seat.skills is not None:
+    _check_free(tx, check_in(tx, access))
+    waiting = (tickets.c.state == "waiting") & in_queues(queues) & _unreserved() & tickets.c.id.not_in(tried)
+    if access.skills is not None:
         needs = tx.execute(select(tickets.c.skills).where(waiting).distinct()).scalars()
-        waiting &= tickets.c.skills.in_([need for need in needs if not seat.lacks(msgspec.json.decode(need))])
-    query = select(tickets).where(waiting).order_by(*IN_TURN).limit(1).with_for_update(skip_locked=True)
+        waiting &= tickets.c.skills.in_(
+            [need for need in needs if not access.lacks(msgspec.json.decode(need))]
+        )
+    query = select(tickets).where(waiting).order_by(*QUEUE_ORDER).limit(1).with_for_update(skip_locked=True)
     if (row := tx.execute(query).first()) is None:
         return None
-    _reserve(tx, row.id, seat.name)
-    return filed(row)
+    _reserve(tx, row.id, access.name)
+    return ticket_of(row)
 
 
-def reserve(tx: Transaction, seat: Seat, ticket: Filed) -> None:
-    _check_free(tx, arrive(tx, seat), ticket.id)
-    _reserve(tx, ticket.id, seat.name)
+def reserve(tx: Transaction, access: Seat, ticket: Filed) -> None:
+    _check_free(tx, check_in(tx, access), ticket.id)
+    _reserve(tx, ticket.id, access.name)
 
 
 def reserve_for(tx: Transaction, name: str, ticket: Filed, queue: str, skills: Collection[str]) -> None:
@@ -152,7 +155,7 @@ def _unreserved() -> ColumnElement[bool]:
 
 def _status(person: Row[Any]) -> Status:
     status: Status = person.status
-    return status if person.seen_at > time.time() - LAPSE else "offline"
+    return status if person.seen_at > time.time() - OFFLINE_AFTER else "offline"
 
 
 def _check_free(tx: Transaction, person: Row[Any], besides: str = "") -> None:

@@ -25,9 +25,10 @@ from playcall.store.store import Transaction, Waited
 from playcall.store.tables import metadata
 
 DESK = "~desk"
-"""The live topic that tells of each change to a ticket."""
+"""The live topic that announces each change to a ticket."""
 
 # `first_entry` and `last_entry` bound the ticket's part of its conversation's journal.
+# `stranded` means orphaned: the conversation's workflows are gone.
 # A reservation only keeps people from racing for one ticket: the conversation's workflow decides.
 tickets = Table(
     "tickets",
@@ -58,7 +59,7 @@ tickets = Table(
     Index("tickets_by_reservation", "reserved_for"),
 )
 
-IN_TURN = (tickets.c.priority.desc(), tickets.c.opened_at, tickets.c.id)
+QUEUE_ORDER = (tickets.c.priority.desc(), tickets.c.opened_at, tickets.c.id)
 """The order in which tickets are taken. One that comes back to its queue keeps its place."""
 
 
@@ -70,53 +71,45 @@ class Filed(Ticket, frozen=True, kw_only=True):
 
 
 def put(tx: Transaction, agent: str, ticket: Ticket, sequence: int, at: float) -> None:
-    values = msgspec.structs.asdict(ticket)
-    values |= {"skills": skills_text(ticket.skills), "updated_at": at, "last_entry": sequence}
-    before = tx.execute(
-        select(*tickets.c["queue", "state", "since"]).where(tickets.c.id == ticket.id)
-    ).first()
-    left = before.queue if before else None
+    values, skills = msgspec.structs.asdict(ticket), msgspec.json.encode(sorted(ticket.skills)).decode()
+    values |= {"skills": skills, "updated_at": at, "last_entry": sequence}
+    before = tx.execute(select(tickets).where(tickets.c.id == ticket.id)).first()
+    old_queue = before.queue if before else None
     if before and (before.state, ticket.state) == ("waiting", "held"):
         tx.tallies.append(Waited(before.queue, at - before.since))
-    if left is None:
+    if old_queue is None:
         tx.execute(tickets.insert(), values | {"agent": agent, "first_entry": sequence})
     else:
         tx.execute(tickets.update().where(tickets.c.id == ticket.id), values)
-    news = {"ticket": ticket.id, "state": ticket.state, "holder": ticket.holder}
-    news_event = LiveEvent(
-        type="ticket", data=news | {"queues": sorted({ticket.queue, left or ticket.queue})}
-    )
-    tx.events.append((DESK, news_event))
+    queues = sorted({ticket.queue, old_queue or ticket.queue})
+    change = {"ticket": ticket.id, "state": ticket.state, "holder": ticket.holder, "queues": queues}
+    tx.events.append((DESK, LiveEvent(type="ticket", data=change)))
 
 
 def get(tx: Transaction, ticket: str) -> Filed:
     if (row := tx.execute(select(tickets).where(tickets.c.id == ticket)).first()) is None:
         raise NotFound(f"There is no ticket {ticket}.")
-    return filed(row)
+    return ticket_of(row)
 
 
 def latest(tx: Transaction, conversation: str) -> Filed | None:
     """The conversation's open ticket, or else the last that it had."""
     query = select(tickets).where(tickets.c.conversation == conversation)
     row = tx.execute(query.order_by(tickets.c.first_entry.desc()).limit(1)).first()
-    return filed(row) if row else None
+    return ticket_of(row) if row else None
 
 
 def forget(tx: Transaction, conversation: str) -> None:
-    """The conversation is being erased, which leaves nothing to work on in a stranded ticket."""
+    """The conversation is being erased, which leaves nothing to work on in an orphaned ticket."""
     still_open = (tickets.c.conversation == conversation) & (tickets.c.state != "closed")
     tx.execute(tickets.update().where(still_open).values(state="closed", ending="closed"))
 
 
-def among(queues: Collection[str] | None) -> ColumnElement[bool]:
+def in_queues(queues: Collection[str] | None) -> ColumnElement[bool]:
     """None stands for every queue."""
     return true() if queues is None else tickets.c.queue.in_(queues)
 
 
-def skills_text(skills: Collection[str]) -> str:
-    return msgspec.json.encode(sorted(skills)).decode()
-
-
-def filed(row: Row[Any]) -> Filed:
+def ticket_of(row: Row[Any]) -> Filed:
     columns = dict(zip(map(str, row._fields), row, strict=True))
     return msgspec.convert(columns | {"skills": msgspec.json.decode(row.skills)}, Filed)

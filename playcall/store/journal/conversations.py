@@ -1,14 +1,18 @@
 """Reads conversations as their customers saw them."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from functools import partial
+from typing import Any
 
 import msgspec
+from msgspec.structs import asdict, replace
 from sqlalchemy import select
 
 from playcall.core.errors import NotFound
 from playcall.core.journal import EventKind
+from playcall.core.messages import File, Message, Sender
 from playcall.core.records import Record
+from playcall.engine.events import body_of
 from playcall.engine.records.requests import ClientCall, Owner, Reply, Turn
 from playcall.playbooks.definitions.base import State
 from playcall.store.journal import journal
@@ -27,68 +31,76 @@ class Conversation(Record, frozen=True, kw_only=True):
     erased_at: float | None = None
     legal_hold: bool = False
     playbooks: tuple[str, ...] = ()
+    """The open playbooks and flows, outermost first."""
     parameters: dict[str, Any] = {}
     tool_call: ClientCall | None = None
     """The function call that waits for the client's result."""
 
 
-class TranscriptMessage(Record, frozen=True, kw_only=True):
-    """One message of a transcript."""
+class TranscriptMessage(Message, frozen=True, kw_only=True):
+    """A message with its place in the journal."""
 
+    by: Sender
     cursor: int
     """Read on from here with `after`. The messages of one reply share it."""
     at: float
     turn: str
-    by: Literal["customer", "bot", "person", "system"]
-    text: str = ""
-    payload: Any = None
     unasked: bool = False
+    """It was not the reply to a turn of the customer's."""
+
+
+def readable_body(entry: journal.JournalEntry) -> Record | None:
+    """As `body_of`, but also None if the body does not fit its type, for readers that can do without one entry.
+
+    Masking can put a token where a number was, and a newer worker can record a value that this code lacks.
+    """
+    try:
+        return body_of(entry)
+    except msgspec.ValidationError:
+        return None
+
+
+def as_text(message: Message) -> str:
+    """The text with its parts written out, for a client that can show nothing else."""
+    lines = [message.text] if message.text else []
+    for part in message.parts:
+        if isinstance(part, File):
+            lines.append(f"{part.name}: {part.url}" if part.name else part.url)
+        else:
+            lines += (f"- {choice}" for choice in part.choices)
+    return "\n".join(lines)
 
 
 def get(tx: Transaction, conversation: str, *, masked: bool = False) -> Conversation:
     if (row := tx.execute(select(conversations).where(conversations.c.id == conversation)).first()) is None:
         raise NotFound(f"There is no conversation {conversation}.")
     found = record_of(row, Conversation)
-    for entry in journal.entries(
+    latest = journal.entries(
         tx, conversation, kinds=[EventKind.REPLY], limit=1, newest_first=True, masked=masked
-    ):
-        if entry.body is not None:
-            last = entry.read(Reply)
-            return msgspec.structs.replace(
-                found, playbooks=last.playbooks, parameters=last.parameters, tool_call=last.tool_call
-            )
+    )
+    if latest and isinstance(last := body_of(latest[0]), Reply):
+        return replace(found, playbooks=last.playbooks, parameters=last.parameters, tool_call=last.tool_call)
     return found
 
 
 def transcript(
     tx: Transaction, conversation: str, after: int = 0, limit: int | None = None, *, masked: bool = False
 ) -> list[TranscriptMessage]:
-    """The messages after a cursor. With a limit, about that many; none means that there are no more."""
-    lines: list[TranscriptMessage] = []
-    while not lines and (
-        page := journal.entries(
-            tx, conversation, after=after, kinds=[EventKind.TURN, EventKind.REPLY], limit=limit, masked=masked
-        )
+    """The messages after a cursor. With a limit, about that many; an empty list means that there are no more."""
+    messages: list[TranscriptMessage] = []
+    kinds = [EventKind.TURN, EventKind.REPLY]
+    while not messages and (
+        page := journal.entries(tx, conversation, after=after, kinds=kinds, limit=limit, masked=masked)
     ):
-        lines = [line for entry in page if entry.body is not None for line in _lines(entry)]
+        messages = [message for entry in page for message in _messages_in(entry)]
         after = page[-1].envelope.sequence
-    return lines
+    return messages
 
 
-def _lines(entry: journal.JournalEntry) -> Iterator[TranscriptMessage]:
-    cursor, at = entry.envelope.sequence, entry.envelope.time / 1000
-    if entry.envelope.kind == EventKind.TURN:
-        if (turn := entry.read(Turn)).text:
-            yield TranscriptMessage(cursor=cursor, at=at, turn=turn.id, by="customer", text=turn.text)
-    else:
-        reply = entry.read(Reply)
-        for said in reply.messages:
-            yield TranscriptMessage(
-                cursor=cursor,
-                at=at,
-                turn=reply.id,
-                by=said.by,
-                text=said.text,
-                payload=said.payload,
-                unasked=reply.unasked,
-            )
+def _messages_in(entry: journal.JournalEntry) -> Iterator[TranscriptMessage]:
+    placed = partial(TranscriptMessage, cursor=entry.envelope.sequence, at=entry.envelope.time / 1000)
+    match body := body_of(entry):
+        case Turn() if body.text:
+            yield placed(turn=body.id, by="customer", text=body.text)
+        case Reply():
+            yield from (placed(turn=body.id, unasked=body.unasked, **asdict(each)) for each in body.messages)

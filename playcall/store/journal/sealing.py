@@ -1,4 +1,4 @@
-"""From a fact's body to what is stored of it: masked, salted and hashed, with the original in the vault."""
+"""From a journal event's body to what is stored of it: masked, salted and hashed, with the original in the vault."""
 
 import hashlib
 import os
@@ -11,6 +11,11 @@ from sqlalchemy import Row
 from playcall.core.hash_chain import body_digest
 from playcall.core.journal import EventKind, JournalEvent
 from playcall.core.masking import Masker
+from playcall.core.records import Record
+from playcall.engine.events import body_of
+from playcall.engine.records.commands import MoveToRelease, arguments_of
+from playcall.engine.records.requests import Command
+from playcall.engine.records.state import Start
 from playcall.store import vault
 from playcall.store.store import Transaction
 
@@ -46,9 +51,9 @@ def seal(
     masker = vault.masker(tx, conversation.id) if conversation.masking else Masker()
     before = msgspec.structs.astuple(masker)
     encoded = [msgspec.json.encode(event.body) for event in events]
-    for event, body in zip(events, encoded, strict=True):
+    for event in events:
         if event.kind in (EventKind.STARTED, EventKind.COMMAND):
-            _take_rules(masker, msgspec.json.decode(body))
+            _take_rules(masker, body_of(event))
     if not any(map(masker.is_needed, encoded)):
         sealed = [Sealed(os.urandom(SALT_BYTES), body) for body in encoded]
     else:
@@ -60,14 +65,16 @@ def seal(
     return sealed, conversation.masking or learned
 
 
-def _take_rules(masker: Masker, body: dict[str, Any]) -> None:
-    """A move only ever adds to what is masked, so it does not matter that it may be refused."""
-    if "rules" in body:
-        masker.cards = body["rules"].get("mask_cards", True)
-    rules = body["arguments"]["rules"] if body.get("name") == "move" else body.get("rules")
-    if rules:
-        masker.names = tuple(sorted({*masker.names, *rules.get("sensitive", ())}))
-        masker.cards |= rules.get("mask_cards", True)
+def _take_rules(masker: Masker, body: Record | None) -> None:
+    """A move to another release only adds to what is masked, so it does no harm if the move is refused."""
+    if isinstance(body, Start):
+        masker.cards, rules = body.rules.mask_cards, body.rules
+    elif isinstance(body, Command) and isinstance(move := arguments_of(body), MoveToRelease):
+        rules = move.rules
+    else:
+        return
+    masker.names = tuple(sorted({*masker.names, *rules.sensitive}))
+    masker.cards |= rules.mask_cards
 
 
 def _masked(masker: Masker, value: Any, body: bytes) -> Sealed:

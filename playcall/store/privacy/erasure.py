@@ -67,9 +67,7 @@ def erase(tx: Transaction, conversation: str, actor: str, reason: str) -> None:
         update(conversations).where(conversations.c.id == conversation).values(erased_at=now, masking=False)
     )
     tx.execute(insert(unfinished_erasures), {"conversation": conversation, "at": now})
-    journal.annotate(
-        tx, conversation, JournalEvent(kind=hash_chain.ERASED, actor=actor, at=now, body={"reason": reason})
-    )
+    _record(tx, conversation, hash_chain.ERASED, actor, reason, now)
 
 
 def erase_expired(tx: Transaction, agent: str, ended_before: float, limit: int) -> list[str]:
@@ -89,7 +87,7 @@ def erase_expired(tx: Transaction, agent: str, ended_before: float, limit: int) 
 
 
 def erase_trials(tx: Transaction, before: float) -> None:
-    """What authors' trials and previews have left. The ledger's rows stay, so that no write is sent again."""
+    """Erase the results of authors' previews and tool trials. The ledger's rows stay, so that no write is sent again."""
     tx.execute(update(writes).where(tables.TRIED, writes.c.at < before).values(result=None))
     values = {"conversation": f"{tables.APART}trials-{before}", "at": before}
     tx.execute(tx.insert(unfinished_erasures).on_conflict_do_nothing(), values)
@@ -106,10 +104,13 @@ def set_legal_hold(tx: Transaction, conversation: str, held: bool, actor: str, r
         raise Conflict(f"Conversation {conversation} has already been erased.")
     if row.legal_hold != held:
         tx.execute(update(conversations).where(conversations.c.id == conversation).values(legal_hold=held))
-        kind = hash_chain.HELD if held else hash_chain.RELEASED
-        journal.annotate(
-            tx, conversation, JournalEvent(kind=kind, actor=actor, at=time.time(), body={"reason": reason})
+        _record(
+            tx, conversation, hash_chain.HELD if held else hash_chain.RELEASED, actor, reason, time.time()
         )
+
+
+def _record(tx: Transaction, conversation: str, kind: str, actor: str, reason: str, at: float) -> None:
+    journal.annotate(tx, conversation, JournalEvent(kind=kind, actor=actor, at=at, body={"reason": reason}))
 
 
 def _check(reason: str) -> None:
@@ -118,7 +119,7 @@ def _check(reason: str) -> None:
 
 
 def unfinished(tx: Transaction) -> dict[str, float]:
-    """When each of them was erased."""
+    """The conversations of which copies may remain, and when each was erased."""
     return {row.conversation: row.at for row in tx.execute(select(unfinished_erasures))}
 
 

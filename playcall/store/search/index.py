@@ -19,10 +19,8 @@ from sqlalchemy import (
     Table,
     Text,
     bindparam,
-    delete,
     func,
     select,
-    update,
 )
 
 from playcall.core.records import Record
@@ -61,15 +59,15 @@ terms = Table(
 )
 
 _THIS = conversations.c.id == bindparam("conversation")
-_ADVANCE = update(conversations).where(_THIS)
+_ADVANCE = conversations.update().where(_THIS)
 _POSITION = select(listings.c.position).where(listings.c.id == bindparam("conversation"))
-_RELIST = update(listings).where(listings.c.id == bindparam("conversation"))
-_CLEAR = delete(terms).where(terms.c.position == bindparam("position"))
+_RELIST = listings.update().where(listings.c.id == bindparam("conversation"))
+_CLEAR = terms.delete().where(terms.c.position == bindparam("position"))
 _SAMPLE = select(terms.c.position).where(terms.c.term == bindparam("term")).order_by(terms.c.position.desc())
 _RARITY = select(func.count(), func.min((_sample := _SAMPLE.limit(_COMMON).subquery()).c.position))
 
 
-class Listed(Record, frozen=True, kw_only=True):
+class ListedConversation(Record, frozen=True, kw_only=True):
     id: str
     agent: str
     release: str
@@ -80,7 +78,7 @@ class Listed(Record, frozen=True, kw_only=True):
     position: int
 
 
-class Progress(NamedTuple):
+class IndexUpdate(NamedTuple):
     """The terms of a conversation's entries, from after `since` up to `until`."""
 
     conversation: str
@@ -88,8 +86,8 @@ class Progress(NamedTuple):
     until: int
     terms: Collection[int]
     masks: int
-    afresh: bool
-    """These terms are from the start instead, and replace all earlier ones."""
+    from_start: bool
+    """These terms cover the whole journal, and replace all earlier ones."""
 
 
 def position_of(seconds: float) -> int:
@@ -109,7 +107,7 @@ def key_of(tx: Transaction) -> bytes | None:
 
 
 def make_key(tx: Transaction) -> bytes:
-    """Processes that come together meet at a marker row, and only the one that adds it makes the key."""
+    """Processes race to insert a marker row, and only the winner makes the key."""
     marker = tx.insert(terms).values(term=0, position=0).on_conflict_do_nothing()
     if tx.execute(marker.returning(terms.c.term)).first():
         vault.put_secrets(tx, SCOPE, {"key": secrets.token_hex(32)})
@@ -131,18 +129,18 @@ def behind(tx: Transaction, changed_before: float, limit: int) -> Sequence[Any]:
     ).all()
 
 
-def add(tx: Transaction, batch: Iterable[Progress]) -> bool:
+def add(tx: Transaction, batch: Iterable[IndexUpdate]) -> bool:
     """False if some was out of date: another process was quicker, or the content has been erased since."""
     rows, whole = [], True
-    for progress in sorted(batch, key=lambda progress: progress.conversation):
-        row = journal.lock(tx, progress.conversation)
-        if row.indexed != progress.since:
+    for change in sorted(batch, key=lambda change: change.conversation):
+        row = journal.lock(tx, change.conversation)
+        if row.indexed != change.since:
             whole = False
         else:
-            position = _advance(tx, row, progress.until, progress.masks)
-            if progress.afresh:
+            position = _advance(tx, row, change.until, change.masks)
+            if change.from_start:
                 tx.execute(_CLEAR, {"position": position})
-            rows += [{"term": term, "position": position} for term in progress.terms]
+            rows += [{"term": term, "position": position} for term in change.terms]
     if rows:
         tx.execute(tx.insert(terms).on_conflict_do_nothing(), rows)
     return whole
@@ -156,7 +154,7 @@ def forget(tx: Transaction, conversation: str) -> None:
 
 def find(
     tx: Transaction, wanted: Collection[int], fields: Mapping[str, str], span: range, limit: int
-) -> list[Listed]:
+) -> list[ListedConversation]:
     """Conversations with all these terms and fields, and a position in the span, newest first."""
     source: Any = listings
     position: ColumnElement[int] = listings.c.position
@@ -179,7 +177,9 @@ def find(
         .join(listings, listings.c.id == conversations.c.id)
         .where(listings.c.position.in_(tx.execute(page).scalars().all()))
     )
-    return [record_of(row, Listed) for row in tx.execute(query.order_by(listings.c.position.desc()))]
+    return [
+        record_of(row, ListedConversation) for row in tx.execute(query.order_by(listings.c.position.desc()))
+    ]
 
 
 def _advance(tx: Transaction, row: Row[Any], until: int, masks: int) -> int:

@@ -6,21 +6,22 @@ import time
 from playcall.core.logs import log
 from playcall.store import vault
 from playcall.store.journal import journal
+from playcall.store.journal.conversations import readable_body
 from playcall.store.releases import SIMULATION
 from playcall.store.search import counting, index, overview, terms
-from playcall.store.search.index import Progress
+from playcall.store.search.index import IndexUpdate
 from playcall.store.search.overview import Counted
 from playcall.store.store import Store, Transaction
 
 PAUSE_SECONDS = 1
 QUIET_SECONDS = 3
-"""The background waits for a lull in a conversation, and so keeps out of the way of its turns."""
+"""Background indexing waits until a conversation has been quiet this long, so that it delays no turn."""
 _CONVERSATIONS = 16
 _ENTRIES = 400
-"""These bound a transaction, which on SQLite a turn's facts may have to wait for."""
+"""These bound a transaction, which on SQLite a turn's events may have to wait for."""
 _CLOCK_SKEW = 5
 
-Batch = list[tuple[Progress, Counted | None]]
+Batch = list[tuple[IndexUpdate, Counted | None]]
 
 
 async def index_key(store: Store) -> bytes:
@@ -51,7 +52,7 @@ async def keep_indexed(store: Store) -> None:
 
 
 def _add(tx: Transaction, batch: Batch) -> bool:
-    whole = index.add(tx, [progress for progress, _ in batch])
+    whole = index.add(tx, [update for update, _ in batch])
     overview.add(tx, [counted for _, counted in batch if counted])
     return whole
 
@@ -61,20 +62,18 @@ def _read(tx: Transaction, key: bytes, changed_before: float, limit: int) -> tup
     batch: Batch = []
     room = _ENTRIES
     for row in index.behind(tx, changed_before, limit):
-        masks = len(vault.masker(tx, row.id).values) if row.masking else 0
+        masker = vault.masker(tx, row.id) if row.masking else None
+        masks = len(masker.values) if masker else 0
         # A value may have been typed, and indexed, before it was known to be sensitive.
-        afresh = row.masks not in (None, masks)
-        after = 0 if afresh else row.indexed
-        page = journal.entries(tx, row.id, after=after, kinds=terms.KINDS, limit=room, masked=True)
-        found: set[str] = set()
-        for entry in page:
-            if entry.body is not None:
-                found |= terms.of_entry(entry.envelope.kind, entry.read(dict))
+        from_start = row.masks not in (None, masks)
+        after = 0 if from_start else row.indexed
+        page = journal.entries(tx, row.id, after=after, kinds=terms.KINDS, limit=room)
+        found = set[str]().union(*(terms.of_event(readable_body(entry), masker) for entry in page))
         room -= len(page)
         until = row.entries if room else page[-1].envelope.sequence
-        progress = Progress(row.id, row.indexed, until, index.hashed(key, found), masks, afresh)
+        update = IndexUpdate(row.id, row.indexed, until, index.hashed(key, found), masks, from_start)
         simulated = row.release.endswith(SIMULATION)
-        batch.append((progress, None if simulated else counting.count(tx, row.id, row.agent, until)))
+        batch.append((update, None if simulated else counting.count(tx, row.id, row.agent, until)))
         if not room:
             break
     return batch, not room or len(batch) == limit

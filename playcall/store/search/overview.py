@@ -41,7 +41,7 @@ class Measure(StrEnum):
 
 
 class Reason(StrEnum):
-    """Why a ticket was opened. Unlike the ticket's own reason, it can hold nothing of a customer's."""
+    """Why a ticket was opened. Unlike the ticket's own reason, it holds no customer data. The values are stored."""
 
     CHOSEN = "chosen"
     GAVE_UP = "gave_up"
@@ -112,20 +112,17 @@ def mark(tx: Transaction, conversation: str) -> tuple[int, bytes]:
 
 
 def add(tx: Transaction, batch: Iterable[Counted]) -> None:
-    """The conversations must be locked. What another process has counted meanwhile is passed over."""
+    """The conversations must be locked. What another process has counted meanwhile is skipped."""
     fresh = [
         each for each in batch if each.since < each.until and mark(tx, each.conversation)[0] == each.since
     ]
     if fresh:
         insert = tx.insert(marks)
         moved = {"sequence": insert.excluded.sequence, "state": insert.excluded.state}
-        tx.execute(
-            insert.on_conflict_do_update(index_elements=["conversation"], set_=moved),
-            [
-                {"conversation": each.conversation, "sequence": each.until, "state": each.state}
-                for each in fresh
-            ],
-        )
+        rows = [
+            {"conversation": one.conversation, "sequence": one.until, "state": one.state} for one in fresh
+        ]
+        tx.execute(insert.on_conflict_do_update(index_elements=["conversation"], set_=moved), rows)
     raise_totals(tx, ((each.agent, count) for each in fresh for count in each.counts))
 
 

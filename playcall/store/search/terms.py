@@ -2,11 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
 from playcall.core.journal import EventKind
+from playcall.core.masking import Masker
+from playcall.core.records import Record
+from playcall.engine.events import InvocationEnded, Invoked
+from playcall.engine.records.requests import Reply, Turn
 from playcall.models.ranking.words import words_of
 
 KINDS = (EventKind.TURN, EventKind.REPLY, EventKind.INVOKED, EventKind.RETURNED)
@@ -31,21 +35,22 @@ def of_playbook(name: str) -> str:
     return f"\1{_folded(name)}"
 
 
-def of_entry(kind: str, body: Mapping[str, Any]) -> set[str]:
+def of_event(body: Record | None, masker: Masker | None = None) -> set[str]:
     """What the customer saw and said, and the parameters: never notes, prompts or tool data."""
-    terms: set[str] = set()
-    texts: list[str] = []
-    match kind:
-        case EventKind.TURN:
-            texts, groups = [body.get("text", "")], [body.get("parameters", {}), body.get("trusted", {})]
-        case EventKind.REPLY:
-            texts = [message.get("text", "") for message in body.get("messages", ())]
-            groups = [body.get("parameters", {})]
-        case EventKind.INVOKED:
-            terms.add(of_playbook(body["entry"]["name"]))
-            groups = [body["entry"].get("inputs", {})]
+    terms, texts = set[str](), list[str]()
+    match body:
+        case Turn():
+            texts, groups = [body.text], [body.parameters, body.trusted]
+        case Reply():
+            texts, groups = [message.text for message in body.messages], [body.parameters]
+        case Invoked(entry=entry):
+            terms, groups = {of_playbook(entry.name)}, [entry.inputs]
+        case InvocationEnded():
+            groups = [body.outcome.outputs]
         case _:
-            groups = [body["outcome"].get("outputs", {})]
+            return terms
+    if masker:
+        texts, groups = list(map(masker.text, texts)), masker.data(groups)
     for name, value in (pair for group in groups for pair in _leaves("", group)):
         terms |= {of_value(name, value), of_value("", value)}
         texts.append(value)

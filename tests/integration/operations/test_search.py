@@ -1,3 +1,4 @@
+from playcall.engine.records.requests import Turn
 import asyncio
 from datetime import UTC, datetime
 
@@ -129,7 +130,7 @@ async def test_words_are_found_in_any_script(engine):
     st.integers(0, 5),
 )
 def test_any_part_of_a_message_between_spaces_finds_it(parts, unspaced, start):
-    held = terms.of_entry(EventKind.TURN, {"text": " ".join([*parts, unspaced])})
+    held = terms.of_event(Turn(id="t", text=" ".join([*parts, unspaced])))
 
     assert terms.of_words(parts[1]) | terms.of_words(unspaced[start : start + 3]) <= held
 
@@ -209,7 +210,7 @@ async def test_erasure_takes_the_terms_along_even_from_a_slow_indexer(engine, se
     await engine.deploy()
     await engine.send("zebra")
     await engine.playcall.operations.close(engine.id)
-    late = index.Progress(engine.id, 0, 2, index.hashed(await index_key(engine.store), ["zebra"]), 0, False)
+    late = index.IndexUpdate(engine.id, 0, 2, index.hashed(await index_key(engine.store), ["zebra"]), 0, False)
     if searched:
         assert await found(engine.playcall, text="zebra") == [engine.id]
 

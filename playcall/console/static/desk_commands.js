@@ -1,14 +1,14 @@
 // What can be done with a ticket, as buttons and their dialogs.
 
-import { $$, h, moment, newId, pageData } from "./dom.js";
+import { $$, h, localTime, newId, pageData } from "./dom.js";
 import { draftBox, refused, write } from "./drafts.js";
 import { Failure, call, path } from "./net.js";
-import { action, check, dialog, facts, field, select, toast } from "./ui.js";
+import { action, check, dialog, definitionList, field, select, toast } from "./ui.js";
 
 const WAITS = { wait: "Waits for the event", follow_up: "Follow-up", event: "Early event" };
 
 /** The buttons that fit the ticket as it is: `main` below it, and `approval` beside the call. */
-export function orders(view) {
+export function commands(view) {
   const { state, stranded, approval } = view.ticket;
   const waiting = state === "waiting";
   const inCharge = state !== "closed" && (view.mine || pageData.supervises);
@@ -40,8 +40,8 @@ function changed(view) {
   return view.refresh();
 }
 
-/** Ask, then send the order. It keeps its id until it is refused, so sending it again does nothing twice. */
-async function order(view, name, { title, label = title, content, body, box, done, url = path`/v1/tickets/${view.id}/${name}` }) {
+/** Ask, then send the command. It keeps its id until it is refused, so sending it again does nothing twice. */
+async function command(view, name, { title, label = title, content, body, box, done, url = path`/v1/tickets/${view.id}/${name}` }) {
   const { outbox } = view.desk;
   let id = newId();
   const submit = async () => {
@@ -72,7 +72,7 @@ const boxFor = (view, name, attributes) => draftBox(`${name}:${view.id}`, { rows
 
 function takeOver(view) {
   const box = boxFor(view, "take-over");
-  return order(view, "take-over", {
+  return command(view, "take-over", {
     title: `Take over from ${view.ticket.holder}`, label: "Take over", box, content: field("Reason", box),
     url: path`/v1/conversations/${view.ticket.conversation}/take-over`, body: () => ({ reason: box.value }),
   });
@@ -84,7 +84,7 @@ function transfer(view) {
   const free = people.filter(({ name, status, chats, max_chats }) => status === "available" && chats < max_chats && name !== view.ticket.holder);
   const person = select([["", "Whoever takes it"], ...free.map(({ name }) => name)]);
   const box = boxFor(view, "transfer");
-  return order(view, "transfer", {
+  return command(view, "transfer", {
     title: "Transfer", box, done: "Transferred.", body: () => ({ queue: queue.value, person: person.value, note: box.value }),
     content: [h(".columns", field("Queue", queue), field("Person", person)), field("Note for colleagues", box)],
   });
@@ -92,7 +92,7 @@ function transfer(view) {
 
 function release(view) {
   const box = boxFor(view, "release");
-  return order(view, "release", {
+  return command(view, "release", {
     title: "Release to the queue", label: "Release", box, done: "It is back in its queue.", body: () => ({ note: box.value }),
     content: field("Note for colleagues", box, "The ticket keeps its place."),
   });
@@ -102,9 +102,9 @@ function release(view) {
 function closing(view, hint) {
   const box = boxFor(view, "summary");
   const boxes = view.ticket.waits.map(({ name, kind, due, note, arrived }) => check(
-    h("span", `${WAITS[kind]} `, h("code", name), arrived ? ", which has come" : due && [", due ", moment(due)], note && `: ${note}`), { value: name }));
+    h("span", `${WAITS[kind]} `, h("code", name), arrived ? ", which has come" : due && [", due ", localTime(due)], note && `: ${note}`), { value: name }));
   const waits = h("fieldset.stack.tight", h("legend", "Keep these for the bot"), boxes,
-    h("small", "Those that you leave unticked are called off, so that the bot does not repeat what you did."));
+    h("small", "Those that you leave unticked are cancelled, so that the bot does not repeat what you did."));
   return {
     box, content: [field("What you did", box, hint), boxes.length > 0 && waits],
     body: () => ({ summary: box.value, keep: $$(":checked", waits).map(({ value }) => value) }),
@@ -114,7 +114,7 @@ function closing(view, hint) {
 function handBack(view) {
   const { box, content, body } = closing(view, "The bot is told, and may repeat it to the customer.");
   const speak = select([["null", "At once, if the customer had the last word"], ["true", "At once"], ["false", "When the customer next writes"]]);
-  return order(view, "hand-back", {
+  return command(view, "hand-back", {
     title: "Hand back to the bot", label: "Hand back", box, done: "The bot has the conversation again.",
     content: [content, field("The bot speaks", speak)], body: () => ({ ...body(), speak: JSON.parse(speak.value) }),
   });
@@ -122,20 +122,20 @@ function handBack(view) {
 
 function resolve(view) {
   const hint = "This ends the conversation. If a wait is kept it sleeps instead, and the bot may repeat your words.";
-  return order(view, "resolve", { title: "Resolve", done: "Resolved.", ...closing(view, hint) });
+  return command(view, "resolve", { title: "Resolve", done: "Resolved.", ...closing(view, hint) });
 }
 
 function approve(view) {
   const { tool, action: name, arguments: given } = view.ticket.approval;
-  return order(view, "approve", {
+  return command(view, "approve", {
     title: `Approve ${tool}.${name}`, label: "Approve", done: "Approved. The bot makes the call.",
-    content: [h("p", "The bot makes exactly this call, and goes on with the customer."), facts(given)],
+    content: [h("p", "The bot makes exactly this call, and goes on with the customer."), definitionList(given)],
   });
 }
 
 function reject(view) {
   const box = boxFor(view, "reject", { required: true });
-  return order(view, "reject", {
+  return command(view, "reject", {
     title: "Reject the call", label: "Reject", box, done: "Rejected. The bot goes on without the call.",
     content: field("Reason", box, "The bot may repeat it to the customer."), body: () => ({ reason: box.value }),
   });
