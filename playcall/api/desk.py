@@ -1,6 +1,7 @@
 """Tickets, queues and people."""
 
-from collections.abc import AsyncIterator
+import inspect
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -14,6 +15,7 @@ from playcall.api.conversations import TranscriptOut
 from playcall.api.published import Public
 from playcall.core.messages import Part
 from playcall.gateway.desk.staff import QueueLoad
+from playcall.gateway.desk.tickets import Desk
 from playcall.store.cases import Case, Listed, Which
 from playcall.store.desk.people import Person, Status
 from playcall.store.live import LiveEvent
@@ -163,12 +165,6 @@ async def list_ticket_messages(playcall: Caller, ticket: str, after: Cursor = 0)
     return TranscriptOut(messages=await playcall.desk.transcript(ticket, after=after))
 
 
-@router.post("/tickets/{ticket}/claim")
-async def claim_ticket(playcall: Caller, ticket: str, body: _Command) -> Public[Case]:
-    """Claim a waiting ticket. If the caller already holds it, this restarts its inactivity timer."""
-    return await playcall.desk.claim(ticket, **dict(body))
-
-
 @router.post("/tickets/{ticket}/reply")
 async def reply_to_ticket(playcall: Caller, ticket: str, body: MessageIn) -> Public[Case]:
     """Send the customer a message. Only the holder can."""
@@ -176,46 +172,25 @@ async def reply_to_ticket(playcall: Caller, ticket: str, body: MessageIn) -> Pub
     return await playcall.desk.reply(ticket, body.text, payload=body.payload, parts=parts, id=body.id)
 
 
-@router.post("/tickets/{ticket}/note")
-async def note_on_ticket(playcall: Caller, ticket: str, body: NoteIn) -> Public[Case]:
-    """For colleagues. Neither the customer nor the bot ever sees it."""
-    return await playcall.desk.note(ticket, **dict(body))
+def _add_command(name: str, run: Callable[..., Awaitable[Case]], body_type: object) -> None:
+    """A route that passes its body to a method of `Desk`, from which it has its path and its description."""
+
+    async def command(playcall: Caller, ticket: str, body: Any) -> Public[Case]:
+        return await run(playcall.desk, ticket, **dict(body))
+
+    command.__annotations__["body"] = body_type
+    path = "/tickets/{ticket}/" + run.__name__.replace("_", "-")
+    router.post(path, name=name, description=inspect.getdoc(run))(command)
 
 
-@router.post("/tickets/{ticket}/transfer")
-async def transfer_ticket(playcall: Caller, ticket: str, body: TransferIn) -> Public[Case]:
-    """To wait in another queue, or to be held by a person who is available."""
-    return await playcall.desk.transfer(ticket, **dict(body))
-
-
-@router.post("/tickets/{ticket}/release")
-async def release_ticket(playcall: Caller, ticket: str, body: _Release) -> Public[Case]:
-    """Put the ticket back in its queue, where it keeps its place."""
-    return await playcall.desk.release(ticket, **dict(body))
-
-
-@router.post("/tickets/{ticket}/resolve")
-async def resolve_ticket(playcall: Caller, ticket: str, body: _Resolve) -> Public[Case]:
-    """End the conversation, unless waits are kept: then it sleeps until one of them ends."""
-    return await playcall.desk.resolve(ticket, **dict(body))
-
-
-@router.post("/tickets/{ticket}/hand-back")
-async def hand_back_ticket(playcall: Caller, ticket: str, body: _HandBack) -> Public[Case]:
-    """The bot goes on where it stopped, and is told what was said meanwhile."""
-    return await playcall.desk.hand_back(ticket, **dict(body))
-
-
-@router.post("/tickets/{ticket}/approve")
-async def approve_ticket(playcall: Caller, ticket: str, body: _Command) -> Public[Case]:
-    """The bot makes exactly the call in the ticket's `approval`, and goes on."""
-    return await playcall.desk.approve(ticket, **dict(body))
-
-
-@router.post("/tickets/{ticket}/reject")
-async def reject_ticket(playcall: Caller, ticket: str, body: _Reason) -> Public[Case]:
-    """The bot goes on without the call. It is told the reason, and may pass that on."""
-    return await playcall.desk.reject(ticket, **dict(body))
+_add_command("claim_ticket", Desk.claim, _Command)
+_add_command("note_on_ticket", Desk.note, NoteIn)
+_add_command("transfer_ticket", Desk.transfer, TransferIn)
+_add_command("release_ticket", Desk.release, _Release)
+_add_command("resolve_ticket", Desk.resolve, _Resolve)
+_add_command("hand_back_ticket", Desk.hand_back, _HandBack)
+_add_command("approve_ticket", Desk.approve, _Command)
+_add_command("reject_ticket", Desk.reject, _Reason)
 
 
 @router.get("/conversations/{conversation}/ticket")

@@ -83,16 +83,14 @@ def bot_on(context: typer.Context, reason: Reason, as_json: settings.AsJson = Fa
 @app.command()
 def hand_back(context: typer.Context, reason: Reason, as_json: settings.AsJson = False) -> None:
     """Return to the bot what went to people only because it was off, and still waits."""
-    _change_many(context, lambda incidents: incidents.hand_back(reason), as_json, "Handed back")
+    _change_many(context, lambda many: many.hand_back(reason), as_json, "Handed back")
 
 
 @app.command()
 def rollback(
     context: typer.Context,
     reason: Reason,
-    to: Annotated[
-        str | None, option("RELEASE", "The release to go back to; by default the one before.")
-    ] = None,
+    to: Annotated[str | None, option("RELEASE", "The release; by default the one before.")] = None,
     as_json: settings.AsJson = False,
 ) -> None:
     """Begin new conversations on an earlier release. `move` brings the running ones along."""
@@ -103,18 +101,12 @@ def rollback(
 def move(
     context: typer.Context,
     reason: Reason,
-    source: Annotated[
-        str | None, option("RELEASE", "The release to leave; by default any.", "--from")
-    ] = None,
-    to: Annotated[
-        str | None, option("RELEASE", "The release to move to; by default the current one.")
-    ] = None,
+    source: Annotated[str | None, option("RELEASE", "The old release; by default any.", "--from")] = None,
+    to: Annotated[str | None, option("RELEASE", "The new release; by default the current one.")] = None,
     as_json: settings.AsJson = False,
 ) -> None:
     """Move open conversations to another release. Exits with 1 if any has to stay."""
-    _change_many(
-        context, lambda incidents: incidents.move(reason, source=source, release=to), as_json, "Moved"
-    )
+    _change_many(context, lambda many: many.move(reason, source=source, release=to), as_json, "Moved")
 
 
 def _switch(

@@ -4,19 +4,8 @@ from collections.abc import Collection
 from typing import Any
 
 import msgspec
-from sqlalchemy import (
-    Boolean,
-    Column,
-    ColumnElement,
-    Double,
-    Index,
-    Integer,
-    Row,
-    Table,
-    Text,
-    select,
-    true,
-)
+import sqlalchemy as sa
+from sqlalchemy import Column, ColumnElement, Index, Row, Table, select, true
 
 from playcall.core.errors import NotFound
 from playcall.engine.tickets.lifecycle import Ticket
@@ -33,27 +22,17 @@ DESK = "~desk"
 tickets = Table(
     "tickets",
     metadata,
-    Column("id", Text, primary_key=True),
-    Column("conversation", Text, nullable=False),
-    Column("agent", Text, nullable=False),
-    Column("cause", Text, nullable=False),
-    Column("queue", Text, nullable=False),
-    Column("state", Text, nullable=False),
-    Column("holder", Text, nullable=False),
-    Column("priority", Integer, nullable=False),
-    Column("skills", Text, nullable=False),
-    Column("opened_at", Double, nullable=False),
-    Column("since", Double, nullable=False),
-    Column("overdue", Integer, nullable=False),
-    Column("due", Double),
-    Column("unanswered", Boolean, nullable=False),
-    Column("ending", Text),
-    Column("stranded", Boolean, nullable=False),
-    Column("updated_at", Double, nullable=False),
-    Column("first_entry", Integer, nullable=False),
-    Column("last_entry", Integer, nullable=False),
-    Column("reserved_for", Text),
-    Column("reserved_until", Double),
+    Column("id", sa.Text, primary_key=True),
+    *(Column(name, sa.Text, nullable=False) for name in ("conversation", "agent", "cause", "state")),
+    *(Column(name, sa.Text, nullable=False) for name in ("queue", "holder", "skills")),
+    *(Column(name, sa.Integer, nullable=False) for name in ("priority", "overdue")),
+    *(Column(name, sa.Integer, nullable=False) for name in ("first_entry", "last_entry")),
+    *(Column(name, sa.Double, nullable=False) for name in ("opened_at", "since", "updated_at")),
+    *(Column(name, sa.Boolean, nullable=False) for name in ("unanswered", "stranded")),
+    Column("due", sa.Double),
+    Column("ending", sa.Text),
+    Column("reserved_for", sa.Text),
+    Column("reserved_until", sa.Double),
     Index("tickets_by_state", "state", "updated_at"),
     Index("tickets_by_conversation", "conversation", "first_entry"),
     Index("tickets_by_reservation", "reserved_for"),

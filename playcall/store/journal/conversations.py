@@ -12,7 +12,7 @@ from playcall.core.errors import NotFound
 from playcall.core.journal import EventKind
 from playcall.core.messages import File, Message, Sender
 from playcall.core.records import Record
-from playcall.engine.events import body_of
+from playcall.engine.events import HasBody, body_of
 from playcall.engine.records.requests import ClientCall, Owner, Reply, Turn
 from playcall.playbooks.definitions.base import State
 from playcall.store.journal import journal
@@ -20,7 +20,7 @@ from playcall.store.store import Transaction, record_of
 from playcall.store.tables import conversations
 
 
-class Conversation(Record, frozen=True, kw_only=True):
+class ConversationSummary(Record, frozen=True, kw_only=True):
     id: str
     agent: str
     release: str
@@ -28,6 +28,9 @@ class Conversation(Record, frozen=True, kw_only=True):
     state: State
     started_at: float
     updated_at: float
+
+
+class Conversation(ConversationSummary, frozen=True, kw_only=True):
     erased_at: float | None = None
     legal_hold: bool = False
     playbooks: tuple[str, ...] = ()
@@ -49,7 +52,7 @@ class TranscriptMessage(Message, frozen=True, kw_only=True):
     """It was not the reply to a turn of the customer's."""
 
 
-def readable_body(entry: journal.JournalEntry) -> Record | None:
+def readable_body(entry: HasBody) -> Record | None:
     """As `body_of`, but also None if the body does not fit its type, for readers that can do without one entry.
 
     Masking can put a token where a number was, and a newer worker can record a value that this code lacks.

@@ -9,25 +9,12 @@ import secrets
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    ColumnElement,
-    Index,
-    Integer,
-    Row,
-    Table,
-    Text,
-    bindparam,
-    func,
-    select,
-)
+import sqlalchemy as sa
+from sqlalchemy import Column, ColumnElement, Index, Row, Table, bindparam, func, select
 
-from playcall.core.records import Record
-from playcall.engine.records.requests import Owner
-from playcall.playbooks.definitions.base import State
 from playcall.store import vault
 from playcall.store.journal import journal
+from playcall.store.journal.conversations import ConversationSummary
 from playcall.store.store import Transaction, record_of
 from playcall.store.tables import conversations, metadata
 
@@ -42,9 +29,9 @@ _COMMON = 2000
 listings = Table(
     "search_listings",
     metadata,
-    Column("position", BigInteger, primary_key=True, autoincrement=False),
-    *(Column(name, Text, nullable=False) for name in _COPIED),
-    Column("masks", Integer, nullable=False),
+    Column("position", sa.BigInteger, primary_key=True, autoincrement=False),
+    *(Column(name, sa.Text, nullable=False) for name in _COPIED),
+    Column("masks", sa.Integer, nullable=False),
     Index("search_listings_by_id", "id", unique=True),
     sqlite_with_rowid=False,
 )
@@ -52,8 +39,8 @@ listings = Table(
 terms = Table(
     "search_terms",
     metadata,
-    Column("term", BigInteger, primary_key=True),
-    Column("position", BigInteger, primary_key=True),
+    Column("term", sa.BigInteger, primary_key=True),
+    Column("position", sa.BigInteger, primary_key=True),
     Index("search_terms_by_position", "position"),
     sqlite_with_rowid=False,
 )
@@ -67,14 +54,7 @@ _SAMPLE = select(terms.c.position).where(terms.c.term == bindparam("term")).orde
 _RARITY = select(func.count(), func.min((_sample := _SAMPLE.limit(_COMMON).subquery()).c.position))
 
 
-class ListedConversation(Record, frozen=True, kw_only=True):
-    id: str
-    agent: str
-    release: str
-    owner: Owner
-    state: State
-    started_at: float
-    updated_at: float
+class ListedConversation(ConversationSummary, frozen=True, kw_only=True):
     position: int
 
 

@@ -6,7 +6,6 @@ import time
 from playcall.core.logs import log
 from playcall.store import vault
 from playcall.store.journal import journal
-from playcall.store.journal.conversations import readable_body
 from playcall.store.releases import SIMULATION
 from playcall.store.search import counting, index, overview, terms
 from playcall.store.search.index import IndexUpdate
@@ -68,7 +67,7 @@ def _read(tx: Transaction, key: bytes, changed_before: float, limit: int) -> tup
         from_start = row.masks not in (None, masks)
         after = 0 if from_start else row.indexed
         page = journal.entries(tx, row.id, after=after, kinds=terms.KINDS, limit=room)
-        found = set[str]().union(*(terms.of_event(readable_body(entry), masker) for entry in page))
+        found = set[str]().union(*(terms.of_entry(entry.kind, entry.body, masker) for entry in page))
         room -= len(page)
         until = row.entries if room else page[-1].envelope.sequence
         update = IndexUpdate(row.id, row.indexed, until, index.hashed(key, found), masks, from_start)

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from playcall.core.journal import EventKind
+from playcall.core.journal import EventKind, JournalEvent
 from playcall.core.masking import Masker
-from playcall.core.records import Record
 from playcall.engine.events import InvocationEnded, Invoked
 from playcall.engine.records.requests import Reply, Turn
 from playcall.models.ranking.words import words_of
+from playcall.store.journal.conversations import readable_body
 
 KINDS = (EventKind.TURN, EventKind.REPLY, EventKind.INVOKED, EventKind.RETURNED)
 
@@ -35,10 +35,13 @@ def of_playbook(name: str) -> str:
     return f"\1{_folded(name)}"
 
 
-def of_event(body: Record | None, masker: Masker | None = None) -> set[str]:
-    """What the customer saw and said, and the parameters: never notes, prompts or tool data."""
+def of_entry(kind: str, content: object, masker: Masker | None = None) -> set[str]:
+    """What the customer saw and said, and the parameters: never notes, prompts or tool data.
+
+    The body is masked after it has been read, since a token in place of a tag or a state would make it unreadable.
+    """
     terms, texts = set[str](), list[str]()
-    match body:
+    match body := readable_body(JournalEvent(kind=kind, actor="", at=0, body=content)):
         case Turn():
             texts, groups = [body.text], [body.parameters, body.trusted]
         case Reply():

@@ -1,4 +1,3 @@
-from playcall.engine.records.requests import Turn
 import asyncio
 from datetime import UTC, datetime
 
@@ -27,7 +26,7 @@ async def found(playcall, **query):
 
 
 async def record(engine, name, *texts, at=1000.0, store=None):
-    """Store a conversation's facts as its workflow would, but at a chosen time."""
+    """Store a conversation's events as its workflow would, but at a chosen time."""
     events = [
         JournalEvent(kind=EventKind.STARTED, actor="engine", at=at, body=start_of(name, engine.release))
     ]
@@ -130,7 +129,7 @@ async def test_words_are_found_in_any_script(engine):
     st.integers(0, 5),
 )
 def test_any_part_of_a_message_between_spaces_finds_it(parts, unspaced, start):
-    held = terms.of_event(Turn(id="t", text=" ".join([*parts, unspaced])))
+    held = terms.of_entry(EventKind.TURN, Turn(id="t", text=" ".join([*parts, unspaced])))
 
     assert terms.of_words(parts[1]) | terms.of_words(unspaced[start : start + 3]) <= held
 
