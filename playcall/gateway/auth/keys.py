@@ -10,13 +10,7 @@ import msgspec
 from playcall.core.errors import BadInput
 from playcall.core.logs import log
 from playcall.gateway.auth.bearers import KEY_PREFIX, digest_of, new_credential
-from playcall.gateway.auth.permissions import (
-    STAFF_ROLES,
-    Permission,
-    Principal,
-    check_staff_name,
-    staff_role,
-)
+from playcall.gateway.auth.permissions import STAFF_ROLES, Permission, Principal, check_staff_name, staff_role
 from playcall.store.access import credentials
 from playcall.store.access.credentials import Key
 from playcall.store.store import Store

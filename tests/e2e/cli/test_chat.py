@@ -1,10 +1,12 @@
 import asyncio
+import json
 import os
 import pty
 import signal
 import sqlite3
 from contextlib import closing
 
+import httpx
 from starlette.responses import JSONResponse
 
 from tests.support.engine import eventually
@@ -94,3 +96,23 @@ async def test_a_terminal_shows_words_as_they_come_and_messages_that_nobody_aske
         loop.remove_reader(ours)
         os.close(ours)
         os.close(theirs)
+
+
+async def test_a_persons_file_and_buttons_are_written_out_as_text(cli):
+    chat = await cli.start("chat", "--conversation", "c1")
+    url = (await chat.shows(r"Console: (\S+)/console/"))[1]
+    chat.process.stdin.write(b"hi\n")
+    await eventually(lambda: "You said: hi" in chat.out)
+    parts = [
+        {"type": "file", "url": "https://shop.example/l.pdf"},
+        {"type": "buttons", "choices": ["Yes", "No"]},
+    ]
+    async with httpx.AsyncClient(base_url=f"{url}/v1", timeout=60, trust_env=False) as http:
+        ticket = (await http.post("/conversations/c1/take-over")).json()["id"]
+        await http.post(f"/tickets/{ticket}/reply", json={"text": "Here.", "parts": parts})
+    await eventually(lambda: "Here.\nhttps://shop.example/l.pdf\n- Yes\n- No\n" in chat.out)
+
+    shown = await cli.run("conversations", "show", "c1")
+    assert [line.strip() for line in shown.out.splitlines()[-3:]] == [parts[0]["url"], "- Yes", "- No"]
+    as_json = await cli.run("conversations", "show", "c1", "--json")
+    assert json.loads(as_json.out)["messages"][-1]["parts"] == parts

@@ -87,3 +87,37 @@ async def test_an_allowed_site_embeds_it_and_renews_its_token_which_reaches_no_u
     )
     await expect(chat.get_by_role("alert")).to_be_hidden()
     assert not [url for url in asked for token in tokens if token in url]
+
+
+async def test_a_file_is_a_link_and_a_button_sends_its_text(console, engine):
+    await engine.deploy()
+    await console.start(signs_in=False)
+    page, markup = await console.page(f"/chat#conversation={engine.id}"), "<a href=x>https://x.example</a>"
+    await say(page, "Message", markup)
+    await expect(page.get_by_text(f"You said: {markup}")).to_be_visible()
+    ticket, http = await engine.playcall.desk.take_over(engine.id), await engine.http()
+    url, long = "https://shop.example/label.pdf", "No, thank you, " * 12 + "really"
+    parts = [
+        {"type": "file", "url": url, "name": "<b>Label</b>"},
+        {"type": "buttons", "choices": ["<i>Yes</i>", long]},
+    ]
+    await http.post(f"/v1/tickets/{ticket.id}/reply", json={"parts": parts})
+
+    await box(page, "Message").fill("A draft")
+    await button(page, "<i>Yes</i>").click()
+    await expect(page.locator(".message.customer .text")).to_have_text([markup, "<i>Yes</i>"])
+    await engine.until_said("<i>Yes</i>")
+    await expect(box(page, "Message")).to_have_value("A draft")
+    await look(page, "chat-parts")
+
+    staff = [
+        await console.page(f"/console/{path}")
+        for path in (f"desk?ticket={ticket.id}", f"conversations/{engine.id}")
+    ]
+    await engine.playcall.operations.close(engine.id)
+    for each in (page, *staff):
+        link = each.locator(".transcript a")
+        await expect(link).to_have_text(["<b>Label</b>"])
+        await expect(link).to_have_attribute("href", url)
+        await expect(link).to_have_attribute("rel", "noopener noreferrer")
+        await expect(button(each, "<i>Yes</i>")).to_be_disabled()

@@ -327,5 +327,5 @@ async def test_a_ticket_whose_workflow_is_gone_still_shows_its_transcript(consol
     page = await at_ticket(console)
     await engine.store.write(orphaned.abandon, engine.id)
     await page.reload()
-    await expect(page.get_by_text("Stranded: The conversation's workflow was terminated")).to_be_visible()
+    await expect(page.get_by_text("Orphaned: The conversation's workflow was terminated")).to_be_visible()
     await expect(page.get_by_text("my kettle is dented").first).to_be_visible()

@@ -349,3 +349,12 @@ async def test_every_message_reaches_the_client_once_and_in_order_across_hand_ba
         text for by, text in await engine.texts() if by != "customer"
     ]
     assert sum("live_agent_handoff" in kinds(result) for result in got) == 2
+
+
+async def test_a_trace_survives_a_sensitive_value_that_equals_a_token_count(engine, google):
+    await engine.deploy({"agent.yaml": {"parameters": {"pin": {"sensitive": True}}}})
+
+    result = await google.session(engine.id, "v3beta1").say("hi", FULL, parameters={"pin": "100"})
+
+    assert texts(result) == ["You said: hi"]
+    assert "agent_utterance" in actions(result.trace_blocks[-1])

@@ -209,7 +209,9 @@ async def test_erasure_takes_the_terms_along_even_from_a_slow_indexer(engine, se
     await engine.deploy()
     await engine.send("zebra")
     await engine.playcall.operations.close(engine.id)
-    late = index.IndexUpdate(engine.id, 0, 2, index.hashed(await index_key(engine.store), ["zebra"]), 0, False)
+    late = index.IndexUpdate(
+        engine.id, 0, 2, index.hashed(await index_key(engine.store), ["zebra"]), 0, False
+    )
     if searched:
         assert await found(engine.playcall, text="zebra") == [engine.id]
 
@@ -231,3 +233,26 @@ async def test_with_encryption_the_files_hold_neither_words_nor_the_key_to_the_i
     assert not any(secret in file.read_bytes() for secret in (b"zebra", key, key.hex().encode()))
     async with Store.open(file, {"PLAYCALL_ENCRYPTION_KEYS": f"{new},{old}"}) as store:
         assert len((await Search(store, OWNER).find(Query(text="zebra"))).conversations) == 1
+
+
+async def test_a_sensitive_value_that_is_also_a_word_of_the_journals_hides_no_message(engine):
+    await engine.deploy({"agent.yaml": {"parameters": {"password": {"sensitive": True}}}})
+    engine.model.answers("Thank you.")
+    await engine.send("zebra", parameters={"password": "turn"})
+
+    assert await found(engine.playcall, text="zebra") == [engine.id]
+    assert await found(engine.playcall, text="turn") == []
+
+
+async def test_entries_that_a_newer_worker_wrote_do_not_stop_the_index(engine):
+    await engine.deploy(worker=False)
+    await record(engine, "c1", "zebra")
+    for kind, body in (
+        ("something.new", {"text": "okapi"}),
+        (EventKind.INVOKED, {"invocation": 1, "entry": {"kind": "script", "name": "okapi"}}),
+    ):
+        await engine.store.write(
+            journal.annotate, "c1", JournalEvent(kind=kind, actor="engine", at=1, body=body)
+        )
+
+    assert await found(engine.playcall, text="zebra") == ["c1"]
