@@ -1,10 +1,14 @@
 """What an administrator does in an incident."""
 
+import inspect
+from collections.abc import Awaitable, Callable
+from typing import Any
+
 from fastapi import APIRouter
 
 from playcall.api.bodies import In
 from playcall.api.caller import Caller
-from playcall.gateway.admin.incidents import Bulk
+from playcall.gateway.admin.incidents import Incidents
 from playcall.store.incidents import IncidentAction
 
 router = APIRouter(prefix="/v1/incident", tags=["incidents"])
@@ -44,41 +48,20 @@ async def incident_log(playcall: Caller, before: int | None = None, limit: int =
     return await playcall.incidents.history(before=before, limit=limit)
 
 
-@router.post("/tool-off")
-async def switch_tool_off(playcall: Caller, given: ToolSwitchIn) -> IncidentAction:
-    """Refuse a tool's writes in every release."""
-    return await playcall.incidents.tool_off(given.tool, given.reason)
+def _add_action(path: str, name: str, run: Callable[..., Awaitable[object]], body_type: type[WhyIn]) -> None:
+    """A route that passes its body to a method of `Incidents`, from which it has its result and description."""
+
+    async def action(playcall: Caller, body: Any) -> Any:
+        return await run(playcall.incidents, **dict(body))
+
+    action.__annotations__ |= {"body": body_type, "return": run.__annotations__["return"]}
+    router.post(path, name=name, description=inspect.getdoc(run))(action)
 
 
-@router.post("/tool-on")
-async def switch_tool_on(playcall: Caller, given: ToolSwitchIn) -> IncidentAction:
-    return await playcall.incidents.tool_on(given.tool, given.reason)
-
-
-@router.post("/bot-off")
-async def switch_bot_off(playcall: Caller, given: WhyIn) -> IncidentAction:
-    """Send everyone to people."""
-    return await playcall.incidents.bot_off(given.reason)
-
-
-@router.post("/bot-on")
-async def switch_bot_on(playcall: Caller, given: WhyIn) -> IncidentAction:
-    return await playcall.incidents.bot_on(given.reason)
-
-
-@router.post("/hand-back")
-async def hand_back_in_bulk(playcall: Caller, given: WhyIn) -> Bulk:
-    """Return to the bot what went to people only because it was off, and still waits."""
-    return await playcall.incidents.hand_back(given.reason)
-
-
-@router.post("/rollback")
-async def roll_back(playcall: Caller, given: RollbackIn) -> IncidentAction:
-    """New conversations begin on an earlier release."""
-    return await playcall.incidents.roll_back(given.reason, given.release)
-
-
-@router.post("/move")
-async def move_in_bulk(playcall: Caller, given: BulkMoveIn) -> Bulk:
-    """Move open conversations to another release."""
-    return await playcall.incidents.move(given.reason, source=given.source, release=given.release)
+_add_action("/tool-off", "switch_tool_off", Incidents.tool_off, ToolSwitchIn)
+_add_action("/tool-on", "switch_tool_on", Incidents.tool_on, ToolSwitchIn)
+_add_action("/bot-off", "switch_bot_off", Incidents.bot_off, WhyIn)
+_add_action("/bot-on", "switch_bot_on", Incidents.bot_on, WhyIn)
+_add_action("/hand-back", "hand_back_in_bulk", Incidents.hand_back, WhyIn)
+_add_action("/rollback", "roll_back", Incidents.roll_back, RollbackIn)
+_add_action("/move", "move_in_bulk", Incidents.move, BulkMoveIn)

@@ -64,14 +64,19 @@ class Sessions(Service):
         """As `Chat.stream`. A request that repeats one which has had no answer is the same turn."""
         name, agent_name = await self._authorise(agent, session)
         digest = hashlib.sha256(msgspec.json.encode((text, parameters, options), order="sorted")).digest()
-        ended = ""
+        chat, ended = Chat(self._backend, self.principal), ""
         while True:
             current, attempt, release_id = await self._store.write(_enter, name, agent_name, digest, ended)
             turn = options | TurnOptions(id=attempt.turn, agent=agent_name, follows=current.follows)
             try:
                 release = await self._backend.releases.of(release_id, agent_name or self.principal.agent)
-                async for event in self._send(current, attempt, release, text, parameters, turn):
-                    yield event
+                turn = _for_release(release, turn, parameters)
+                async for event in chat.stream(current.conversation, text, **turn):
+                    if isinstance(event, Reply):
+                        unseen = await self._store.write(_deliver, current, attempt, event)
+                        yield Delivery(current.conversation, release, unseen, event)
+                    else:
+                        yield event
                 return
             except Unavailable:
                 raise
@@ -127,29 +132,14 @@ class Sessions(Service):
             session = f"session={hashlib.sha256(session.encode()).hexdigest()[:32]}"
         return session, await self.agent(agent)
 
-    async def _send(
-        self,
-        current: SessionConversation,
-        attempt: Attempt,
-        release: Release,
-        text: str,
-        parameters: Mapping[str, Any],
-        turn: TurnOptions,
-    ) -> AsyncIterator[LiveEvent | Delivery]:
-        def deliver(tx: Transaction, reply: Reply) -> Unseen:
-            sessions.answered(tx, current.conversation, attempt)
-            return sessions.take_unseen(tx, current, reply.owner)
 
-        turn = turn | sort_parameters(release, parameters)
-        if playbook := turn.get("playbook"):
-            ids = release.agent.dialogflow_ids
-            part = ids.get(f"playbooks/{playbook}") or ids.get(playbook, playbook)
-            turn["playbook"] = part.removeprefix("playbooks/")
-        async for event in Chat(self._backend, self.principal).stream(current.conversation, text, **turn):
-            if isinstance(event, Reply):
-                yield Delivery(current.conversation, release, await self._store.write(deliver, event), event)
-            else:
-                yield event
+def _for_release(release: Release, turn: TurnOptions, parameters: Mapping[str, Any]) -> TurnOptions:
+    turn = turn | sort_parameters(release, parameters)
+    if playbook := turn.get("playbook"):
+        ids = release.agent.dialogflow_ids
+        part = ids.get(f"playbooks/{playbook}") or ids.get(playbook, playbook)
+        turn["playbook"] = part.removeprefix("playbooks/")
+    return turn
 
 
 def sort_parameters(release: Release, given: Mapping[str, Any]) -> TurnOptions:
@@ -184,3 +174,8 @@ def _enter(
     current = sessions.current(tx, session, agent, ended) if agent else SessionConversation(session)
     attempt = sessions.attempt(tx, current.conversation, digest, new_id())
     return current, attempt, sessions.release_of(tx, current.conversation)
+
+
+def _deliver(tx: Transaction, current: SessionConversation, attempt: Attempt, reply: Reply) -> Unseen:
+    sessions.answered(tx, current.conversation, attempt)
+    return sessions.take_unseen(tx, current, reply.owner)

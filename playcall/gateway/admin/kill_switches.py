@@ -37,6 +37,7 @@ class KillSwitches:
         return await self._act(reason, partial(incidents.switch_tool_off, tool=tool.strip()))
 
     async def tool_on(self, tool: str, reason: str) -> IncidentAction:
+        """Allow a tool's writes again."""
         return await self._act(reason, partial(incidents.switch_on, switch="tool-off", target=tool.strip()))
 
     async def bot_off(self, reason: str) -> IncidentAction:

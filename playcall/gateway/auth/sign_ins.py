@@ -5,6 +5,7 @@ yields no credential, gateways share no secret, and signing out ends the sign-in
 """
 
 import time
+from contextlib import suppress
 
 from playcall.core.errors import Forbidden, Unauthenticated
 from playcall.gateway.auth.authentication import Authenticator
@@ -37,12 +38,10 @@ class SignIns:
             return None
         if (sealed := await self._store.read(credentials.find_token, digest_of(value))) is None:
             return None
-        credential = unseal(value, sealed, str)
-        try:
-            await self._authenticate(credential)
-        except Unauthenticated:
-            return None
-        return credential
+        with suppress(Unauthenticated):
+            await self._authenticate(credential := unseal(value, sealed, str))
+            return credential
+        return None
 
     async def close(self, value: str) -> None:
         if value.startswith(_PREFIX):

@@ -41,7 +41,5 @@ def add(tx: Transaction, participant: Participant) -> None:
 
 def of(tx: Transaction, conversation: str) -> list[Participant]:
     query = select(participants).where(participants.c.conversation == conversation)
-    return [
-        record_of(row, Participant)
-        for row in tx.execute(query.order_by(participants.c.at, participants.c.id))
-    ]
+    rows = tx.execute(query.order_by(participants.c.at, participants.c.id))
+    return [record_of(row, Participant) for row in rows]

@@ -13,7 +13,7 @@ from playcall.core.journal import EventKind, JournalEvent
 from playcall.core.masking import Masker
 from playcall.core.records import Record
 from playcall.engine.events import body_of
-from playcall.engine.records.commands import MoveToRelease, arguments_of
+from playcall.engine.records.commands import MoveToRelease
 from playcall.engine.records.requests import Command
 from playcall.engine.records.state import Start
 from playcall.store import vault
@@ -69,8 +69,8 @@ def _take_rules(masker: Masker, body: Record | None) -> None:
     """A move to another release only adds to what is masked, so it does no harm if the move is refused."""
     if isinstance(body, Start):
         masker.cards, rules = body.rules.mask_cards, body.rules
-    elif isinstance(body, Command) and isinstance(move := arguments_of(body), MoveToRelease):
-        rules = move.rules
+    elif isinstance(body, Command) and body.name == MoveToRelease.name:
+        rules = msgspec.convert(body.arguments, MoveToRelease).rules
     else:
         return
     masker.names = tuple(sorted({*masker.names, *rules.sensitive}))

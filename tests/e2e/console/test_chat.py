@@ -106,16 +106,15 @@ async def test_a_file_is_a_link_and_a_button_sends_its_text(console, engine):
     await box(page, "Message").fill("A draft")
     await button(page, "<i>Yes</i>").click()
     await expect(page.locator(".message.customer .text")).to_have_text([markup, "<i>Yes</i>"])
-    await engine.until_said("<i>Yes</i>")
+    desk = await console.page(f"/console/desk?ticket={ticket.id}")
+    await expect(desk.locator(".message.customer .text")).to_have_text([markup, "<i>Yes</i>"])
+    await expect(button(desk, "<i>Yes</i>")).to_be_disabled()
     await expect(box(page, "Message")).to_have_value("A draft")
     await look(page, "chat-parts")
 
-    staff = [
-        await console.page(f"/console/{path}")
-        for path in (f"desk?ticket={ticket.id}", f"conversations/{engine.id}")
-    ]
+    record = await console.page(f"/console/conversations/{engine.id}")
     await engine.playcall.operations.close(engine.id)
-    for each in (page, *staff):
+    for each in (page, desk, record):
         link = each.locator(".transcript a")
         await expect(link).to_have_text(["<b>Label</b>"])
         await expect(link).to_have_attribute("href", url)

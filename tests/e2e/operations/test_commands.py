@@ -24,10 +24,7 @@ def cli(cli, temporal_address):
 
 async def test_a_deployment_serves_turns_and_stops_without_dropping_one(cli):
     cli.environ |= {"PLAYCALL_TASK_QUEUE": uuid.uuid4().hex, "PLAYCALL_DATA": str(cli.folder / "data")}
-    cli.environ |= {
-        "PLAYCALL_ALLOWED_HOSTS": "Support.example:8443, other.example",
-        "PLAYCALL_TASK_TIMEOUT": "20",
-    }
+    cli.environ |= {"PLAYCALL_ALLOWED_HOSTS": "Support.example:8443, other.example"}
     path, thought = f"/v1/conversations/{uuid.uuid4().hex}", asyncio.Event()
     gateway, worker = await cli.start("serve"), await cli.start("worker")
     deployed = await cli.run("deploy", ".")

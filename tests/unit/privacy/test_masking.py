@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from playcall.core.journal import EventKind
 from playcall.core.masking import HIDDEN_HASH, Masker, mask_cards
-from playcall.engine.records.requests import Command
+from playcall.engine.records.commands import MoveToRelease
 from playcall.engine.records.rules import rules_of
 from playcall.store import blobs
 from playcall.store.journal import journal
@@ -123,9 +123,8 @@ async def test_a_move_adds_the_new_releases_sensitive_names(store, tmp_path):
     writer = await Writer(store).start(release_with(tmp_path))
     await writer.turn("zq7351", pin="zq7351")
     rules = rules_of(release_with(tmp_path, SENSITIVE))
-    await writer.add(
-        (EventKind.COMMAND, Command(id="m", actor="admin-1", name="move", arguments={"rules": rules}))
-    )
+    move = MoveToRelease(release="next", rules=rules, names=())
+    await writer.add((EventKind.COMMAND, move.command("m", "admin-1")))
     await writer.turn("hello", pin="zq7351")
     assert "zq7351" not in await writer.shown()
 
