@@ -1,7 +1,7 @@
 """Guidance, the on-demand assistant, answer records, and trying a tool."""
 
 from collections.abc import AsyncIterator
-from typing import Annotated, Any, Literal, cast
+from typing import Annotated, Any, cast
 
 from fastapi import APIRouter, Depends, WebSocket
 from fastapi.sse import EventSourceResponse, ServerSentEvent
@@ -12,16 +12,9 @@ from playcall.api.caller import Caller
 from playcall.api.errors import error_event
 from playcall.api.published import Public, public
 from playcall.core.errors import Conflict, PlaycallError
-from playcall.engine.companion.records import (
-    NOT_RUNNING,
-    AnswerRecord,
-    AssistantAnswer,
-    Chunk,
-    Content,
-    Feedback,
-    Suggestion,
-    ToolUse,
-)
+from playcall.engine.companion import records
+from playcall.engine.companion.records import AnswerRecord, AssistantAnswer, Chunk, Suggestion, ToolUse
+from playcall.engine.records.effects import ToolResult
 from playcall.playbooks.definitions.companion import DEFAULT
 
 router = APIRouter(prefix="/v1", tags=["companion"])
@@ -63,12 +56,6 @@ class ProfileOut(Out):
 class SentOut(Out):
     message: str
     """Its id, by which to ask for its guidance."""
-
-
-class TrialOut(Out):
-    status: Literal["ok", "error", "unknown"]
-    output: Any
-    milliseconds: int
 
 
 class GuidanceOut(Out):
@@ -156,7 +143,7 @@ async def ask_streaming(
 async def cancel_query(playcall: Caller, conversation: str) -> Public[AssistantAnswer]:
     """Stop the running query. 409 if there is none."""
     if (cancelled := await playcall.companion.cancel(conversation)) is None:
-        raise Conflict(NOT_RUNNING)
+        raise Conflict(records.NOT_RUNNING)
     return cancelled
 
 
@@ -187,7 +174,7 @@ async def get_answer_record(playcall: Caller, record: str) -> Public[AnswerRecor
 
 @router.patch("/answer-records/{record}/feedback")
 async def give_feedback(playcall: Caller, record: str, feedback: FeedbackIn) -> Public[AnswerRecord]:
-    return await playcall.companion.give_feedback(record, Feedback(**dict(feedback)))
+    return await playcall.companion.give_feedback(record, records.Feedback(**dict(feedback)))
 
 
 @router.post("/answer-records/{record}/decision")
@@ -197,10 +184,10 @@ async def decide_on_call(playcall: Caller, record: str, decision: DecisionIn) ->
 
 
 @router.post("/tools/{tool}/trials")
-async def try_tool(playcall: Caller, tool: str, body: TrialIn) -> TrialOut:
+async def try_tool(playcall: Caller, tool: str, body: TrialIn) -> Public[ToolResult]:
     """Run one action of a tool alone, on a worker."""
-    return TrialOut.model_validate(await playcall.companion.try_tool(tool, **dict(body)))
+    return await playcall.companion.try_tool(tool, **dict(body))
 
 
-def _event(item: Content | Chunk, id: str | None = None) -> ServerSentEvent:
+def _event(item: records.Content | Chunk, id: str | None = None) -> ServerSentEvent:
     return ServerSentEvent(event=str(item.__struct_config__.tag), id=id, data=public(item))

@@ -96,7 +96,7 @@ async def stream_turn(
 
 @router.get("")
 async def get_conversation(playcall: Caller, conversation: str) -> Public[Conversation]:
-    """Where the conversation stands, with any function call that waits for the client."""
+    """The conversation's status, with any function call that waits for the client."""
     return await playcall.conversation(conversation)
 
 

@@ -55,7 +55,7 @@ async def create_key(playcall: Caller, key: KeyIn) -> Public[NewKey]:
 
 @router.get("/keys")
 async def list_keys(playcall: Caller) -> KeysOut:
-    """Every key there has been, without its secret."""
+    """All keys, including expired and revoked ones, without their secrets."""
     return KeysOut(keys=await playcall.keys.list())
 
 
@@ -75,12 +75,6 @@ async def mint_token(playcall: Caller, conversation: str, token: TokenIn | None 
 async def describe_caller(playcall: Caller) -> CallerOut:
     """Who the credential belongs to, and what it allows."""
     caller = playcall.principal
-    return CallerOut(
-        name=caller.name,
-        roles=sorted(caller.roles),
-        permissions=[each for each in Permission if caller.may(each, caller.conversation)],
-        conversation=caller.conversation,
-        queues=sorted(caller.queues),
-        skills=sorted(caller.skills),
-        expires_at=caller.expires_at,
-    )
+    permissions = [each for each in Permission if caller.may(each, caller.conversation)]
+    sets = {"roles": sorted(caller.roles), "queues": sorted(caller.queues), "skills": sorted(caller.skills)}
+    return CallerOut.model_validate(vars(caller) | sets | {"permissions": permissions})

@@ -17,6 +17,7 @@ from pydantic import BaseModel, Field, GetPydanticSchema, computed_field, create
 from playcall.api.bodies import FeedbackIn, Out
 from playcall.core.messages import Buttons, File, Message
 from playcall.engine.companion import records as companion
+from playcall.engine.records.effects import ToolResult
 from playcall.engine.records.requests import ClientCall, Event, Owner, Reply
 from playcall.engine.records.state import Write
 from playcall.engine.tickets.changes import OpenPlaybook, Pending
@@ -112,6 +113,7 @@ SCHEMAS: dict[type, Schema] = {
     companion.Suggestion: Schema(
         "SuggestionOut", "type id index message entry step actions reply reason sources calls error"
     ),
+    ToolResult: Schema("TrialOut", "status output milliseconds"),
     companion.Feedback: Schema("FeedbackOut", "", _Feedback),
     companion.AnswerRecord: Schema("RecordOut", "id conversation cursor actor at content feedback"),
     # Credentials
@@ -120,9 +122,8 @@ SCHEMAS: dict[type, Schema] = {
     Token: Schema("TokenOut", "token expires_at"),
 }
 
-Public = Annotated[
-    T, GetPydanticSchema(lambda source, handler: handler.generate_schema(_public_type(source)))
-]
+_AS_MODELS = GetPydanticSchema(lambda source, handler: handler.generate_schema(_public_type(source)))
+Public = Annotated[T, _AS_MODELS]
 
 
 def public(record: Any) -> BaseModel:
