@@ -5,6 +5,7 @@
 The server is on loopback, in another process. With several at once it waits 20 ms, so that they overlap.
 """
 
+import argparse
 import asyncio
 import statistics
 import sys
@@ -65,4 +66,6 @@ async def measure():
 
 
 if __name__ == "__main__":
-    uvloop.run(serve() if "--serve" in sys.argv else measure())
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--serve", action="store_true", help=argparse.SUPPRESS)
+    uvloop.run(serve() if parser.parse_args().serve else measure())

@@ -3,6 +3,7 @@
 python benchmarks/journal.py
 """
 
+import argparse
 import asyncio
 import tempfile
 import time
@@ -94,4 +95,7 @@ async def main() -> None:
     await measure("Encrypted", {KEYS: generate_key()}, {})
 
 
-asyncio.run(main())
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.parse_args()
+    asyncio.run(main())

@@ -6,6 +6,7 @@ what it reads back is compared with the arguments. Also times loading, and a cal
     python benchmarks/openapi_conformance.py DATA_FOLDER
 """
 
+import argparse
 import asyncio
 import json
 import random
@@ -253,6 +254,6 @@ async def main(data):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    asyncio.run(main(Path(sys.argv[1])))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    asyncio.run(main(parser.parse_args().data))

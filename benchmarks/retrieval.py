@@ -5,12 +5,12 @@
 DATA_FOLDER holds banking77/{train,test}.csv, xquad/xquad.{en,de,zh,ar}.json and tau-banking/documents.jsonl.
 """
 
+import argparse
 import asyncio
 import csv
 import json
 import os
 import statistics
-import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -187,6 +187,8 @@ async def main(data, *parts):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
-        sys.exit(__doc__)
-    asyncio.run(main(*sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("parts", nargs="*")
+    options = parser.parse_args()
+    asyncio.run(main(options.data, *options.parts))

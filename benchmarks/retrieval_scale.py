@@ -6,12 +6,12 @@ Passages are random sentences of tau-banking and English XQuAD, with a code of t
 random, which changes no search time and saves a long run. Queries go through the real model.
 """
 
+import argparse
 import asyncio
 import json
 import random
 import re
 import resource
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -97,6 +97,6 @@ async def main(data):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    asyncio.run(main(Path(sys.argv[1])))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    asyncio.run(main(parser.parse_args().data))

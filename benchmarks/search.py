@@ -6,12 +6,12 @@ DATA_FOLDER holds banking77/train.csv and xquad/xquad.{de,zh,ar}.json, whose que
 Other benchmarks can fill a store with `await seed(store, texts, count)`.
 """
 
+import argparse
 import asyncio
 import csv
 import json
 import random
 import statistics
-import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -185,4 +185,8 @@ async def _timed(work):
 
 
 if __name__ == "__main__":
-    asyncio.run(main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 100_000))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("count", type=int, nargs="?", default=100_000)
+    options = parser.parse_args()
+    asyncio.run(main(options.data, options.count))

@@ -4,9 +4,9 @@ Run it from the repository's root, on Linux: python -m benchmarks.sizing [CONVER
 A conversation has six turns, two reads, one write and a nested playbook, on a model that answers at once.
 """
 
+import argparse
 import asyncio
 import os
-import sys
 import tempfile
 from contextlib import AsyncExitStack
 from pathlib import Path
@@ -133,4 +133,6 @@ async def main(count):
 
 
 if __name__ == "__main__":
-    asyncio.run(main(int(sys.argv[1]) if sys.argv[1:] else 200))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("conversations", type=int, nargs="?", default=200)
+    asyncio.run(main(parser.parse_args().conversations))
