@@ -25,7 +25,8 @@ COMMANDS_INTRODUCTION = """\
 # Commands
 
 `playcall COMMAND --help` prints the same, and `playcall --version` prints the version. In a clone, write
-`python3 run` for `playcall`. An option overrides its environment variable.
+`python3 run` for `playcall`. An option overrides its environment variable. Most of a short command's time
+goes on importing libraries, so a script that makes many calls should use [HTTP or Python](../guides/api.md).
 """
 
 FILES = {"agent": "agent.yaml", "examples": "playbooks/NAME/*.yaml", "tests": "tests/*.yaml"}

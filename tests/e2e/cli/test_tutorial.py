@@ -4,8 +4,8 @@ import re
 
 import httpx
 
-from tests.docs.manual import blocks, files_in, loose_blocks
 from tests.support.engine import write_agent
+from tests.support.manual import blocks, files_in, loose_blocks
 from tests.support.model import Says, call, finish
 
 PAGE = "docs/tutorial.md"

@@ -105,7 +105,7 @@ async def test_the_openapi_description_says_which_routes_need_a_credential(http)
 
 
 def test_the_manual_shows_the_table(pytestconfig):
-    manual = (pytestconfig.rootpath / "docs/access.md").read_text(encoding="utf-8")
+    manual = (pytestconfig.rootpath / "docs/guides/access.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `(\w+)` \|[^|]+\| ([a-z, ]+) \|$", manual, re.MULTILINE)
 
     assert {permission: set(roles.split(", ")) for permission, roles in rows} == {

@@ -89,7 +89,7 @@ def test_check_shows_what_each_example_costs(tmp_path):
 
 
 def test_the_files_in_the_manual_make_an_agent(tmp_path):
-    manual = (Path(__file__).parents[3] / "docs/agents.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/guides/agents.md").read_text()
     files = dict(re.findall(r"```(?:yaml|python)\n# (\S+)\n(.*?)```", manual, re.DOTALL))
     for file, text in files.items():
         (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)

@@ -152,7 +152,9 @@ async def test_a_parameter_that_keeps_growing_is_stopped(tmp_path):
 
 
 async def test_the_manuals_example(tmp_path):
-    example = (Path(__file__).parents[3] / "docs/flows.md").read_text().split("```")[1].removeprefix("yaml")
+    example = (
+        (Path(__file__).parents[3] / "docs/guides/flows.md").read_text().split("```")[1].removeprefix("yaml")
+    )
     files = re.sub(r"(?m)^# (?=\S+yaml$)", "--- ", example) + "--- agent\nname: shop\nstart: claim"
     talk = Talk(tmp_path, files, tools=[{"sessionInfo": {"parameters": {"claim_id": "C-7"}}}])
     assert await talk.say("my parcel is damaged") == ["Which order is it?"]

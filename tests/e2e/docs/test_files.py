@@ -7,8 +7,8 @@ import yaml
 
 from playcall.authoring.folder import read_agent
 from playcall.simulation.scenarios.cases import read_cases
-from tests.docs.manual import PAGES, blocks, files_in, loose_blocks
 from tests.support.engine import write_agent
+from tests.support.manual import PAGES, SAMPLE_PAGES, blocks, files_in, loose_blocks
 from tests.support.shop import AGENT
 
 SPEC = yaml.safe_load(AGENT["orders.openapi.yaml"])
@@ -37,7 +37,7 @@ NEEDED = ("name", "start", "parameters", "openapi")
 """The keys that an excerpt of a file takes from the shop's."""
 
 # The tutorial's files belong to the starter agent, and are tested with the rest of that page.
-WITH_FILES = [page for page in PAGES if any(files_in(page)) and page != "docs/tutorial.md"]
+WITH_FILES = [page for page in SAMPLE_PAGES if any(files_in(page)) and page != "docs/tutorial.md"]
 
 
 def completed(path, content):
@@ -57,7 +57,7 @@ def test_a_pages_files_pass_check(page, tmp_path):
 
 
 def test_every_yaml_block_names_its_file_and_so_is_checked():
-    assert [page for page in PAGES if loose_blocks(page, "yaml")] == ["docs/tutorial.md"]
+    assert [page for page in SAMPLE_PAGES if loose_blocks(page, "yaml")] == ["docs/tutorial.md"]
 
 
 def test_every_json_block_parses():

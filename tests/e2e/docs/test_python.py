@@ -10,9 +10,9 @@ from functools import reduce
 import pytest
 from standardwebhooks import Webhook
 
-from tests.docs.manual import PAGES, loose_blocks, spans
 from tests.support.engine import eventually
 from tests.support.google_clients import DIRECT, google_apis
+from tests.support.manual import SAMPLE_PAGES, loose_blocks, text
 from tests.support.model import finish
 
 
@@ -26,7 +26,7 @@ def sample(engine, temporal_address):
     }
 
     async def run(page, **names):
-        (code,) = loose_blocks(f"docs/{page}.md", "python")
+        (code,) = loose_blocks(f"docs/guides/{page}.md", "python")
         compiled = compile(swapped(code, swaps), page, "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
         if running := eval(compiled, names):
             await running
@@ -40,9 +40,10 @@ def swapped(code, swaps):
 
 
 def test_every_page_with_python_is_run_here():
-    pages = {page for page in PAGES if loose_blocks(page, "python")}
+    pages = {page for page in SAMPLE_PAGES if loose_blocks(page, "python")}
     assert pages == {
-        f"docs/{name}.md" for name in ("api", "companion", "google-apis", "queues", "replay", "webhooks")
+        f"docs/guides/{name}.md"
+        for name in ("api", "companion", "dialogflow", "queues", "replay", "webhooks")
     }
 
 
@@ -61,7 +62,7 @@ async def test_the_assistant_and_the_desk(engine, sample):
     await engine.entries()
     assert (await sample("companion", playcall=engine.playcall))["item"].text == "Thirty days."
     await sample("queues")
-    assert "Hello, let me look at that." in [text for _, text in await engine.texts()]
+    assert "Hello, let me look at that." in [said for _, said in await engine.texts()]
     assert (await engine.playcall.conversation(engine.id)).owner == "bot"
 
 
@@ -85,7 +86,7 @@ async def test_googles_clients(engine):
             "sessions/s1": f"sessions/{engine.id}",
         }
         *connecting, listening = (
-            swapped(code, swaps) for code in loose_blocks("docs/google-apis.md", "python")
+            swapped(code, swaps) for code in loose_blocks("docs/guides/dialogflow.md", "python")
         )
         printed = []
         names = {"api_key": "unused", "print": lambda *values: printed.extend(map(str, values))}
@@ -102,12 +103,14 @@ async def test_googles_clients(engine):
 
 
 def test_the_clients_methods_that_are_named_exist(engine):
-    named = {
-        found[1]
-        for page in PAGES
-        for span in spans(page)
-        if (found := re.match(r"(?:await )?playcall\.([a-z_.]+)\(", span))
-    }
-    assert len(named) > 5
+    named = []
+    for row in re.findall(r"^\|.*?\| (.*?) \|", text("docs/reference/api.md"), re.MULTILINE):
+        if heading := re.fullmatch(r"On `(playcall.*)`", row):
+            owner = heading[1]
+        elif row in ("Holds", "Receive"):
+            owner = None
+        elif owner:
+            named += [f"{owner}.{name}" for name in re.findall(r"(?:^|, )`([a-z_.]+)[(`]", row)]
+    assert len(named) > 50
     for name in named:
-        assert callable(reduce(getattr, name.split("."), engine.playcall))
+        assert reduce(getattr, name.split(".")[1:], engine.playcall)

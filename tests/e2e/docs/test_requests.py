@@ -4,21 +4,17 @@ import re
 import shlex
 from itertools import pairwise
 
-from tests.docs.manual import PAGES, shell_lines, spans
+from tests.support.manual import PAGES, shell_lines, spans
 
-CONVERSATION = "/v1/conversations/{id}"
-SHORTHANDS = {"T": "/v1/tickets/{id}", "C": f"{CONVERSATION}/companion", "...": CONVERSATION}
-BASES = {"docs/queues.md": "/v1", "docs/privacy.md": CONVERSATION}
-"""What these pages' routes are under."""
-OTHER_APIS = ("docs/demo.md", "docs/speed.md", "docs/tools.md")
+SHORTHANDS = {"T": "/tickets/{id}", "C": "/conversations/{id}", "": ""}
+OTHER_APIS = ("docs/guides/tools.md", "docs/reference/yaml.md")
 
 
 def routes(page):
     for span in spans(page):
-        if found := re.match(r"(GET|POST|PUT|PATCH|DELETE) (T|C|\.\.\.|)([^?\s]*)", span):
+        if found := re.match(r"(GET|POST|PUT|PATCH|DELETE) (?:/v1)?(T|C|)([^?\s]*)", span):
             method, short, path = found.groups()
-            base = SHORTHANDS.get(short, "" if path.startswith("/v1") else BASES.get(page, ""))
-            yield method, base + path
+            yield method, f"/v1{SHORTHANDS[short]}{path}"
 
 
 async def test_the_routes_are_in_the_openapi_document(engine):

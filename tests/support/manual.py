@@ -4,7 +4,9 @@ import re
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
+PAGES = ["README.md", *sorted(page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md"))]
+SAMPLE_PAGES = [page for page in PAGES if page != "docs/guides/extending.md"]
+"""The samples on that page make a package, which the extensions' own tests install and run."""
 _FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 _FILE = re.compile(r"^# (\S+\.(?:yaml|py))(, with one of these)?\n", re.MULTILINE)
 

@@ -1,4 +1,4 @@
-"""docs/limits.md gives the numbers that the code has."""
+"""docs/reference/limits.md gives the numbers that the code has."""
 
 import inspect
 import re
@@ -7,15 +7,14 @@ from pkgutil import resolve_name
 from playcall.cli.serve import serve
 from playcall.cli.worker import worker
 from playcall.gateway.service import ID_PATTERN
-from playcall.playbooks.definitions.agent import Agent
 from playcall.playbooks.definitions.knowledge import DataStoreTool
 from playcall.playbooks.definitions.tool import OpenApiTool
-from tests.docs.manual import text
+from tests.support.manual import text
 
 UNITS = {"kB": 1000, "MB": 1000**2, "MiB": 2**20}
 ROWS = [
     [cell.strip() for cell in row.split("|")]
-    for row in re.findall(r"^\|(.*\| \d.*)\|$", text("docs/limits.md"), re.M)
+    for row in re.findall(r"^\|(.*\| \d.*)\|$", text("docs/reference/limits.md"), re.M)
 ]
 
 CONSTANTS = {
@@ -28,7 +27,7 @@ CONSTANTS = {
     "Turns waiting at one gateway": "gateway.dispatch:MAX_WAITING",
     "Turns waiting in the workflow": "engine.machine.step:MAX_INBOX",
     "Those turns together": "engine.machine.size_limits:MAX_INBOX_BYTES",
-    "What a conversation carries": "engine.machine.size_limits:MAX_STATE_BYTES",
+    "A conversation's state": "engine.machine.size_limits:MAX_STATE_BYTES",
     "Messages kept while a client function runs": "engine.machine.step:MAX_HELD_MESSAGES",
     "Events kept for a later wait": "engine.machine.frame:MAX_EARLY_EVENTS",
     "Waiting for a reply": "gateway.dispatch:Tuning.turn_timeout",
@@ -44,7 +43,7 @@ CONSTANTS = {
     "The local model's window": "models.providers.local:CONTEXT_TOKENS",
     "What the model sees of a result": "activities.tools:MAX_RESULT_BYTES",
     "Redirects": "tools.openapi.runner:MAX_REDIRECTS",
-    "Facts that `grounded` looks at": "store.writes.guards:SOURCES",
+    "Journal entries that `grounded` looks at": "store.writes.guards:SOURCES",
     "A definition's file": "authoring.document:MAX_BYTES",
     "Nesting in a definition": "authoring.document:MAX_DEPTH",
     "What a file's aliases expand to": "authoring.document:MAX_EXPANSION",
@@ -65,7 +64,7 @@ CONSTANTS = {
     "A passage": "knowledge.passages:MAX_CHARACTERS",
     "Tickets that a person holds": "store.desk.people:MAX_CHATS",
     "Writes that a ticket lists": "store.cases:MAX_DEEDS",
-    "What the bot is told of a person's talk": "engine.tickets.hand_back:MAX_BYTES",
+    "The transcript that the bot gets at a hand-back": "engine.tickets.hand_back:MAX_BYTES",
     "Model calls for one answer of the assistant": "activities.companion.inquiry:MAX_MODEL_CALLS",
     "A page of tickets or conversations": "gateway.desk.tickets:MAX_PAGE",
     "Words and values in a search": "gateway.admin.search:MAX_TERMS",
@@ -105,13 +104,4 @@ def test_the_limits_are_those_of_the_code():
         "An API's response": OpenApiTool.model_fields["max_response_bytes"].default,
         "Snippets in a result": most(DataStoreTool.model_fields["snippets"]),
     }
-    assert {row[0]: number(row[1]) for row in ROWS if len(row) == 3} == expected
-
-
-def test_the_settings_have_those_defaults_and_ceilings():
-    settings = [row for row in ROWS if len(row) == 4]
-    assert settings
-    for _, usual, ceiling, setting in settings:
-        group, name = setting.strip("`").split(".")
-        field = Agent.model_fields[group].annotation.model_fields[name]
-        assert (number(usual), number(ceiling)) == (field.default, most(field)), setting
+    assert {row[0]: number(row[1]) for row in ROWS} == expected

@@ -2,7 +2,7 @@
 
 import re
 
-from tests.docs.manual import PAGES, ROOT, prose, spans, text
+from tests.support.manual import PAGES, ROOT, prose, spans, text
 
 
 def anchors(page):
@@ -26,8 +26,18 @@ def test_links_lead_to_pages_and_headings_that_exist():
     assert broken == []
 
 
-def test_the_readme_lists_every_page():
-    assert set(PAGES[1:]) <= set(links("README.md"))
+def test_the_contents_list_every_page():
+    assert set(PAGES) - {f"docs/{link}" for link in links("docs/README.md")} == {
+        "README.md",
+        "docs/README.md",
+    }
+
+
+def test_the_pages_that_source_files_name_exist():
+    files = [path for folder in ("playcall", "benchmarks") for path in ROOT.glob(f"{folder}/**/*.py")]
+    texts = (path.read_text("utf-8") for path in [*files, ROOT / "docker-compose.yml"])
+    named = {page for each in texts for page in re.findall(r"(?<![\w/])docs/[\w/-]+\.md", each)}
+    assert named - set(PAGES) == set()
 
 
 def test_the_benchmarks_and_source_files_that_are_named_exist():
@@ -40,7 +50,7 @@ def test_the_benchmarks_and_source_files_that_are_named_exist():
         span
         for page in PAGES
         for span in spans(page)
-        if re.fullmatch(r"(playcall|benchmarks)/[\w/]+\.\w+", span)
+        if re.fullmatch(r"(playcall|benchmarks|tests/(unit|integration|e2e|support))/[\w/]*(\.\w+|/)", span)
     }
     assert len(named) > 10
     assert [path for path in named if not ((ROOT / path).exists() or (ROOT / f"{path}.py").exists())] == []

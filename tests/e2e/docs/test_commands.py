@@ -7,12 +7,12 @@ import pytest
 import typer
 
 from playcall.cli.main import app
-from tests.docs.manual import PAGES, ROOT, shell_lines, spans, text
+from tests.support.manual import PAGES, ROOT, shell_lines, spans, text
 
 PLAYCALL = typer.main.get_command(app)
 _CALL = re.compile(r"(?:^|[|&(] ?|exec gateway )playcall ([^|&>)#]*)")
 # These pages' options are those of the benchmarks.
-_OURS = [page for page in PAGES if page not in ("docs/faults.md", "docs/speed.md")]
+_OURS = [page for page in PAGES if page not in ("docs/design/faults.md", "docs/reference/figures.md")]
 
 
 def commands(command=PLAYCALL):
@@ -53,10 +53,6 @@ def test_the_options_in_the_text_exist():
     named = {option for span in ours for option in re.findall(r"(?<![\w-])--[a-z][a-z-]*", span)}
     benchmarks = "".join(path.read_text("utf-8") for path in ROOT.glob("benchmarks/*.py"))
     assert {option for option in named - known if f'"{option}"' not in benchmarks} == {"--scale"}  # Compose's
-
-
-def test_every_command_is_listed():
-    assert set(PLAYCALL.commands) <= set(spans("docs/commands.md"))
 
 
 def test_the_variables_in_the_text_exist():
