@@ -23,7 +23,7 @@ def test_links_lead_to_pages_and_headings_that_exist():
             target = (ROOT / page).parent / path if path else ROOT / page
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page}: {link}")
-    assert broken == []
+    assert not broken, "\n".join(broken)
 
 
 def test_the_contents_list_every_page():
