@@ -31,7 +31,7 @@ CONSTANTS = {
     "Messages kept while a client function runs": "engine.machine.step:MAX_HELD_MESSAGES",
     "Events kept for a later wait": "engine.machine.frame:MAX_EARLY_EVENTS",
     "Waiting for a reply": "gateway.dispatch:Tuning.turn_timeout",
-    "The life of a customer's token": "gateway.admin.tokens:LONGEST_LIFE",
+    "The life of a customer's token": "gateway.admin.tokens:MAX_LIFETIME",
     "Attempts at a model call or read": "engine.records.activities:MAX_ATTEMPTS",
     "The time in which attempts begin": "engine.records.activities:MAX_PATIENCE",
     "A model's answer": "models.attempt:MAX_ANSWER_CHARACTERS",
@@ -63,7 +63,7 @@ CONSTANTS = {
     "A document's metadata": "knowledge.documents:MAX_METADATA_VALUES",
     "A passage": "knowledge.passages:MAX_CHARACTERS",
     "Tickets that a person holds": "store.desk.people:MAX_CHATS",
-    "Writes that a ticket lists": "store.cases:MAX_DEEDS",
+    "Writes that a ticket lists": "store.cases:MAX_WRITES",
     "The transcript that the bot gets at a hand-back": "engine.tickets.hand_back:MAX_BYTES",
     "Model calls for one answer of the assistant": "activities.companion.inquiry:MAX_MODEL_CALLS",
     "A page of tickets or conversations": "gateway.desk.tickets:MAX_PAGE",
@@ -77,7 +77,7 @@ CONSTANTS = {
     "All of its files": "dialogflow.importer.package:MAX_TOTAL_BYTES",
     "A path": "dialogflow.importer.package:MAX_PATH",
     "Folders in a path": "dialogflow.importer.package:MAX_FOLDERS",
-    "Nesting in its JSON": "dialogflow.importer.parts:MAX_DEPTH",
+    "Nesting in its JSON": "dialogflow.importer.json_objects:MAX_DEPTH",
 }
 
 

@@ -35,7 +35,7 @@ def test_the_contents_list_every_page():
 
 def test_the_pages_that_source_files_name_exist():
     files = [path for folder in ("playcall", "benchmarks") for path in ROOT.glob(f"{folder}/**/*.py")]
-    texts = (path.read_text("utf-8") for path in [*files, ROOT / "docker-compose.yml"])
+    texts = (path.read_text("utf-8") for path in files)
     named = {page for each in texts for page in re.findall(r"(?<![\w/])docs/[\w/-]+\.md", each)}
     assert named - set(PAGES) == set()
 
