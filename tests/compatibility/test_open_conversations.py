@@ -18,7 +18,12 @@ from temporalio.client import Client
 
 from playcall.audit.replay import exact, recording
 from playcall.cli.temporal import temporal_server
+from playcall.core.journal import EventKind
+from playcall.engine.events import ToolCalled
+from playcall.engine.records.effects import Upgrade
 from playcall.engine.records.requests import ClientResult, Event
+from playcall.engine.records.state import Start
+from playcall.engine.versions import LATEST
 from playcall.store.releases import Releases
 from playcall.workflows.converter import CONVERTER
 from tests.compatibility.advice import fail
@@ -110,6 +115,7 @@ class Conversation:
         writes = self.writes()
         expect("The keys of its writes", writes, [self.recorded["write_key"] or writes[0]])
         await self.check_turns()
+        await self.check_upgrade()
         await self.check_audit()
 
     async def task_failure(self):
@@ -133,6 +139,20 @@ class Conversation:
         messages, before = await self.messages(), self.recorded["messages"]
         expect("The start of its transcript", messages[: len(before)], before)
         expect("Times that it told of the refund", messages.count(["bot", REFUNDED]), 1)
+
+    async def check_upgrade(self):
+        """It rises once, at its first request or model call. Only a write that was under way comes before that."""
+        [start], upgrades, calls = [
+            await self.engine.entries(kind, conversation=self.name)
+            for kind in (EventKind.STARTED, EventKind.UPGRADED, EventKind.TOOL_CALLED)
+        ]
+        began_on = start.read(Start).version
+        rises = [entry.read(Upgrade).version for entry in upgrades]
+        expect("The engine versions that it rose to", rises, [LATEST.value] if began_on < LATEST else [])
+        if upgrades and not self.recorded["write_key"]:
+            write = next(entry for entry in calls if entry.read(ToolCalled).use.write)
+            version = rises[0] if upgrades[0].envelope.sequence < write.envelope.sequence else began_on
+            expect("The engine version at its write", version, LATEST.value)
 
     async def check_audit(self):
         store, audit = self.engine.store, self.playcall.audit

@@ -1,4 +1,4 @@
-"""The state machine still does exactly what each engine version did. `record_transitions.py` makes the recordings.
+"""The state machine still does exactly what each engine version did. `record_engine.py` makes the recordings.
 
 A replay, Temporal's or the journal's, runs the machine again on old inputs. So any difference in its state, its
 journal events or its effects breaks a conversation that has passed through that step.
@@ -71,4 +71,4 @@ def test_recorded_transitions_give_the_same_state_events_and_effects(file):
 def test_every_engine_version_has_a_recording():
     covered = {version_of(transition) for file in RECORDINGS for transition in recorded(file)}
     missing = [version.name for version in Version if version.value not in covered]
-    assert not missing, f"Record {', '.join(missing)}: python -m tests.compatibility.record_transitions"
+    assert not missing, f"Record {', '.join(missing)}: python -m tests.compatibility.record_engine"

@@ -1,14 +1,19 @@
 """Records what the newest engine version does, for every later release to be compared with.
 
-    python -m tests.compatibility.record_transitions [PYTEST ARGUMENTS]
+    python -m tests.compatibility.record_engine [PYTEST ARGUMENTS]
 
-It runs `tests/unit`, or the tests that you name, with this module as a plugin that captures each call of the state
-machine. It adds the calls in earlier recordings and seeded variations, keeps a few for every branch, and writes them
-with their results to `engine-N/transitions.jsonl.gz`. Until version N is released, delete that folder and record
-again whenever you change what N does. After that, the recording is never changed.
+It runs `tests/unit`, or the tests that you name, with this module as a plugin, and writes two files in `engine-N`:
 
-`engine-1` was made in the same way in a checkout of commit bfbe131 whose source was not modified, from its tests of
-the engine, the desk, flows, replay, the companion and operations, and a few calls made up for branches that those miss.
+- `transitions.jsonl.gz` has calls of the state machine with their results: a few for every branch, chosen from the
+  tests' calls, those in earlier recordings and seeded variations.
+- `journals.json.gz` has whole journals with their releases: the previous version's conversations, run again at
+  version N, and each conversation that a test holds with `Talk` and that takes a branch which those miss.
+
+Until version N is released, delete that folder and record again whenever you change what N does. After that, the
+recording is never changed.
+
+`engine-1` was made in a checkout of commit bfbe131 whose source was not modified. It comes from that commit's tests,
+those on Temporal too, and from a few calls and conversations made up for branches that they miss.
 """
 
 import json
@@ -23,10 +28,23 @@ from pathlib import Path
 from typing import get_args
 
 import msgspec
+import pytest
+from msgspec.structs import replace
 
 import playcall
+from playcall.audit.replay.exact import replay
+from playcall.core.journal import EventKind
 from playcall.engine import versions
 from playcall.engine.records.effects import Effect, Input
+from tests.compatibility.journals import (
+    JOURNALS,
+    describe_journal,
+    final_version,
+    load_journals,
+    open_journal,
+    run_again,
+    save_journals,
+)
 from tests.compatibility.transitions import (
     FUNCTIONS,
     LABELS,
@@ -43,12 +61,14 @@ SOURCE = str(Path(playcall.__file__).parent)
 SAMPLES_PER_FEATURE = 5
 SMALL = 10_000
 """Bytes. A larger call is kept only if it does something that no other does."""
+SMALL_JOURNAL = 100_000
+"""Bytes, with its release. A test's journal is left out if it is larger."""
 VARIATIONS = 30_000
 
 
 def pytest_configure(config):
     """Put a capturing wrapper in place of each function, in every module that has imported it so far."""
-    log = Path(os.environ[CAPTURE_FOLDER], f"{os.getpid()}.jsonl").open("ab", buffering=0)  # noqa: SIM115
+    log = Path(os.environ[CAPTURE_FOLDER], f"{os.getpid()}.calls").open("ab", buffering=0)  # noqa: SIM115
     config.add_cleanup(log.close)
 
     def capturing(label, function):
@@ -66,8 +86,31 @@ def pytest_configure(config):
                 setattr(module, function.__name__, capturing(label, function))
 
 
-def traced(call):
-    """Make the call. Give its result, and each step from one bytecode instruction to the next that it took.
+@pytest.fixture(autouse=True)
+def capture_journals(request):
+    from tests.support.talk import Talk  # Only now, so that it imports the capturing wrappers.
+
+    talks, begin = [], Talk.__init__
+
+    def capturing(talk, *arguments, **options):
+        begin(talk, *arguments, **options)
+        talks.append(talk)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Talk, "__init__", capturing)
+        yield
+    with Path(os.environ[CAPTURE_FOLDER], f"{os.getpid()}.journals").open("a") as log:
+        for talk in talks:
+            if talk.bodies(EventKind.MOVED):  # It has only one of its releases.
+                continue
+            (first, *rest), release = talk.events, talk.release
+            first = replace(first, body=replace(first.body, release=release.id))
+            name = request.node.originalname.removeprefix("test_")
+            print(json.dumps(describe_journal(name, [first, *rest], {release.id: release})), file=log)
+
+
+def traced(function, *arguments):
+    """Call the function. Give its result, and each step from one bytecode instruction to the next that it took.
 
     Bytecode tells apart the branches within a line, such as those of `a or b`.
     """
@@ -89,7 +132,7 @@ def traced(call):
 
     sys.settrace(enter)
     try:
-        return make_call(**call), arcs
+        return function(*arguments), arcs
     finally:
         sys.settrace(None)
 
@@ -127,14 +170,14 @@ def variations(transitions, chance):
         yield {"function": "step" if "input" in given else "admit", "given": given}
 
 
-def select(lines):
+def select_transitions(lines):
     """Choose transitions so that every branch taken, and every field seen, has a few different samples."""
     kept, samples, paths = [], Counter(), set()
 
     def keep(calls, wanted):
         for call in calls:
             try:
-                result, arcs = traced(call)
+                result, arcs = traced(make_call, call["function"], call["given"])
             except Exception:  # The machine was given something impossible, so no behaviour is promised.
                 continue
             transition = call | {"result": result}
@@ -167,28 +210,59 @@ def carried_over():
                 yield msgspec.json.encode({"function": function, "given": given})
 
 
+def select_journals(captured):
+    """All of the previous version's journals, run again, and whichever others take a branch that those miss."""
+    version, kept, seen = versions.LATEST.value, [], set()
+
+    def keep(journal, *, always=False):
+        replayed, arcs = traced(replay, open_journal(journal))
+        if not replayed.confirmed:
+            sys.exit(
+                f"Nothing was recorded, because {journal['name']} does not replay: {replayed.difference}"
+            )
+        if final_version(journal) == version and (always or arcs - seen):
+            kept.append(journal)
+            seen.update(arcs)
+
+    earlier = load_journals(max(JOURNALS, key=lambda file: int(file.parent.name.removeprefix("engine-"))))
+    for journal in earlier:
+        keep(run_again(journal, version), always=True)
+    for journal in earlier:
+        keep(run_again(journal, version, upgrade=True))
+    for line in sorted((line for line in captured if len(line) <= SMALL_JOURNAL), key=len):
+        keep(run_again(json.loads(line), version))
+    return kept
+
+
 def capture(arguments):
+    """The calls of the state machine that the tests make, and their journals, each as a line of JSON."""
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "pytest", "-q", "-p", __spec__.name, *arguments]
         if subprocess.run(command, env=os.environ | {CAPTURE_FOLDER: folder}).returncode:
             sys.exit("Nothing was recorded, because the tests did not pass.")
-        return [line for file in Path(folder).iterdir() for line in file.read_bytes().splitlines()]
+        return [
+            [line for file in Path(folder).glob(files) for line in file.read_bytes().splitlines()]
+            for files in ("*.calls", "*.journals")
+        ]
 
 
 def main(arguments):
     if unlabelled := [kind.__name__ for kind in get_args(Input | Effect) if kind not in LABELS]:
         sys.exit(f"First give {', '.join(unlabelled)} a label in tests/compatibility/transitions.py.")
     version = versions.LATEST.value
-    file = Path(__file__).with_name(f"engine-{version}") / "transitions.jsonl.gz"
-    if file.exists():
+    folder = Path(__file__).with_name(f"engine-{version}")
+    if folder.exists():
         sys.exit(
-            f"{file.parent} exists. If version {version} has not been released, delete the folder and try "
+            f"{folder} exists. If version {version} has not been released, delete the folder and try "
             "again. Otherwise add a version to playcall/engine/versions.py."
         )
-    transitions = select([*capture(arguments or ["tests/unit"]), *carried_over()])
-    file.parent.mkdir(exist_ok=True)
-    save(file, transitions)
-    print(f"Wrote {len(transitions)} transitions, {file.stat().st_size:,} bytes, to {file}")
+    calls, journals = capture(arguments or ["tests/unit"])
+    journals, transitions = select_journals(journals), select_transitions([*calls, *carried_over()])
+    folder.mkdir()
+    save(folder / "transitions.jsonl.gz", transitions)
+    save_journals(folder / "journals.json.gz", journals)
+    size = sum(file.stat().st_size for file in folder.iterdir())
+    print(f"Wrote {len(transitions)} transitions and {len(journals)} journals, {size:,} bytes, to {folder}")
 
 
 if __name__ == "__main__":
