@@ -13,7 +13,7 @@ from playcall.engine.records.rules import rules_of
 from playcall.engine.records.state import Start
 from playcall.store import releases
 from playcall.store.journal import journal
-from tests.support.engine import write_agent
+from tests.support.agents import write_agent
 
 CARD = "4111 1111 1111 1111"
 SENSITIVE = {"agent.yaml": {"parameters": {"pin": {"sensitive": True}}}}

@@ -75,7 +75,6 @@ class ListedModel:
         if isinstance(answer, Answer):
             return answer
         says = Says(answer) if isinstance(answer, str) else answer
-        says = Says(calls=[says]) if isinstance(says, tuple) else says
         calls = (Call(id=str(n), name=name, arguments=given) for n, (name, given) in enumerate(says.calls))
         return Answer(message=ModelMessage(text=says.text, calls=tuple(calls)))
 
@@ -91,7 +90,7 @@ class Talk(InMemoryConversation):
         self.release = agent if isinstance(agent, Release) else release_of(folder, agent)
         self.model, self.tools = ListedModel(model), list(tools)
         self.prompts = self.model.prompts
-        self.thinks = self.model_calls = []
+        self.model_calls = []
         """Each `CallModel` effect."""
         self.calls = []
         """Each tool call that was made."""

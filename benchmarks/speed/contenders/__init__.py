@@ -35,8 +35,8 @@ CONTENDERS = {
     "pydantic": Contender("Pydantic AI", "defaults", "pydantic_ai"),
     "adk": Contender("Google ADK", "defaults", "google_adk"),
     "langgraph": Contender("LangGraph on SQLite", "other", "langgraph"),
-    "bare-local": Contender("Bare Temporal, all local", "bare_temporal", "baseline", {"local": True}),
-    "bare-mixed": Contender("Bare Temporal, tool regular", "bare_temporal", "baseline", {"local": False}),
+    "bare-local": Contender("Bare Temporal, all local", "baseline", "bare_temporal", {"local": True}),
+    "bare-mixed": Contender("Bare Temporal, tool regular", "baseline", "bare_temporal", {"local": False}),
 }
 TEMPORAL_PEERS = ("defaults", "tuned")
 DEEP = "deep-"
