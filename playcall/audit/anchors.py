@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, select, true, update
 
 from playcall.audit.integrity import Fault, Head
 from playcall.audit.signing import Signer, is_signed
@@ -36,7 +36,7 @@ class _Anchor(msgspec.Struct, frozen=True):
     """By conversation."""
 
 
-class _Line(msgspec.Struct, frozen=True):
+class _SignedAnchor(msgspec.Struct, frozen=True):
     anchor: msgspec.Raw
     signature: str
 
@@ -73,13 +73,14 @@ def read_anchors(files: list[Path], conversation: str | None = None) -> Anchors:
     found = Anchors()
     for file in files:
         try:
-            _read(file, conversation, found)
+            found.faults += filter(None, [_read(file, conversation, found)])
         except OSError as error:
             raise SetupError(f"Cannot read the signed heads in {file}: {error.strerror}.") from error
     return found
 
 
-def _read(file: Path, conversation: str | None, found: Anchors) -> None:
+def _read(file: Path, conversation: str | None, found: Anchors) -> Fault | None:
+    """Adds the heads to `found`, up to the first fault."""
     previous, named = "", b"" if conversation is None else msgspec.json.encode(conversation)
     with file.open("rb") as lines:
         for number, raw in enumerate(lines, 1):
@@ -88,32 +89,27 @@ def _read(file: Path, conversation: str | None, found: Anchors) -> None:
             if named not in raw:
                 continue
             try:
-                line = msgspec.json.decode(raw, type=_Line)
+                line = msgspec.json.decode(raw, type=_SignedAnchor)
                 anchor = msgspec.json.decode(line.anchor, type=_Anchor)
             except (msgspec.DecodeError, UnicodeDecodeError):
-                found.faults.append(Fault("", 0, "changed", f"Line {number} of {file} cannot be read."))
-                return
+                return Fault("", 0, "changed", f"Line {number} of {file} cannot be read.")
             heads = {name: head for name, head in anchor.heads.items() if conversation in (None, name)}
             if heads and not is_signed(bytes(line.anchor), line.signature, anchor.signer):
-                found.faults.append(
-                    Fault("", 0, "changed", f"Line {number} of {file} is not as it was signed.")
-                )
-                return
+                return Fault("", 0, "changed", f"Line {number} of {file} is not as it was signed.")
             if conversation is None and anchor.previous != previous:
-                message = f"A line before line {number} of {file} was removed or changed."
-                found.faults.append(Fault("", 0, "removed", message))
-                return
+                return Fault(
+                    "", 0, "removed", f"A line before line {number} of {file} was removed or changed."
+                )
             for name, head in heads.items():
                 found.heads[name].append(head)
                 found.signers.add(anchor.signer)
             previous = _hash(raw)
+    return None
 
 
 def _heads(tx: Transaction, after: str, everything: bool) -> dict[str, Head]:
     query = select(*conversations.c["id", "entries", "head"]).where(conversations.c.id > after)
-    query = (
-        (query if everything else query.where(TO_ANCHOR)).order_by(conversations.c.id).limit(_HEADS_A_LINE)
-    )
+    query = query.where(true() if everything else TO_ANCHOR).order_by(conversations.c.id).limit(_HEADS_A_LINE)
     return {row.id: Head(row.entries, row.head) for row in tx.execute(query)}
 
 
@@ -139,7 +135,7 @@ def _append(file: Path, store: Store, heads: dict[str, Head]) -> None:
         previous = _hash(last) if last else ""
         anchor = _Anchor("playcall-anchor", 1, round(time.time() * 1000), previous, signer.public, heads)
         encoded = msgspec.json.encode(anchor)
-        lines.write(msgspec.json.encode(_Line(msgspec.Raw(encoded), signer.sign(encoded))) + b"\n")
+        lines.write(msgspec.json.encode(_SignedAnchor(msgspec.Raw(encoded), signer.sign(encoded))) + b"\n")
         lines.flush()
         os.fsync(lines.fileno())
 

@@ -35,7 +35,7 @@ class _Header(_Line, frozen=True, kw_only=True, tag="playcall-audit-bundle"):
     signer: str
 
 
-class _Entry(_Line, frozen=True, kw_only=True, tag="entry"):
+class _EntryLine(_Line, frozen=True, kw_only=True, tag="entry"):
     envelope: Envelope
     number: int | None = msgspec.field(default=None, name="fact")
     masked: bool = False
@@ -44,12 +44,12 @@ class _Entry(_Line, frozen=True, kw_only=True, tag="entry"):
     body: msgspec.Raw = _NO_BODY
 
 
-class _Blob(_Line, frozen=True, kw_only=True, tag="blob"):
+class _BlobLine(_Line, frozen=True, kw_only=True, tag="blob"):
     name: str
     content: bytes
 
 
-class _Release(_Line, frozen=True, kw_only=True, tag="release"):
+class _ReleaseLine(_Line, frozen=True, kw_only=True, tag="release"):
     id: str
     manifest: msgspec.Raw
     files: dict[str, bytes]
@@ -59,14 +59,14 @@ class _Signature(_Line, frozen=True, kw_only=True, tag="signature"):
     ed25519: str
 
 
-_DECODER = msgspec.json.Decoder(_Header | _Entry | _Blob | _Release | _Signature)
+_DECODER = msgspec.json.Decoder(_Header | _EntryLine | _BlobLine | _ReleaseLine | _Signature)
 
 
 class _Contents(NamedTuple):
     header: _Header
     entries: list[JournalEntry]
     blobs: dict[str, bytes]
-    releases: list[_Release]
+    releases: list[_ReleaseLine]
     unreadable: list[int]
     """Numbers of lines."""
 
@@ -85,11 +85,15 @@ def write_bundle(record: AuditRecord, signer: Signer) -> bytes:
     for each in record.entries:
         body = msgspec.Raw(each.body) if each.body else _NO_BODY
         lines.append(
-            _Entry(envelope=each.envelope, number=each.number, masked=each.masked, salt=each.salt, body=body)
+            _EntryLine(
+                envelope=each.envelope, number=each.number, masked=each.masked, salt=each.salt, body=body
+            )
         )
-    lines += [_Blob(name=name, content=content) for name, content in record.blobs.items()]
+    lines += [_BlobLine(name=name, content=content) for name, content in record.blobs.items()]
     for release in record.releases.values():
-        lines.append(_Release(id=release.id, manifest=msgspec.Raw(release.manifest()), files=release.files))
+        lines.append(
+            _ReleaseLine(id=release.id, manifest=msgspec.Raw(release.manifest()), files=release.files)
+        )
     signed = msgspec.json.Encoder().encode_lines(lines)
     return signed + _last_line(signer.sign(signed))
 
@@ -148,15 +152,15 @@ def _parse(data: bytes) -> _Contents:
         raise BadInput(
             f"The bundle has format {header.version}; this Playcall reads {VERSION}. Upgrade Playcall."
         )
-    entries = (line for line in lines if isinstance(line, _Entry))
+    entries = (line for line in lines if isinstance(line, _EntryLine))
     return _Contents(
         header,
         [
             JournalEntry(each.envelope, each.salt, bytes(each.body) or None, each.number, each.masked)
             for each in entries
         ],
-        {line.name: line.content for line in lines if isinstance(line, _Blob)},
-        [line for line in lines if isinstance(line, _Release)],
+        {line.name: line.content for line in lines if isinstance(line, _BlobLine)},
+        [line for line in lines if isinstance(line, _ReleaseLine)],
         [number for number, line in enumerate(lines, 2) if line is None],
     )
 

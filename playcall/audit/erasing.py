@@ -22,8 +22,8 @@ SETTLED_AFTER = 60
 """Seconds by which Temporal's list of workflows is taken to have caught up with them."""
 _BATCH = 20
 _TIMEOUT = timedelta(seconds=10)
-_REST = 100
-"""Scrubbing blocks writers, so the sweep rests this many times as long as the last one took."""
+_PAUSE = 100
+"""Scrubbing blocks writers, so the sweep pauses this many times as long as the last one took."""
 
 
 async def delete_histories(temporal: Client, conversation: str) -> int:
@@ -61,7 +61,7 @@ class Sweep:
     def __init__(self, temporal: Client, task_queue: str, store: Store, releases: Releases) -> None:
         self._temporal, self._task_queue, self._store, self._releases = temporal, task_queue, store, releases
         self._scrubbed: set[str] = set()
-        self._rest_until = 0.0
+        self._paused_until = 0.0
 
     async def erase_expired(self) -> None:
         """By the retention of each agent's latest release, so that a shorter one reaches old conversations."""
@@ -73,32 +73,32 @@ class Sweep:
                     erasure.erase_expired, agent, time.time() - retention, _BATCH
                 ):
                     log.info("retention erased conversations", agent=agent, count=len(erased))
-        if retentions:  # A trial may be of a draft, which is no agent yet.
+        if retentions:  # A preview may be of a draft, which has no retention of its own.
             before = time.time() - min(retentions)
             if await self._store.read(erasure.any_trials, before):
                 await self._store.write(erasure.erase_trials, before)
-            await self._delete_trials(before)
+            await self._delete_previews(before)
 
     async def finish_erasures(self) -> None:
         unfinished = await self._store.read(erasure.unfinished)
         self._scrubbed &= unfinished.keys()
-        if unfinished.keys() - self._scrubbed and (started := time.monotonic()) >= self._rest_until:
+        if unfinished.keys() - self._scrubbed and (started := time.monotonic()) >= self._paused_until:
             if await self._store.scrub():
                 self._scrubbed = set(unfinished)
-            self._rest_until = started + (time.monotonic() - started) * _REST
+            self._paused_until = started + (time.monotonic() - started) * _PAUSE
         for conversation, at in unfinished.items():
-            trials = conversation.startswith(APART)
-            gone = not await (
-                self._delete_trials(at) if trials else delete_histories(self._temporal, conversation)
-            )
-            if gone and conversation in self._scrubbed and time.time() - at > SETTLED_AFTER:
+            if conversation.startswith(APART):
+                left = await self._delete_previews(at)
+            else:
+                left = await delete_histories(self._temporal, conversation)
+            if not left and conversation in self._scrubbed and time.time() - at > SETTLED_AFTER:
                 await self._store.write(erasure.finish, conversation)
 
-    async def _delete_trials(self, before: float) -> int:
+    async def _delete_previews(self, before: float) -> int:
         queue = json.dumps(self._task_queue, ensure_ascii=False)
         until = datetime.fromtimestamp(max(before, 0), UTC).isoformat()
         query = f"WorkflowType IN {TOOL_PREVIEW, PREVIEW} AND TaskQueue = {queue} AND CloseTime < '{until}'"
         listed = self._temporal.list_workflows(query, rpc_timeout=_TIMEOUT)
         if count := await _delete(self._temporal, {(run.id, run.run_id) async for run in listed}):
-            log.info("deleting histories of trials", count=count)
+            log.info("deleting histories of previews", count=count)
         return count

@@ -32,11 +32,10 @@ async def prompt(store: Store, conversation: str, sequence: int, actor: str) -> 
 
 
 async def export(store: Store, conversation: str, actor: str) -> bytes:
-    """A signature vouches for the journal, so one that fails to verify gets none."""
+    """Only a journal that verifies is signed."""
     if faults := (await verify_store(store, conversation)).faults:
-        raise Conflict(
-            f"Conversation {conversation} does not verify, so it was not signed. {faults[0].message}"
-        )
+        why = faults[0].message
+        raise Conflict(f"Conversation {conversation} does not verify, so it was not signed. {why}")
     signer = await asyncio.to_thread(Signer.of, store)
     await store.write(note_read, conversation, actor, "bundle")
     return await store.read(lambda tx: write_bundle(collect(tx, conversation), signer))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -63,17 +64,15 @@ def entry_fault(conversation: str, sequence: int, change: Change, detail: str) -
 def first_fault(
     conversation: str, links: Sequence[Link], head: Head, anchors: Iterable[Head] = ()
 ) -> Fault | None:
-    """`head` is kept with the chain. The `anchors` are earlier heads, kept where its keeper cannot write."""
+    """`head` is stored with the chain. The `anchors` are earlier heads, signed and kept outside the database."""
     hashes = [link.envelope.hash for link in links]
-    faults = [_in_chain(conversation, links, hashes, head), _against_anchors(conversation, hashes, anchors)]
-    return next(filter(None, faults), None)
+    return _in_chain(conversation, links, hashes, head) or _against_anchors(conversation, hashes, anchors)
 
 
 def _in_chain(conversation: str, links: Sequence[Link], hashes: list[str], head: Head) -> Fault | None:
     erasure = next((link.envelope.sequence for link in links if link.envelope.kind == ERASED), 0)
-    for number, ((envelope, has_body, damage), previous) in enumerate(
-        zip(links, ["", *hashes], strict=False), 1
-    ):
+    for number, (envelope, has_body, damage) in enumerate(links, 1):
+        previous = hashes[number - 2] if number > 1 else ""
         if (envelope.sequence, envelope.previous) != (number, previous):
             return _explain_break(conversation, [link.envelope for link in links], number, previous, head)
         if envelope.conversation != conversation:
@@ -82,9 +81,8 @@ def _in_chain(conversation: str, links: Sequence[Link], hashes: list[str], head:
             return entry_fault(conversation, number, "changed", damage)
         accounted_for = number < erasure or (0 < erasure < number and not envelope.digest)
         if not has_body and not accounted_for:
-            return entry_fault(
-                conversation, number, "changed", "its body is gone, and no erasure accounts for that"
-            )
+            detail = "its body is gone, and no erasure accounts for that"
+            return entry_fault(conversation, number, "changed", detail)
     if len(links) < head.entries:
         detail = f"the journal had {head.entries} entries and now has {len(links)}"
         return entry_fault(conversation, len(links) + 1, "cut off", detail)
@@ -99,21 +97,20 @@ def _explain_break(
     conversation: str, envelopes: list[Envelope], number: int, previous: str, head: Head
 ) -> Fault:
     """The envelope in place `number` does not follow the one before. Those after it tell which is at fault."""
-    found, vouched = envelopes[number - 1], {head.hash, *(envelope.previous for envelope in envelopes)}
+    fault = partial(entry_fault, conversation, number)
+    found, known = envelopes[number - 1], {head.hash, *(envelope.previous for envelope in envelopes)}
     for place, later in enumerate(envelopes[number:], number + 1):
-        if later.previous == previous and replace(later, sequence=number).hash in vouched:
-            return entry_fault(conversation, number, "reordered", f"it now stands in place {place}")
-    if found.sequence < number and found.hash in vouched:
-        return entry_fault(conversation, number, "added", f"it repeats entry {found.sequence}")
+        if later.previous == previous and replace(later, sequence=number).hash in known:
+            return fault("reordered", f"it now stands in place {place}")
+    if found.sequence < number and found.hash in known:
+        return fault("added", f"it repeats entry {found.sequence}")
     if found.sequence > number and found.previous != previous:
-        return entry_fault(
-            conversation, number, "removed", f"the journal goes on with entry {found.sequence}"
-        )
-    if replace(found, sequence=number + 1).hash in vouched:
-        return entry_fault(conversation, number, "removed", "the entries after it were renumbered")
-    if found.hash in vouched and number > 1:
+        return fault("removed", f"the journal goes on with entry {found.sequence}")
+    if replace(found, sequence=number + 1).hash in known:
+        return fault("removed", "the entries after it were renumbered")
+    if found.hash in known and number > 1:
         return entry_fault(conversation, number - 1, "changed", f"entry {number} holds another hash for it")
-    return entry_fault(conversation, number, "changed", "it does not follow from the entry before")
+    return fault("changed", "it does not follow from the entry before")
 
 
 def _against_anchors(conversation: str, hashes: list[str], anchors: Iterable[Head]) -> Fault | None:

@@ -6,9 +6,12 @@ from typing import Any
 import msgspec
 
 from playcall.audit.record import releases_of
-from playcall.core.errors import NotFound
+from playcall.core.errors import Erased, NotFound
 from playcall.core.journal import EventKind
+from playcall.engine.companion.records import CompanionKind, JobStep
+from playcall.engine.events import Dropped, ModelCalled, body_of
 from playcall.engine.prompting import digest
+from playcall.engine.records.effects import ModelCall
 from playcall.store import blobs, vault
 from playcall.store.journal import journal
 from playcall.store.store import Transaction
@@ -27,21 +30,25 @@ class SeenPrompt:
     messages: Any
 
 
+def model_call_in(entry: journal.JournalEntry) -> ModelCall | None:
+    match entry.read(JobStep) if entry.kind == CompanionKind.STEP and entry.body else body_of(entry):
+        case ModelCalled(call=call) | Dropped(late=call) | JobStep(model=call):
+            return call
+    return None
+
+
 def prompt_of(tx: Transaction, conversation: str, sequence: int) -> SeenPrompt:
     found = journal.entries(tx, conversation, after=sequence - 1, limit=1) if 0 < sequence < 2**31 else []
-    body = found[0].read(object) if found else None
-    calls = body.values() if isinstance(body, dict) else ()
-    call = next(
-        (each for each in calls if isinstance(each, dict) and {"model", "prompt"} <= each.keys()), None
-    )
-    if call is None:
+    if found and found[0].body is None:
+        raise Erased(conversation)
+    if not (found and (call := model_call_in(found[0]))):
         raise NotFound(f"Entry {sequence} of conversation {conversation} is not a model call.")
-    names, masker = call["prompt"]["blocks"], vault.masker(tx, conversation)
+    names, masker = call.prompt.blocks, vault.masker(tx, conversation)
 
     def part(name: str) -> Any:
         shared = blobs.get(tx, blobs.SHARED, name)
         block = shared or blobs.get(tx, conversation, name)
-        if block is None and name == names[-1] and found[0].envelope.kind == EventKind.MODEL:
+        if block is None and name == names[-1] and found[0].kind == EventKind.MODEL:
             block = _derived(tx, conversation, sequence, name)
         if block is None or digest(block) != name:
             return None
@@ -53,7 +60,7 @@ def prompt_of(tx: Transaction, conversation: str, sequence: int) -> SeenPrompt:
     return SeenPrompt(
         conversation=conversation,
         sequence=sequence,
-        model=call["model"],
+        model=call.model,
         functions=functions,
         instructions=instructions,
         examples=examples,
@@ -62,7 +69,7 @@ def prompt_of(tx: Transaction, conversation: str, sequence: int) -> SeenPrompt:
 
 
 def _derived(tx: Transaction, conversation: str, sequence: int, name: str) -> bytes | None:
-    """The journal has the messages once, and not again for each call, so replay puts them together."""
+    """The journal stores each message once, not once for each call, so a replay assembles them."""
     from playcall.audit.replay.exact import prompt_at
     from playcall.audit.replay.recording import recording_of
 

@@ -1,6 +1,7 @@
-"""Who looked at a journal is part of it."""
+"""Records in a journal who has read it."""
 
 import time
+from collections.abc import Iterable
 
 from playcall.core import hash_chain
 from playcall.core.journal import JournalEvent
@@ -11,9 +12,14 @@ from playcall.store.store import Transaction
 def note_read(tx: Transaction, conversation: str, actor: str, what: str) -> None:
     """Commit this before showing anything, so that no read goes unrecorded."""
     kind = hash_chain.EXPORTED if what == "bundle" else hash_chain.READ
-    journal.annotate(
-        tx, conversation, JournalEvent(kind=kind, actor=actor, at=time.time(), body={"what": what})
-    )
+    event = JournalEvent(kind=kind, actor=actor, at=time.time(), body={"what": what})
+    journal.annotate(tx, conversation, event)
+
+
+def note_reads(tx: Transaction, ids: Iterable[str], actor: str, what: str) -> None:
+    """One transaction for all, which also finds an unknown id before any work is done."""
+    for conversation in ids:
+        note_read(tx, conversation, actor, what)
 
 
 def note_transcript_read(tx: Transaction, conversation: str, actor: str) -> None:

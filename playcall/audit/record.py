@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import msgspec
-
 from playcall.core.journal import EventKind
+from playcall.engine.events import Moved
 from playcall.playbooks.release import Release
 from playcall.store import blobs, releases, vault
 from playcall.store.journal import journal
@@ -42,17 +41,13 @@ def collect(tx: Transaction, conversation: str) -> AuditRecord:
 
 
 def releases_of(tx: Transaction, entries: Iterable[JournalEntry]) -> dict[str, Release]:
-    names = (release_named(entry.envelope.kind, entry.body) for entry in entries)
-    return {name: releases.load(tx, name) for name in dict.fromkeys(filter(None, names))}
+    return {name: releases.load(tx, name) for name in release_ids(entries)}
 
 
-def release_named(kind: str, body: bytes | None) -> str | None:
-    """The release that the conversation is on from this entry on."""
-    return (
-        str(msgspec.json.decode(body)["release"])
-        if body and kind in (EventKind.STARTED, EventKind.MOVED)
-        else None
-    )
+def release_ids(entries: Iterable[JournalEntry]) -> list[str]:
+    """The releases that the entries start on or move to. `Moved` reads just that field of either body."""
+    naming = (entry for entry in entries if entry.body and entry.kind in (EventKind.STARTED, EventKind.MOVED))
+    return list(dict.fromkeys(entry.read(Moved).release for entry in naming))
 
 
 def block_names(bodies: Iterable[bytes | None]) -> set[str]:

@@ -83,12 +83,12 @@ def _name(key: Ed25519PublicKey) -> str:
 
 
 def _generate(file: Path) -> None:
-    """Written aside with mode 0600 and then linked, so of two processes that race, both use the winner's."""
+    """The key goes to a temporary file with mode 0600 and is then linked, so racing processes get one key."""
     pem = Ed25519PrivateKey.generate().private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=file.parent, buffering=0) as draft, suppress(FileExistsError):
-        draft.write(pem)
-        os.fsync(draft.fileno())
-        os.link(draft.name, file)
+    with tempfile.NamedTemporaryFile(dir=file.parent, buffering=0) as temporary, suppress(FileExistsError):
+        temporary.write(pem)
+        os.fsync(temporary.fileno())
+        os.link(temporary.name, file)

@@ -1,6 +1,6 @@
 """A conversation's journal as a readable timeline. It is data, which the terminal and the console render."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,18 +8,30 @@ from typing import Any
 import msgspec
 
 from playcall.audit.integrity import Fault
-from playcall.audit.record import AuditRecord, release_named
+from playcall.audit.prompts import model_call_in
+from playcall.audit.record import AuditRecord, release_ids
 from playcall.core import hash_chain
-from playcall.core.journal import EventKind
+from playcall.engine import events
 from playcall.engine.companion.records import CompanionKind
+from playcall.engine.companion.situation import in_words
+from playcall.engine.records.effects import ModelCall, Upgrade
+from playcall.engine.records.requests import Command, Reply, Turn
+from playcall.engine.records.state import Start
 from playcall.engine.spending import Spending, in_dollars, usage_in
 from playcall.playbooks.release import Release
 from playcall.playbooks.selection import Selection
 from playcall.store.journal.journal import JournalEntry
 
-_NAMED_A_REASON = 8
+_NAMES_A_REASON = 8
+"""How many of the examples that were dropped for one reason are named."""
+_TITLES = {
+    hash_chain.READ: "Journal read: {what}",
+    hash_chain.EXPORTED: "Journal exported",
+    hash_chain.ERASED: "Content erased",
+}
 
-Told = tuple[str, Mapping[str, Any]]
+Description = tuple[str, Mapping[str, Any]]
+"""An entry's title and details."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,75 +55,54 @@ class TimelineItem:
 class Timeline:
     conversation: str
     moments: list[TimelineItem]
+    """The entries. The API publishes them under this name."""
     faults: list[Fault]
-    """If there are any, the moments cannot be trusted."""
+    """If there are any, the entries cannot be trusted."""
     cost: Spending = field(default_factory=Spending)
     cost_by_playbook: dict[str, Spending] = field(default_factory=dict)
-    """With the companion's under no name."""
+    """The companion's cost is under the empty name."""
     cost_in_words: str = ""
 
 
 def timeline_of(record: AuditRecord, faults: list[Fault]) -> Timeline:
-    teller = _Teller(record.releases)
-    moments = list(map(teller.moment, record.entries))
-    cost = Spending.total(teller.spending.values())
-    parts = "; ".join(f"{name or 'companion'}: {each}" for name, each in teller.spending.items())
+    describer = _Describer(record.releases)
+    items = list(map(describer.item, record.entries))
+    cost = Spending.total(describer.spending.values())
+    parts = "; ".join(f"{name or 'companion'}: {each}" for name, each in describer.spending.items())
     return Timeline(
         conversation=record.conversation,
-        moments=moments,
+        moments=items,
         faults=faults,
         cost=cost,
-        cost_by_playbook=teller.spending,
+        cost_by_playbook=describer.spending,
         cost_in_words=f"{cost} ({parts})" if cost.calls > cost.unpriced else str(cost),
     )
 
 
-class _Teller:
-    """Bodies are read as plain JSON, since a token may stand where a record expects a number."""
+class _Describer:
+    """Describes a journal's entries, in order."""
 
     def __init__(self, releases: Mapping[str, Release]) -> None:
         self._releases, self._release = releases, ""
         self.spending: dict[str, Spending] = {}
         self._open: dict[int, str] = {}
         self._calls: dict[str, str] = {}
-        self._tellers: dict[str, Callable[[Any], Told]] = {
-            EventKind.STARTED: lambda body: (
-                f"Conversation started with {body['agent']}",
-                {"release": body["release"]},
-            ),
-            EventKind.ENDED: lambda body: (f"Conversation ended {body['state']}", _without(body, "state")),
-            EventKind.ESCALATED: lambda body: (f"Handed to people, {body['state']}", _without(body, "state")),
-            EventKind.TURN: _turn,
-            EventKind.REPLY: _reply,
-            EventKind.COMMAND: lambda body: (
-                f"Command: {body['name']}",
-                _without(body.get("arguments", {}), "rules"),
-            ),
-            EventKind.INVOKED: self._invoked,
-            EventKind.RETURNED: self._returned,
-            EventKind.MODEL: self._thought,
-            EventKind.TOOL_CALLED: self._called,
-            EventKind.TOOL_ANSWERED: self._answered,
-            hash_chain.READ: lambda body: (f"Journal read: {body['what']}", {}),
-            hash_chain.EXPORTED: lambda body: ("Journal exported", {}),
-            hash_chain.ERASED: lambda body: ("Content erased", body),
-        }
 
-    def moment(self, entry: JournalEntry) -> TimelineItem:
-        envelope, before = entry.envelope, len(self._open)
-        title, body = envelope.kind.replace(".", " ").replace("_", " ").capitalize(), None
+    def item(self, entry: JournalEntry) -> TimelineItem:
+        envelope, before, body = entry.envelope, len(self._open), None
+        title = entry.kind.replace(".", " ").replace("_", " ").capitalize()
         details: Mapping[str, Any] = {}
         if entry.body is None:
             title += " (erased)"
         else:
-            body = msgspec.json.decode(entry.body)
-            self._release = release_named(envelope.kind, entry.body) or self._release
-            details = _generic(body)
-            # A kind that is not known, or not in the known shape, is shown field by field.
-            with suppress(LookupError, TypeError, AttributeError, ValueError):
-                title, details = self._tellers[envelope.kind](body)
+            body = entry.read(object)
+            details = fields = _without(body, "type") if isinstance(body, dict) else {"body": body}
+            self._release = next(iter(release_ids([entry])), self._release)
+            # A body that does not decode, as when a mask stands for a number, is shown field by field.
+            with suppress(LookupError, msgspec.ValidationError):
+                title, details = self._describe(entry, fields) or _other(entry, title, fields)
             with suppress(msgspec.ValidationError):
-                details = {**details, **self._spent(envelope.kind, body)}
+                details = {**details, **self._spent(entry.kind, body)}
         return TimelineItem(
             sequence=envelope.sequence,
             at=envelope.time / 1000,
@@ -119,9 +110,7 @@ class _Teller:
             actor=envelope.actor,
             depth=min(before, len(self._open)),
             title=title,
-            details={
-                name: _text(value) for name, value in details.items() if value not in (None, "", [], {})
-            },
+            details={key: _text(value) for key, value in details.items() if value not in (None, "", [], {})},
             body=body,
             masked=entry.masked,
         )
@@ -133,24 +122,57 @@ class _Teller:
         self.spending.setdefault(spender, Spending()).add(usage := used[1])
         return {} if usage.cost is None else {"cost": in_dollars(usage.cost)}
 
-    def _invoked(self, body: Any) -> Told:
-        entry = body["entry"]
-        self._open[body["invocation"]] = entry["name"]
-        title = f"{entry.get('kind', 'playbook').capitalize()} {entry['name']}"
-        return f"{title} {'resumed' if body.get('resumes') else 'started'}", _only(entry, "summary", "inputs")
+    def _describe(self, entry: JournalEntry, fields: dict[str, Any]) -> Description | None:
+        match body := events.body_of(entry):
+            case Start():
+                return f"Conversation started with {body.agent}", {"release": body.release}
+            case events.ConversationEnded():
+                return f"Conversation ended {body.state}", _without(fields, "state")
+            case events.Escalated():
+                return f"Handed to people, {body.state}", _without(fields, "state")
+            case Upgrade():
+                return f"Upgraded to engine version {body.version}", {}
+            case Turn():
+                title = (
+                    "Event" if body.event else "Result from the client" if body.tool_result else "Customer"
+                )
+                details = _without(fields, "id", "actor", "text", "sent_at")
+                return f"{title}: {body.text}" if body.text else title, details
+            case Reply():
+                details = _only(fields, "state", "owner", "unasked", "tool_call", "refusal", "parameters")
+                return _said(body) or ("Refused" if body.refusal else "Answered, with no message"), details
+            case Command():
+                return f"Command: {body.name}", _without(body.arguments, "rules")
+        return self._describe_step(body)
 
-    def _returned(self, body: Any) -> Told:
-        name, outcome = self._open[body["invocation"]], body["outcome"]
-        self._open = {number: each for number, each in self._open.items() if number < body["invocation"]}
-        return f"{name} ended {outcome['state']}", _only(outcome, "summary", "outputs", "reason", "approval")
-
-    def _thought(self, body: Any) -> Told:
-        playbook, call = self._open[body["invocation"]], body["call"]
-        details = _model_call(call) | {"release": self._release}
-        if (examples := call["prompt"].get("examples")) is not None:
-            with suppress(LookupError, msgspec.ValidationError):
-                details |= self._examples(playbook, msgspec.convert(examples, Selection))
-        return f"Model {call['model']} asked for {playbook}", details
+    def _describe_step(self, body: object) -> Description | None:
+        match body:
+            case events.Invoked(entry=entry):
+                self._open[body.invocation] = entry.name
+                title = f"{entry.kind.capitalize()} {entry.name} {'resumed' if body.resumes else 'started'}"
+                return title, {"summary": entry.summary, "inputs": entry.inputs}
+            case events.InvocationEnded(outcome=outcome):
+                name = self._open[body.invocation]
+                self._open = {number: each for number, each in self._open.items() if number < body.invocation}
+                details = _only(msgspec.structs.asdict(outcome), "summary", "outputs", "reason", "approval")
+                return f"{name} ended {outcome.state}", details
+            case events.ModelCalled(call=call):
+                playbook, details = (
+                    self._open[body.invocation],
+                    _model_call(call) | {"release": self._release},
+                )
+                with suppress(LookupError):
+                    details |= self._examples(playbook, call.prompt.examples) if call.prompt.examples else {}
+                return f"Model {call.model} asked for {playbook}", details
+            case events.ToolCalled(use=use):
+                name = self._calls[body.key] = f"{use.tool}.{use.action}"
+                title = f"{'Write' if use.write else 'Read'} {name}{', by the client' if use.client else ''}"
+                return title, {"arguments": use.arguments, "key": body.key if use.write else None}
+            case events.ToolAnswered(result=result):
+                attempts = {f"attempt {number}": why for number, why in enumerate(result.retried, 1)}
+                title = f"{self._calls[body.key]}: {result.status}, {result.milliseconds:,} ms"
+                return title, attempts | {"output": result.output, "whole output": result.whole}
+        return None
 
     def _examples(self, playbook: str, selection: Selection) -> dict[str, str]:
         used = (
@@ -163,68 +185,36 @@ class _Teller:
                 dropped.setdefault(f"dropped ({verdict.why})", []).append(verdict.name)
         return {"examples": ", ".join(used)} | {why: _some(names) for why, names in dropped.items()}
 
-    def _called(self, body: Any) -> Told:
-        use = body["use"]
-        name = self._calls[body["key"]] = f"{use['tool']}.{use['action']}"
-        title = f"{'Write' if use.get('write') else 'Read'} {name}{', by the client' if use.get('client') else ''}"
-        return title, {"arguments": use.get("arguments"), "key": body["key"] if use.get("write") else None}
 
-    def _answered(self, body: Any) -> Told:
-        result = body["result"]
-        attempts = {f"attempt {number}": why for number, why in enumerate(result.get("retried", ()), 1)}
-        title = (
-            f"{self._calls[body['key']]}: {result.get('status', 'ok')}, {result.get('milliseconds', 0):,} ms"
-        )
-        return title, attempts | {"output": result.get("output"), "whole output": result.get("whole")}
+def _other(entry: JournalEntry, title: str, fields: dict[str, Any]) -> Description:
+    """An entry about the record itself, a companion's step, a late answer, or a kind that is not known."""
+    if call := model_call_in(entry):
+        return title, _without(fields, "late", "model") | {"model": call.model} | _model_call(call)
+    if entry.kind in _TITLES:
+        return _TITLES[entry.kind].format_map(fields), _without(fields, "what")
+    return title, fields
 
 
-def _turn(body: Any) -> Told:
-    title = "Event" if "event" in body else "Result from the client" if "tool_result" in body else "Customer"
-    return title + (f": {body['text']}" if "text" in body else ""), _without(
-        body, "type", "id", "actor", "text", "sent_at"
+def _said(reply: Reply) -> str:
+    return "\n".join(
+        f"{each.by.capitalize()}: {in_words(each) or _text(each.payload)}" for each in reply.messages
     )
 
 
-def _reply(body: Any) -> Told:
-    messages = body.get("messages", ())
-    said = [
-        f"{each.get('by', 'bot').capitalize()}: {each.get('text') or _text(each.get('payload'))}"
-        for each in messages
-    ]
-    details = _only(body, "state", "owner", "unasked", "tool_call", "refusal", "parameters")
-    return "\n".join(said) or ("Refused" if "refusal" in body else "Answered, with no message"), details
-
-
-def _model_call(call: Any) -> dict[str, Any]:
-    answer = call["answer"]
-    usage, message = answer.get("usage", {}), answer["message"]
-    tokens = (
-        f"{usage.get('input', 0):,} in ({usage.get('cached', 0):,} cached), {usage.get('output', 0):,} out"
-    )
+def _model_call(call: ModelCall) -> dict[str, Any]:
+    usage, message = call.answer.usage, call.answer.message
     return {
-        "text": message.get("text"),
-        "calls": "\n".join(
-            f"{each['name']} {_text(each.get('arguments', {}))}" for each in message.get("calls", ())
-        ),
-        "tokens": f"{tokens}; {call.get('milliseconds', 0):,} ms",
-        "attempts": call.get("attempts"),
-        "prompt": " ".join(call["prompt"]["blocks"]),
+        "text": message.text,
+        "calls": "\n".join(f"{each.name} {_text(each.arguments)}" for each in message.calls),
+        "tokens": f"{usage.input:,} in ({usage.cached:,} cached), {usage.output:,} out; {call.milliseconds:,} ms",
+        "attempts": call.attempts if call.attempts > 1 else None,
+        "prompt": " ".join(call.prompt.blocks),
     }
 
 
-def _generic(body: Any) -> dict[str, Any]:
-    if not isinstance(body, dict):
-        return {"body": body}
-    details = _without(body, "type")
-    for name, value in body.items():
-        with suppress(LookupError, TypeError, AttributeError, ValueError):
-            details = _without(details, name) | {"model": value["model"]} | _model_call(value)
-    return details
-
-
 def _some(names: list[str]) -> str:
-    more = len(names) - _NAMED_A_REASON
-    return ", ".join(names[:_NAMED_A_REASON]) + (f" and {more:,} more" if more > 0 else "")
+    more = len(names) - _NAMES_A_REASON
+    return ", ".join(names[:_NAMES_A_REASON]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _only(values: Mapping[str, Any], *names: str) -> dict[str, Any]:

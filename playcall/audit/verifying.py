@@ -10,19 +10,23 @@ from sqlalchemy import Row, select, union
 
 from playcall.audit.anchors import anchors_file, read_anchors
 from playcall.audit.integrity import Fault, Head, IntegrityReport, Link, entry_fault, first_fault
-from playcall.audit.record import release_named
+from playcall.audit.record import release_ids
 from playcall.audit.signing import Signer, key_file
 from playcall.core.errors import NotFound, SetupError
 from playcall.core.hash_chain import ERASED, Envelope
 from playcall.core.journal import EventKind
+from playcall.engine.events import ModelCalled, ToolAnswered, body_of
 from playcall.engine.prompting import digest
 from playcall.playbooks.release import release_id
 from playcall.store import blobs, releases, tables
 from playcall.store.journal import journal
+from playcall.store.journal.journal import JournalEntry
 from playcall.store.keyring import Damaged
 from playcall.store.store import Store, Transaction, record_of
 
 _BATCH = 50
+_Reference = tuple[str, str]
+"""What an entry refers to, and its hash."""
 
 
 async def verify_store(
@@ -35,7 +39,7 @@ async def verify_store(
 ) -> IntegrityReport:
     """One conversation or all. `keys` are the only signers to accept, and `anchors` replace the usual file."""
     usual = [file] if (file := anchors_file(store)) and file.exists() else []
-    # Before the journals, which can then only be ahead of them.
+    # The signed heads are read first, so that a journal can only be newer than its head.
     signed = await asyncio.to_thread(read_anchors, list(anchors) or usual, conversation)
     names = [conversation] if conversation else sorted({*await store.read(_all_names), *signed.heads})
     report = IntegrityReport(signers=sorted(signed.signers))
@@ -44,11 +48,11 @@ async def verify_store(
     report.pinned = bool(signed.signers) and signed.signers <= known
     for signer in sorted(signed.signers - known) if keys else ():
         report.add(Fault("", 0, "unsigned", f"Heads were signed by {signer}, which is not a given key."))
-    sound: set[tuple[str, str]] = set()
+    verified: set[_Reference] = set()
 
     def check(tx: Transaction, batch: list[str]) -> None:
         for name in batch:
-            _check(tx, name, signed.heads.get(name, []), report, sound)
+            _check(tx, name, signed.heads.get(name, []), report, verified)
 
     for start in range(0, len(names), _BATCH):
         await store.read(check, names[start : start + _BATCH])
@@ -61,9 +65,9 @@ def _check(
     conversation: str,
     anchors: list[Head],
     report: IntegrityReport,
-    sound: set[tuple[str, str]],
+    verified: set[_Reference],
 ) -> None:
-    """Adds to the report. `sound` remembers the shared content that has passed."""
+    """Adds to the report. `verified` holds the releases and prompt blocks that need no second check."""
     table = tables.conversations
     head = tx.execute(select(*table.c["entries", "head"]).where(table.c.id == conversation)).first()
     rows = journal.rows(tx, conversation)
@@ -76,18 +80,15 @@ def _check(
         return
     read = [_link(tx, row) for row in rows]
     fault = first_fault(conversation, [link for link, _ in read], Head(*head), anchors)
-    report.add(fault or next(_faults_of_references(tx, read, sound), None))
+    report.add(fault or next(_faults_of_references(tx, read, verified), None))
     report.entries += len(rows)
     report.erased += any(row.kind == ERASED for row in rows)
     report.anchored += min(max(anchors).entries, len(rows)) if anchors else 0
 
 
 def _all_names(tx: Transaction) -> Sequence[str]:
-    return (
-        tx.execute(union(select(tables.conversations.c.id), select(tables.journal.c.conversation)))
-        .scalars()
-        .all()
-    )
+    names = union(select(tables.conversations.c.id), select(tables.journal.c.conversation))
+    return tx.execute(names).scalars().all()
 
 
 def _link(tx: Transaction, row: Row[Any]) -> tuple[Link, bytes | None]:
@@ -112,31 +113,31 @@ def _link(tx: Transaction, row: Row[Any]) -> tuple[Link, bytes | None]:
 
 
 def _faults_of_references(
-    tx: Transaction, read: list[tuple[Link, bytes | None]], sound: set[tuple[str, str]]
+    tx: Transaction, read: list[tuple[Link, bytes | None]], verified: set[_Reference]
 ) -> Iterator[Fault]:
     for link, body in read:
         envelope = link.envelope
-        for reference in _references(envelope.kind, body) if body else ():
-            if reference in sound:
+        for reference in _references(JournalEntry(envelope, None, body, None)):
+            if reference in verified:
                 continue
             what, name = reference
-            if not _is_sound(tx, envelope.conversation, what, name):
+            if not _is_intact(tx, envelope.conversation, what, name):
                 detail = f"the {what} {name} that it refers to is missing or altered"
                 yield entry_fault(envelope.conversation, envelope.sequence, "changed", detail)
             elif what != "result":
-                sound.add(reference)
+                verified.add(reference)
 
 
-def _references(kind: str, body: bytes) -> Iterator[tuple[str, str]]:
-    if release := release_named(kind, body):
-        yield "release", release
-    elif kind == EventKind.MODEL and "examples" in (prompt := msgspec.json.decode(body)["call"]["prompt"]):
-        yield from (("prompt block", name) for name in prompt["blocks"][:-1])
-    elif kind == EventKind.TOOL_ANSWERED and (whole := msgspec.json.decode(body)["result"].get("whole")):
-        yield "result", whole
+def _references(entry: JournalEntry) -> Iterator[_Reference]:
+    yield from (("release", name) for name in release_ids([entry]))
+    match body_of(entry) if entry.kind in (EventKind.MODEL, EventKind.TOOL_ANSWERED) else None:
+        case ModelCalled(call=call) if call.prompt.examples is not None:
+            yield from (("prompt block", name) for name in call.prompt.blocks[:-1])
+        case ToolAnswered(result=result) if result.whole:
+            yield "result", result.whole
 
 
-def _is_sound(tx: Transaction, conversation: str, what: str, name: str) -> bool:
+def _is_intact(tx: Transaction, conversation: str, what: str, name: str) -> bool:
     try:
         if what == "release":
             return release_id(releases.load(tx, name).files) == name

@@ -63,7 +63,9 @@ def export(
     conversation: Id,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help=f"By default ID{_SUFFIX}; - for stdout."),
+        typer.Option(
+            "--output", "-o", metavar="FILE", help=f"Where to write. By default ID{_SUFFIX}; - is stdout."
+        ),
     ] = None,
     data: settings.Data = None,
     database: settings.Database = None,
@@ -84,9 +86,8 @@ def export(
             with open(file, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as written:
                 written.write(bundle)
         except OSError as error:
-            raise BadInput(
-                f"Cannot write {file}: {error.strerror}. Name another file with --output."
-            ) from error
+            remedy = "Name another file with --output."
+            raise BadInput(f"Cannot write {file}: {error.strerror}. {remedy}") from error
         typer.echo(file)
         typer.echo(f"Signed by {signer.public}", err=True)
 
@@ -96,13 +97,14 @@ def export(
 @app.command()
 def verify(
     subject: Annotated[
-        str | None, typer.Argument(metavar="[ID|FILE]", help=f"{_WHICH} By default, all.")
+        str | None, typer.Argument(metavar="[ID|FILE]", help=f"{_WHICH} By default, the whole store.")
     ] = None,
     key: Annotated[
         list[str] | None, typer.Option(metavar="KEY|FILE", help="Accept only this signer. May be repeated.")
     ] = None,
     anchors: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="Signed heads to hold the store against.")
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Check the store against the signed heads in this file."),
     ] = None,
     as_json: settings.AsJson = False,
     data: settings.Data = None,
@@ -133,9 +135,11 @@ def verify(
                         anchors=anchors or (),
                         on_progress=lambda done, total: status.update(f"Verified {done:,} of {total:,}"),
                     )
-        print_json(report) if as_json else _print_report(report, bundle is not None)
-        if not report.intact:
-            raise typer.Exit(1)
+        if as_json:
+            print_json(report)
+        else:
+            _print_report(report, bundle is not None) if report.intact else _print_faults(report.faults)
+        raise typer.Exit(not report.intact)
 
     run_briefly(work())
 
@@ -169,7 +173,7 @@ def _print_timeline(timeline: "Timeline", as_json: bool, full: bool) -> None:
         print_json(timeline)
     else:
         typer.secho(f"Conversation {_safe(timeline.conversation)}. Times are UTC.", bold=True)
-        _print_moments(timeline, full)
+        _print_items(timeline, full)
         if timeline.cost.calls:
             typer.echo(f"\nModel cost: {_safe(timeline.cost_in_words)}")
     if timeline.faults:
@@ -177,18 +181,18 @@ def _print_timeline(timeline: "Timeline", as_json: bool, full: bool) -> None:
         raise typer.Exit(1)
 
 
-def _print_moments(timeline: "Timeline", full: bool) -> None:
-    day, width = "", max((len(_safe(moment.actor, "")) for moment in timeline.moments), default=0)
-    for moment in timeline.moments:
-        date, clock = datetime.fromtimestamp(moment.at, UTC).isoformat(" ", "milliseconds")[:23].split()
+def _print_items(timeline: "Timeline", full: bool) -> None:
+    day, width = "", max((len(_safe(item.actor, "")) for item in timeline.moments), default=0)
+    for item in timeline.moments:
+        date, clock = datetime.fromtimestamp(item.at, UTC).isoformat(" ", "milliseconds")[:23].split()
         if date != day:
             typer.secho(f"\n{(day := date)}", bold=True)
-        margin = f"{moment.sequence:>5}  {clock}  {_safe(moment.actor, ''):<{width}}  {'  ' * moment.depth}"
+        margin = f"{item.sequence:>5}  {clock}  {_safe(item.actor, ''):<{width}}  {'  ' * item.depth}"
         # Further lines are indented, so that a customer's text cannot pass for an entry.
         indent = "\n" + " " * len(margin)
-        spoken = moment.kind in ("turn.received", "reply.sent")
-        lines = [margin + typer.style(_safe(moment.title, f"{indent}│ "), bold=spoken)]
-        for name, value in moment.details.items():
+        spoken = item.kind in ("turn.received", "reply.sent")
+        lines = [margin + typer.style(_safe(item.title, f"{indent}│ "), bold=spoken)]
+        for name, value in item.details.items():
             shown = value if full or len(value) <= _BRIEF else f"{value[:_BRIEF]}… (--full shows all)"
             lines.append(f"  {typer.style(_safe(name, '') + ':', dim=True)} {_safe(shown, f'{indent}  │ ')}")
         typer.echo(indent.join(lines))
@@ -203,18 +207,13 @@ def _print_prompt(seen: "SeenPrompt") -> None:
         if (part := getattr(seen, name)) is None:
             part = "(Not stored, and cannot be derived with the recorded hash.)"
         for item in part if isinstance(part, list) else [part]:
-            typer.echo(
-                "  " + _safe(item if isinstance(item, str) else msgspec.json.encode(item).decode(), "\n  ")
-            )
+            text = item if isinstance(item, str) else msgspec.json.encode(item).decode()
+            typer.echo("  " + _safe(text, "\n  "))
 
 
 def _print_report(report: "IntegrityReport", of_bundle: bool) -> None:
-    if not report.intact:
-        return _print_faults(report.faults)
-    plural = "" if report.conversations == 1 else "s"
-    typer.secho(
-        f"Intact: {report.entries:,} entries in {report.conversations:,} conversation{plural}.", fg="green"
-    )
+    counts = f"{report.entries:,} entries in {report.conversations:,} conversation"
+    typer.secho(f"Intact: {counts}{'' if report.conversations == 1 else 's'}.", fg="green")
     if report.erased:
         typer.echo(f"Erased: the content of {report.erased:,}. The chain shows by whom, and when.")
     if report.masked_later:
@@ -222,9 +221,7 @@ def _print_report(report: "IntegrityReport", of_bundle: bool) -> None:
             f"Masked on export, so that only the signature covers them: {report.masked_later:,} bodies."
         )
     if not of_bundle:
-        warning = (
-            "" if report.anchored == report.entries else " A rebuilt chain would not show in the others."
-        )
+        warning = " A rebuilt chain would not show in the others." if report.anchored < report.entries else ""
         typer.echo(f"Signed heads cover {report.anchored:,} entries.{warning}")
     signers = _safe(", ".join(report.signers))
     if report.pinned:
@@ -232,7 +229,6 @@ def _print_report(report: "IntegrityReport", of_bundle: bool) -> None:
     elif signers:
         warning = "The signer is not pinned: anyone can sign with a key of their own. Give yours with --key."
         typer.secho(f"Signed by {signers}.\n{warning}", fg="yellow")
-    return None
 
 
 def _print_faults(faults: "list[Fault]", err: bool = False) -> None:
@@ -243,5 +239,5 @@ def _print_faults(faults: "list[Fault]", err: bool = False) -> None:
 
 def _safe(text: str, newline: str = " ") -> str:
     """Control characters are spelled out and not dropped, since they may be the evidence."""
-    steering = "[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
-    return re.sub(steering, lambda found: ascii(found[0])[1:-1], text).replace("\n", newline)
+    controls = "[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+    return re.sub(controls, lambda found: ascii(found[0])[1:-1], text).replace("\n", newline)

@@ -12,16 +12,12 @@ from playcall.cli.settings import run_briefly
 if TYPE_CHECKING:
     from playcall.playbooks.release import Release
 
+_FOLDER = "The agent's folder. By default this one, or else the demo's agent."
 _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 
 def doctor(
-    directory: Annotated[
-        Path | None,
-        typer.Argument(
-            metavar="DIR", help="The agent's folder. By default this one, or else the demo's agent."
-        ),
-    ] = None,
+    directory: Annotated[Path | None, typer.Argument(metavar="DIR", help=_FOLDER)] = None,
     model: Model = None,
     quick: Annotated[bool, typer.Option("--quick", help="Leave out the one long prompt.")] = False,
 ) -> None:
@@ -43,17 +39,17 @@ async def _examine(release: "Release", spec: str | None, quick: bool) -> None:
     from playcall.engine.spending import Spending
     from playcall.models.choice import choose_model, open_model
     from playcall.simulation.doctor.examination import Examination
-    from playcall.simulation.doctor.probes import Outcome, examine
+    from playcall.simulation.doctor.probes import Diagnosis, examine
 
     statuses: list[str] = []
     spent: dict[str, Spending] = {}
 
-    def show(subject: str, outcome: Outcome) -> None:
-        statuses.append(outcome.status)
-        status = typer.style(f"{outcome.status:<9}", fg=_COLOURS[outcome.status])
-        typer.echo(f"  {status}{subject}. {plain(outcome.detail).plain}".rstrip())
-        if outcome.remedy:
-            typer.echo(f"{'':11}{outcome.remedy}")
+    def show(subject: str, diagnosis: Diagnosis) -> None:
+        statuses.append(diagnosis.status)
+        status = typer.style(f"{diagnosis.status:<9}", fg=_COLOURS[diagnosis.status])
+        typer.echo(f"  {status}{subject}. {plain(diagnosis.detail).plain}".rstrip())
+        if diagnosis.remedy:
+            typer.echo(f"{'':11}{diagnosis.remedy}")
 
     named = dict.fromkeys(own.name for own in release.own_models().values() if own.name)
     for number, each in enumerate([spec, *named]):
@@ -65,17 +61,17 @@ async def _examine(release: "Release", spec: str | None, quick: bool) -> None:
             model = await open_model(choice, os.environ, warnings.append)
         except SetupError as error:
             typer.echo(f"Model: {each or 'none named'}.")
-            show("Key and name", Outcome("failed", str(error)))
+            show("Key and name", Diagnosis("failed", str(error)))
             continue
         async with aclosing(model):
             typer.echo(choice.banner(model.name))
-            show("Key and name", Outcome("warning" if warnings else "ok", " ".join(warnings)))
+            show("Key and name", Diagnosis("warning" if warnings else "ok", " ".join(warnings)))
             examination = Examination(model, release, is_default=number == 0)
             spent[model.name] = examination.spending
             with aside.status("") as status:
-                async for subject, outcome in examine(examination, quick=quick, on_start=status.update):
+                async for subject, diagnosis in examine(examination, quick=quick, on_start=status.update):
                     status.stop()
-                    show(subject, outcome)
+                    show(subject, diagnosis)
                     status.start()
     total, failures = Spending.total(spent.values()), statuses.count("failed")
     typer.echo(f"{failures or 'Nothing'} failed. Model calls: {total.calls}. Cost: {total}.")

@@ -19,7 +19,7 @@ from playcall.core.errors import BadInput, Erased, NotFound
 if TYPE_CHECKING:
     from playcall.audit.replay.exact import Replayed
     from playcall.audit.replay.recording import Recording
-    from playcall.simulation.replay.comparison import Comparison, ComparisonReport, Line
+    from playcall.simulation.replay.comparison import Comparison, ComparisonReport, DiffLine
 
 MAX_SHOWN = 20
 """Changed conversations that the terminal shows. The JSON and HTML reports have them all."""
@@ -34,7 +34,7 @@ class Change(StrEnum):
 
 
 @dataclass(frozen=True)
-class _Choice:
+class _Selection:
     ids: list[str]
     bundle: Path | None
     data: Path | None
@@ -43,31 +43,35 @@ class _Choice:
     limit: int | None
 
 
-def _trial(metavar: str, text: str, **more: Any) -> Any:
+def _comparing(metavar: str, text: str, **more: Any) -> Any:
     return typer.Option(metavar=metavar, help=text, rich_help_panel="With --against", **more)
 
 
 def replay(
-    ids: Annotated[list[str] | None, typer.Argument(metavar="ID", help="By default, all.")] = None,
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="ID", help="The conversations. By default, all.")
+    ] = None,
     since: Annotated[
-        str | None, typer.Option(metavar="WHEN", help="Only those begun since, as in 7d or 2026-03-01.")
+        str | None, typer.Option(metavar="WHEN", help="Only those begun since then: 7d, 2026-03-01.")
     ] = None,
     limit: Annotated[
         int | None, typer.Option(metavar="N", min=1, max=10**9, help="Only the newest N.")
     ] = None,
     bundle: Annotated[
         Path | None,
-        typer.Option(
-            metavar="FILE", exists=True, dir_okay=False, help="An exported bundle, instead of the store."
-        ),
+        typer.Option(metavar="FILE", exists=True, dir_okay=False, help="Replay an exported bundle."),
     ] = None,
     against: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Show what this agent folder would have done instead.")
     ] = None,
-    model: Annotated[str | None, _trial("MODEL", "By default, the one that each conversation used.")] = None,
-    html: Annotated[Path | None, _trial("FILE", "Also write the report as a page.", dir_okay=False)] = None,
+    model: Annotated[
+        str | None, _comparing("MODEL", "The model to ask. By default, each conversation's own.")
+    ] = None,
+    html: Annotated[
+        Path | None, _comparing("FILE", "Also write the report as a page.", dir_okay=False)
+    ] = None,
     fail_on: Annotated[
-        Change | None, _trial("wording|action|outcome", "Exit with 1 on this change, or a graver one.")
+        Change | None, _comparing("wording|action|outcome", "Exit with 1 on this change, or a bigger one.")
     ] = None,
     at_once: AtOnce = 4,
     as_json: AsJson = False,
@@ -80,21 +84,19 @@ def replay(
     if sum(map(bool, (ids, bundle, since or limit))) > 1:
         raise BadInput("Choose conversations in one way: by id, with --since and --limit, or with --bundle.")
     check_writable(html)
-    choice = _Choice(list(dict.fromkeys(ids or ())), bundle, data, database, _moment(since), limit)
-    passed = False
+    selection = _Selection(list(dict.fromkeys(ids or ())), bundle, data, database, _timestamp(since), limit)
 
     async def command() -> None:
-        nonlocal passed
         if against is None:
-            passed = await _confirm(choice, as_json)
+            passed = await _confirm(selection, as_json)
         else:
-            passed = _judge(await _compare(choice, against, model, at_once), html, fail_on, as_json)
+            passed = _show_report(await _compare(selection, against, model, at_once), html, fail_on, as_json)
+        raise typer.Exit(not passed)
 
     run_briefly(command())
-    raise typer.Exit(not passed)
 
 
-def _moment(since: str | None) -> float | None:
+def _timestamp(since: str | None) -> float | None:
     from playcall.gateway.admin.search import moment_of
 
     try:
@@ -104,37 +106,38 @@ def _moment(since: str | None) -> float | None:
 
 
 @asynccontextmanager
-async def _chosen(choice: _Choice, agent: str | None = None) -> AsyncIterator[tuple[list[str], Load]]:
+async def _chosen(selection: _Selection, agent: str | None = None) -> AsyncIterator[tuple[list[str], Load]]:
+    from playcall.audit.reads import note_reads
     from playcall.audit.replay import recording
     from playcall.store.releases import Releases
 
-    if choice.bundle:
+    if selection.bundle:
         from playcall.audit.bundle import open_bundle
 
-        record = open_bundle(choice.bundle.read_bytes())
+        record = open_bundle(selection.bundle.read_bytes())
 
         async def unpack(_: str) -> "Recording":
             return recording.recording_of(record.entries, record.releases)
 
         yield [record.conversation], unpack
         return
-    async with open_store(choice.data, choice.database) as store:
-        ids = choice.ids or await store.read(
-            recording.latest, agent=agent, since=choice.since, limit=choice.limit
+    async with open_store(selection.data, selection.database) as store:
+        ids = selection.ids or await store.read(
+            recording.latest, agent=agent, since=selection.since, limit=selection.limit
         )
         if not ids:
             whose = f" of the agent {agent}" if agent else ""
-            raise NotFound(f"The store has no conversation{whose}{' since then' if choice.since else ''}.")
-        await store.write(recording.note_reads, ids, local_actor(), "replay")
+            raise NotFound(f"The store has no conversation{whose}{' since then' if selection.since else ''}.")
+        await store.write(note_reads, ids, local_actor(), "replay")
         releases = Releases(store)
         yield ids, lambda conversation: recording.load(store, releases, conversation)
 
 
-async def _confirm(choice: _Choice, as_json: bool) -> bool:
+async def _confirm(selection: _Selection, as_json: bool) -> bool:
     from playcall.audit.replay import exact
 
     results, erased = [], []
-    async with _chosen(choice) as (ids, load):
+    async with _chosen(selection) as (ids, load):
         with progress("Replaying", len(ids)) as advance:
             for conversation in ids:
                 try:
@@ -146,19 +149,17 @@ async def _confirm(choice: _Choice, as_json: bool) -> bool:
     if as_json:
         print_json({"format": 1, "confirmed": confirmed, "erased": erased, "conversations": results})
     else:
+        named = len(ids) == 1 or selection.ids
         for result in results:
-            if len(ids) == 1 or choice.ids or not result.confirmed:
+            if named or not result.confirmed:
                 _show_replayed(result)
-        for conversation in erased if len(ids) == 1 or choice.ids else ():
+        for conversation in erased if named else ():
             say(f"{conversation}: its content has been erased, so it cannot be replayed.", "yellow")
         if len(ids) > 1:
-            turns = sum(result.turns for result in results)
+            turns = f"{sum(result.turns for result in results):,} turns"
             gone = f" {len(erased):,} more have been erased." if erased else ""
-            say(
-                f"{confirmed:,} of {len(results):,} conversations replay exactly ({turns:,} turns).{gone}",
-                "bold",
-            )
-    return bool(results) and confirmed == len(results) and not (erased and choice.ids)
+            say(f"{confirmed:,} of {len(results):,} conversations replay exactly ({turns}).{gone}", "bold")
+    return bool(results) and confirmed == len(results) and not (erased and selection.ids)
 
 
 def _show_replayed(result: "Replayed") -> None:
@@ -168,13 +169,11 @@ def _show_replayed(result: "Replayed") -> None:
 
     counts = (
         f"turns {result.turns:,}, prompts {result.prompts:,}, tool calls {result.tool_calls:,}, "
-        f"replies {result.replies:,}, facts {result.events:,}"
+        f"replies {result.replies:,}, events {result.events:,}"
     )
     if difference := result.difference:
-        say(
-            f"{result.conversation}: differs at entry {difference.sequence} ({difference.kind}). {difference.what}",
-            "red",
-        )
+        place = f"entry {difference.sequence} ({difference.kind})"
+        say(f"{result.conversation}: differs at {place}. {difference.what}", "red")
         for title, value in ("recorded", difference.recorded), ("derived", difference.derived):
             if value is not None:
                 say(f"  {title + ':':<9} {msgspec.json.encode(value).decode():.2000}")
@@ -196,26 +195,29 @@ def _show_replayed(result: "Replayed") -> None:
         )
 
 
-async def _compare(choice: _Choice, folder: Path, model: str | None, at_once: int) -> "ComparisonReport":
+async def _compare(
+    selection: _Selection, folder: Path, model: str | None, at_once: int
+) -> "ComparisonReport":
     from playcall.authoring.folder import build_release
     from playcall.models.choice import choose_model
     from playcall.simulation.replay.comparison import compare_many
     from playcall.simulation.runner import Runner
 
     release, spec = build_release(folder), model and choose_model(model, os.environ).spec
-    async with _chosen(choice, release.agent.name) as (ids, load), aclosing(Runner(os.environ)) as runner:
+    async with _chosen(selection, release.agent.name) as (ids, load), aclosing(Runner(os.environ)) as models:
         with progress("Comparing", len(ids)) as advance:
             return await compare_many(
-                ids, load, release, runner, model=spec, at_once=at_once, on_done=advance
+                ids, load, release, models, model=spec, at_once=at_once, on_done=advance
             )
 
 
-def _judge(report: "ComparisonReport", html: Path | None, fail_on: Change | None, as_json: bool) -> bool:
+def _show_report(
+    report: "ComparisonReport", html: Path | None, fail_on: Change | None, as_json: bool
+) -> bool:
     from playcall.simulation.replay.comparison import Verdict
-    from playcall.simulation.replay.page import html_of
 
     if html:
-        html.write_text(html_of(report), encoding="utf-8", errors="replace")
+        html.write_text(report.html(), encoding="utf-8", errors="replace")
     if as_json:
         print_json(report)
     else:
@@ -238,7 +240,7 @@ def _show_comparison(comparison: "Comparison") -> None:
 
     from playcall.cli.screen import plain
 
-    def side_by_side(title: str, recorded: "list[Line]", new: "list[Line]") -> None:
+    def side_by_side(title: str, recorded: "list[DiffLine]", new: "list[DiffLine]") -> None:
         say(f"  {title}")
         table = Table(box=box.ROUNDED, expand=True)
         cells = []
@@ -252,12 +254,9 @@ def _show_comparison(comparison: "Comparison") -> None:
         get_console().print(table)
 
     say(f"{comparison.conversation}: {comparison.verdict.value}", "bold")
-    for title, found in (
-        ("First divergence", comparison.first),
-        ("First different action", comparison.first_action),
-    ):
+    for title, found in ("divergence", comparison.first), ("different action", comparison.first_action):
         if found:
-            side_by_side(f"{title}, turn {found.turn}. {found.request}", found.recorded, found.new)
+            side_by_side(f"First {title}, turn {found.turn}. {found.request}", found.recorded, found.new)
     if comparison.verdict == "different outcome":
         side_by_side("Outcome", comparison.recorded_outcome, comparison.new_outcome)
     say(f"  {comparison.note}\n" if comparison.note else "")

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from playcall.playbooks.release import Release
     from playcall.simulation.scenarios.cases import Case
     from playcall.simulation.scenarios.coverage import Coverage
-    from playcall.simulation.scenarios.suite import Result
+    from playcall.simulation.scenarios.suite import CaseResult
 
 CANNOT_RUN = 2
 """The exit status when a file, a setting or the model stands in the way. Failed tests give 1."""
@@ -32,11 +32,11 @@ def test(
         list[str] | None, typer.Option(metavar="TEXT", help="Only the tests with this in their name.")
     ] = None,
     repeat: Annotated[
-        int, typer.Option(metavar="K", min=1, max=1000, help="Run each K times, for pass^k.")
+        int, typer.Option(metavar="K", min=1, max=1000, help="Run each test K times, and report pass^k.")
     ] = 1,
     model: Model = None,
     junit: Annotated[
-        Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write JUnit XML.")
+        Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write the results as JUnit XML.")
     ] = None,
     gaps: Annotated[
         bool, typer.Option("--gaps", help="List the steps and tools that were not covered.")
@@ -51,21 +51,18 @@ def test(
     from playcall.simulation.scenarios import suite
     from playcall.simulation.scenarios.coverage import coverage
 
-    results: list[Result] = []
+    results: list[CaseResult] = []
 
     async def run(cases: "list[Case]") -> None:
-        async with aclosing(Runner(os.environ)) as runner:
+        async with aclosing(Runner(os.environ)) as models:
             if release.playbooks:
                 choice = choose_model(model, os.environ)
                 # A model is opened only when a playbook runs, unless that is the one way to learn its name.
                 to_pick = not choice.name and choice.provider.prefix != "local"
-                note(choice.banner((await runner.models.get(model)).name if to_pick else choice.spec))
+                note(choice.banner((await models.models.get(model)).name if to_pick else choice.spec))
             with progress("Testing", len(cases) * repeat) as advance:
-                results.extend(
-                    await suite.run_cases(
-                        cases, runner, model, repeat=repeat, at_once=at_once, on_done=advance
-                    )
-                )
+                work = suite.run_cases(cases, models, model, repeat=repeat, at_once=at_once, on_done=advance)
+                results.extend(await work)
 
     try:
         check_writable(junit)
@@ -92,21 +89,20 @@ def _cases(folder: Path, release: "Release", examples: bool, only: list[str]) ->
     cases, findings = read_cases(folder, release)
     show_findings(folder, findings)
     if any(finding.severity == "error" for finding in findings):
-        raise BadInput("No test was run. Mend the files above.")
+        raise BadInput("No test was run. Fix the files above.")
     cases += example_cases(release) if examples else ()
     if not cases:
         raise BadInput(
             f"There is no scenario in {folder / FOLDER}. Write one, save a conversation as one with "
             "`playcall save`, or test the examples with --examples."
         )
-    if chosen := [
-        case for case in cases if any(text.casefold() in case.name.casefold() for text in only or [""])
-    ]:
+    wanted = [text.casefold() for text in only or [""]]
+    if chosen := [case for case in cases if any(text in case.name.casefold() for text in wanted)]:
         return chosen
     raise BadInput(f"No test has {' or '.join(only)} in its name.")
 
 
-def _show_results(results: "list[Result]", repeat: int) -> None:
+def _show_results(results: "list[CaseResult]", repeat: int) -> None:
     from playcall.simulation.scenarios.suite import pass_all
 
     for result in results:
@@ -129,13 +125,9 @@ def _show_coverage(found: "Coverage", gaps: bool) -> None:
         f"Covered: {found.playbooks} playbooks and flows, {found.tools} tool actions, {found.steps} steps. "
         f"Steps that refer to nothing, and so cannot be measured: {found.unmeasured_steps}."
     )
-    for title, share in (
-        ("not entered", found.playbooks),
-        ("not called", found.tools),
-        ("not covered", found.steps),
-    ):
+    for title, share in {"entered": found.playbooks, "called": found.tools, "covered": found.steps}.items():
         for name in share.missed if gaps else ():
-            say(f"  {title}: {name}")
+            say(f"  not {title}: {name}")
 
 
 def save(
@@ -153,7 +145,8 @@ def save(
     database: Database = None,
 ) -> None:
     """Save a conversation as a scenario or an example, with personal details replaced."""
-    from playcall.audit.replay.recording import load, note_reads
+    from playcall.audit.reads import note_read
+    from playcall.audit.replay.recording import load
     from playcall.audit.scenarios.saving import draft_example, draft_scenario
     from playcall.cli.screen import note
     from playcall.store.releases import Releases
@@ -163,7 +156,7 @@ def save(
 
     async def command() -> None:
         async with open_store(data, database) as store:
-            await store.write(note_reads, [conversation], local_actor(), "save")
+            await store.write(note_read, conversation, local_actor(), "save")
             recording = await load(store, Releases(store), conversation)
         draft = (draft_scenario if scenario else draft_example)(recording, scenario or example, invocation)
         if folder is None:

@@ -1,16 +1,16 @@
-"""Does what the worker's activities do for a run in memory, but for tools, which it cannot reach."""
+"""Answers a run in memory with models in this process, as a worker's activities would."""
 
 import asyncio
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from platformdirs import user_cache_path
 
 from playcall.engine.flows.handlers import react
 from playcall.engine.records.activities import MAX_ATTEMPTS, MAX_PATIENCE
-from playcall.engine.records.effects import CallModel, ModelResult, Summarised
-from playcall.engine.records.flow_effects import Advance, Advanced, React, Reacted
+from playcall.engine.records.effects import CallModel, Input
+from playcall.engine.records.flow_effects import Advance, React
 from playcall.models.by_name import Models
 from playcall.models.configured import Configured
 from playcall.models.model_caller import ModelCaller
@@ -28,26 +28,31 @@ class Runner:
     """Opens a model only when one is first needed, so flows and unchanged prompts need none."""
 
     def __init__(self, environ: Mapping[str, str], models: Models | None = None) -> None:
-        """A worker lends its `models`, since a second local one would not fit beside the first."""
+        """A worker lends its `models`, since a second local model would not fit in memory."""
         self._embedder = open_embedder(environ)
         self._chooser = ExampleChooser(self._embedder)
         self.models, self._owns_models = models or Models(environ), models is None
 
-    async def think(self, model: Model, release: Release, think: CallModel) -> ModelResult | Summarised:
-        """Raises `ModelError`."""
-        model_caller = ModelCaller(self._chooser)
-        configured = Configured(model, release, release.playbooks[think.frame.entry.name].model)
-        for attempt in range(MAX_ATTEMPTS - 1):
-            try:
-                return await model_caller.think(configured, release, think, lambda text: None)
-            except ModelUnavailable as error:
-                await asyncio.sleep(min(error.retry_after or 0.25 * 2**attempt, MAX_PATIENCE))
-        return await model_caller.think(configured, release, think, lambda text: None)
-
-    async def follow_rules(self, release: Release, effect: Advance | React) -> Advanced | Reacted:
+    async def decide(
+        self, release: Release, effect: CallModel | Advance | React, default: str | None
+    ) -> Input:
+        """`default` names the model of the playbooks that name none. Raises `ModelError`."""
         if isinstance(effect, React):
             return react(release, effect)
-        return await run_flow(release, effect, self._understander)
+        if isinstance(effect, Advance):
+            return await run_flow(release, effect, self._understander)
+        model = await self.models.get(release.playbooks[effect.frame.entry.name].model.name or default)
+        return await self.call_model(model, release, effect)
+
+    async def call_model(self, model: Model, release: Release, effect: CallModel) -> Input:
+        configured = Configured(model, release, release.playbooks[effect.frame.entry.name].model)
+        call = partial(ModelCaller(self._chooser).think, configured, release, effect, lambda text: None)
+        for attempt in range(MAX_ATTEMPTS - 1):
+            try:
+                return await call()
+            except ModelUnavailable as error:
+                await asyncio.sleep(min(error.retry_after or 0.25 * 2**attempt, MAX_PATIENCE))
+        return await call()
 
     @cached_property
     def _understander(self) -> "Understander":

@@ -1,6 +1,7 @@
 """The companion's outstanding work. A row is committed with its cause and deleted with its result.
 
-So the work is done at least once, whichever gateway or worker dies in between.
+So the work is done at least once, whichever gateway or worker dies in between. The table is an outbox for
+Temporal, which runs the jobs: a transaction cannot send a signal.
 """
 
 import time
@@ -12,6 +13,7 @@ from sqlalchemy import Column, Double, Integer, Row, Table, Text, delete, insert
 
 from playcall.core.journal import EventKind, JournalEvent
 from playcall.engine.companion.records import Cause, Job
+from playcall.engine.events import Escalated, body_of
 from playcall.engine.records.requests import Reply, Turn
 from playcall.store.live import LiveEvent
 from playcall.store.store import Transaction, record_of
@@ -22,6 +24,7 @@ DUE = "~companion"
 RESEND_AFTER = 10
 """Seconds after which a job that is still open is sent to its workflow again."""
 PEOPLE = ("queue", "person")
+_KINDS = (EventKind.TURN, EventKind.REPLY, EventKind.ESCALATED)
 
 jobs = Table(
     "companion_jobs",
@@ -36,23 +39,13 @@ jobs = Table(
 
 
 def project(tx: Transaction, conversation: Row[Any], events: Sequence[JournalEvent]) -> None:
-    """Ask for guidance on these facts. It replaces any that is under way, and takes its causes over."""
+    """Ask for guidance on these events. The job replaces any that is under way, and keeps that one's causes."""
     if not (found := list(_causes(conversation.owner, events))):
         return
-    values = {
-        "conversation": conversation.id,
-        "id": "",
-        "kind": "guide",
-        "cursor": conversation.entries + len(events),
-        "causes": sum(set(found)),
-        "send_at": 0,
-    }
-    statement = tx.insert(jobs).values(values)
-    changes = {
-        "cursor": statement.excluded.cursor,
-        "causes": jobs.c.causes.bitwise_or(statement.excluded.causes),
-        "send_at": 0,
-    }
+    cursor = conversation.entries + len(events)
+    job = Job(conversation=conversation.id, kind="guide", cursor=cursor, causes=int(sum(set(found))))
+    statement = tx.insert(jobs).values(msgspec.structs.asdict(job) | {"send_at": 0})
+    changes = {"cursor": cursor, "causes": jobs.c.causes.bitwise_or(job.causes), "send_at": 0}
     tx.execute(statement.on_conflict_do_update(index_elements=["conversation", "id"], set_=changes))
     tx.events.append((DUE, LiveEvent(type="due")))
 
@@ -60,16 +53,15 @@ def project(tx: Transaction, conversation: Row[Any], events: Sequence[JournalEve
 def _causes(owner: str, events: Sequence[JournalEvent]) -> Iterator[Cause]:
     for event in events:
         before = owner
-        if event.kind == EventKind.TURN:
-            if owner in PEOPLE and msgspec.convert(event.body, Turn).text:
+        match body := body_of(event) if event.kind in _KINDS else None:
+            case Turn() if body.text and owner in PEOPLE:
                 yield Cause.CUSTOMER
-        elif event.kind == EventKind.REPLY:
-            reply = msgspec.convert(event.body, Reply)
-            owner = reply.owner
-            if any(said.by == "person" for said in reply.messages):
-                yield Cause.PERSON
-        elif event.kind == EventKind.ESCALATED:
-            owner = "queue"
+            case Reply():
+                owner = body.owner
+                if any(message.by == "person" for message in body.messages):
+                    yield Cause.PERSON
+            case Escalated():
+                owner = "queue"
         if (owner in PEOPLE) != (before in PEOPLE):
             yield Cause.HANDOVER
 
@@ -81,14 +73,12 @@ def add(tx: Transaction, job: Job) -> Job:
 
 
 def find(tx: Transaction, conversation: str, id: str = "") -> Job | None:
-    row = tx.execute(select(jobs).where(jobs.c.conversation == conversation, jobs.c.id == id)).first()
-    return record_of(row, Job) if row else None
+    return next((job for job in of(tx, conversation) if job.id == id), None)
 
 
 def of(tx: Transaction, conversation: str) -> list[Job]:
-    return [
-        record_of(row, Job) for row in tx.execute(select(jobs).where(jobs.c.conversation == conversation))
-    ]
+    rows = tx.execute(select(jobs).where(jobs.c.conversation == conversation))
+    return [record_of(row, Job) for row in rows]
 
 
 def close(tx: Transaction, job: Job) -> bool:

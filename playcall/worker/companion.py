@@ -2,12 +2,12 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 
 from playcall.activities.companion.guide import Guide
 from playcall.activities.companion.jobs import CompanionActivity
 from playcall.core.logs import log
 from playcall.store import companion_jobs
-from playcall.store.live import LiveEvent
 from playcall.worker.parts import Activities, Parts
 from playcall.workflows.companion import RUN, CompanionWorkflow, ToolPreviewWorkflow, signal
 
@@ -27,19 +27,13 @@ async def wire(parts: Parts) -> Activities:
 
 async def _send_jobs(parts: Parts) -> None:
     store, due = parts.store, asyncio.Event()
-
-    def wake(event: LiveEvent) -> None:
-        due.set()
-
-    with store.live.listen(companion_jobs.DUE, wake):
+    with store.live.listen(companion_jobs.DUE, lambda event: due.set()):
         while True:
             due.clear()
             try:
                 while await store.read(companion_jobs.any_unsent):
                     jobs = await store.write(companion_jobs.claim_unsent, _AT_ONCE)
-                    await asyncio.gather(
-                        *(signal(parts.temporal, parts.task_queue, RUN, job) for job in jobs)
-                    )
+                    await asyncio.gather(*map(partial(signal, parts.temporal, parts.task_queue, RUN), jobs))
             except Exception:
                 log.exception("companion jobs not sent")
             with suppress(TimeoutError):  # `wait_for` would swallow a cancel that comes along with the event.

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 from temporalio import activity
 
-from playcall.activities.companion.inquiry import MAX_MODEL_CALLS, Inquiry
+from playcall.activities.companion.job_runner import JobRunner
 from playcall.engine.companion import prompts
 from playcall.engine.companion.citations import Citer
 from playcall.engine.companion.records import AssistantAnswer
@@ -11,44 +11,27 @@ from playcall.engine.companion.setup import tools_of
 from playcall.models.protocol import ModelError
 
 
-async def answer(inquiry: Inquiry, query: AssistantAnswer) -> AssistantAnswer:
-    try:
-        citer = await _write(inquiry, query.query)
-    except ModelError as error:
-        return replace(query, state="failed", calls=tuple(inquiry.uses), error=f"The model failed: {error}")
-    uses = tuple(inquiry.uses)
-    searches = tuple(use.arguments["query"] for use in uses if inquiry.is_web(use))
-    ended = replace(query, state="answered", calls=uses, searches=searches)
-    informed = inquiry.retrieved or any(use.state == "ok" and not inquiry.is_search(use) for use in uses)
-    if not inquiry.proposed and (not citer.text or (citer.invented and not informed)):
-        return replace(ended, text=inquiry.companion.fallback)
-    return replace(ended, text=citer.text, sources=tuple(citer.sources), citations=tuple(citer.citations))
-
-
-async def _write(inquiry: Inquiry, query: str) -> Citer:
-    tools, citer = tools_of(inquiry.release, inquiry.companion, "reactive"), Citer(inquiry.retrieved)
-    attempt = activity.info().attempt
+async def answer(runner: JobRunner, query: AssistantAnswer) -> AssistantAnswer:
+    loop, attempt = runner.loop, activity.info().attempt
+    loop.tools, citer = tools_of(loop.release, loop.companion, "reactive"), Citer(loop.retrieved)
 
     def show(text: str) -> None:
         if text:
-            inquiry.publish(
-                "chunk", {"attempt": attempt, "offset": len(citer.text) - len(text), "text": text}
-            )
+            runner.publish("chunk", {"attempt": attempt, "offset": len(citer.text) - len(text), "text": text})
 
-    await inquiry.open_model()
-    await inquiry.search(tools, query)
-    prompt = prompts.answering(
-        inquiry.companion, inquiry.situation, tools, query, inquiry.retrieved, inquiry.budget
-    )
-    for left in reversed(range(MAX_MODEL_CALLS)):
-        message = await inquiry.think(
-            prompt if left else replace(prompt, functions=()), lambda text: show(citer.feed(text))
+    try:
+        await runner.open_model()
+        await runner.search(query.query)
+        prompt = prompts.answering(
+            loop.companion, loop.situation, loop.tools, query.query, loop.retrieved, loop.budget
         )
-        if not (message.calls and left):
-            break
-        prompt = await inquiry.follow_up(prompt, tools, message)
-        if inquiry.proposed:
-            break
-        show(citer.feed("\n" if message.text.strip() else ""))
+        await runner.converse(prompt, lambda text: show(citer.feed(text)))
+    except ModelError as error:
+        return replace(query, state="failed", calls=tuple(loop.uses), error=f"The model failed: {error}")
     show(citer.close())
-    return citer
+    searches = tuple(use.arguments["query"] for use in loop.uses if loop.is_web(use))
+    ended = replace(query, state="answered", calls=tuple(loop.uses), searches=searches)
+    informed = loop.retrieved or any(use.state == "ok" and not loop.is_search(use) for use in loop.uses)
+    if not loop.proposed and (not citer.text or (citer.invented and not informed)):
+        return replace(ended, text=loop.companion.fallback)
+    return replace(ended, text=citer.text, sources=tuple(citer.sources), citations=tuple(citer.citations))

@@ -4,12 +4,13 @@ import asyncio
 
 from msgspec.structs import replace
 
-from playcall.activities.companion.inquiry import MAX_MODEL_CALLS, Inquiry
+from playcall.activities.companion.job_runner import JobRunner
 from playcall.core.lru_cache import LruCache
 from playcall.core.model_messages import ModelMessage
 from playcall.engine.companion import entries, guidance, prompts
 from playcall.engine.companion.records import ChosenEntry, Suggestion
 from playcall.engine.companion.setup import tools_of
+from playcall.engine.companion.tool_loop import ToolLoop
 from playcall.models.protocol import ModelError
 from playcall.models.ranking.embedder import Embedder
 from playcall.models.ranking.index import Index
@@ -17,7 +18,7 @@ from playcall.playbooks.release import Release
 from playcall.store.companion_jobs import PEOPLE
 
 _MAX_INDEXES = 32
-_SILENCE = ModelMessage()
+_NO_ANSWER = ModelMessage()
 
 
 class Guide:
@@ -29,44 +30,33 @@ class Guide:
     def close(self) -> None:
         self._indexes.clear()
 
-    async def suggest(self, inquiry: Inquiry) -> Suggestion | None:
+    async def suggest(self, runner: JobRunner) -> Suggestion | None:
         """When the model fails, the person still gets the likeliest entry's steps."""
-        release, situation, causes = inquiry.release, inquiry.situation, inquiry.job.causes
+        loop = runner.loop
+        release, situation, causes = loop.release, loop.situation, loop.job.causes
         known = entries.entries_of(release, situation.profile)
-        general = entries.is_triggered(inquiry.companion.trigger, causes)
+        general = entries.is_triggered(loop.companion.trigger, causes)
         triggered = general or any(entries.is_triggered(entry.trigger, causes) for entry in known)
         if not (triggered and situation.transcript and situation.owner in PEOPLE):
             return None
         scores = await self._scores(release, situation.profile, entries.topic(situation))
         candidates = entries.shortlist(situation, known, scores, causes)
         likeliest = entries.likeliest(situation, candidates, dict(zip(known, scores, strict=True)))
-        draft = self._draft(inquiry, *guidance.chosen(_SILENCE, candidates, likeliest))
+        draft = _draft(loop, *guidance.chosen(_NO_ANSWER, candidates, likeliest))
         try:
-            await inquiry.open_model()
+            await runner.open_model()
             if entries.needs_choosing(situation, candidates):
-                choice = await inquiry.think(
-                    prompts.choosing(inquiry.companion, situation, candidates, inquiry.budget)
+                choice = await runner.call_model(
+                    prompts.choosing(loop.companion, situation, candidates, loop.budget)
                 )
-                draft = self._draft(inquiry, *guidance.chosen(choice, candidates, likeliest))
+                draft = _draft(loop, *guidance.chosen(choice, candidates, likeliest))
             if not (draft.entry or general):
                 return None
-            message = await _write(inquiry, draft)
+            message = await _write(runner, draft)
         except ModelError as error:
-            draft, message = replace(draft, error=f"The model failed: {error}"), _SILENCE
-        draft = replace(draft, sources=tuple(inquiry.retrieved), calls=tuple(inquiry.uses))
-        return guidance.news(guidance.completed(draft, message), situation)
-
-    def _draft(self, inquiry: Inquiry, entry: ChosenEntry | None, reason: str) -> Suggestion:
-        situation = inquiry.situation
-        step = entries.first_open_step(inquiry.release, entry, situation) if entry else 0
-        return Suggestion(
-            id=inquiry.job.record,
-            index=0,
-            message=situation.transcript[-1].id,
-            entry=entry,
-            step=step,
-            reason=reason or entries.why(situation, entry, step),
-        )
+            draft, message = replace(draft, error=f"The model failed: {error}"), _NO_ANSWER
+        draft = replace(draft, sources=tuple(loop.retrieved), calls=tuple(loop.uses))
+        return guidance.if_new(guidance.completed(draft, message), situation)
 
     async def _scores(self, release: Release, profile: str, topic: str) -> list[float]:
         if not (known := entries.entries_of(release, profile)):
@@ -78,22 +68,21 @@ class Guide:
         return list(map(float, await index.scores(topic)))
 
 
-async def _write(inquiry: Inquiry, draft: Suggestion) -> ModelMessage:
-    companion, situation, entry = inquiry.companion, inquiry.situation, draft.entry
-    tools = tools_of(inquiry.release, companion, "proactive", entry.tools if entry else ())
-    await inquiry.search(
-        tools, "\n".join(filter(None, [entry.condition if entry else "", *situation.said("customer")[-2:]]))
+def _draft(loop: ToolLoop, entry: ChosenEntry | None, reason: str) -> Suggestion:
+    step = entries.first_open_step(loop.release, entry, loop.situation) if entry else 0
+    reason = reason or entries.why(loop.situation, entry, step)
+    return Suggestion(
+        id=loop.job.record, index=0, message=loop.situation.latest, entry=entry, step=step, reason=reason
     )
-    prompt = prompts.guiding(
-        companion, situation, tools, entry, draft.step, inquiry.retrieved, inquiry.budget
+
+
+async def _write(runner: JobRunner, draft: Suggestion) -> ModelMessage:
+    loop, entry = runner.loop, draft.entry
+    loop.tools = tools_of(loop.release, loop.companion, "proactive", entry.tools if entry else ())
+    topic = [entry.condition if entry else "", *loop.situation.said("customer")[-2:]]
+    await runner.search("\n".join(filter(None, topic)))
+    return await runner.converse(
+        prompts.guiding(
+            loop.companion, loop.situation, loop.tools, entry, draft.step, loop.retrieved, loop.budget
+        )
     )
-    for _ in range(MAX_MODEL_CALLS - 1):
-        message = await inquiry.think(prompt)
-        if not message.calls:
-            break
-        if guidance.arguments_of(message, prompts.SUGGEST) is not None:
-            waiting = [call for call in message.calls if call.name in tools and tools[call.name].waits]
-            await inquiry.follow_up(prompt, tools, replace(message, calls=tuple(waiting)))
-            break
-        prompt = await inquiry.follow_up(prompt, tools, message)
-    return message

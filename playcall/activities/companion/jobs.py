@@ -9,11 +9,12 @@ from temporalio.exceptions import ApplicationError
 from playcall.activities.attempts import heartbeats
 from playcall.activities.companion.assistant import answer
 from playcall.activities.companion.guide import Guide
-from playcall.activities.companion.inquiry import Inquiry
+from playcall.activities.companion.job_runner import JobRunner
 from playcall.activities.tools import ToolActivities
 from playcall.core.journal import UnstoredEvents
 from playcall.core.logs import log
 from playcall.engine.companion.records import WORK, AssistantAnswer, Content, Job, ToolUse
+from playcall.engine.companion.tool_loop import ToolLoop
 from playcall.engine.records.activities import WriteRequest
 from playcall.engine.records.effects import Preempted
 from playcall.models.by_name import Models
@@ -23,7 +24,7 @@ from playcall.store.journal import conversations
 from playcall.store.releases import Releases
 from playcall.store.store import Store
 
-_LISTEN_EVERY = 0.03
+_HEARTBEAT_EVERY = 0.03
 """Seconds between a query's heartbeats. A cancel reaches an activity only in the answer to one."""
 
 
@@ -44,33 +45,33 @@ class CompanionActivity:
             if isinstance(asked, ToolUse):
                 result = await self._call(job, asked)
             elif isinstance(asked, AssistantAnswer) or job.kind == "guide":
-                result = await self._inquire(job, asked if isinstance(asked, AssistantAnswer) else None)
+                result = await self._ask_model(job, asked if isinstance(asked, AssistantAnswer) else None)
             await self._store.write(answer_records.finish, job, result)
 
     async def _is_open(self, job: Job) -> bool:
         return await self._store.read(companion_jobs.find, job.conversation, job.id) == job
 
-    async def _inquire(self, job: Job, query: AssistantAnswer | None) -> Content | None:
-        listening = asyncio.create_task(_listen()) if query else None
+    async def _ask_model(self, job: Job, query: AssistantAnswer | None) -> Content | None:
+        beating = asyncio.create_task(_heartbeat()) if query else None
         try:
-            inquiry = await self._inquiry(job)
-            if not query and not await self._is_open(job):  # It has read a message that a newer job answers.
+            runner = await self._runner(job)
+            if not query and not await self._is_open(job):  # A newer job answers the latest message.
                 return None
-            return await (answer(inquiry, query) if query else self._guide.suggest(inquiry))
+            return await (answer(runner, query) if query else self._guide.suggest(runner))
         except ApplicationError:
             raise
         except Exception:
             log.exception("companion broke", conversation=job.conversation, job=job.kind)
-            return query and replace(
-                query, state="failed", error="Something broke. The worker's log has the cause."
-            )
+            why = "Something broke. The worker's log has the cause."
+            return query and replace(query, state="failed", error=why)
         finally:
-            if listening:
-                listening.cancel()
+            if beating:
+                beating.cancel()
 
     async def _call(self, job: Job, use: ToolUse) -> ToolUse:
         """Tried until the ledger has a result. The guards were decided when the person confirmed it."""
-        call = next(step.order for step in await self._store.read(answer_records.steps, job) if step.order)
+        steps = await self._store.read(answer_records.steps, job)
+        call = next(step.confirmed for step in steps if step.confirmed)
         result = await (
             self._tools.write(WriteRequest(call=call, journal=UnstoredEvents()))
             if use.write
@@ -80,21 +81,14 @@ class CompanionActivity:
             return replace(use, state="error", output="Not sent, because the conversation was being closed.")
         return replace(use, state=result.status, output=result.output)
 
-    async def _inquiry(self, job: Job) -> Inquiry:
+    async def _runner(self, job: Job) -> JobRunner:
         read = self._store.read
         release = await self._releases.get((await read(conversations.get, job.conversation)).release)
-        return Inquiry(
-            self._store,
-            self._models,
-            self._tools,
-            job=job,
-            release=release,
-            situation=await read(situation.read, job.conversation, release),
-            steps=await read(answer_records.steps, job),
-        )
+        loop = ToolLoop(job, release, await read(situation.read, job.conversation, release))
+        return JobRunner(self._store, self._models, self._tools, loop, await read(answer_records.steps, job))
 
 
-async def _listen() -> None:
+async def _heartbeat() -> None:
     while True:
-        await asyncio.sleep(_LISTEN_EVERY)
+        await asyncio.sleep(_HEARTBEAT_EVERY)
         activity.heartbeat()

@@ -1,5 +1,6 @@
-"""A conversation as replay takes it: its workflows' facts and the releases that it ran on."""
+"""A conversation as replay takes it: its workflows' events and the releases that it ran on."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import select
 
-from playcall.audit.reads import note_read
+from playcall.audit.record import release_ids
 from playcall.core.errors import Erased, NotFound
 from playcall.core.journal import EventKind, JournalEvent
 from playcall.engine.records.state import Start
@@ -17,6 +18,9 @@ from playcall.store.journal import journal
 from playcall.store.releases import Releases
 from playcall.store.store import Store, Transaction
 from playcall.store.tables import conversations
+
+_WITH_USAGE = (EventKind.MODEL, EventKind.SUMMARISED, EventKind.DROPPED)
+_MASKED_COUNT = re.compile(r'("usage":\{(?:"input":[^,]+,)?"(?:in|out)put":)"⟦[^"]*"'.encode())
 
 
 def plain(value: object) -> Any:
@@ -29,12 +33,12 @@ class Recording:
     events: list[JournalEvent]
     """With sensitive values in the clear, so show nothing of them that has not been through `hide`."""
     sequences: list[int]
-    """Each fact's place in the journal, which also has entries from elsewhere."""
+    """Each event's place in the journal, which also has entries from elsewhere."""
     releases: Mapping[str, Release]
     hide: Callable[[Any], Any] = plain
     """Gives JSON in which the conversation's sensitive values are masked."""
     masked: bool = False
-    """The facts themselves have tokens in place of sensitive values, as a bundle's do."""
+    """The events themselves have tokens in place of sensitive values, as a bundle's do."""
 
     @property
     def start(self) -> Start:
@@ -47,22 +51,22 @@ def recording_of(
     hide: Callable[[Any], Any] = plain,
 ) -> Recording:
     """The entries come from the store or from a bundle."""
-    events, sequences = [], []
-    for entry in entries:
-        envelope = entry.envelope
-        if entry.number is None:
-            continue
-        if entry.body is None:
-            raise Erased(envelope.conversation)
-        events.append(
-            JournalEvent(
-                kind=envelope.kind, actor=envelope.actor, at=envelope.time / 1000, body=entry.read(object)
-            )
-        )
-        sequences.append(envelope.sequence)
+    own = [entry for entry in entries if entry.number is not None]
+    events, sequences = list(map(_event_of, own)), [entry.envelope.sequence for entry in own]
     if not events or events[0].kind != EventKind.STARTED:
         raise NotFound("The journal does not begin with the start of a conversation.")
     return Recording(events, sequences, releases, hide, any(entry.masked for entry in entries))
+
+
+def _event_of(entry: journal.JournalEntry) -> JournalEvent:
+    envelope, body = entry.envelope, entry.body
+    if body is None:
+        raise Erased(envelope.conversation)
+    # A count of tokens that equals a sensitive number is masked too, and would not decode. It counts as 0.
+    while entry.masked and entry.kind in _WITH_USAGE and _MASKED_COUNT.search(body):
+        body = _MASKED_COUNT.sub(rb"\g<1>0", body)
+    value = msgspec.json.decode(body)
+    return JournalEvent(kind=envelope.kind, actor=envelope.actor, at=envelope.time / 1000, body=value)
 
 
 async def load(store: Store, releases: Releases, conversation: str) -> Recording:
@@ -71,18 +75,8 @@ async def load(store: Store, releases: Releases, conversation: str) -> Recording
     )
     if not entries:
         raise NotFound(f"There is no conversation {conversation}.")
-    used: dict[str, Release] = {}
-    recording = recording_of(entries, used, lambda value: masker.data(plain(value)))
-    for event in recording.events:
-        if event.kind in (EventKind.STARTED, EventKind.MOVED):
-            used[event.body["release"]] = await releases.get(event.body["release"])
-    return recording
-
-
-def note_reads(tx: Transaction, ids: Sequence[str], actor: str, what: str) -> None:
-    """One transaction for all, which also finds an unknown id before any work is done."""
-    for conversation in ids:
-        note_read(tx, conversation, actor, what)
+    used = {name: await releases.get(name) for name in release_ids(entries)}
+    return recording_of(entries, used, lambda value: masker.data(plain(value)))
 
 
 def latest(

@@ -1,26 +1,28 @@
-"""What an agent did, read from facts: the terms in which runs are compared and scenarios are checked."""
+"""What an agent did, read from journal events: the terms in which runs are compared and scenarios are checked."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from playcall.audit.replay.recording import plain
-from playcall.core.journal import EventKind, JournalEvent
+from playcall.core.journal import JournalEvent
 from playcall.core.model_messages import Usage
-from playcall.engine.records.effects import ToolResult
+from playcall.core.records import Record
+from playcall.engine import events
+from playcall.engine.records.effects import ModelCall, Summarised, ToolResult, Upgrade
 from playcall.engine.records.requests import Command, Reply, Request, Turn
-from playcall.engine.records.state import Outcome
-from playcall.engine.spending import usage_in
+from playcall.engine.records.state import Wait
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.definitions.flow import START_PAGE
-from playcall.playbooks.moves import EntryPoint, UseTool
+from playcall.playbooks.moves import UseTool
 
 
 @dataclass
 class TracedAction:
-    """Deeds are equal when they are the same act, whatever words went with it."""
+    """Two actions are equal when they do the same thing, whatever was said with them."""
 
     kind: str
     """tool, playbook, flow, finish, wait, schedule, cancel, timer, page, set, escalate, close or say."""
@@ -55,27 +57,31 @@ class Exchange:
 
     request: Request
     events: list[JournalEvent] = field(default_factory=list)
-    deeds: list[TracedAction] = field(default_factory=list)
+    """Their bodies are records."""
+    actions: list[TracedAction] = field(default_factory=list)
 
     @property
-    def actions(self) -> list[TracedAction]:
-        return [deed for deed in self.deeds if deed.kind != "say"]
+    def done(self) -> list[TracedAction]:
+        return [action for action in self.actions if action.kind != "say"]
 
     @property
     def said(self) -> list[tuple[str, dict[str, Any]]]:
-        return [(deed.text, deed.values) for deed in self.deeds if deed.kind == "say"]
+        return [(action.text, action.values) for action in self.actions if action.kind == "say"]
+
+    @property
+    def model_calls(self) -> list[ModelCall | Summarised]:
+        return [
+            body.call if isinstance(body, events.ModelCalled) else body.result
+            for event in self.events
+            if isinstance(body := event.body, events.ModelCalled | events.TranscriptSummarised)
+        ]
 
     @property
     def usages(self) -> list[Usage]:
-        calls = (event for event in self.events if event.kind in (EventKind.MODEL, EventKind.SUMMARISED))
-        return [used[1] for event in calls if (used := usage_in(event.kind, event.body))]
-
-    @property
-    def tokens(self) -> int:
-        return sum(usage.input + usage.output for usage in self.usages)
+        return [(call.answer if isinstance(call, ModelCall) else call).usage for call in self.model_calls]
 
 
-def tool_deed(use: UseTool) -> TracedAction:
+def tool_action(use: UseTool) -> TracedAction:
     """A standard webhook's request also holds the flow's wording, so its tag stands for it."""
     arguments = use.arguments
     if use.tool.startswith("webhooks/") and "fulfillmentInfo" in arguments:
@@ -93,93 +99,92 @@ def describe(request: Request) -> str:
     return "[a function's result]" if request.tool_result else f"customer: {request.text}"
 
 
-def exchanges(events: Iterable[JournalEvent]) -> list[Exchange]:
+def exchanges(journal: Iterable[JournalEvent]) -> list[Exchange]:
     trace = Trace()
-    trace.read(events)
+    trace.read(journal)
     return trace.exchanges
 
 
 class Trace:
     def __init__(self) -> None:
         self.exchanges: list[Exchange] = []
-        self.deeds: list[TracedAction] = []
         self.names: dict[int, str] = {0: ""}
-        """Of invocations, by number."""
+        """The playbook or flow of each invocation, by number."""
         self.page = ""
         self._parameters: dict[str, Any] = {}
         self._calls: dict[str, TracedAction] = {}
-        self._returned: tuple[str, Outcome] | None = None
-        """Who returned what, if that was the fact before."""
+        self._previous: Record | None = None
 
-    def read(self, events: Iterable[JournalEvent]) -> None:
-        for event in events:
-            body = plain(event.body)
-            if event.kind in (EventKind.TURN, EventKind.COMMAND):
-                self.exchanges.append(Exchange(msgspec.convert(body, Turn | Command)))
-            returned, self._returned = self._returned, None
-            deeds = self._control(event.kind, body, returned) or self._work(event.kind, body)
-            self.deeds += deeds
+    def read(self, journal: Iterable[JournalEvent]) -> list[TracedAction]:
+        """Take in further events, and give the actions in them."""
+        found = []
+        for event in journal:
+            # By way of JSON, so that values from a run in memory compare equal to stored ones.
+            body = events.body_of(replace(event, body=plain(event.body)))
+            if body is None or isinstance(body, Upgrade):
+                continue
+            if isinstance(body, Turn | Command):
+                self.exchanges.append(Exchange(body))
+            actions, self._previous = self._control(body) or self._work(body), body
+            found += actions
             if self.exchanges:
-                self.exchanges[-1].events.append(msgspec.structs.replace(event, body=body))
-                self.exchanges[-1].deeds += deeds
+                self.exchanges[-1].events.append(replace(event, body=body))
+                self.exchanges[-1].actions += actions
+        return found
 
-    def _control(self, kind: str, body: Any, returned: tuple[str, Outcome] | None) -> list[TracedAction]:
+    def _control(self, body: Record) -> list[TracedAction]:
         """Leaves out what the engine does by itself: starting, suspending, resuming and passing a failure up."""
-        if kind == EventKind.INVOKED:
-            entry, number = msgspec.convert(body["entry"], EntryPoint), body["invocation"]
-            self.names[number] = entry.name
-            caller = returned[0] if returned and returned[1].jump else self.names[body.get("parent", 0)]
-            if caller and not body.get("resumes"):
-                return [TracedAction(entry.kind, entry.name, "", entry.inputs, entry.summary, caller, number)]
-        elif kind == EventKind.RETURNED:
-            outcome, number = msgspec.convert(body["outcome"], Outcome), body["invocation"]
-            name = self.names[number]
-            self._returned = name, outcome
-            if not (returned or outcome.jump or outcome.state is State.PENDING):
-                text = outcome.reason or outcome.summary
-                return [
-                    TracedAction("finish", name, outcome.state.value, outcome.outputs, text, name, number)
-                ]
-        elif kind in (EventKind.ESCALATED, EventKind.ENDED):
-            return [
-                TracedAction(
-                    "close" if kind == EventKind.ENDED else "escalate", "", body["state"], text=body["reason"]
-                )
-            ]
+        ended = self._previous if isinstance(self._previous, events.InvocationEnded) else None
+        match body:
+            case events.Invoked(invocation=number, entry=entry):
+                self.names[number] = entry.name
+                caller = self.names[ended.invocation if ended and ended.outcome.jump else body.parent]
+                if caller and not body.resumes:
+                    return [
+                        TracedAction(entry.kind, entry.name, "", entry.inputs, entry.summary, caller, number)
+                    ]
+            case events.InvocationEnded(invocation=number, outcome=outcome):
+                if not (ended or outcome.jump or outcome.state is State.PENDING):
+                    name, text = self.names[number], outcome.reason or outcome.summary
+                    return [
+                        TracedAction("finish", name, outcome.state.value, outcome.outputs, text, name, number)
+                    ]
+            case events.Escalated():
+                return [TracedAction("escalate", detail=body.state.value, text=body.reason)]
+            case events.ConversationEnded():
+                return [TracedAction("close", detail=body.state.value, text=body.reason)]
         return []
 
-    def _work(self, kind: str, body: Any) -> list[TracedAction]:
-        match kind:
-            case EventKind.TOOL_CALLED:
-                deed = self._calls[body["key"]] = tool_deed(msgspec.convert(body["use"], UseTool))
-                deed.by = self.names[body["invocation"]]
-                return [deed]
-            case EventKind.TOOL_ANSWERED:
-                self._calls[body["key"]].result = msgspec.convert(body["result"], ToolResult)
-            case EventKind.WAIT_SET:
-                verb = "wait" if body.get("awaits_event") else "schedule"
-                return [TracedAction(verb, body["name"], by=body["entry"]["name"])]
-            case EventKind.WAIT_CANCELLED:
-                return [TracedAction("cancel", body["name"])]
-            case EventKind.TIMER:
-                return [TracedAction("timer", body.get("errand") or body["timer"])]
-            case EventKind.FLOW:
-                position = body["result"]["position"]
-                self.page = position.get("page", START_PAGE)
-                if not body["result"].get("move"):
-                    return [TracedAction("page", position["flow"], self.page)]
-            case EventKind.REPLY:
-                return self._reply(msgspec.convert(body, Reply))
+    def _work(self, body: Record) -> list[TracedAction]:
+        match body:
+            case events.ToolCalled():
+                action = self._calls[body.key] = tool_action(body.use)
+                action.by = self.names[body.invocation]
+                return [action]
+            case events.ToolAnswered():
+                self._calls[body.key].result = body.result
+            case Wait():
+                return [
+                    TracedAction("wait" if body.awaits_event else "schedule", body.name, by=body.entry.name)
+                ]
+            case events.WaitCancelled():
+                return [TracedAction("cancel", body.name)]
+            case events.TimerFired():
+                return [TracedAction("timer", body.wait or body.timer or "")]
+            case events.FlowAdvanced(result=result):
+                self.page = result.position.page or START_PAGE
+                return [] if result.move else [TracedAction("page", result.position.flow, self.page)]
+            case Reply():
+                return self._reply(body)
         return []
 
     def _reply(self, reply: Reply) -> list[TracedAction]:
         before, now = self._parameters, reply.parameters
         self._parameters = now
         changed = {name: now.get(name) for name in before | now if before.get(name) != now.get(name)}
-        said = [
-            TracedAction(
-                "say", values={"payload": each.payload} if each.payload else {}, text=each.text, by=each.by
-            )
-            for each in reply.messages
-        ]
-        return [TracedAction("set", values=changed), *said] if changed else said
+        actions = [TracedAction("set", values=changed)] if changed else []
+        for message in reply.messages:
+            content = {"payload": message.payload, "parts": plain(message.parts)}
+            values = {name: value for name, value in content.items() if value}
+            actions.append(TracedAction("say", values=values, text=message.text, by=message.by))
+        return actions

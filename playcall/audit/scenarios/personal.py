@@ -50,35 +50,8 @@ _PLACEHOLDERS = {
     "address": "{n} Example Street",
     "id": "id-9{n:04}",
 }
-_ALSO_WORDS = frozenset(
-    [
-        "an",
-        "art",
-        "bill",
-        "can",
-        "chase",
-        "day",
-        "do",
-        "dot",
-        "go",
-        "he",
-        "hope",
-        "long",
-        "mark",
-        "may",
-        "no",
-        "of",
-        "or",
-        "page",
-        "pat",
-        "price",
-        "ray",
-        "rob",
-        "so",
-        "the",
-        "to",
-        "will",
-    ]
+_ALSO_WORDS = re.compile(
+    "an|art|bill|can|chase|day|do|dot|go|he|hope|long|mark|may|no|of|or|page|pat|price|ray|rob|so|the|to|will"
 )
 """Names that are replaced only as they were written, since in lower case they are common words."""
 _SHORTEST = 3
@@ -100,7 +73,7 @@ class Placeholders:
         """The placeholders that have been used."""
 
     def learn(self, data: Any) -> None:
-        """Give it everything before replacing anything: a text may come before the data that explains it."""
+        """Call this on all the data before any `replace`: a text may come before the data that explains it."""
         self._walk(data, "", None)
 
     def replace(self, data: Any) -> Any:
@@ -141,11 +114,8 @@ class Placeholders:
             personal = inherited or any(
                 _KEYS[kind].fullmatch(key) for key in siblings for kind in ("email", "phone")
             )
-            return (
-                "name"
-                if personal or not any(_THING.search(key.lower()) for key in (parent, *siblings))
-                else None
-            )
+            of_thing = any(_THING.search(key.lower()) for key in (parent, *siblings))
+            return "name" if personal or not of_thing else None
         if inherited == "name":
             return {"id": "id", "first": "given", "last": "family"}.get(plain)
         return None if inherited == "address" and _REGION.fullmatch(plain) else inherited
@@ -159,9 +129,8 @@ class Placeholders:
         if (key := _key(value)) not in self._known:
             self._counts[kind] += 1
             self._known[key] = _PLACEHOLDERS[kind].format(n=self._counts[kind])
-            if len(value) >= _SHORTEST or (
-                kind in ("given", "family") and (len(value) > 1 or not value.isascii())
-            ):
+            is_name = kind in ("given", "family") and (len(value) > 1 or not value.isascii())
+            if is_name or len(value) >= _SHORTEST:
                 self._in_texts[key], self._finder = _pattern(value), None
         if kind == "address" and "," in value:
             for part in filter(None, map(str.strip, value.split(","))):
@@ -192,16 +161,13 @@ def _may_be(kind: str, value: str) -> bool:
 def _key(value: str) -> str:
     """One phone number is written in many ways."""
     digits = re.sub(r"\D", "", value)
-    return (
-        digits[-9:]
-        if len(digits) > 8 and re.fullmatch(r"[\d +()./-]+", value)
-        else " ".join(value.casefold().split())
-    )
+    is_phone = len(digits) > 8 and re.fullmatch(r"[\d +()./-]+", value)
+    return digits[-9:] if is_phone else " ".join(value.casefold().split())
 
 
 def _pattern(value: str) -> str:
     body = r"\s+".join(map(re.escape, value.split()))
-    if value.casefold() not in _ALSO_WORDS:
+    if not _ALSO_WORDS.fullmatch(value.casefold()):
         body = f"(?i:{body})"
     if max(map(ord, value)) >= _UNSPACED:
         return body

@@ -1,24 +1,25 @@
 """Turns a stored conversation, or one invocation in it, into a scenario or an example."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
-
-from playcall.audit.replay.recording import Recording
+from playcall.audit.replay.recording import Recording, plain
 from playcall.audit.replay.trace import Trace, TracedAction
 from playcall.audit.scenarios.personal import Placeholders
-from playcall.audit.scenarios.stable_values import firm, firm_input
+from playcall.audit.scenarios.stable_values import stable, stable_input
 from playcall.authoring.schemas import SCHEMA_FOLDER
 from playcall.authoring.writing import to_yaml
 from playcall.core.errors import BadInput, Conflict, NotFound
-from playcall.core.journal import EventKind, JournalEvent
-from playcall.engine.events import Invoked
-from playcall.engine.records.requests import Command, Turn
+from playcall.core.records import Record
+from playcall.engine.events import InvocationEnded, Invoked, ModelCalled, TimerFired, body_of
+from playcall.engine.records.effects import ToolResult, Upgrade
+from playcall.engine.records.requests import Command, Reply, Turn
+from playcall.engine.records.state import Wait
 from playcall.playbooks.definitions.base import Definition
 from playcall.playbooks.definitions.example import Example
 from playcall.playbooks.definitions.scenario import FOLDER, Scenario
@@ -51,70 +52,61 @@ class SavedDraft:
 
 
 def invocations(recording: Recording) -> list[Invoked]:
-    return [
-        msgspec.convert(event.body, Invoked) for event in recording.events if event.kind == EventKind.INVOKED
-    ]
+    return [body for body in map(body_of, recording.events) if isinstance(body, Invoked)]
 
 
 def draft_scenario(recording: Recording, name: str, invocation: int | None = None) -> SavedDraft:
     """It expects the recorded actions, but not the recorded wording, and ends where people take over."""
-    source = _Source(recording, invocation)
+    excerpt = _Excerpt(recording, invocation)
     fields: dict[str, Any] = {"tools": [], "turns": []}
-    if (entry := source.entry) is not None:
-        fields |= {
-            "start": entry.name,
-            "summary": source.clean(entry.summary),
-            "inputs": source.clean(entry.inputs),
-        }
-        fields["turns"].append({"expect": {"actions": []}})
-    if source.release.flows:
+    turns, clean = fields["turns"], excerpt.clean
+    if (entry := excerpt.entry) is not None:
+        fields |= {"start": entry.name, "summary": clean(entry.summary), "inputs": clean(entry.inputs)}
+        turns.append({"expect": {"actions": []}})
+    if excerpt.release.flows:
         fields["now"] = datetime.fromtimestamp(round(recording.events[0].at), UTC)
-    clock, due = 0.0, {}
-    for event, deeds, _ in source.steps:
-        turns = fields["turns"]
-        if event.kind == EventKind.TURN and not event.body.get("tool_result"):
-            if turns == [{"expect": {"actions": []}}]:
-                turns.clear()
-            turns.append(source.turn(event) | {"expect": {"actions": []}})
-        elif event.kind == EventKind.WAIT_SET:
-            due[event.body["name"]] = clock + round(event.body["due"] - event.at, 3)
-        elif event.kind == EventKind.TIMER and (wait := event.body.get("errand")) in due:
-            if (turns[-1].get("event") or {}).get("name") != wait and due[wait] > clock:
-                turns.append({"after": due[wait] - clock, "expect": {"actions": []}})
-                clock = due[wait]
-        elif event.kind == EventKind.REPLY and turns:
-            turns[-1]["expect"]["state"] = event.body.get("state", "PENDING")
-        for deed in deeds if turns else ():
-            _expect(source, deed, fields)
-    if not fields["turns"]:
+    clock, due = 0.0, dict[str, float]()
+    for step in excerpt.steps:
+        match body := step.body:
+            case Turn(tool_result=None):
+                if turns == [{"expect": {"actions": []}}]:
+                    turns.clear()
+                turns.append(excerpt.turn(body) | {"expect": {"actions": []}})
+            case Wait():
+                due[body.name] = clock + round(body.due - step.at, 3)
+            case TimerFired(wait=str(wait)) if due.get(wait, 0) > clock:
+                if (turns[-1].get("event") or {}).get("name") != wait:
+                    turns.append({"after": due[wait] - clock, "expect": {"actions": []}})
+                    clock = due[wait]
+            case Reply() if turns:
+                turns[-1]["expect"]["state"] = body.state
+        for action in step.actions if turns else ():
+            _expect(excerpt, action, turns[-1]["expect"], fields["tools"])
+    if not turns:
         raise BadInput("The bot had no turn in this conversation.")
-    fields["turns"][0] = source.session_before(fields["turns"][0])
-    return source.draft(f"{FOLDER}/{_file(name)}", "tests", Scenario, fields)
+    turns[0] = excerpt.session_before(turns[0])
+    return excerpt.draft(f"{FOLDER}/{_file(name)}", "tests", Scenario, fields)
 
 
-def _expect(source: "_Source", deed: TracedAction, fields: dict[str, Any]) -> None:
-    expect, values = fields["turns"][-1]["expect"], source.clean(deed.values)
-    if deed.kind == "tool":
-        call: dict[str, Any] = {"name": deed.name, "action": deed.detail}
-        call |= {"input": firm_input(source.release, deed.name, deed.detail, values)}
-        expect["actions"].append({"tool": call})
-        status, output = (
-            (deed.result.status, source.clean(deed.result.output)) if deed.result else ("unknown", "")
-        )
-        answer = (
-            {"output": output} if status == "ok" else {"error": str(output), "unknown": status == "unknown"}
-        )
-        fields["tools"].append(call | answer)
-    elif deed.kind in ("playbook", "flow"):
-        expect["actions"].append({deed.kind: {"name": deed.name, "inputs": firm(values)}})
-    elif deed.kind == "finish":
-        expect["actions"].append(
-            {"finish": {"state": deed.detail, "name": deed.name, "outputs": firm(values)}}
-        )
-    elif deed.kind in ("wait", "schedule", "cancel"):
-        expect["actions"].append({deed.kind: deed.name})
-    elif deed.kind == "page":
-        expect |= {"flow": deed.name, "page": deed.detail}
+def _expect(excerpt: "_Excerpt", action: TracedAction, expect: dict[str, Any], mocks: list[Any]) -> None:
+    """Add the action to a turn's expectations, and for a tool call add a mock with its result."""
+    kind, name, values = action.kind, action.name, excerpt.clean(action.values)
+    if kind == "tool":
+        given = stable_input(excerpt.release, name, action.detail, values)
+        call = {"name": name, "action": action.detail, "input": given}
+        expect["actions"].append({kind: call})
+        result = action.result or ToolResult(status="unknown", output="")
+        output = excerpt.clean(result.output)
+        failure = {"error": str(output), "unknown": result.status == "unknown"}
+        mocks.append(call | ({"output": output} if result.status == "ok" else failure))
+    elif kind in ("playbook", "flow"):
+        expect["actions"].append({kind: {"name": name, "inputs": stable(values)}})
+    elif kind == "finish":
+        expect["actions"].append({kind: {"state": action.detail, "name": name, "outputs": stable(values)}})
+    elif kind in ("wait", "schedule", "cancel"):
+        expect["actions"].append({kind: name})
+    elif kind == "page":
+        expect |= {"flow": name, "page": action.detail}
 
 
 def draft_example(recording: Recording, name: str, invocation: int | None = None) -> SavedDraft:
@@ -123,69 +115,68 @@ def draft_example(recording: Recording, name: str, invocation: int | None = None
         if len(found := invocations(recording)) != 1:
             raise BadInput(f"An example shows one invocation of a playbook. {_choices(recording)}")
         invocation = found[0].invocation
-    source = _Source(recording, invocation)
-    assert source.entry is not None, "an invocation was named"
-    if (entry := source.entry).kind == "flow":
+    excerpt = _Excerpt(recording, invocation)
+    assert excerpt.entry is not None, "an invocation was named"
+    if (entry := excerpt.entry).kind == "flow":
         raise BadInput(f"Invocation {invocation} is of the flow {entry.name}, and flows have no examples.")
     actions: list[dict[str, Any]] = []
-    fields = {
-        "input_summary": source.clean(entry.summary),
-        "inputs": source.clean(entry.inputs),
-        "actions": actions,
-    }
-    runs: dict[int, dict[str, Any]] = {}
-    for event, deeds, holder in source.steps:
-        if holder == invocation:
-            actions += _spoken(source, event)
-        for deed in deeds:
-            if deed.kind == "finish" and (
-                ended := fields if deed.invocation == invocation else runs.get(deed.invocation)
-            ):
-                ended |= {"state": deed.detail, "outputs": source.clean(deed.values)}
-                if ended is fields or "input_summary" in ended:
-                    ended["output_summary"] = source.clean(deed.text)
-            elif holder == invocation and (action := _acted(source, deed)):
-                actions.append(action)
-                if deed.invocation:
-                    runs[deed.invocation] = action[deed.kind]
-    if (language := source.language) != source.release.agent.language:
+    clean = excerpt.clean
+    fields = {"input_summary": clean(entry.summary), "inputs": clean(entry.inputs), "actions": actions}
+    runs = {invocation: fields}
+    for step in excerpt.steps:
+        if step.active == invocation:
+            actions += _spoken(excerpt, step)
+        for action in step.actions:
+            if action.kind == "finish" and (ended := runs.get(action.invocation)):
+                ended |= {"state": action.detail, "outputs": clean(action.values)}
+                if "input_summary" in ended:
+                    ended["output_summary"] = clean(action.text)
+            elif step.active == invocation and (written := example_action(action, clean)):
+                actions.append(written)
+                if action.invocation:
+                    runs[action.invocation] = written[action.kind]
+    if (language := excerpt.language) != excerpt.release.agent.language:
         fields["language"] = language
-    return source.draft(f"playbooks/{entry.name}/{_file(name)}", "examples", Example, fields)
+    return excerpt.draft(f"playbooks/{entry.name}/{_file(name)}", "examples", Example, fields)
 
 
-def _spoken(source: "_Source", event: JournalEvent) -> Iterator[dict[str, Any]]:
-    if event.kind == EventKind.TURN:
-        turn = source.turn(event)
-        # An awaited event reaches its playbook by a timer, perhaps much later.
-        if turn["user"] or (turn["event"] and turn["event"]["name"] not in source.rules.events):
-            yield {"user": turn["user"]} if turn["user"] else {"event": turn["event"]}
-    elif event.kind == EventKind.TIMER and (wait := event.body.get("errand")):
-        yield {"event": source.event_of(wait, event.at)}
-    elif event.kind == EventKind.MODEL:
-        text = event.body["call"]["answer"]["message"].get("text", "").strip()
-        if text and text in source.said:  # The text of a refused answer was never sent.
-            yield {"agent": source.clean(text)}
+def _spoken(excerpt: "_Excerpt", step: "_Step") -> Iterator[dict[str, Any]]:
+    match body := step.body:
+        case Turn():
+            turn = excerpt.turn(body)
+            # An awaited event reaches its playbook by a timer, perhaps much later.
+            if body.text or (body.event and body.event.name not in excerpt.rules.events):
+                yield {"user": turn["user"]} if body.text else {"event": turn["event"]}
+        case TimerFired(wait=str(wait)):
+            yield {"event": excerpt.event_of(wait, step.at)}
+        # The text of a refused answer was never sent.
+        case ModelCalled(call=call) if (text := call.answer.message.text.strip()) and text in excerpt.said:
+            yield {"agent": excerpt.clean(text)}
 
 
-def _acted(source: "_Source", deed: TracedAction) -> dict[str, Any] | None:
-    values = source.clean(deed.values)
-    if deed.kind == "tool":
-        output = source.clean(deed.result.output) if deed.result else None
-        return {"tool": {"name": deed.name, "action": deed.detail, "input": values, "output": output}}
-    if deed.kind in ("playbook", "flow"):
-        summary = {"input_summary": source.clean(deed.text)} if deed.kind == "playbook" else {}
-        return {deed.kind: {"name": deed.name, "inputs": values, "state": "PENDING"} | summary}
-    return {deed.kind: deed.name} if deed.kind in ("wait", "schedule", "cancel") else None
+def example_action(action: TracedAction, clean: Callable[[Any], Any] = plain) -> dict[str, Any] | None:
+    """The action as an example writes it. None if examples have no such action."""
+    kind, values = action.kind, clean(action.values)
+    if kind == "tool":
+        output = clean(action.result.output) if action.result else None
+        return {kind: {"name": action.name, "action": action.detail, "input": values, "output": output}}
+    if kind in ("playbook", "flow"):
+        summary = {"input_summary": clean(action.text)} if kind == "playbook" else {}
+        return {kind: {"name": action.name, "inputs": values, "state": "PENDING"} | summary}
+    return {kind: action.name} if kind in ("wait", "schedule", "cancel") else None
 
 
 class _Step(NamedTuple):
-    event: JournalEvent
-    deeds: list[TracedAction]
-    holder: int
-    """The invocation that had the floor, or that the fact's turn was about to start."""
+    """One journal event, with the actions in it."""
+
+    body: Record
+    at: float
+    actions: list[TracedAction]
+    active: int
+    """The invocation that was running, or that the event's turn was about to start."""
 
 
-class _Source:
+class _Excerpt:
     """The part of a conversation that is to be saved."""
 
     def __init__(self, recording: Recording, invocation: int | None) -> None:
@@ -195,37 +186,31 @@ class _Source:
         if invocation is not None and invocation not in entries:
             raise NotFound(f"There is no invocation {invocation}. {_choices(recording)}")
         self.entry = entries[invocation] if invocation is not None else None
-        trace = Trace()
-        everything = list(_steps(recording.events, trace))
-        self.said = {deed.text for deed in trace.deeds if deed.kind == "say"}
-        self._turns = [
-            msgspec.convert(event.body, Turn) for event in recording.events if event.kind == EventKind.TURN
-        ]
-        self.language = next(
-            (turn.language for turn in reversed(self._turns) if turn.language), self.rules.language
-        )
-        self._before, self.steps = _part(everything, invocation)
-        trusted = {name for turn in self._turns for name in turn.trusted}
+        steps = list(_steps(recording))
+        self._before, self.steps = _part(steps, invocation)
+        self._turns = [(step.at, step.body) for step in steps if isinstance(step.body, Turn)]
+        turns, actions = [turn for _, turn in self._turns], [each for step in steps for each in step.actions]
+        self.said = {action.text for action in actions if action.kind == "say"}
+        self.language = next((turn.language for turn in turns[::-1] if turn.language), self.rules.language)
         declared = self.release.agent.parameters
-        private = {*self.rules.sensitive, *self.rules.trusted, *trusted}
+        private = {
+            *self.rules.sensitive,
+            *self.rules.trusted,
+            *(name for turn in turns for name in turn.trusted),
+        }
         self._placeholders = Placeholders(
             {name for name in private if not (name in declared and declared[name].enum)}
         )
-        for turn in self._turns:
-            self._placeholders.learn(
-                recording.hide([turn.trusted, turn.parameters, turn.event and turn.event.data])
-            )
-        for deed in trace.deeds:
-            self._placeholders.learn(
-                recording.hide([deed.values, deed.result and deed.result.output, deed.text])
-            )
-        self._placeholders.learn(recording.hide([turn.text for turn in self._turns]))
+        content: list[Any] = [
+            [turn.trusted, turn.parameters, turn.event and turn.event.data] for turn in turns
+        ]
+        content += ([each.values, each.result and each.result.output, each.text] for each in actions)
+        self._placeholders.learn(recording.hide([*content, *(turn.text for turn in turns)]))
 
     def clean(self, data: Any) -> Any:
         return self._placeholders.replace(self._recording.hide(data))
 
-    def turn(self, event: JournalEvent) -> dict[str, Any]:
-        turn = msgspec.convert(event.body, Turn)
+    def turn(self, turn: Turn) -> dict[str, Any]:
         return {
             "user": self.clean(turn.text),
             "event": turn.event and {"name": turn.event.name, "data": self.clean(turn.event.data)},
@@ -236,21 +221,10 @@ class _Source:
 
     def session_before(self, turn: dict[str, Any]) -> dict[str, Any]:
         """The first turn, which also sets what the session held by then."""
-        given = [
-            msgspec.convert(step.event.body, Turn)
-            for step in self._before
-            if step.event.kind == EventKind.TURN
-        ]
-        values = {
-            name: value
-            for step in self._before
-            for deed in step.deeds
-            if deed.kind == "set"
-            for name, value in deed.values.items()
-        }
-        values |= {
-            name: value for each in given[-1:] for name, value in (each.parameters | each.trusted).items()
-        }
+        given = [step.body for step in self._before if isinstance(step.body, Turn)]
+        changes = [action.values for step in self._before for action in step.actions if action.kind == "set"]
+        changes += (each.parameters | each.trusted for each in given[-1:])
+        values = {name: value for change in changes for name, value in change.items()}
         trusted = {*self.rules.trusted, *(name for each in given for name in each.trusted)}
         for name, value in self.clean(values).items():
             turn.setdefault("trusted" if name in trusted else "parameters", {}).setdefault(name, value)
@@ -258,63 +232,56 @@ class _Source:
         return turn | {"language": turn.get("language") or language}
 
     def event_of(self, wait: str, at: float) -> dict[str, Any]:
-        """What the playbook was told when the errand fell due."""
+        """What the playbook was told when the wait or follow-up fell due."""
         if wait not in self.rules.events:
             return {"name": wait}
-        came = [
-            recorded
-            for recorded in self._recording.events
-            if recorded.kind == EventKind.TURN and recorded.at <= at
-        ]
-        events = (
-            event
-            for recorded in reversed(came)
-            if (event := self.turn(recorded)["event"]) and event["name"] == wait
+        came = (
+            turn for when, turn in self._turns[::-1] if when <= at and turn.event and turn.event.name == wait
         )
-        return next(events, {"name": f"{wait}.timeout"})
+        return next((self.turn(turn)["event"] for turn in came), {"name": f"{wait}.timeout"})
 
     def draft(self, path: str, schema: str, model: type[Definition], fields: dict[str, Any]) -> SavedDraft:
-        text = to_yaml(
-            model.model_validate(fields), schema=f"{'../' * path.count('/')}{SCHEMA_FOLDER}/{schema}.json"
-        )
+        schema = f"{'../' * path.count('/')}{SCHEMA_FOLDER}/{schema}.json"
+        text = to_yaml(model.model_validate(fields), schema=schema)
         return SavedDraft(path, text, sorted(self._placeholders.replaced))
 
 
-def _steps(events: list[JournalEvent], trace: Trace) -> Iterator[_Step]:
-    stack, jumper = [0], 0
-    for event, following in zip(events, [*events[1:], events[-1]], strict=True):
-        seen, holder = len(trace.deeds), stack[-1]
-        trace.read([event])
-        if event.kind == EventKind.INVOKED:
-            holder = jumper or holder  # A routine is run by the playbook that has just ended.
-            stack.append(event.body["invocation"])
-        elif following.kind == EventKind.INVOKED and event.kind in (EventKind.TURN, EventKind.TIMER):
-            holder = following.body["invocation"]
-        ended = stack.pop() if event.kind == EventKind.RETURNED else 0
-        jumper = ended if ended and event.body["outcome"].get("jump") else 0
-        yield _Step(event, trace.deeds[seen:], holder)
+def _steps(recording: Recording) -> Iterator[_Step]:
+    trace, stack, jumped_from = Trace(), [0], 0
+    bodies = [
+        (each, body) for each in recording.events if (body := body_of(each)) and not isinstance(body, Upgrade)
+    ]
+    for (event, body), (_, following) in pairwise([*bodies, bodies[-1]]):
+        active = stack[-1]
+        if isinstance(body, Invoked):
+            active = jumped_from or active  # A routine is run by the playbook that has just ended.
+            stack.append(body.invocation)
+        elif isinstance(following, Invoked) and isinstance(body, Turn | TimerFired):
+            active = following.invocation
+        jumped_from = 0
+        if isinstance(body, InvocationEnded):
+            ended = stack.pop()
+            jumped_from = ended if body.outcome.jump else 0
+        yield _Step(body, event.at, trace.read([event]), active)
 
 
 def _part(steps: list[_Step], invocation: int | None) -> tuple[list[_Step], list[_Step]]:
     """What came before the invocation or the conversation's first turn, and the bot's steps from there on."""
-    first = 0
-    if invocation is not None:
-        first = next((at for at, step in enumerate(steps) if step.holder == invocation), -1)
-        if first < 0:
-            raise BadInput(f"Invocation {invocation} has done nothing yet.")
-    chosen = []
-    for step, following in zip(steps[first:], [*steps[first + 1 :], None], strict=True):
-        event = step.event
-        if event.kind == EventKind.COMMAND and msgspec.convert(event.body, Command).preempts:
-            break
-        if event.kind == EventKind.TIMER and event.body.get("timer") == "idle":
-            break
-        if not (event.kind == EventKind.INVOKED and event.body["invocation"] == invocation):
-            chosen.append(step)
-        if event.kind == EventKind.RETURNED and event.body["invocation"] == invocation:
-            chosen += [following] if following and event.body["outcome"].get("jump") else []
-            break
-        if event.kind == EventKind.REPLY and event.body.get("owner", "bot") != "bot":
+    first = next((at for at, step in enumerate(steps) if invocation in (None, step.active)), None)
+    if first is None:
+        raise BadInput(f"Invocation {invocation} has done nothing yet.")
+    chosen: list[_Step] = []
+    for at, step in enumerate(steps[first:], first):
+        match body := step.body:
+            case Command(preempts=True) | TimerFired(timer="idle"):
+                break
+            case Invoked() if body.invocation == invocation:
+                continue
+            case InvocationEnded() if body.invocation == invocation:
+                chosen += steps[at : at + (2 if body.outcome.jump else 1)]  # With the routine's start.
+                break
+        chosen.append(step)
+        if isinstance(body, Reply) and body.owner != "bot":
             break
     return steps[:first], chosen
 

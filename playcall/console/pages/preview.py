@@ -55,12 +55,12 @@ class PreviewStep(Body):
         )
 
 
-class Place(Body):
+class PromptRequest(Body):
     state: str
     index: int
 
 
-class Choice(Body):
+class FileRequest(Body):
     state: str
     kind: Literal["example", "test"]
     name: str
@@ -77,11 +77,11 @@ async def play(previews: Previewing, step: PreviewStep) -> AsyncIterator[ServerS
 
 
 @calls.post("/preview/prompt")
-async def show_prompt(previews: Previewing, place: Place) -> Response:
-    prompt, verdicts = await previews.prompt(place.state, place.index)
+async def show_prompt(previews: Previewing, asked: PromptRequest) -> Response:
+    prompt, verdicts = await previews.prompt(asked.state, asked.index)
     return answer({"prompt": prompt, "examples": [verdict._asdict() for verdict in verdicts]})
 
 
 @calls.post("/preview/file")
-async def draft_file(previews: Previewing, choice: Choice) -> Response:
-    return answer(await previews.as_file(**dict(choice)))
+async def draft_file(previews: Previewing, asked: FileRequest) -> Response:
+    return answer(await previews.as_file(**dict(asked)))

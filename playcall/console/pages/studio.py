@@ -27,7 +27,7 @@ async def _studio(request: Request, playcall: Caller) -> Studio:
 Authoring = Annotated[Studio, Depends(_studio)]
 
 
-class Edit(Body):
+class FileEdit(Body):
     """Has `text` or `value`."""
 
     path: str
@@ -36,17 +36,17 @@ class Edit(Body):
     value: Any = None
 
 
-class Seen(Body):
+class Deployment(Body):
     release: str
 
 
-class Unfinished(Body):
+class UnfinishedExample(Body):
     playbook: str
     example: Any
     position: int | None = None
 
 
-class Trial(Body):
+class ToolTry(Body):
     tool: str
     action: str
     arguments: dict[str, Any] = {}
@@ -54,7 +54,7 @@ class Trial(Body):
     confirm: bool = False
 
 
-class Scene(Body):
+class NewSimulation(Body):
     profile: str
     language: str = ""
     parameters: dict[str, Any] = {}
@@ -74,8 +74,8 @@ async def get_draft(studio: Authoring) -> Response:
 
 
 @calls.post("/draft/deploy", status_code=204)
-async def deploy_draft(studio: Authoring, seen: Seen) -> None:
-    await studio.deploy(seen.release)
+async def deploy_draft(studio: Authoring, given: Deployment) -> None:
+    await studio.deploy(given.release)
 
 
 @calls.get("/draft/file")
@@ -89,7 +89,7 @@ async def get_file(studio: Authoring, path: str) -> Response:
 
 
 @calls.put("/draft/file")
-async def save_file(studio: Authoring, edit: Edit) -> Response:
+async def save_file(studio: Authoring, edit: FileEdit) -> Response:
     if edit.text is None:
         version = await studio.save_value(edit.path, edit.version, edit.value)
     else:
@@ -103,11 +103,10 @@ async def remove_file(studio: Authoring, path: str, version: str) -> None:
 
 
 @calls.post("/draft/next-actions")
-async def next_actions(request: Request, playcall: Caller, given: Unfinished) -> Response:
+async def next_actions(request: Request, playcall: Caller, given: UnfinishedExample) -> Response:
     examples = playcall.studio(Examples, setup_of(request).folder)
-    return answer(
-        await examples.carry_on(given.playbook, definition_from(Example, given.example), given.position)
-    )
+    example = definition_from(Example, given.example)
+    return answer(await examples.carry_on(given.playbook, example, given.position))
 
 
 @calls.get("/draft/tools")
@@ -117,13 +116,13 @@ async def list_tools(studio: Authoring) -> Response:
 
 
 @calls.post("/draft/trials")
-async def try_tool(studio: Authoring, trial: Trial) -> Response:
-    return answer(await studio.try_tool(**dict(trial)))
+async def try_tool(studio: Authoring, given: ToolTry) -> Response:
+    return answer(await studio.try_tool(**dict(given)))
 
 
 @calls.post("/draft/simulations")
-async def simulate(studio: Authoring, scene: Scene) -> Response:
-    return answer(await studio.simulate(scene.profile, scene.language, scene.parameters))
+async def simulate(studio: Authoring, given: NewSimulation) -> Response:
+    return answer(await studio.simulate(given.profile, given.language, given.parameters))
 
 
 def _shown(draft: Draft) -> dict[str, Any]:

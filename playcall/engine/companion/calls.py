@@ -28,19 +28,19 @@ def guarded(release: Release, action: Action, arguments: dict[str, Any] | str, s
     return move
 
 
-def against_the_past(use: ToolUse, deeds: Sequence[ToolUse]) -> ToolUse:
+def check_repeat(use: ToolUse, earlier: Sequence[ToolUse]) -> ToolUse:
     """Refuse a write that the bot or a person has sent already, and warn of one that is like it."""
     warning = ""
-    for deed in deeds:
-        if use.write and deed.state in _SENT and (deed.tool, deed.action) == (use.tool, use.action):
-            if deed.is_like(use):
-                raise Conflict(f"The same call of {use.action} {_SENT[deed.state]} in this conversation.")
-            warning = f"Another call of {use.action} {_SENT[deed.state]} in this conversation."
+    for other in earlier:
+        if use.write and other.state in _SENT and (other.tool, other.action) == (use.tool, use.action):
+            if other.is_like(use):
+                raise Conflict(f"The same call of {use.action} {_SENT[other.state]} in this conversation.")
+            warning = f"Another call of {use.action} {_SENT[other.state]} in this conversation."
     return replace(use, warning=warning)
 
 
 def decided(
-    use: ToolUse, decision: Decision, move: UseTool | None, actor: str, deeds: Sequence[ToolUse]
+    use: ToolUse, decision: Decision, move: UseTool | None, actor: str, earlier: Sequence[ToolUse]
 ) -> ToolUse:
     """`move` is the call to make, unless it is rejected.
 
@@ -58,7 +58,7 @@ def decided(
         return replace(use, state="rejected", decided_by=actor)
     # A move to another release may have made a write of what was proposed as a read.
     now = replace(use, arguments=move.arguments, write=move.write, needs_supervisor=move.approval is not None)
-    now = against_the_past(now, deeds)
+    now = check_repeat(now, earlier)
     if now.write and (decision == "revise" or not use.write or (now.warning and not use.warning)):
         return now
     return replace(now, state="running", decided_by=actor)

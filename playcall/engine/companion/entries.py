@@ -1,4 +1,4 @@
-"""Guidance entries, with playbooks among them, and which of them are put to the model."""
+"""Guidance entries, with playbooks among them, and which of them the model may choose from."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -77,7 +77,7 @@ def shortlist(
 ) -> list[ChosenEntry]:
     """The likeliest first: the last one used, where the bot stopped, the most similar, then the unconditional."""
     triggered = [pair for pair in zip(entries, scores, strict=True) if is_triggered(pair[0].trigger, causes)]
-    ranked = sorted(triggered, key=lambda pair: (-situation.standing(pair[0]), -pair[1]))
+    ranked = sorted(triggered, key=lambda pair: (-situation.priority(pair[0]), -pair[1]))
     conditional = [entry for entry, _ in ranked if entry.condition][:SHORTLIST]
     return conditional + [entry for entry, _ in ranked if not entry.condition][:SHORTLIST]
 
@@ -85,7 +85,7 @@ def shortlist(
 def likeliest(
     situation: Situation, candidates: Sequence[ChosenEntry], scores: Mapping[ChosenEntry, float]
 ) -> ChosenEntry | None:
-    return next((e for e in candidates[:1] if situation.standing(e) or scores[e] >= LIKELY), None)
+    return next((e for e in candidates[:1] if situation.priority(e) or scores[e] >= LIKELY), None)
 
 
 def needs_choosing(situation: Situation, candidates: Sequence[ChosenEntry]) -> bool:
@@ -108,7 +108,7 @@ def first_open_step(release: Release, entry: ChosenEntry, situation: Situation) 
     """The step, from 1, after the last one whose tools and playbooks have all been used with success."""
     if not (run := situation.stopped_in(entry)):
         return 1
-    confirmed = [f"TOOL:{use.tool}" for use in situation.deeds if use.decided_by and use.state == "ok"]
+    confirmed = [f"TOOL:{use.tool}" for use in situation.calls if use.decided_by and use.state == "ok"]
     done, step = [*run.done, *confirmed], 1
     for number, text in enumerate(_steps(release.playbooks[entry.name]), 1):
         needed = {":".join(Reference.of(found)) for found in REFERENCE.finditer(text)}

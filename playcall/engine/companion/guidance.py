@@ -46,9 +46,9 @@ def completed(draft: Suggestion, message: ModelMessage) -> Suggestion:
     )
 
 
-def news(suggestion: Suggestion, situation: Situation) -> Suggestion | None:
+def if_new(suggestion: Suggestion, situation: Situation) -> Suggestion | None:
     """The suggestion without a reply that has been said already, or None if nothing in it is new."""
-    said = [utterance.text for utterance in situation.transcript[-20:]]
+    said = [message.text for message in situation.transcript[-20:]]
     if any(_alike(suggestion.reply, text) for text in said):
         suggestion = replace(suggestion, reply="")
     if suggestion.error or any(use.state == "proposed" for use in suggestion.calls):
@@ -63,8 +63,8 @@ def news(suggestion: Suggestion, situation: Situation) -> Suggestion | None:
 
 
 def _alike(one: str, other: str) -> bool:
-    """Texts with different numbers are not, since an amount or an id may be all that matters."""
-    if one == other:  # As an entry's steps are, which are long enough to take the matcher 10 ms.
+    """Texts with different numbers are never alike, since an amount or an id may be all that matters."""
+    if one == other:  # An entry's steps often are, and would take the matcher 10 ms.
         return True
     digits = ["".join(filter(str.isdigit, text)) for text in (one, other)]
     matcher = SequenceMatcher(None, one[:1000].casefold(), other[:1000].casefold(), autojunk=False)

@@ -21,8 +21,9 @@ from playcall.core.tokens import estimate_tokens
 from playcall.engine.companion.citations import without_markers
 from playcall.engine.companion.records import ChosenEntry, Source, ToolUse
 from playcall.engine.companion.setup import Tools
-from playcall.engine.companion.situation import Situation
+from playcall.engine.companion.situation import Situation, in_words
 from playcall.playbooks.definitions.companion import Companion
+from playcall.playbooks.release import Action
 from playcall.playbooks.results import clip
 
 RENDERER = 1
@@ -49,7 +50,7 @@ _OUTCOMES = {
     "proposed": "waits for the agent's decision",
     "rejected": "rejected by the agent",
 }
-_MAX_DEEDS = 10
+_MAX_CALLS = 10
 _TEXT = {"type": "string"}
 
 # Without an example, a small model copies the sources out, or answers in text where it should call.
@@ -88,9 +89,8 @@ def answering(
         ]
         if answer.text and estimate_tokens([*pair, *earlier]) < budget // 6:
             earlier[:0] = pair
-    nothing = (
-        "" if found or not any(usable.action.search for usable in tools.values()) else "Sources: none found."
-    )
+    searched = any(usable.action.search for usable in tools.values())
+    nothing = "Sources: none found." if searched and not found else ""
     task = _join(_context(situation, budget), numbered(found, found, budget), nothing, f"Question: {query}")
     return Prompt(
         system=_join(_ROLE, _ANSWERING, _CAUTION, _waiting(tools), companion.assistant_instructions),
@@ -112,16 +112,11 @@ def choosing(
         "reason": _TEXT | {"description": "Why, in one sentence."},
     }
     task = f"Call {CHOOSE} with the procedure that fits what the customer needs now."
+    case = _join("\n".join(["Procedures:", *listed]), _context(situation, budget))
     return Prompt(
         system=_join(_ROLE, _CAUTION, companion.instructions),
         functions=(_function(CHOOSE, "Pick the procedure that applies.", properties, "procedure"),),
-        messages=_shown(
-            CHOOSE,
-            _CHOICE_EXAMPLE,
-            properties,
-            _join("\n".join(["Procedures:", *listed]), _context(situation, budget)),
-            task,
-        ),
+        messages=_after_example(CHOOSE, _CHOICE_EXAMPLE, properties, case, task),
     )
 
 
@@ -134,10 +129,8 @@ def guiding(
     found: Sequence[Source],
     budget: int,
 ) -> Prompt:
-    properties: dict[str, Any] = {
-        "reply": _TEXT
-        | {"description": "The agent's next message to the customer, in the customer's language."}
-    }
+    reply = "The agent's next message to the customer, in the customer's language."
+    properties: dict[str, Any] = {"reply": _TEXT | {"description": reply}}
     if entry:
         steps = (f"{n}. {text}{' (done)' * (n < step)}" for n, text in enumerate(entry.steps, 1))
         procedure = "\n".join(filter(None, [f"Procedure: {entry.name}. {entry.description}", *steps]))
@@ -151,19 +144,12 @@ def guiding(
         properties = {"action": _TEXT | {"description": "What the agent should do next."}, **properties}
     task = f"Call {SUGGEST} with what the agent should do and say next."
     rules = f"{rule} Never make up a fact, and never ask for or do anything twice."
+    case = _join(procedure, numbered(found, found, budget), _context(situation, budget))
+    suggest = _function(SUGGEST, "Show guidance to the agent.", properties, *properties)
     return Prompt(
         system=_join(_ROLE, rules, _CAUTION, _waiting(tools), companion.instructions),
-        functions=(
-            *_functions(tools),
-            _function(SUGGEST, "Show guidance to the agent.", properties, *properties),
-        ),
-        messages=_shown(
-            SUGGEST,
-            _GUIDANCE_EXAMPLE,
-            properties,
-            _join(procedure, numbered(found, found, budget), _context(situation, budget)),
-            task,
-        ),
+        functions=(*_functions(tools), suggest),
+        messages=_after_example(SUGGEST, _GUIDANCE_EXAMPLE, properties, case, task),
     )
 
 
@@ -174,7 +160,7 @@ def numbered(sources: Sequence[Source], retrieved: Sequence[Source], budget: int
     return "\n".join(["Sources:", *lines]) if lines else ""
 
 
-def _shown(
+def _after_example(
     function: str, example: tuple[str, Mapping[str, Any]], properties: Mapping[str, Any], case: str, task: str
 ) -> tuple[PromptMessage, ...]:
     """The task done for an example, and then set for the real case."""
@@ -193,44 +179,41 @@ def _real(messages: Sequence[UserMessage | ModelMessage]) -> list[PromptMessage]
 
 
 def _context(situation: Situation, budget: int) -> str:
-    """The latest of the conversation, in a third of the budget. No message can pass for two."""
+    """The latest messages, in a third of the budget. Each is on one line, so it cannot fake another."""
     lines: list[str] = []
     room = budget // 3
-    for utterance in reversed(situation.transcript):
-        line = f"{_SPEAKERS[utterance.by]}: {clip(' '.join(utterance.text.split()), budget // 2)}"
+    for message in reversed(situation.transcript):
+        line = f"{_SPEAKERS[message.by]}: {clip(' '.join(in_words(message).split()), budget // 2)}"
         if (room := room - estimate_tokens(line)) < 0 and lines:
             lines.append("(Earlier messages are left out.)")
             break
         lines.append(line)
-    deeds = [_deed(use, budget // 2 // _MAX_DEEDS) for use in situation.deeds[-_MAX_DEEDS:]]
+    calls = [_call(use, budget // 2 // _MAX_CALLS) for use in situation.calls[-_MAX_CALLS:]]
     return _join(
-        "\n".join(["Calls so far:", *deeds]) if deeds else "",
+        "\n".join(["Calls so far:", *calls]) if calls else "",
         f"The bot handed over: {clip(situation.handover, 1000)}" if situation.handover else "",
         "\n".join(["Conversation:", *reversed(lines)]) if lines else "",
     )
 
 
-def _deed(use: ToolUse, limit: int) -> str:
+def _call(use: ToolUse, limit: int) -> str:
     output = "" if use.output is None else f" {clip(_json(use.output), limit)}"
     return f"- {use.action} {clip(_json(use.arguments), limit)}: {_OUTCOMES[use.state]}{output}"
 
 
 def _functions(tools: Tools) -> tuple[Function, ...]:
     return tuple(
-        Function(
-            name=name, description=action.description, parameters=_offered(action.parameters, action.search)
-        )
+        Function(name=name, description=action.description, parameters=_offered(action))
         for name, (action, _) in tools.items()
     )
 
 
-def _offered(schema: dict[str, Any], search: bool) -> dict[str, Any]:
+def _offered(action: Action) -> dict[str, Any]:
     """A search's `fallback` is a reply to the customer, which the companion never gives."""
-    if not search:
-        return schema
-    return schema | {
-        "properties": {name: s for name, s in schema["properties"].items() if name != "fallback"}
-    }
+    if not action.search:
+        return action.parameters
+    properties = {name: each for name, each in action.parameters["properties"].items() if name != "fallback"}
+    return action.parameters | {"properties": properties}
 
 
 def _function(name: str, description: str, properties: dict[str, Any], *required: str) -> Function:

@@ -4,6 +4,8 @@ import uuid
 from enum import IntFlag, StrEnum
 from typing import Any, Literal
 
+from msgspec import field
+
 from playcall.core.records import Record
 from playcall.engine.records.effects import CallTool, ModelCall
 
@@ -164,7 +166,7 @@ class JobStep(Record, frozen=True, kw_only=True):
     record: str
     model: ModelCall | None = None
     use: ToolUse | None = None
-    order: CallTool | None = None
+    confirmed: CallTool | None = field(default=None, name="order")
     """A confirmed call with its guards, as they stood when the person confirmed it."""
 
 

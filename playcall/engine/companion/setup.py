@@ -10,13 +10,13 @@ from playcall.playbooks.functions import MAX_FUNCTIONS, function_name
 from playcall.playbooks.release import Action, Release
 
 
-class Usable(NamedTuple):
+class UsableAction(NamedTuple):
     action: Action
     waits: bool
     """A person decides before it runs."""
 
 
-Tools = dict[str, Usable]
+Tools = dict[str, UsableAction]
 """By the name of its function."""
 
 
@@ -38,15 +38,12 @@ def companion_of(release: Release, profile: str) -> Companion:
 def _built_in(release: Release) -> Companion:
     """Searches every data store, and when asked can use whatever the playbooks can, as far as it has room."""
     left_out = left_out_of_built_in(release)
-    return Companion(
-        tools=[
-            CompanionTool(
-                name=name, use="both" if isinstance(release.tools[name], DataStoreTool) else "reactive"
-            )
-            for name in _wanted(release)
-            if name not in left_out
-        ]
-    )
+    tools = [
+        CompanionTool(name=name, use="both" if isinstance(release.tools[name], DataStoreTool) else "reactive")
+        for name in _wanted(release)
+        if name not in left_out
+    ]
+    return Companion(tools=tools)
 
 
 def _wanted(release: Release) -> list[str]:
@@ -76,14 +73,11 @@ def tools_of(
     names = dict.fromkeys([*(tool.name for tool in companion.tools if tool.use in (use, "both")), *further])
     actions = [a for name in names for a in release.actions.get(name, {}).values() if a.runner == "worker"]
     taken = [action.name for action in actions] + ["suggest"]
-    return {
-        action.name
-        if taken.count(action.name) == 1
-        else function_name(f"{action.tool}_{action.name}"): Usable(
-            action, waits=action.effect == "write" or action.tool in careful
-        )
-        for action in actions
-    }
+    tools = {}
+    for action in actions:
+        name = action.name if taken.count(action.name) == 1 else function_name(f"{action.tool}_{action.name}")
+        tools[name] = UsableAction(action, waits=action.effect == "write" or action.tool in careful)
+    return tools
 
 
 def data_stores(release: Release, tools: Tools) -> list[str]:

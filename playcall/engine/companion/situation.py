@@ -1,17 +1,23 @@
-"""What the companion knows of a conversation at one moment."""
+"""What the companion knows of a conversation when a job starts."""
 
+from playcall.core.messages import File, Message
 from playcall.core.records import Record
 from playcall.core.session import Session
 from playcall.engine.companion.records import AssistantAnswer, ChosenEntry, Suggestion, ToolUse
 
 
-class Utterance(Record, frozen=True, kw_only=True):
-    id: str
-    by: str
-    text: str
+def in_words(message: Message) -> str:
+    """The message's text, followed by its files and buttons."""
+    parts = (
+        f"[file: {part.name or part.url}]"
+        if isinstance(part, File)
+        else f"[buttons: {' | '.join(part.choices)}]"
+        for part in message.parts
+    )
+    return " ".join(filter(None, (message.text, *parts)))
 
 
-class Run(Record, frozen=True, kw_only=True):
+class PlaybookRun(Record, frozen=True, kw_only=True):
     """One of the bot's invocations of a playbook."""
 
     name: str
@@ -27,24 +33,26 @@ class Situation(Record, frozen=True, kw_only=True):
     session: Session
     profile: str
     owner: str = "person"
-    transcript: tuple[Utterance, ...] = ()
+    transcript: tuple[Message, ...] = ()
+    latest: str = ""
+    """The id of the turn or reply that holds the last message."""
     handover: str = ""
     """Why the bot handed the conversation over."""
-    runs: tuple[Run, ...] = ()
-    deeds: tuple[ToolUse, ...] = ()
+    runs: tuple[PlaybookRun, ...] = ()
+    calls: tuple[ToolUse, ...] = ()
     """The tool calls of the bot, and those proposed to people."""
     answers: tuple[AssistantAnswer, ...] = ()
     suggestions: tuple[Suggestion, ...] = ()
 
     def said(self, by: str) -> list[str]:
-        return [utterance.text for utterance in self.transcript if utterance.by == by]
+        return [message.text for message in self.transcript if message.by == by]
 
-    def stopped_in(self, entry: ChosenEntry) -> Run | None:
+    def stopped_in(self, entry: ChosenEntry) -> PlaybookRun | None:
         """The bot's latest run of this playbook, if it is unfinished."""
         runs = [run for run in self.runs if entry.playbook and run.name == entry.name]
         return runs[-1] if runs and not runs[-1].finished else None
 
-    def standing(self, entry: ChosenEntry) -> int:
+    def priority(self, entry: ChosenEntry) -> int:
         """Highest for the entry last suggested, then for unfinished playbooks from the innermost; else 0."""
         if [given.entry.name for given in self.suggestions if given.entry][-1:] == [entry.name]:
             return len(self.runs) + 1

@@ -29,7 +29,7 @@ from playcall.workflows.companion import RUN, signal
 PAGE = 1000
 ATTEND = "~attend"
 """The id of the command that starts a conversation with no bot. No caller can choose an id like it."""
-_NOT_HELD = {
+_NO_PERSON = {
     "bot": "The bot has this conversation. Take it over first.",
     "queue": "Nobody has this conversation. Claim its ticket first.",
     "nobody": "The conversation has ended.",
@@ -49,15 +49,15 @@ class Answers(Service):
         self, conversation: str | None = None, *, after: int = 0, limit: int = 100, newest_first: bool = False
     ) -> list[AnswerRecord]:
         """A page of records. Those of all conversations are for supervisors and auditors, and come masked."""
-        onlooker = conversation is None or self.principal.may(Permission.AUDIT, conversation)
-        if conversation is not None and not onlooker:
+        masked = conversation is None or self.principal.may(Permission.AUDIT, conversation)
+        if conversation is not None and not masked:
             await self.check(conversation)
         elif not self.principal.may(Permission.AUDIT, conversation):
             self.principal.require(Permission.SUPERVISE)
         if not 0 < limit <= PAGE:
             raise BadInput(f"The limit must be from 1 to {PAGE}.")
         return await self._store.read(
-            answer_records.page, conversation, after, limit, masked=onlooker, newest_first=newest_first
+            answer_records.page, conversation, after, limit, masked=masked, newest_first=newest_first
         )
 
     async def give_feedback(self, id: str, feedback: Feedback) -> AnswerRecord:
@@ -76,19 +76,18 @@ class Answers(Service):
         if decision == "revise" and arguments is None:
             raise BadInput("To revise a call, give its new arguments.")
         if decision != "reject" and proposed.state == "proposed":
-            await self._finish_closings(record.conversation)
+            await self._apply_pending_closes(record.conversation)
             await self._check_current(record.conversation)
         call = None
         if decision != "reject":
-            call = await self._order(
-                record.conversation, proposed, proposed.arguments if arguments is None else arguments
-            )
+            given = proposed.arguments if arguments is None else arguments
+            call = await self._guarded_call(record.conversation, proposed, given)
             if decision == "confirm":
                 self._check_approval(call)
         with self._events(record.conversation) as next_event:
             use, job = await self._store.write(_decide, record, decision, call, self.principal)
             await self._signal(RUN, job)
-            async with self._patience("The call"):
+            async with self._timeout("The call"):
                 while use.state == "running":
                     await next_event()
                     use = await self._content(id)
@@ -120,27 +119,23 @@ class Answers(Service):
             raise Forbidden(f"Conversation {conversation} is neither with this caller nor in their queues.")
 
     async def _check_current(self, conversation: str) -> None:
-        """Past records stay open to the last holder, but new work would show them what was said since."""
-        if not self.principal.may(Permission.SUPERVISE, conversation) and await self._store.read(
-            _has_gone_on, conversation
-        ):
+        """The last person on a ticket may still read records, but new work would show them what was said since."""
+        supervising = self.principal.may(Permission.SUPERVISE, conversation)
+        if not supervising and await self._store.read(_has_gone_on, conversation):
             raise Forbidden(f"Conversation {conversation} has gone on since this caller had it.")
 
-    async def _finish_closings(self, conversation: str) -> None:
-        """Their gateway may have died, and they would then stand in the way of every write."""
+    async def _apply_pending_closes(self, conversation: str) -> None:
+        """A pending command that closes the ticket blocks every write, and its gateway may have died."""
         for command in await self._store.read(pending_commands.closings, conversation):
             with suppress(Conflict):
                 await self._backend.dispatcher.command(conversation, command)
 
     def _check_approval(self, call: CallTool) -> None:
-        if call.use.approval is not None and not self.principal.may(
-            Permission.SUPERVISE, call.session.conversation
-        ):
-            raise Forbidden(
-                f"This call of {call.use.action} needs approval, so a supervisor must confirm it."
-            )
+        use, conversation = call.use, call.session.conversation
+        if use.approval is not None and not self.principal.may(Permission.SUPERVISE, conversation):
+            raise Forbidden(f"This call of {use.action} needs approval, so a supervisor must confirm it.")
 
-    async def _order(self, conversation: str, use: ToolUse, arguments: dict[str, Any]) -> CallTool:
+    async def _guarded_call(self, conversation: str, use: ToolUse, arguments: dict[str, Any]) -> CallTool:
         validate_json("call", arguments, MAX_TURN_BYTES)
         known = await self._situation(conversation)
         release = await self._backend.releases.get(known.session.release)
@@ -186,7 +181,7 @@ class Answers(Service):
             yield next_event
 
     @asynccontextmanager
-    async def _patience(self, what: str) -> AsyncIterator[None]:
+    async def _timeout(self, what: str) -> AsyncIterator[None]:
         seconds = self._backend.tuning.turn_timeout
         try:
             async with asyncio.timeout(seconds):
@@ -210,7 +205,7 @@ def _decide(
     owner = journal.lock(tx, conversation).owner
     if not isinstance(before := answer_records.get(tx, record.id).content, ToolUse):
         raise Erased(conversation)
-    use = decided(before, decision, call.use if call else None, actor, situation.deeds(tx, conversation))
+    use = decided(before, decision, call.use if call else None, actor, situation.calls(tx, conversation))
     if use == before:
         return use, None
     if use.state == "running" and use.write:
@@ -218,17 +213,17 @@ def _decide(
     cursor = answer_records.put(tx, conversation, actor, use)
     if use.state != "running":
         return use, None
-    answer_records.add_step(tx, conversation, JobStep(record=use.id, order=call))
+    answer_records.add_step(tx, conversation, JobStep(record=use.id, confirmed=call))
     return use, companion_jobs.add(tx, Job(conversation=conversation, kind="call", id=use.id, cursor=cursor))
 
 
 def _check_may_write(tx: Transaction, conversation: str, owner: str, use: ToolUse, caller: Principal) -> None:
-    if owner in _NOT_HELD:
-        raise Conflict(_NOT_HELD[owner])
+    if owner in _NO_PERSON:
+        raise Conflict(_NO_PERSON[owner])
     if pending_commands.closings(tx, conversation):
         raise Conflict("The ticket is being closed, and the bot would not learn of this call.")
     ticket = tickets.latest(tx, conversation)
-    # It may have changed hands since the caller was let in.
+    # The ticket may have changed hands since the caller's rights were checked.
     if ticket and ticket.holder != caller.actor and not caller.may(Permission.SUPERVISE, conversation):
         raise Forbidden("Only the ticket's holder or a supervisor can confirm a write.")
     # Approving the ticket afterwards would make the bot send it a second time.
@@ -247,9 +242,8 @@ def _has_gone_on(tx: Transaction, conversation: str) -> bool:
     if (ticket := tickets.latest(tx, conversation)) is None or ticket.state != "closed":
         return False
     later = conversations.transcript(tx, conversation, ticket.last_entry)
-    return conversations.get(tx, conversation).owner == "bot" or any(
-        line.by in ("customer", "bot") for line in later
-    )
+    spoken = any(message.by in ("customer", "bot") for message in later)
+    return spoken or conversations.get(tx, conversation).owner == "bot"
 
 
 def _is_over(tx: Transaction, conversation: str) -> bool:

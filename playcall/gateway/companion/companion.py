@@ -7,14 +7,13 @@ import msgspec
 from msgspec.structs import replace
 
 from playcall.core.errors import BadInput, Conflict, NotFound
-from playcall.core.session import Session
 from playcall.engine.companion.calls import guarded
 from playcall.engine.companion.records import AssistantAnswer, Chunk, Suggestion, ToolUse, record_id
 from playcall.engine.companion.setup import profiles_of
+from playcall.engine.machine import step
 from playcall.engine.records import commands
 from playcall.engine.records.effects import CallTool, ToolResult
 from playcall.engine.records.requests import Turn
-from playcall.engine.records.rules import rules_of
 from playcall.gateway.auth.permissions import Permission
 from playcall.gateway.companion.answers import ATTEND, Answers, action_of, began_without_bot
 from playcall.gateway.service import check_id, new_id
@@ -47,7 +46,7 @@ class Companion(Answers):
     ) -> bool:
         """Start a conversation between a customer and a person, with no bot and no ticket.
 
-        False if an earlier call had started it, which then stands.
+        False if an earlier call had started it, in which case nothing changes.
         """
         self.principal.require(Permission.VOUCH, check_id("conversation id", conversation))
         release = await self._backend.releases.current(agent)
@@ -69,18 +68,20 @@ class Companion(Answers):
 
     async def use_profile(self, conversation: str, profile: str) -> None:
         """Serve a conversation that has begun with another profile's companion."""
-        if not self.principal.may(Permission.VOUCH, check_id("conversation id", conversation)):
-            await self.check(conversation)
-        await self._backend.dispatcher.settled(conversation)
-        _validate_profile(await self._release(conversation), profile)
+        _validate_profile(await self._checked_release(conversation), profile)
         choice = situation.ProfileChoice(profile=profile)
         await self._store.write(situation.choose, conversation, self.principal.actor, choice)
 
     async def profile(self, conversation: str) -> str:
+        return await self._store.read(
+            situation.profile, conversation, await self._checked_release(conversation)
+        )
+
+    async def _checked_release(self, conversation: str) -> Release:
         if not self.principal.may(Permission.VOUCH, check_id("conversation id", conversation)):
             await self.check(conversation)
         await self._backend.dispatcher.settled(conversation)
-        return await self._store.read(situation.profile, conversation, await self._release(conversation))
+        return await self._release(conversation)
 
     async def reply(self, conversation: str, text: str, *, id: str | None = None) -> str:
         """Record what the person said in a conversation that `start` began, and give the message's id."""
@@ -99,18 +100,17 @@ class Companion(Answers):
         """
         await self.check(conversation)
         with self._events(conversation) as next_event:
-            async with self._patience("The guidance"):
+            async with self._timeout("The guidance"):
                 while True:
                     under_way = await self._store.read(companion_jobs.find, conversation)
                     known = await self._situation(conversation)
-                    latest = known.transcript[-1].id if known.transcript else ""
-                    if not under_way or message not in (None, latest):
+                    if not under_way or message not in (None, known.latest):
                         break
                     # Each of the job's steps is an event, but only its end or a newer message changes the job.
                     await next_event()
                     while await self._store.read(companion_jobs.find, conversation) == under_way:
                         await next_event()
-        wanted = message or latest
+        wanted = message or known.latest
         return next((given for given in reversed(known.suggestions) if given.message == wanted), None)
 
     async def ask(
@@ -119,7 +119,7 @@ class Companion(Answers):
         """Gives the `AssistantAnswer` as running, then chunks and tool calls, then the `AssistantAnswer` as it ended.
 
         Raises `Conflict` at once while another query is running. The query goes on when the caller leaves;
-        sending its `id` again takes the stream up.
+        sending its `id` again resumes the stream.
         """
         await self.check(conversation)
         await self._check_current(conversation)
@@ -135,7 +135,7 @@ class Companion(Answers):
             if job is None:
                 answer = await self._content(record)
             while answer.state == "running":
-                async with self._patience("The answer"):
+                async with self._timeout("The answer"):
                     while (event := await next_event()) is None:
                         if (answer := await self._content(record)).state != "running":
                             break
@@ -152,9 +152,8 @@ class Companion(Answers):
     async def cancel(self, conversation: str) -> AssistantAnswer | None:
         """Stop the running query, on whichever stream or gateway it was asked. None if there is none."""
         await self.check(conversation)
-        if (
-            job := await self._store.write(answer_records.cancel, conversation, self.principal.actor)
-        ) is None:
+        job = await self._store.write(answer_records.cancel, conversation, self.principal.actor)
+        if job is None:
             return None
         await self._signal(CANCEL, job)
         cancelled: AssistantAnswer = await self._content(job.id)
@@ -179,12 +178,9 @@ class Companion(Answers):
         if found.effect == "write" and not confirm:
             raise BadInput(f"{tool}.{found.name} really changes things. Set `confirm` to run it.")
         validate_json("arguments and parameters", (arguments, parameters), MAX_TURN_BYTES)
-        session = Session(
-            conversation=f"{APART}trial-{key}",
-            release=release.id,
-            language=release.agent.language,
-            parameters=rules_of(release).defaults | dict(parameters),
-            trusted=(*rules_of(release).trusted, *parameters),
+        session = step.start(start_of(f"{APART}trial-{key}", release), 0).state.session
+        session = replace(
+            session, parameters=session.parameters | dict(parameters), trusted=(*session.trusted, *parameters)
         )
         # There is no conversation for the arguments to be grounded in.
         use = replace(guarded(release, found, dict(arguments), session), grounded=())
@@ -202,7 +198,7 @@ def _validate_profile(release: Release, profile: str) -> None:
 
 
 def _next_chunk(shown: Chunk, event: LiveEvent) -> Chunk | None:
-    """A chunk counts only where it fits on, since live events can be lost or come from a stale attempt."""
+    """A chunk counts only if it follows what was shown, as live events can be lost or come from a stale attempt."""
     chunk = Chunk(attempt=event.data["attempt"], text=event.data["text"])
     expected = len(shown.text) if chunk.attempt == shown.attempt else 0
     return chunk if chunk.attempt >= shown.attempt and event.data["offset"] == expected else None

@@ -1,25 +1,32 @@
-"""Carries an example on: the model is shown its actions so far, as a conversation, and its next steps are added."""
+"""Continues an example: the model sees its actions so far as a conversation, and its next steps are added."""
 
+import math
+import time
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
 
 from msgspec.structs import replace
 
+from playcall.audit.replay.trace import Trace
+from playcall.audit.scenarios.saving import example_action
 from playcall.core.errors import BadInput, NotFound, Unavailable
-from playcall.core.session import Session
-from playcall.engine.records.effects import CallModel, CallTool, Failed, ModelResult, ToolResult
-from playcall.engine.records.rules import rules_of
-from playcall.engine.records.state import Invocation
-from playcall.gateway.service import new_id
+from playcall.engine.in_memory import InMemoryConversation
+from playcall.engine.records.effects import CallModel, CallTool, Failed, Input, ModelResult
+from playcall.engine.records.requests import Turn
+from playcall.engine.records.state import Wait
+from playcall.gateway.service import Backend, new_id
 from playcall.gateway.studio.on_worker import on_worker
 from playcall.gateway.studio.studio import Studio, staged_draft
-from playcall.playbooks.definitions.base import State
 from playcall.playbooks.definitions.example import Example, ExampleAction
-from playcall.playbooks.moves import CancelWait, EntryPoint, Finish, Move, Reject, RunChild, SetWait, UseTool
+from playcall.playbooks.moves import EntryPoint, Finish, Reject
 from playcall.playbooks.prompt import action_messages
+from playcall.playbooks.release import Release
+from playcall.simulation.in_memory_runner import Decide, InMemoryRunner, unguarded
 from playcall.store import releases
 
 MAX_STEPS = 8
+_FIRST = 1
+"""The number of a conversation's first invocation, which is that of the example's playbook."""
 
 
 @dataclass
@@ -29,85 +36,103 @@ class Continuation:
     note: str = ""
     """What the author has to do before it can go on."""
 
-    def add(self, **action: Any) -> None:
-        self.actions.append(ExampleAction.model_validate(action))
-
 
 class Examples(Studio):
     async def carry_on(self, playbook: str, example: Example, position: int | None = None) -> Continuation:
         """Reads really run; a write never does. The saved example at `position` is kept out of the prompt."""
-        draft = await staged_draft(self._backend, self._folder)
+        release = draft = await staged_draft(self._backend, self._folder)
         if playbook not in draft.playbooks:
             raise NotFound(f"The draft has no playbook named {playbook}.")
         if not example.actions and not example.input_summary:
             raise BadInput("Type what the user says, or give the example an input summary.")
-        release, rules = draft, rules_of(draft)
         if position is not None and 0 <= position < len(draft.playbooks[playbook].examples):
             release = draft.holding_out(playbook, position)
-        await self._store.write(releases.save, release)
-        session = Session(
-            conversation=new_id(),
-            release=draft.id,
-            language=rules.language if example.language in ("", "any") else example.language,
-            parameters=rules.defaults | example.inputs,
-            trusted=rules.trusted,
-        )
-        entry = EntryPoint(name=playbook, summary=example.input_summary, inputs=example.inputs)
-        first = next((action.user for action in example.actions if action.user), "")
-        result = Continuation()
-        for _ in range(MAX_STEPS):
-            transcript = action_messages(release, playbook, [*example.actions, *result.actions])
-            frame = Invocation(entry=entry, transcript=transcript, first_message=first)
-            thought = await self._think(
-                CallModel(session=replace(session, release=release.id), turn="", frame=frame)
+            await self._store.write(releases.save, release)
+        conversation = _begin(draft, playbook, example)
+        return await _ExampleRunner(self._backend, self.principal.actor, conversation, release, example).run()
+
+
+def _begin(draft: Release, playbook: str, example: Example) -> InMemoryConversation:
+    """A conversation that starts in the playbook, runs no handlers, and has the example's waits open."""
+    start = releases.start_of(new_id(), draft)
+    entry = EntryPoint(name=playbook, summary=example.input_summary, inputs=example.inputs)
+    rules = replace(start.rules, start=entry, handlers={}, steps_per_turn=MAX_STEPS)
+    conversation = InMemoryConversation(
+        replace(start, rules=replace(rules, defaults=rules.defaults | example.inputs)), time.time()
+    )
+    names = {name for action in example.actions if (name := action.wait or action.schedule)}
+    conversation.state.waits = tuple(
+        Wait(name=name, due=math.inf, invocation=_FIRST, entry=entry) for name in names
+    )
+    return conversation
+
+
+class _Stop(Exception):
+    """The example ends here, or needs its author."""
+
+
+class _ExampleRunner(InMemoryRunner):
+    def __init__(
+        self,
+        backend: Backend,
+        actor: str,
+        conversation: InMemoryConversation,
+        release: Release,
+        example: Example,
+    ) -> None:
+        super().__init__(conversation)
+        self._backend, self._actor, self._release, self._example = backend, actor, release, example
+        self._trace, self._read, self._result = Trace(), 0, Continuation()
+
+    async def run(self) -> Continuation:
+        with suppress(_Stop):
+            await self.send(
+                Turn(id=new_id(), language="" if self._example.language == "any" else self._example.language)
             )
-            if text := (thought.call.answer.message.text if thought.text is None else thought.text).strip():
-                result.add(agent=text)
-            for move in thought.moves:
-                if not await self._make(move, session, result):
-                    return result
-            if not thought.moves:
-                return result
-        result.note = f"The model was stopped after {MAX_STEPS} steps."
-        return result
+        self._add_actions()
+        return self._result
 
-    async def _think(self, think: CallModel) -> ModelResult:
-        thought = await on_worker(self._backend, self.principal.actor, think)
-        if isinstance(thought, Failed):
-            raise Unavailable(thought.reason)
-        if not isinstance(thought, ModelResult):
+    async def decide(self, effect: Decide) -> Input:
+        if not (isinstance(effect, CallModel) and effect.frame.id == _FIRST):
+            raise _Stop
+        self._add_actions()
+        actions, result = [*self._example.actions, *self._result.actions], self._result
+        transcript = action_messages(self._release, effect.frame.entry.name, actions)
+        first = next((action.user for action in actions if action.user), "")
+        frame = replace(effect.frame, transcript=transcript, first_message=first)
+        call = CallModel(session=replace(effect.session, release=self._release.id), turn="", frame=frame)
+        if isinstance(answer := await on_worker(self._backend, self._actor, call), Failed):
+            raise Unavailable(answer.reason)
+        if not isinstance(answer, ModelResult):
             raise BadInput("The example is too long for the agent's token budget.")
-        return thought
+        if text := (answer.call.answer.message.text if answer.text is None else answer.text).strip():
+            result.actions.append(ExampleAction(agent=text))
+        match [move for move in answer.moves if isinstance(move, Reject)] or answer.moves:
+            case [Reject(problem=problem), *_]:
+                result.note = f"The model's call was refused. {problem}"
+            case [Finish(jump=None) as finish]:
+                result.ending = finish
+            case [_, *_]:
+                return unguarded(answer, verbatim=False)
+        raise _Stop
 
-    async def _make(self, move: Move, session: Session, result: Continuation) -> bool:
-        """False where the model cannot go on by itself."""
-        match move:
-            case UseTool():
-                use = {"name": move.tool, "action": move.action, "input": move.arguments}
-                if move.write or move.client:
-                    result.add(tool=use)
-                    result.note = f"{move.action} was not run. Fill in its output, then generate again."
-                    return False
-                call = CallTool(session=session, turn="", key=new_id(), use=move)
-                answer = await on_worker(self._backend, self.principal.actor, call)
-                assert isinstance(answer, ToolResult), "a read gives nothing else"
-                result.add(tool=use | {"output": answer.output})
-            case RunChild(entry=entry):
-                _add_run(result, entry)
-                result.note = f"Fill in what {entry.name} returns, then generate again."
-            case Finish(jump=EntryPoint() as entry):
-                _add_run(result, entry, state=State.PENDING)
-            case Finish():
-                result.ending = move
-            case SetWait():
-                result.add(**{"wait" if move.awaits_event else "schedule": move.name})
-            case CancelWait():
-                result.add(cancel=move.name)
-            case Reject():
-                result.note = f"The model's call was refused. {move.problem}"
-        return isinstance(move, UseTool | SetWait | CancelWait)
+    async def call_tool(self, call: CallTool) -> Input:
+        if call.use.write:
+            raise _Stop
+        return await on_worker(self._backend, self._actor, call)
 
-
-def _add_run(result: Continuation, entry: EntryPoint, state: State = State.OK) -> None:
-    summary = {"input_summary": entry.summary} if entry.kind == "playbook" else {}
-    result.add(**{entry.kind: {"name": entry.name, "inputs": entry.inputs, "state": state} | summary})
+    def _add_actions(self) -> None:
+        """Add what the state machine has done since the last time."""
+        conversation, result = self.conversation, self._result
+        events, self._read = conversation.events[self._read :], len(conversation.events)
+        for action in self._trace.read(events):
+            written = example_action(action)
+            if action.kind == "finish":  # The engine ended the playbook, as after too many steps.
+                result.note = f"The model was stopped. {action.text}"
+            elif action.kind == "tool" and (action.write or not action.result):
+                result.note = f"{action.detail} was not run. Fill in its output, then generate again."
+            elif written and action.invocation and conversation.callers[1:]:
+                written[action.kind]["state"] = "OK"
+                result.note = f"Fill in what {action.name} returns, then generate again."
+            if written:
+                result.actions.append(ExampleAction.model_validate(written))

@@ -26,23 +26,20 @@ _RESULTS: Any = ModelResult | Summarised | Failed | Advanced | Reacted | ToolRes
 
 
 def own_name(conversation: str) -> str:
-    """No stored conversation has such an id, so none of their secrets, holds or events can be reached."""
+    """No stored conversation has such an id, so none of their secrets, commands or events can be reached."""
     return f"{APART}preview-{uuid.uuid5(uuid.NAMESPACE_OID, conversation)}"
 
 
 async def on_worker(backend: Backend, actor: str, effect: Work) -> Input:
     """A write is really sent, once for each key."""
-    name = PREVIEW
+    name = TOOL_PREVIEW if isinstance(effect, CallTool) else PREVIEW
     arguments: list[Work | None]
     match effect:
         case CallTool():
             key = str(uuid.uuid5(uuid.NAMESPACE_OID, effect.key))
             # The store has no journal in which to look for the arguments' sources.
             use = replace(effect.use, grounded=())
-            name, arguments = (
-                TOOL_PREVIEW,
-                [replace(effect, session=_apart(effect.session), key=key, use=use)],
-            )
+            arguments = [replace(effect, session=_apart(effect.session), key=key, use=use)]
         case CallModel():
             arguments = [replace(effect, session=_apart(effect.session)), None, None]
         case Advance():

@@ -8,7 +8,8 @@ import asyncio
 import base64
 import time
 import zlib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Any, Literal
 
 import msgspec
@@ -17,21 +18,22 @@ from playcall.audit.replay.exact import prompt_at
 from playcall.audit.replay.recording import Recording, plain
 from playcall.audit.scenarios import saving
 from playcall.core.errors import BadInput, Conflict, NotFound
-from playcall.core.journal import EventKind, JournalEvent
+from playcall.core.journal import JournalEvent
 from playcall.core.model_messages import Prompt
 from playcall.core.records import Record
 from playcall.engine.companion.calls import guarded
+from playcall.engine.events import ModelCalled, body_of
 from playcall.engine.in_memory import InMemoryConversation, Work
 from playcall.engine.machine.step import Position
-from playcall.engine.records.effects import CallTool, Idle, Input, ModelCall, Return, ToolResult
+from playcall.engine.records.effects import CallTool, Idle, Input, Return, ToolResult
 from playcall.engine.records.requests import Turn
 from playcall.gateway.service import Backend, check_id, new_id
 from playcall.gateway.studio.on_worker import on_worker, own_name
 from playcall.gateway.studio.studio import Studio, staged_draft
 from playcall.gateway.validation import MAX_TURN_BYTES, validate_json, validate_parameters, validate_shape
-from playcall.playbooks.release import Action, Release
+from playcall.playbooks.release import Release
 from playcall.playbooks.selection import Verdict
-from playcall.simulation.guarding import refusal
+from playcall.simulation.in_memory_runner import InMemoryRunner
 from playcall.store.live import LiveEvent
 from playcall.store.releases import start_of
 
@@ -39,7 +41,7 @@ MAX_STATE_BYTES = 32 * 2**20
 
 
 class Decision(Record, frozen=True, kw_only=True):
-    """On the write that a preview has stopped at."""
+    """The author's decision on the write that a preview has stopped at."""
 
     send: bool = False
     """Really send it. Otherwise the playbook is told that it gave `output`, or failed with `error`."""
@@ -64,51 +66,52 @@ class _State(Record, frozen=True, kw_only=True):
 
 
 class _AtWrite(Exception):
-    pass
+    """Stops the run until the author has decided on a write."""
 
 
 class Previews(Studio):
     async def play(self, state: str | None, move: Move) -> AsyncIterator[LiveEvent]:
-        """Gives tokens and each new `fact` as they come, and last the new `state`. None starts a preview."""
+        """Gives tokens and journal events as they come, and last the new `state`. None starts a preview."""
         if state is None:
-            run = InMemoryConversation(
-                start_of(new_id(), await staged_draft(self._backend, self._folder)), time.time()
+            start = start_of(new_id(), await staged_draft(self._backend, self._folder))
+            runner = _PreviewRunner(
+                self._backend, self.principal.actor, InMemoryConversation(start, time.time())
             )
-            ahead, shown = 0.0, 0
         else:
             known = _unpacked(state)
-            run, ahead, shown = _Resumed(known), known.ahead, len(known.events)
+            runner = _PreviewRunner(self._backend, self.principal.actor, _Resumed(known))
+            runner.ahead, runner.shown = known.ahead, len(known.events)
+        session, waiting = runner.conversation.state.session, runner.conversation.waiting
         if isinstance(move, Turn):
-            release = await self._backend.releases.get(run.state.session.release)
+            release = await self._backend.releases.get(session.release)
             validate_shape(move)
             validate_parameters(move, release)
             if move.playbook and move.playbook not in release.playbooks:
                 raise BadInput(f"The draft has no playbook named {move.playbook}.")
-        if isinstance(move, Decision) and move.send and isinstance(run.waiting, CallTool):
-            _validate_write(await staged_draft(self._backend, self._folder), run.waiting)
-        events: asyncio.Queue[LiveEvent] = asyncio.Queue()
-        player = _Player(self._backend, self.principal.actor, run, ahead, shown, events.put_nowait)
-        with self._store.live.listen(own_name(run.state.session.conversation), events.put_nowait):
-            playing = asyncio.create_task(player.play(move))
-            playing.add_done_callback(lambda _: events.put_nowait(LiveEvent(type="played")))
+        if isinstance(move, Decision) and move.send and isinstance(waiting, CallTool):
+            _validate_write(await staged_draft(self._backend, self._folder), waiting)
+        with self._store.live.listen(own_name(session.conversation), runner.live.put_nowait):
+            playing = asyncio.create_task(runner.play(move))
+            playing.add_done_callback(lambda _: runner.live.put_nowait(LiveEvent(type="played")))
             try:
-                while (event := await events.get()).type != "played":
+                while (event := await runner.live.get()).type != "played":
                     yield event
                 yield playing.result()
             finally:
                 playing.cancel()
 
     async def prompt(self, state: str, index: int) -> tuple[Prompt, list[Verdict]]:
-        """The exact prompt of the model call that is the fact `index`, and the fate of each example."""
+        """The exact prompt of the model call that is event `index`, and why each example is in it or not."""
         recording = await self._recording(state)
-        if not (0 <= index < len(recording.events) and recording.events[index].kind == EventKind.MODEL):
+        body = body_of(recording.events[index]) if 0 <= index < len(recording.events) else None
+        if not isinstance(body, ModelCalled):
             raise NotFound("That step of the preview is no model call.")
-        body, (release,) = recording.events[index].body, recording.releases.values()
+        selection, (release,) = body.call.prompt.examples, recording.releases.values()
         names = {each.invocation: each.entry.name for each in saving.invocations(recording)}
-        selection = msgspec.convert(body["call"], ModelCall).prompt.examples
-        examples = release.playbooks[names[body["invocation"]]].examples
         prompt = await asyncio.to_thread(prompt_at, recording, index)
-        return prompt, selection.expand(examples) if selection else []
+        return prompt, selection.expand(
+            release.playbooks[names[body.invocation]].examples
+        ) if selection else []
 
     async def as_file(
         self, state: str, kind: Literal["example", "test"], name: str, invocation: int | None
@@ -130,82 +133,61 @@ class _Resumed(InMemoryConversation):
         self.waiting = state.write or state.end or state.idle or Idle()
 
 
-class _Player:
-    """The world of one request's run."""
+class _PreviewRunner(InMemoryRunner):
+    """Serves one request of a preview. A worker gives the model's answers and the tools' results."""
 
-    def __init__(
-        self,
-        backend: Backend,
-        actor: str,
-        run: InMemoryConversation,
-        ahead: float,
-        shown: int,
-        show: Callable[[LiveEvent], None],
-    ) -> None:
-        self._backend, self._actor, self._run = backend, actor, run
-        self._ahead, self._shown, self._show = ahead, shown, show
+    def __init__(self, backend: Backend, actor: str, conversation: InMemoryConversation) -> None:
+        super().__init__(conversation)
+        self._backend, self._actor, self.ahead, self.shown = backend, actor, 0.0, 0
+        self.live = asyncio.Queue[LiveEvent]()
 
     async def play(self, move: Move) -> LiveEvent:
-        run, waiting = self._run, self._run.waiting
-        if isinstance(waiting, CallTool) != isinstance(move, Decision):
-            raise Conflict(
-                "No write waits for a decision."
-                if isinstance(move, Decision)
-                else "Decide on the write first."
-            )
-        if move == "wait" and isinstance(waiting, Idle) and waiting.until:
-            self._ahead = max(self._ahead, waiting.until - time.time() + 0.001)
-        try:
-            if isinstance(move, Decision) and isinstance(waiting, CallTool):
-                run.give(await self._decided(waiting, move))
-            await run.wait(self._now(), self)
+        waiting = self.conversation.waiting
+        with suppress(_AtWrite):
+            match move, waiting:
+                case Decision() as decision, CallTool() as write:
+                    self.conversation.give(
+                        await self.decide(write) if decision.send else _pretended(decision)
+                    )
+                case Decision(), _:
+                    raise Conflict("No write waits for a decision.")
+                case _, CallTool():
+                    raise Conflict("Decide on the write first.")
+                case "wait", Idle(until=float(until)):
+                    self.ahead = max(self.ahead, until - time.time() + 0.001)
+            await self.wait(self._now())
             if isinstance(move, Turn):
-                await run.send(move, self)
-        except _AtWrite:
-            pass
+                await self.send(move)
         self._show_events()
-        return self._standing()
+        return self._state_event()
 
-    async def answer(self, effect: Work) -> Input:
+    async def decide(self, effect: Work) -> Input:
         self._show_events()
-        if isinstance(effect, CallTool):
-            if refused := refusal(effect, self._run.events):
-                return refused
-            if effect.use.client:
-                return ToolResult()
-            action = _action(await self._backend.releases.get(effect.session.release), effect)
-            if effect.use.write or (action and action.effect == "write"):
-                raise _AtWrite
-        return await self._on_worker(effect)
-
-    async def _decided(self, write: CallTool, decision: Decision) -> Input:
-        if decision.send:
-            return await self._on_worker(write)
-        validate_json("output", (decision.output, decision.error), MAX_TURN_BYTES)
-        return (
-            ToolResult(status="error", output=decision.error)
-            if decision.error
-            else ToolResult(output=decision.output)
-        )
-
-    async def _on_worker(self, effect: Work) -> Input:
         result = await on_worker(self._backend, self._actor, effect)
-        self._run.now = self._now()
+        self.conversation.now = self._now()
         return result
 
+    async def call_tool(self, call: CallTool) -> Input:
+        action = (await self._backend.releases.get(call.session.release)).action(
+            call.use.tool, call.use.action
+        )
+        if call.use.write or (action and action.effect == "write"):
+            raise _AtWrite
+        return await self.decide(call)
+
     def _now(self) -> float:
-        return max(self._run.now, time.time() + self._ahead)
+        return max(self.conversation.now, time.time() + self.ahead)
 
     def _show_events(self) -> None:
-        for index, event in enumerate(self._run.events[self._shown :], self._shown):
-            self._show(LiveEvent(type="fact", data=plain(event) | {"index": index}))
-        self._shown = len(self._run.events)
+        for index, event in enumerate(self.conversation.events[self.shown :], self.shown):
+            self.live.put_nowait(LiveEvent(type="fact", data=plain(event) | {"index": index}))
+        self.shown = len(self.conversation.events)
 
-    def _standing(self) -> LiveEvent:
-        run, waiting = self._run, self._run.waiting
+    def _state_event(self) -> LiveEvent:
+        run, waiting = self.conversation, self.conversation.waiting
         state = _State(
             now=run.now,
-            ahead=self._ahead,
+            ahead=self.ahead,
             events=run.events,
             position=run.position,
             callers=run.callers,
@@ -225,15 +207,16 @@ class _Player:
         return LiveEvent(type="state", data=plain(data))
 
 
-def _action(release: Release, call: CallTool) -> Action | None:
-    return release.actions.get(call.use.tool, {}).get(call.use.action)
+def _pretended(decision: Decision) -> ToolResult:
+    validate_json("output", (decision.output, decision.error), MAX_TURN_BYTES)
+    return ToolResult(status="error" if decision.error else "ok", output=decision.error or decision.output)
 
 
 def _validate_write(draft: Release, call: CallTool) -> None:
-    """The state comes from the caller, so what it says of the guards counts for nothing."""
-    held, action = call.use, _action(draft, call)
-    use = guarded(draft, action, held.arguments, call.session) if action else None
-    if use is None or use.approval is not None or (use.write, use.once) != (held.write, held.once):
+    """The state comes from the caller, so the guards are decided afresh."""
+    given, action = call.use, draft.actions.get(call.use.tool, {}).get(call.use.action)
+    use = guarded(draft, action, given.arguments, call.session) if action else None
+    if use is None or use.approval is not None or (use.write, use.once) != (given.write, given.once):
         raise BadInput("The draft's guards do not let this write be sent. Start a new preview.")
 
 

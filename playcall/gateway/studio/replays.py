@@ -18,11 +18,11 @@ from playcall.store.journal import conversations
 from playcall.workflows.comparison import REPLAY, Replay
 from playcall.workflows.contract import root_id
 
-PATIENCE = timedelta(minutes=10)
+TIMEOUT = timedelta(minutes=10)
 _HEARTBEAT = timedelta(seconds=30)
 
 
-class Replayed(Record, frozen=True, kw_only=True):
+class ReplayComparison(Record, frozen=True, kw_only=True):
     release: str
     draft: bool
     """Otherwise the release is the deployed one."""
@@ -31,7 +31,7 @@ class Replayed(Record, frozen=True, kw_only=True):
 
 
 class Replays(Service):
-    async def compare(self, conversation: str, folder: Path | None = None) -> Replayed:
+    async def compare(self, conversation: str, folder: Path | None = None) -> ReplayComparison:
         """Against the draft in `folder` if that is the conversation's agent, or else its deployed release."""
         backend = self._backend
         self.principal.require(Permission.AUDIT, check_id("conversation id", conversation))
@@ -51,7 +51,7 @@ class Replays(Service):
                 id=f"{root_id(conversation)}/replay-{new_id()}",
                 task_queue=backend.tuning.task_queue,
                 task_timeout=_HEARTBEAT,
-                execution_timeout=PATIENCE,
+                execution_timeout=TIMEOUT,
             )
         except RPCError as error:
             raise Unavailable("Temporal does not answer.") from error
@@ -59,4 +59,4 @@ class Replays(Service):
             if isinstance(error.cause, TimedOut):
                 raise Unavailable("The replay took too long. Use `playcall replay --against`.") from error
             raise Unavailable("The replay broke off. The worker's log has the cause.") from error
-        return Replayed(release=release.id, draft=bool(ours), comparison=result)
+        return ReplayComparison(release=release.id, draft=bool(ours), comparison=result)

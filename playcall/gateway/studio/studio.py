@@ -40,7 +40,7 @@ class Draft:
     paths: list[str]
     """Of the files that hold definitions."""
     deployed: bool
-    """New conversations begin on this very content."""
+    """The draft is the release on which new conversations begin."""
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ class Studio(Service):
         return await companion.try_tool(tool, action, arguments, confirm=confirm, parameters=parameters)
 
     async def simulate(self, profile: str, language: str, trusted: Mapping[str, Any]) -> Simulation:
-        """Start a conversation with no bot and no ticket, on a copy of the draft that tells no webhook."""
+        """Start a conversation with no bot and no ticket, on a copy of the draft that sends no webhooks."""
         draft, author = _usable(await _report(self._backend, self._folder)), self.principal
         agent = draft.agent.model_copy(update={"notify": []})
         release = draft.model_copy(update={"id": draft.id + SIMULATION, "agent": agent})
@@ -159,5 +159,5 @@ async def _report(backend: Backend, folder: Path | None) -> CheckReport:
 def _usable(report: CheckReport) -> Release:
     if report.release is None:
         first = report.errors[0]
-        raise BadInput(f"Mend the draft's errors first. {first.file}, line {first.line}: {first.message}")
+        raise BadInput(f"Fix the draft's errors first. {first.file}, line {first.line}: {first.message}")
     return report.release

@@ -33,7 +33,7 @@ _REMEDIES = {
 }
 
 
-class Outcome(NamedTuple):
+class Diagnosis(NamedTuple):
     status: Literal["ok", "warning", "failed"]
     detail: str = ""
     remedy: str = ""
@@ -41,9 +41,9 @@ class Outcome(NamedTuple):
 
 async def examine(
     it: Examination, *, quick: bool, on_start: Callable[[str], None]
-) -> AsyncIterator[tuple[str, Outcome]]:
+) -> AsyncIterator[tuple[str, Diagnosis]]:
     """Stops after a failure that the later probes would only repeat."""
-    probes: dict[str, Callable[[Examination], Awaitable[Outcome]]] = {"Prompts and functions": _prompts}
+    probes: dict[str, Callable[[Examination], Awaitable[Diagnosis]]] = {"Prompts and functions": _prompts}
     if it.playbooks:
         probes |= {"An example with a call": _example, "A call": _call, "A call's result": _result}
         probes |= {"Streaming": _streaming} | ({} if quick else {"The whole prompt is read": _window})
@@ -52,15 +52,15 @@ async def examine(
         try:
             yield subject, await probe(it)
         except ModelError as error:
-            remedy = _REMEDIES.get(type(error), "Mend what the provider names, and run this again.")
-            yield subject, Outcome("failed", f"With {it.asking}: {error}", remedy)
+            remedy = _REMEDIES.get(type(error), "Fix what the provider names, and run this again.")
+            yield subject, Diagnosis("failed", f"With {it.asking}: {error}", remedy)
             if probe is _prompts or not isinstance(error, Rejected | PromptTooLong):
                 return
     if learned := [quirk.description for quirk in Quirk if quirk in it.model.quirks]:
-        yield "Adjustments", Outcome("ok", f"Playcall allows for a model that {'; '.join(learned)}.")
+        yield "Adjustments", Diagnosis("ok", f"Playcall allows for a model that {'; '.join(learned)}.")
 
 
-async def _prompts(it: Examination) -> Outcome:
+async def _prompts(it: Examination) -> Diagnosis:
     release, tried = it.release, list(it.playbooks)
     for playbook in it.playbooks:
         await it.say(playbook, _HELLO)
@@ -68,14 +68,14 @@ async def _prompts(it: Examination) -> Outcome:
     for profile, each in profiles_of(release).items():
         companion, label = companion_of(release, profile), f"the companion {each.companion}"
         if it.runs(companion.model) and label not in tried:
-            situation, tools = (
-                Situation(session=session, profile=profile),
-                tools_of(release, companion, "reactive"),
-            )
+            situation = Situation(session=session, profile=profile)
+            tools = tools_of(release, companion, "reactive")
             prompt = prompts.answering(companion, situation, tools, "Hello?", [], it.budget(companion.model))
             await it.ask(label, prompt, own=companion.model)
             tried.append(label)
-    return Outcome("ok", f"It takes those of {', '.join(tried)}." if tried else "This agent has none for it.")
+    return Diagnosis(
+        "ok", f"It takes those of {', '.join(tried)}." if tried else "This agent has none for it."
+    )
 
 
 def _example_with_call(it: Examination) -> tuple[str, Sequence[PromptMessage], int] | None:
@@ -90,30 +90,27 @@ def _example_with_call(it: Examination) -> tuple[str, Sequence[PromptMessage], i
     return min(found, key=lambda each: each[2], default=None)
 
 
-async def _example(it: Examination) -> Outcome:
+async def _example(it: Examination) -> Diagnosis:
     """Some chat templates leave calls out. Then a longer call makes the prompt no longer."""
     call = Call(id="e00000000", name=FINISH, arguments={"state": "OK"})
-    made_up = (
-        _HELLO,
-        ModelMessage(calls=(call,)),
-        ResultMessage(call_id=call.id, name=FINISH, output="finished"),
-    )
+    result = ResultMessage(call_id=call.id, name=FINISH, output="finished")
+    made_up = (_HELLO, ModelMessage(calls=(call,)), result)
     playbook, example, at = _example_with_call(it) or (it.playbooks[0], made_up, 1)
     message = example[at]
     assert isinstance(message, ModelMessage), "only the model makes calls"
-    padded = replace(
-        message, calls=tuple(replace(each, arguments={"note": _FILLER}) for each in message.calls)
-    )
-    versions = [example, (*example[:at], padded, *example[at + 1 :])]
+    padded = tuple(replace(each, arguments={"note": _FILLER}) for each in message.calls)
+    versions = [example, (*example[:at], replace(message, calls=padded), *example[at + 1 :])]
     plain, longer = [(await it.say(playbook, *each, _HELLO)).usage.input for each in versions]
     # A server whose count never changes shows nothing.
     if longer == plain != (await it.say(playbook, _HELLO)).usage.input:
         detail = "Its chat template leaves calls out, so it sees neither those in examples nor its own."
-        return Outcome("failed", detail, "Give its server a chat template that shows tool calls.")
-    return Outcome("ok", "It takes a made-up one." if example is made_up else f"It takes one of {playbook}.")
+        return Diagnosis("failed", detail, "Give its server a chat template that shows tool calls.")
+    return Diagnosis(
+        "ok", "It takes a made-up one." if example is made_up else f"It takes one of {playbook}."
+    )
 
 
-async def _call(it: Examination) -> Outcome:
+async def _call(it: Examination) -> Diagnosis:
     """First as an example's opening would have it, and then on an outright request."""
     tries: list[tuple[str, Sequence[PromptMessage]]] = []
     if found := _example_with_call(it):
@@ -122,9 +119,8 @@ async def _call(it: Examination) -> Outcome:
         note = heading.text.partition("\n")[2]
         tries.append((playbook, [*([UserMessage(text=note, note=True)] if note else []), *rest[: at - 1]]))
     first = functions(it.release, it.playbooks[0])[0].name
-    tries.append(
-        (it.playbooks[0], [UserMessage(text=f"This is a test. Call {first} now, with made-up arguments.")])
-    )
+    request = UserMessage(text=f"This is a test. Call {first} now, with made-up arguments.")
+    tries.append((it.playbooks[0], [request]))
     wrote_one = False
     for playbook, conversation in tries:
         prompt = await it.with_examples(playbook, conversation)
@@ -134,31 +130,30 @@ async def _call(it: Examination) -> Outcome:
             wrote_one = True
         elif calls and all(call.name in offered and isinstance(call.arguments, dict) for call in calls):
             it.called = playbook, prompt, answer.message
-            return Outcome("ok", f"It called {calls[0].name} in {playbook}.")
+            return Diagnosis("ok", f"It called {calls[0].name} in {playbook}.")
     if wrote_one:
-        return Outcome("failed", "It wrote its call as text, which is never run.", _FOR_CALLS)
+        return Diagnosis("failed", "It wrote its call as text, which is never run.", _FOR_CALLS)
     if answer.truncated:
-        return Outcome(
-            "failed", "It ran out of tokens before it made one.", "Raise `model.max_output_tokens`."
-        )
+        detail = "It ran out of tokens before it made one."
+        return Diagnosis("failed", detail, "Raise `model.max_output_tokens`.")
     what = "a call that fits no function" if calls else "no call, although it was asked to"
-    return Outcome("failed", f"It made {what}.", _FOR_CALLS)
+    return Diagnosis("failed", f"It made {what}.", _FOR_CALLS)
 
 
-async def _result(it: Examination) -> Outcome:
+async def _result(it: Examination) -> Diagnosis:
     if it.called is None:
-        return Outcome("warning", "Not tried, since there was no call.")
+        return Diagnosis("warning", "Not tried, since there was no call.")
     playbook, prompt, message = it.called
     results = (
         ResultMessage(call_id=call.id, name=call.name, output={"state": "OK"}) for call in message.calls
     )
     answer = await it.ask(playbook, replace(prompt, messages=(*prompt.messages, message, *results)))
     if answer.message.text or answer.message.calls:
-        return Outcome("ok", "It went on from there.")
-    return Outcome("failed", "It answered the result with nothing.", _FOR_CALLS)
+        return Diagnosis("ok", "It went on from there.")
+    return Diagnosis("failed", "It answered the result with nothing.", _FOR_CALLS)
 
 
-async def _streaming(it: Examination) -> Outcome:
+async def _streaming(it: Examination) -> Diagnosis:
     playbook, pieces = it.playbooks[0], list[str]()
     asked = UserMessage(text="Tell me in four sentences what you can help with.")
     prompt = replace(render(it.release, playbook, [], [asked]), functions=())
@@ -167,17 +162,16 @@ async def _streaming(it: Examination) -> Outcome:
         detail = (
             "It writes its reasoning into its text, so a reply is held back until the reasoning has ended."
         )
-        return Outcome("warning", detail, "Turn on the reasoning parser of its server.")
+        return Diagnosis("warning", detail, "Turn on the reasoning parser of its server.")
     if len(pieces) > 1:
-        return Outcome("ok", f"Its text came in {len(pieces)} pieces.")
+        return Diagnosis("ok", f"Its text came in {len(pieces)} pieces.")
     if not answer.message.text:
-        return Outcome("warning", "It wrote no text to stream.")
-    return Outcome(
-        "warning", "Its text came all at once.", "If a proxy is in between, let it pass streams on."
-    )
+        return Diagnosis("warning", "It wrote no text to stream.")
+    detail = "Its text came all at once."
+    return Diagnosis("warning", detail, "If a proxy is in between, let it pass streams on.")
 
 
-async def _window(it: Examination) -> Outcome:
+async def _window(it: Examination) -> Diagnosis:
     """Sends a conversation as long as the budget allows. The provider's count of tokens shows what was read."""
     playbook = it.playbooks[0]
     first = (UserMessage(text=f"My code word is {_CODE_WORD}."), ModelMessage(text="Noted."))
@@ -189,22 +183,23 @@ async def _window(it: Examination) -> Outcome:
     room = budget * 9 // 10 - fixed_cost(it.release, playbook)
     if (count := room // estimate_tokens(filler)) < 1:
         detail = f"The instructions and functions of {playbook} leave no room in {budget:,} tokens."
-        return Outcome("failed", detail, "Offer fewer actions, or raise `model.token_budget` and the window.")
+        return Diagnosis(
+            "failed", detail, "Offer fewer actions, or raise `model.token_budget` and the window."
+        )
     try:
         long = await it.say(playbook, *first, *filler * count, last)
     except PromptTooLong:
-        return Outcome("warning", f"It refuses a prompt near the budget of {budget:,} tokens.", _FOR_WINDOW)
+        return Diagnosis("warning", f"It refuses a prompt near the budget of {budget:,} tokens.", _FOR_WINDOW)
     read, least = long.usage.input, short.input + count * _FILLER_WORDS
     counted = not long.usage.estimated and read != short.input
     if counted and read >= least:
-        return Outcome("ok", f"It read all {read:,} tokens of a prompt near the budget of {budget:,}.")
+        return Diagnosis("ok", f"It read all {read:,} tokens of a prompt near the budget of {budget:,}.")
     if _CODE_WORD in long.message.text.lower():
-        return Outcome("ok", f"It recalled the start of a prompt near the budget of {budget:,} tokens.")
+        return Diagnosis("ok", f"It recalled the start of a prompt near the budget of {budget:,} tokens.")
     if not counted:
-        return Outcome(
-            "warning", "It did not recall a long prompt's start, and reports no count.", _FOR_WINDOW
-        )
+        detail = "It did not recall a long prompt's start, and reports no count."
+        return Diagnosis("warning", detail, _FOR_WINDOW)
     detail = (
         f"It read {read:,} tokens of at least {least:,}. Its server cuts a long prompt short without a word."
     )
-    return Outcome("failed", detail, _FOR_WINDOW)
+    return Diagnosis("failed", detail, _FOR_WINDOW)

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 from enum import StrEnum
+from importlib.resources import files
 from typing import Any
 
 import msgspec
@@ -31,7 +32,7 @@ class Verdict(StrEnum):
     FAILED = "failed"
 
 
-class Line(msgspec.Struct, frozen=True):
+class DiffLine(msgspec.Struct, frozen=True):
     text: str
     changed: bool
 
@@ -40,8 +41,8 @@ class Divergence(msgspec.Struct, frozen=True, kw_only=True):
     turn: int
     """Counts requests, from 1."""
     request: str
-    recorded: list[Line]
-    new: list[Line]
+    recorded: list[DiffLine]
+    new: list[DiffLine]
 
 
 class Comparison(msgspec.Struct, frozen=True, kw_only=True):
@@ -51,8 +52,8 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     first: Divergence | None = None
     first_action: Divergence | None = None
     """Given when it comes in a later turn than the first rewording."""
-    recorded_outcome: list[Line] = []
-    new_outcome: list[Line] = []
+    recorded_outcome: list[DiffLine] = []
+    new_outcome: list[DiffLine] = []
     note: str = ""
     """Why the conversation was not compared to its end."""
     recorded_tokens: int = 0
@@ -84,12 +85,20 @@ class ComparisonReport(msgspec.Struct, frozen=True, kw_only=True):
             "({spent_tokens:,} tokens), {calls_reused:,} reused."
         ).format_map(self.totals) + (f" Cost as recorded: {before}. New cost: {after}." if priced else "")
 
+    def html(self) -> str:
+        """The report as one page, which loads nothing and runs nothing."""
+        import jinja2
+
+        template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+        environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
+        return environment.from_string(template).render(report=self)
+
 
 async def compare_many(
     conversations: Sequence[str],
     load: Callable[[str], Awaitable[Recording]],
     release: Release,
-    runner: Runner,
+    models: Runner,
     *,
     model: str | None = None,
     at_once: int = 4,
@@ -97,7 +106,7 @@ async def compare_many(
 ) -> ComparisonReport:
     async def one(conversation: str) -> Comparison:
         try:
-            return await compare(await load(conversation), release, runner, model)
+            return await compare(await load(conversation), release, models, model)
         except Erased as error:
             return Comparison(conversation=conversation, verdict=Verdict.ERASED, note=str(error))
         finally:
@@ -109,41 +118,41 @@ async def compare_many(
     return ComparisonReport(
         agent=release.agent.name,
         release=release.id,
-        verdicts={
-            verdict.value: counts[verdict]
-            for verdict in Verdict
-            if counts[verdict] or verdict not in (Verdict.ERASED, Verdict.FAILED)
-        },
+        verdicts={each.value: counts[each] for each in Verdict if counts[each] or each in list(Verdict)[:4]},
         totals={name: sum(getattr(comparison, name) for comparison in done) for name in summed},
         conversations=sorted(done, key=lambda comparison: -list(Verdict).index(comparison.verdict)),
     )
 
 
 async def compare(
-    recording: Recording, release: Release, runner: Runner, model: str | None = None
+    recording: Recording, release: Release, models: Runner, model: str | None = None
 ) -> Comparison:
-    rerun, conversation = Rerun(recording, release, runner, model), recording.start.conversation
+    rerun, conversation = Rerun(recording, release, models, model), recording.start.conversation
     try:
-        await rerun.go()
+        await rerun.run()
     except ModelError as error:
         note = recording.hide(f"The model failed: {error}")
         return Comparison(conversation=conversation, verdict=Verdict.FAILED, model=rerun.model, note=note)
-    new = {exchange.request.id: exchange for exchange in exchanges(rerun.run.events)}
+    new = {exchange.request.id: exchange for exchange in exchanges(rerun.conversation.events)}
     pairs = [
         (number, before, new[before.request.id])
         for number, before in enumerate(rerun.recorded, 1)
         if before.request.id in new and not is_move(before.request)
     ]
-    acted = next((pair for pair in pairs if pair[1].actions != pair[2].actions), None)
+    acted = next((pair for pair in pairs if pair[1].done != pair[2].done), None)
     first = next((pair for pair in pairs if pair is acted or pair[1].said != pair[2].said), None)
     before, after = _outcome(rerun.recorded), _outcome(new.values())
     # A run that stopped early has another outcome only if it has done what the recording never did.
-    if _without(after, before) or (_without(before, after) and (rerun.run.ended or not rerun.stopped)):
+    if _has_more(after, before) or (
+        _has_more(before, after) and (rerun.conversation.ended or not rerun.stopped)
+    ):
         verdict = Verdict.OUTCOME
     else:
         verdict = Verdict.ACTION if acted or rerun.stopped else Verdict.REWORDED if first else Verdict.SAME
     hide = recording.hide
-    was, now = ([_shown(deed, hide) for deed in deeds] for deeds in (before, after))
+    was, now = ([_shown(action, hide) for action in actions] for actions in (before, after))
+    recorded_usage = [usage for pair in pairs for usage in pair[1].usages]
+    new_usage = [usage for pair in pairs for usage in pair[2].usages]
     return Comparison(
         conversation=conversation,
         verdict=verdict,
@@ -153,50 +162,42 @@ async def compare(
         recorded_outcome=_marked(was, now),
         new_outcome=_marked(now, was),
         note=rerun.stopped,
-        recorded_tokens=sum(pair[1].tokens for pair in pairs),
-        new_tokens=sum(pair[2].tokens for pair in pairs),
+        recorded_tokens=sum(usage.input + usage.output for usage in recorded_usage),
+        new_tokens=sum(usage.input + usage.output for usage in new_usage),
         spent_tokens=rerun.cost.tokens,
         calls_asked=rerun.cost.asked,
         calls_reused=rerun.cost.reused,
-        recorded_cost=Spending.of(usage for pair in pairs for usage in pair[1].usages),
-        new_cost=Spending.of(usage for pair in pairs for usage in pair[2].usages),
+        recorded_cost=Spending.of(recorded_usage),
+        new_cost=Spending.of(new_usage),
     )
 
 
 def _outcome(run: Iterable[Exchange]) -> list[TracedAction]:
     """What lasts: the writes that did not fail, each handover to people, and how the conversation closed."""
     return [
-        deed
+        action
         for exchange in run
-        for deed in exchange.deeds
-        if deed.kind in ("escalate", "close")
-        or (deed.write and not (deed.result and deed.result.status == "error"))
+        for action in exchange.actions
+        if action.kind in ("escalate", "close")
+        or (action.write and not (action.result and action.result.status == "error"))
     ]
 
 
-def _without(deeds: list[TracedAction], others: list[TracedAction]) -> list[TracedAction]:
-    left = list(deeds)
-    for deed in others:
-        if deed in left:
-            left.remove(deed)
-    return left
+def _has_more(actions: list[TracedAction], others: list[TracedAction]) -> bool:
+    return any(actions.count(action) > others.count(action) for action in actions)
 
 
-def _shown(deed: TracedAction, hide: Callable[[Any], Any]) -> str:
-    return str(replace(deed, values=hide(deed.values), text=hide(deed.text)))
+def _shown(action: TracedAction, hide: Callable[[Any], Any]) -> str:
+    return str(replace(action, values=hide(action.values), text=hide(action.text)))
 
 
 def _divergence(turn: int, before: Exchange, after: Exchange, hide: Callable[[Any], Any]) -> Divergence:
-    recorded, new = ([_shown(deed, hide) for deed in exchange.deeds] for exchange in (before, after))
-    return Divergence(
-        turn=turn,
-        request=hide(describe(before.request)),
-        recorded=_marked(recorded, new),
-        new=_marked(new, recorded),
-    )
+    recorded, new = ([_shown(action, hide) for action in exchange.actions] for exchange in (before, after))
+    request = hide(describe(before.request))
+    return Divergence(turn=turn, request=request, recorded=_marked(recorded, new), new=_marked(new, recorded))
 
 
-def _marked(lines: list[str], others: list[str]) -> list[Line]:
+def _marked(lines: list[str], others: list[str]) -> list[DiffLine]:
     matches = SequenceMatcher(None, lines, others, autojunk=False).get_matching_blocks()
     kept = {at for start, _, size in matches for at in range(start, start + size)}
-    return [Line(text, at not in kept) for at, text in enumerate(lines)]
+    return [DiffLine(text, at not in kept) for at, text in enumerate(lines)]

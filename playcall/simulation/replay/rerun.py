@@ -5,8 +5,9 @@ The new run keeps its own words and goes on to the end, so a rewording hides no 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import takewhile
+from operator import attrgetter
 
-import msgspec
 from msgspec.structs import replace
 
 from playcall.audit.replay.recording import Recording
@@ -14,10 +15,12 @@ from playcall.audit.replay.trace import Exchange, exchanges
 from playcall.core.errors import PlaycallError
 from playcall.core.journal import EventKind
 from playcall.core.model_messages import Answer, Prompt
+from playcall.engine.events import Moved
 from playcall.engine.in_memory import InMemoryConversation, Work
 from playcall.engine.interpret import interpret
 from playcall.engine.machine.step import admit
 from playcall.engine.prompting import blocks, conversation_of, digest, prompt_for
+from playcall.engine.records.commands import MoveToRelease
 from playcall.engine.records.effects import (
     CallModel,
     CallTool,
@@ -29,18 +32,19 @@ from playcall.engine.records.effects import (
     ToolResult,
 )
 from playcall.engine.records.flow_effects import React
-from playcall.engine.records.requests import ClientResult, Command, Request, Turn
-from playcall.engine.records.rules import rules_of
+from playcall.engine.records.requests import Command, Request, Turn
 from playcall.models.protocol import Model
 from playcall.playbooks.moves import UseTool
 from playcall.playbooks.release import Release
 from playcall.playbooks.selection import Selection
-from playcall.simulation.guarding import refusal
+from playcall.simulation.in_memory_runner import Decide, InMemoryRunner, from_client
 from playcall.simulation.replay.results import RecordedResults
 from playcall.simulation.runner import Runner
+from playcall.store.releases import start_of
 
 _RESULTS = (EventKind.MODEL, EventKind.SUMMARISED, EventKind.TOOL_ANSWERED, EventKind.FLOW)
 _TURN_EVENTS = (*_RESULTS, EventKind.TURN, EventKind.TIMER, EventKind.INVOKED, EventKind.REPLY)
+_SETTINGS = attrgetter("thinking", "temperature", "max_output_tokens")
 
 
 class _Stop(Exception):
@@ -48,122 +52,114 @@ class _Stop(Exception):
 
 
 @dataclass
-class Cost:
+class ModelUse:
     asked: int = 0
     reused: int = 0
     tokens: int = 0
     """Spent on the calls that were asked."""
 
 
-class Rerun:
-    """`model` is for the playbooks that name none. None is the one that the conversation last used for those."""
-
-    def __init__(self, recording: Recording, release: Release, runner: Runner, model: str | None) -> None:
-        self._recording, self._release, self._runner = recording, release, runner
-        self.recorded = _until_lost(exchanges(recording.events))
-        used = [event.body["call"]["model"] for event in recording.events if event.kind == EventKind.MODEL]
+class Rerun(InMemoryRunner):
+    def __init__(self, recording: Recording, release: Release, models: Runner, model: str | None) -> None:
+        """`model` is for the playbooks that name none. None is the one that the conversation last used for those."""
+        first = recording.start
+        start = replace(start_of(first.conversation, release, first.follows), nonce=first.nonce)
+        super().__init__(InMemoryConversation(start, recording.events[0].at))
+        self._recording, self._release, self._models = recording, release, models
+        everything = exchanges(recording.events)
+        # What a terminated workflow did last may never have been stored.
+        self.recorded = list(takewhile(lambda each: EventKind.LOST not in _kinds(each), everything))
+        used = [call.model for each in everything for call in each.model_calls if isinstance(call, ModelCall)]
         named = {own.name for each in recording.releases.values() for own in each.own_models().values()}
         self.model = model or next(reversed([name for name in used if name not in named] or used), None)
-        self.cost = Cost()
+        self.cost = ModelUse()
         self.stopped = ""
         """Why the new run could not go on to the recording's end."""
-        start = replace(recording.start, release=release.id, rules=rules_of(release))
-        self.run = InMemoryConversation(start, recording.events[0].at)
-        self._then = recording.releases[recording.start.release]
+        self._then = recording.releases[first.release]
         self._results = RecordedResults(self.recorded)
         self._index = self._answered = self._first_event = 0
         self._answers: list[ModelCall | Summarised] = []
         self._preemption: Command | None = None
         """The command that has cut a turn short, and so is not sent again."""
 
-    async def go(self) -> None:
+    async def run(self) -> None:
         """Raises `ModelError` and `SetupError`."""
         try:
             for index, exchange in enumerate(self.recorded):
                 self._index = index
-                await self._send(exchange)
+                await self._repeat(exchange)
                 # A request that has been sent goes before the timers that fall due until it is taken.
                 times = [event.at for event in exchange.events if event.kind == EventKind.TIMER]
-                for following in self.recorded[self._index + 1 : self._index + 2]:
+                for following in self.recorded[index + 1 : index + 2]:
                     times.append(getattr(following.request, "sent_at", 0) or following.events[0].at)
-                await self.run.wait(max(times, default=0), self)
+                await self.wait(max(times, default=0))
         except _Stop as stop:
             self.stopped = str(stop)
 
-    async def _send(self, exchange: Exchange) -> None:
-        run, request = self.run, exchange.request
-        self._answered, self._first_event, self._answers = 0, len(run.events), self._reusable(exchange)
-        run.now = max(run.now, exchange.events[0].at)
-        if is_move(request):
-            for event in exchange.events:
-                if event.kind == EventKind.MOVED:
-                    self._then = self._recording.releases[event.body["release"]]
-        elif request is not self._preemption:
-            if run.ended:
-                raise _Stop("The conversation has ended, and the recording goes on.")
-            request = self._with_result(request)
-            try:
-                admit(run.position, request)
-            except PlaycallError as error:
-                raise _Stop(f"The request is refused: {error}") from None
-            run.arrive(request)
-            await run.wait(run.now, self)
-            if (use := run.client_use) and not self._results.has(use):
-                raise _unrecorded(use)
-
-    def _with_result(self, request: Request) -> Request:
-        """A client's result answers the call that it was recorded for, and no other."""
-        use = self.run.client_use
-        taken = any(event.kind == EventKind.TOOL_ANSWERED for event in self.recorded[self._index].events)
-        if not (use and taken and isinstance(request, Turn) and request.tool_result):
-            return request
-        result = self._result(use)
-        given = (
-            ClientResult(output=result.output) if result.status == "ok" else ClientResult(error=result.output)
-        )
-        return replace(request, tool_result=given)
+    async def _repeat(self, exchange: Exchange) -> None:
+        conversation, request = self.conversation, exchange.request
+        self._answered, self._first_event, self._answers = 0, len(conversation.events), exchange.model_calls
+        conversation.now = max(conversation.now, exchange.events[0].at)
+        for event in exchange.events:
+            if isinstance(event.body, Moved):
+                self._then = self._recording.releases[event.body.release]
+        if is_move(request) or request is self._preemption:
+            return
+        if conversation.ended:
+            raise _Stop("The conversation has ended, and the recording goes on.")
+        # A client's result answers the call that it was recorded for, and no other.
+        use = conversation.client_use if EventKind.TOOL_ANSWERED in _kinds(exchange) else None
+        if use and isinstance(request, Turn) and request.tool_result:
+            request = replace(request, tool_result=from_client(self._result(use)))
+        try:
+            admit(conversation.position, request)
+        except PlaycallError as error:
+            raise _Stop(f"The request is refused: {error}") from None
+        await self.send(request)
+        if (use := conversation.client_use) and not self._results.has(use):
+            raise _unrecorded(use)
 
     async def answer(self, effect: Work) -> Input:
         if not isinstance(effect, React):
             if interruption := self._interruption():
                 return interruption
             self._pass_time()
-        if isinstance(effect, CallTool):
-            result = self._call(effect)
-            if command := self._cutting_in():  # As if heard during the call, so that nothing more is said.
-                self.run.arrive(command)
-            return result
+        result = await super().answer(effect)
+        if isinstance(effect, CallTool) and (command := self._cutting_in()):
+            self.conversation.arrive(command)  # As if it came during the call, so that nothing more is said.
+        return result
+
+    async def decide(self, effect: Decide) -> Input:
         if isinstance(effect, CallModel):
             return self._recall(effect) or await self._ask(effect)
-        return await self._runner.follow_rules(self._release, effect)
+        return await self._models.decide(self._release, effect, self.model)
+
+    async def call_tool(self, call: CallTool) -> ToolResult:
+        return self._result(call.use)
+
+    def refusal(self, call: CallTool) -> ToolResult | None:
+        if not self._results.was_guarded_alike(call.use, self._index):
+            return super().refusal(call)
+        return self._results.refusal(call.use, self._index) if call.use.client else None
 
     def _pass_time(self) -> None:
         """A step ends when the recorded one did, so that deadlines fall where they fell."""
-        fired = sum(event.kind == EventKind.TIMER for event in self.run.events[self._first_event :])
+        fired = sum(event.kind == EventKind.TIMER for event in self.conversation.events[self._first_event :])
         times = []
         for event in self.recorded[self._index].events:
             fired -= event.kind == EventKind.TIMER
             if fired >= 0 and event.kind in _RESULTS:
                 times.append(event.at)
         self._answered += 1
-        self.run.now = max([self.run.now, *times[: self._answered]])
-
-    def _call(self, call: CallTool) -> ToolResult:
-        use = call.use
-        if not self._results.was_guarded_alike(use, self._index):
-            refused = refusal(call, self.run.events)
-        else:
-            refused = self._results.refusal(use, self._index) if use.client else None
-        # A client's call comes here only to be cleared.
-        return refused or (ToolResult() if use.client else self._result(use))
+        self.conversation.now = max([self.conversation.now, *times[: self._answered]])
 
     def _interruption(self) -> Failed | Preempted | None:
-        """An outage or a takeover cut the recorded turn short. It comes again, after as many steps."""
+        """An outage or a takeover that cut the recorded turn short comes again, after as many steps."""
         events = self.recorded[self._index].events
         if self._answered < sum(event.kind in _RESULTS for event in events):
             return None
-        if failed := next((event for event in events if event.kind == EventKind.FAILED), None):
-            return msgspec.convert(failed.body, Failed)
+        if failed := next((event.body for event in events if isinstance(event.body, Failed)), None):
+            return failed
         if command := self._cutting_in():
             return Preempted(command=command)
         if self._is_cut_short() and self._index == len(self.recorded) - 1:  # The turn is still under way.
@@ -171,19 +167,15 @@ class Rerun:
         return None
 
     def _cutting_in(self) -> Command | None:
-        for following in self.recorded[self._index + 1 : self._index + 2]:
-            if (
-                isinstance(command := following.request, Command)
-                and command.preempts
-                and self._is_cut_short()
-            ):
+        match [each.request for each in self.recorded[self._index + 1 : self._index + 2]]:
+            case [Command(preempts=True) as command] if self._is_cut_short():
                 self._preemption = command
                 return command
         return None
 
     def _is_cut_short(self) -> bool:
         """The recorded turn got no further than this one has, and had no reply of its own."""
-        kinds = [event.kind for event in self.recorded[self._index].events]
+        kinds = _kinds(self.recorded[self._index])
         return (
             self._answered >= sum(kind in _RESULTS for kind in kinds)
             and EventKind.FAILED not in kinds
@@ -195,16 +187,6 @@ class Rerun:
             raise _unrecorded(use)
         return result
 
-    def _reusable(self, exchange: Exchange) -> list[ModelCall | Summarised]:
-        answers: list[ModelCall | Summarised] = [
-            msgspec.convert(event.body["call"], ModelCall)
-            if event.kind == EventKind.MODEL
-            else msgspec.convert(event.body["result"], Summarised)
-            for event in exchange.events
-            if event.kind in (EventKind.MODEL, EventKind.SUMMARISED)
-        ]
-        return answers
-
     def _model_of(self, playbook: str) -> str | None:
         return self._release.playbooks[playbook].model.name or self.model
 
@@ -212,38 +194,33 @@ class Rerun:
         """Whether the same prompt would go to the same model, with the same settings."""
         if playbook not in self._then.playbooks or recorded.model != self._model_of(playbook):
             return False
-        before, now = (
-            each.agent.model.overridden(each.playbooks[playbook].model)
-            for each in (self._then, self._release)
-        )
-        return all(
-            getattr(before, key) == getattr(now, key)
-            for key in ("thinking", "temperature", "max_output_tokens")
-        )
+        releases = (self._then, self._release)
+        before, now = (each.agent.model.overridden(each.playbooks[playbook].model) for each in releases)
+        return bool(_SETTINGS(before) == _SETTINGS(now))
 
-    def _recall(self, think: CallModel) -> Input | None:
-        """Where the examples are as they were, so is the choice among them, and no model has to be opened."""
-        name, release, then = think.frame.entry.name, self._release, self._then
+    def _recall(self, effect: CallModel) -> Input | None:
+        """The recorded answer, if the examples and the prompt are unchanged. No model is opened to find out."""
+        name, release, then = effect.frame.entry.name, self._release, self._then
         same = name in then.playbooks and then.playbooks[name].examples == release.playbooks[name].examples
         if not (self._answers and same and then.agent.model == release.agent.model):
             return None
         if not self._would_repeat(name, recorded := self._answers[0]):
             return None
         if isinstance(recorded, Summarised):
-            if self.cost.asked or recorded.count > len(think.frame.transcript):
+            if self.cost.asked or recorded.count > len(effect.frame.transcript):
                 return None
         else:
             examples = recorded.prompt.examples or Selection()
             if any(used.position >= len(release.playbooks[name].examples) for used in examples.used):
                 return None
-            if prompt_for(release, think, examples)[1].blocks != recorded.prompt.blocks:
+            if prompt_for(release, effect, examples)[1].blocks != recorded.prompt.blocks:
                 return None
         self.cost.reused += 1
         del self._answers[0]
-        return recorded if isinstance(recorded, Summarised) else interpret(release, think, recorded)
+        return recorded if isinstance(recorded, Summarised) else interpret(release, effect, recorded)
 
-    async def _ask(self, think: CallModel) -> Input:
-        name, conversation = think.frame.entry.name, conversation_of(self._release, think)
+    async def _ask(self, effect: CallModel) -> Input:
+        name, conversation = effect.frame.entry.name, conversation_of(self._release, effect)
 
         def recorded(prompt: Prompt) -> Answer | None:
             hashes = tuple(map(digest, blocks(prompt, conversation)))
@@ -257,14 +234,14 @@ class Rerun:
                     return call.answer
             return None
 
-        model = _Thrifty(await self._runner.models.get(self._model_of(name)), recorded, self.cost)
-        return await self._runner.think(model, self._release, think)
+        model = _CachedModel(await self._models.models.get(self._model_of(name)), recorded, self.cost)
+        return await self._models.call_model(model, self._release, effect)
 
 
-class _Thrifty:
+class _CachedModel:
     """A model that is not asked what it has already answered."""
 
-    def __init__(self, model: Model, recorded: Callable[[Prompt], Answer | None], cost: Cost) -> None:
+    def __init__(self, model: Model, recorded: Callable[[Prompt], Answer | None], cost: ModelUse) -> None:
         self._model, self._recorded, self._cost = model, recorded, cost
         self.name, self.context_tokens = model.name, model.context_tokens
 
@@ -278,23 +255,17 @@ class _Thrifty:
         return answer
 
     async def aclose(self) -> None:
-        """The model is the mind's to close."""
+        """Whoever opened the model closes it."""
 
 
 def is_move(request: Request) -> bool:
-    """The new run stays on the release under trial."""
-    return isinstance(request, Command) and request.name == "move"
+    """The new run stays on the release that is being compared."""
+    return isinstance(request, Command) and request.name == MoveToRelease.name
 
 
 def _unrecorded(use: UseTool) -> _Stop:
     return _Stop(f"The recording has no result for this call of {use.tool}.{use.action}.")
 
 
-def _until_lost(recorded: list[Exchange]) -> list[Exchange]:
-    """What a terminated workflow did last may never have been stored."""
-    lost = (
-        index
-        for index, each in enumerate(recorded)
-        if any(event.kind == EventKind.LOST for event in each.events)
-    )
-    return recorded[: next(lost, len(recorded))]
+def _kinds(exchange: Exchange) -> list[str]:
+    return [event.kind for event in exchange.events]

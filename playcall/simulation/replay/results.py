@@ -1,11 +1,11 @@
 """The tool results of a recording, found by the call that asks for them and never by position."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import msgspec
 
-from playcall.audit.replay.trace import Exchange, TracedAction, tool_deed
+from playcall.audit.replay.trace import Exchange, TracedAction, tool_action
 from playcall.engine.records.effects import ToolResult
 from playcall.playbooks.moves import UseTool
 
@@ -20,41 +20,35 @@ class RecordedResults:
         """By call, then by the turn that made it."""
         self._used: set[int] = set()
         for turn, exchange in enumerate(recorded):
-            for deed in exchange.deeds:
-                if deed.kind == "tool":
-                    self._calls[_key(deed)][turn].append(deed)
+            for call in exchange.actions:
+                if call.kind == "tool":
+                    self._calls[_key(call)][turn].append(call)
 
     def has(self, use: UseTool) -> bool:
-        return bool(self._calls[_key(tool_deed(use))])
+        return bool(self._calls[_key(tool_action(use))])
 
     def was_guarded_alike(self, use: UseTool, turn: int) -> bool:
-        """If so, its guards have had their say in the recorded result."""
-        wanted = tool_deed(use)
-        return any(deed.guards == wanted.guards for deed in self._calls[_key(wanted)].get(turn, ()))
+        """If so, the recorded result already reflects its guards."""
+        wanted = tool_action(use)
+        return any(call.guards == wanted.guards for call in self._calls[_key(wanted)].get(turn, ()))
 
     def refusal(self, use: UseTool, turn: int) -> ToolResult | None:
-        deeds = self._calls[_key(tool_deed(use))].get(turn, ())
-        return next((deed.result for deed in deeds if deed.result and _is_refusal(deed.result)), None)
+        calls = self._calls[_key(tool_action(use))].get(turn, ())
+        return next((call.result for call in calls if call.result and _is_refusal(call.result)), None)
 
     def take(self, use: UseTool, turn: int) -> ToolResult | None:
         """The result recorded nearest to this turn. A read's may serve again; a write's serves once."""
-        wanted = tool_deed(use)
-        for deeds in self._nearest(wanted, turn):
-            unused = [deed for deed in deeds if id(deed) not in self._used]
-            for deed in unused or [deed for deed in deeds[-1:] if not (deed.write or use.write)]:
-                # What a guard refused then, and would not now, never had the tool's answer.
-                if deed.result and (
-                    use.client or deed.guards == wanted.guards or not _is_refusal(deed.result)
-                ):
-                    self._used.add(id(deed))
-                    return deed.result
-        return None
-
-    def _nearest(self, wanted: TracedAction, turn: int) -> Iterator[list[TracedAction]]:
+        wanted = tool_action(use)
         turns = self._calls[_key(wanted)]
-        yield turns.get(turn, [])
-        for other in sorted(turns, key=lambda other: (abs(other - turn), other)):
-            yield turns[other]
+        for _, calls in sorted(turns.items(), key=lambda item: (abs(item[0] - turn), item[0])):
+            unused = [call for call in calls if id(call) not in self._used]
+            for call in unused or [call for call in calls[-1:] if not (call.write or use.write)]:
+                # A call that a guard refused then, and would allow now, has no answer from its tool.
+                alike = use.client or call.guards == wanted.guards
+                if call.result and (alike or not _is_refusal(call.result)):
+                    self._used.add(id(call))
+                    return call.result
+        return None
 
 
 def _key(call: TracedAction) -> bytes:

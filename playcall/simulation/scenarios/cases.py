@@ -1,6 +1,6 @@
-"""Reads the scenario files of an agent folder, and holds their names against the release."""
+"""Reads the scenario files of an agent folder, and checks the names in them against the release."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from playcall.authoring.validation import read_value, validate
 from playcall.core.errors import DefinitionError
 from playcall.core.patterns import pattern
 from playcall.playbooks.definitions.flow import START_PAGE
-from playcall.playbooks.definitions.scenario import FOLDER, Expectation, ExpectedAction, Scenario, ToolCall
+from playcall.playbooks.definitions.scenario import FOLDER, ExpectedAction, Scenario, ToolCall
 from playcall.playbooks.problem import Keys, shorten, suggest
 from playcall.playbooks.release import Release
 from playcall.tools.paths import read_inside
@@ -29,7 +29,7 @@ class Case:
     locate: Callable[[Keys], str]
     """Says where a part of the scenario is written."""
     example: bool = False
-    """Examples show events as their playbook hears them, whether or not it waited."""
+    """It was made from an example, so events reach the playbook whether or not it waits, and guards are off."""
 
 
 def read_cases(folder: Path, release: Release) -> tuple[list[Case], list[Finding]]:
@@ -37,9 +37,8 @@ def read_cases(folder: Path, release: Release) -> tuple[list[Case], list[Finding
     layout, cases, findings = Layout(folder), [], []
     files = layout.named(FOLDER)
     for inner in sorted(path for path in (folder / FOLDER).glob("[!.]*") if path.is_dir()):
-        files |= {
-            f"{inner.name}/{name}": file for name, file in layout.named(f"{FOLDER}/{inner.name}").items()
-        }
+        for name, file in layout.named(f"{FOLDER}/{inner.name}").items():
+            files[f"{inner.name}/{name}"] = file
     for name, file in files.items():
         document = Document(file)
         if (scenario := _read(folder, document, release)) and not document.findings:
@@ -68,9 +67,8 @@ def _read(folder: Path, document: Document, release: Release) -> Scenario | None
     # A misspelt name under `never` would otherwise pass for ever.
     for keys, what, name, known in _uses(scenario, release):
         if name and name not in known:
-            document.report(
-                document.line_of(keys), f"There is no {what} `{shorten(name)}`.", suggest(name, known)
-            )
+            problem = f"There is no {what} `{shorten(name)}`."
+            document.report(document.line_of(keys), problem, suggest(name, known))
     for index, turn in enumerate(scenario.turns):
         try:
             pattern(turn.expect.reply.matches if turn.expect.reply else "")
@@ -81,44 +79,37 @@ def _read(folder: Path, document: Document, release: Release) -> Scenario | None
 
 def _tool_calls(scenario: Scenario) -> Iterator[tuple[Keys, ToolCall]]:
     yield from ((("tools", index), mock) for index, mock in enumerate(scenario.tools))
-    lists: list[tuple[Keys, list[ExpectedAction]]] = [(("actions",), scenario.actions)]
+    yield from (((*keys, "tool"), each.tool) for keys, each in _expected_actions(scenario) if each.tool)
+
+
+def _expected_actions(scenario: Scenario) -> Iterator[tuple[Keys, ExpectedAction]]:
+    yield from ((("actions", at), action) for at, action in enumerate(scenario.actions))
     for index, turn in enumerate(scenario.turns):
-        at = ("turns", index, "expect")
-        lists += [((*at, "actions"), turn.expect.actions), ((*at, "never"), turn.expect.never)]
-    for keys, actions in lists:
-        yield from (((*keys, index, "tool"), each.tool) for index, each in enumerate(actions) if each.tool)
+        for key, actions in ("actions", turn.expect.actions), ("never", turn.expect.never):
+            yield from ((("turns", index, "expect", key, at), action) for at, action in enumerate(actions))
 
 
 def _uses(scenario: Scenario, release: Release) -> Iterator[_Use]:
     callees = [*release.playbooks, *release.flows]
     yield ("start",), "playbook or flow", scenario.start, callees
-    for index, mock in enumerate(scenario.tools):
-        yield from _tool_uses(("tools", index), mock, release)
     for index, run in enumerate(scenario.playbooks):
         yield ("playbooks", index), "playbook or flow", run.name, callees
-    for index, action in enumerate(scenario.actions):
-        yield from _action_uses(("actions", index), action, release)
+    for keys, call in _tool_calls(scenario):
+        yield from _tool_uses(keys, call, release)
+    for keys, action in _expected_actions(scenario):
+        yield from _action_uses(keys, action, release)
+    pages = [START_PAGE, *(page for flow in release.flows.values() for page in flow.pages)]
+    known: dict[str, Iterable[str]]
+    known = {"playbook": release.playbooks, "flow": release.flows, "intent": release.intents, "page": pages}
     for index, turn in enumerate(scenario.turns):
-        yield from _expected_uses(("turns", index, "expect"), turn.expect, release)
-
-
-def _expected_uses(at: Keys, expect: Expectation, release: Release) -> Iterator[_Use]:
-    yield (*at, "playbook"), "playbook", expect.playbook, list(release.playbooks)
-    yield (*at, "flow"), "flow", expect.flow, list(release.flows)
-    yield (*at, "intent"), "intent", expect.intent, list(release.intents)
-    pages = [page for flow in release.flows.values() for page in flow.pages]
-    yield (*at, "page"), "page", expect.page, [START_PAGE, *pages]
-    for key, actions in ("actions", expect.actions), ("never", expect.never):
-        for index, action in enumerate(actions):
-            yield from _action_uses((*at, key, index), action, release)
+        for key, names in known.items():
+            yield ("turns", index, "expect", key), key, getattr(turn.expect, key), list(names)
 
 
 def _action_uses(at: Keys, action: ExpectedAction, release: Release) -> Iterator[_Use]:
     waits = [name for playbook in release.playbooks.values() for name in playbook.waits]
     follow_ups = [name for playbook in release.playbooks.values() for name in playbook.follow_ups]
-    if action.tool:
-        yield from _tool_uses((*at, "tool"), action.tool, release)
-    elif action.playbook:
+    if action.playbook:
         yield at, "playbook", action.playbook.name, list(release.playbooks)
     elif action.flow:
         yield at, "flow", action.flow.name, list(release.flows)

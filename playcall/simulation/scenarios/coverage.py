@@ -17,7 +17,7 @@ _STEP = re.compile(r"^[ \t]*(?:[-*•]|\d+[.)])[ \t]+", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Share:
+class Covered:
     covered: list[str]
     missed: list[str]
 
@@ -27,33 +27,31 @@ class Share:
 
 @dataclass(frozen=True)
 class Coverage:
-    playbooks: Share
+    playbooks: Covered
     """Playbooks and flows that were entered."""
-    steps: Share
+    steps: Covered
     unmeasured_steps: int
-    tools: Share
+    tools: Covered
     """Of the actions that a playbook offers, and those of webhooks."""
 
 
 def coverage(release: Release, attempts: Iterable[Attempt]) -> Coverage:
     passed = [attempt for attempt in attempts if not attempt.failures]
-    deeds = [deed for attempt in passed for deed in attempt.deeds]
+    done = [each for attempt in passed for each in attempt.actions]
     entered = {name for attempt in passed for name in attempt.entered}
-    used = {(deed.by, Reference(deed.kind.upper(), deed.name)) for deed in deeds}
-    called = {f"{deed.name}.{deed.detail}" for deed in deeds if deed.kind == "tool"}
+    used = {(each.by, Reference(each.kind.upper(), each.name)) for each in done}
+    called = {f"{each.name}.{each.detail}" for each in done if each.kind == "tool"}
     steps = [
         (f"{name}: {step}", [(name, Reference.of(found)) for found in REFERENCE.finditer(step)])
         for name, playbook in release.playbooks.items()
         for step in _steps(playbook.steps)
     ]
-    actions = dict.fromkeys(
-        [*(f"{action.tool}.{action.name}" for action in _offered(release)), *sorted(called)]
-    )
+    offered = [f"{action.tool}.{action.name}" for action in _offered(release)]
     return Coverage(
         playbooks=_share((name, name in entered) for name in (*release.playbooks, *release.flows)),
         steps=_share((step, used.issuperset(uses)) for step, uses in steps if uses),
         unmeasured_steps=sum(not uses for _, uses in steps),
-        tools=_share((action, action in called) for action in actions),
+        tools=_share((action, action in called) for action in dict.fromkeys([*offered, *sorted(called)])),
     )
 
 
@@ -68,8 +66,8 @@ def _offered(release: Release) -> Iterator[Action]:
         yield from release.actions[f"webhooks/{name}"].values()
 
 
-def _share(items: Iterable[tuple[str, bool]]) -> Share:
-    share = Share([], [])
+def _share(items: Iterable[tuple[str, bool]]) -> Covered:
+    share = Covered([], [])
     for name, covered in items:
         (share.covered if covered else share.missed).append(name)
     return share

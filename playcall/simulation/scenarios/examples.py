@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from playcall.audit.scenarios.stable_values import firm, firm_input
+from playcall.audit.scenarios.stable_values import stable, stable_input
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.definitions.example import Example, ExampleAction, PlaybookUse
 from playcall.playbooks.definitions.scenario import Scenario
@@ -21,9 +21,8 @@ def example_cases(release: Release) -> Iterator[Case]:
 def _case(release: Release, name: str, position: int) -> Case:
     example, without = release.playbooks[name].examples[position], release.holding_out(name, position)
     place = f"example `{example.name}` of {name}"
-    return Case(
-        f"{name}/{example.name}", _scenario(release, name, example), without, lambda keys: place, True
-    )
+    scenario = _scenario(release, name, example)
+    return Case(f"{name}/{example.name}", scenario, without, lambda keys: place, example=True)
 
 
 def _scenario(release: Release, name: str, example: Example) -> Scenario:
@@ -33,30 +32,29 @@ def _scenario(release: Release, name: str, example: Example) -> Scenario:
     ended = False
     for action in example.actions or [ExampleAction(agent="")]:
         if action.user is not None or action.event or not turns:
-            turns.append(
-                {"user": action.user or "", "event": action.event, "expect": {"actions": [], "exactly": True}}
-            )
+            expect = {"actions": [], "exactly": True}
+            turns.append({"user": action.user or "", "event": action.event, "expect": expect})
         expected = turns[-1]["expect"]["actions"]
         if use := action.tool:
             call = {"name": use.name, "action": use.action}
             tools.append(call | {"output": use.output})
-            expected.append({"tool": call | {"input": firm_input(release, use.name, use.action, use.input)}})
+            expected.append(
+                {"tool": call | {"input": stable_input(release, use.name, use.action, use.input)}}
+            )
         elif run := action.playbook or action.flow:
             summary = run.output_summary if isinstance(run, PlaybookUse) else ""
             runs.append({"name": run.name, "state": run.state, "summary": summary, "outputs": run.outputs})
-            expected.append(
-                {"flow" if action.flow else "playbook": {"name": run.name, "inputs": firm(run.inputs)}}
-            )
+            kind = "flow" if action.flow else "playbook"
+            expected.append({kind: {"name": run.name, "inputs": stable(run.inputs)}})
             jumps = action.playbook and release.playbooks[run.name].type == "routine"
             ended = bool(jumps) or run.state not in (State.OK, State.CANCELLED)
         elif action.wait or action.schedule or action.cancel:
             expected.append(action.model_dump(exclude_none=True))
     last = turns[-1]["expect"]
     if example.state is not State.PENDING and not ended:
-        last["actions"].append(
-            {"finish": {"state": example.state, "name": name, "outputs": firm(example.outputs)}}
-        )
-    elif not ended and not example.actions[-1].agent:  # It breaks off, and does not say what comes next.
+        finish = {"state": example.state, "name": name, "outputs": stable(example.outputs)}
+        last["actions"].append({"finish": finish})
+    elif not ended and not example.actions[-1].agent:  # The example does not say what comes next.
         last["exactly"] = False
     declared = release.agent.parameters
     session = {key: value for key, value in example.inputs.items() if key in declared}

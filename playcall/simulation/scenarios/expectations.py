@@ -1,4 +1,4 @@
-"""Holds what a turn did against what its scenario expects."""
+"""Compares what a turn did with what its scenario expects."""
 
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,7 @@ from playcall.playbooks.definitions.scenario import (
 from playcall.playbooks.problem import Keys
 
 ACTIONS = tuple(ExpectedAction.model_fields)
-"""The kinds of deed that a scenario can name."""
+"""The kinds of action that a scenario can name."""
 
 Miss = tuple[Keys, str]
 
@@ -32,7 +32,8 @@ class Observed:
     """The positions of those that the whole scenario expects."""
     said: list[str]
     state: State
-    holder: str
+    active: str
+    """The playbook or flow that the conversation is in."""
     page: str
     intents: list[str]
     parameters: dict[str, Any]
@@ -49,8 +50,8 @@ def fits(wanted: Any, found: Any) -> bool:
     return bool(wanted == found or (isinstance(wanted, int | float) and str(wanted) == found))
 
 
-def pattern_of(action: ExpectedAction | ToolCall) -> TracedAction:
-    """A deed whose empty parts stand for anything."""
+def _pattern_of(action: ExpectedAction | ToolCall) -> TracedAction:
+    """An action whose empty parts stand for anything."""
     if call := action if isinstance(action, ToolCall) else action.tool:
         return TracedAction("tool", call.name, call.action, call.input)
     assert isinstance(action, ExpectedAction)
@@ -62,12 +63,13 @@ def pattern_of(action: ExpectedAction | ToolCall) -> TracedAction:
     return TracedAction(kind, getattr(action, kind))
 
 
-def matches(pattern: TracedAction, deed: TracedAction) -> bool:
+def matches(expected: ExpectedAction | ToolCall, action: TracedAction) -> bool:
+    pattern = _pattern_of(expected)
     return (
-        pattern.kind == deed.kind
-        and pattern.name in ("", deed.name)
-        and pattern.detail in ("", deed.detail)
-        and fits(pattern.values, deed.values)
+        pattern.kind == action.kind
+        and pattern.name in ("", action.name)
+        and pattern.detail in ("", action.detail)
+        and fits(pattern.values, action.values)
     )
 
 
@@ -75,39 +77,32 @@ def misses(expect: Expectation, observed: Observed) -> Iterator[Miss]:
     yield from _action_misses(expect, observed)
     if expect.reply:
         yield from _reply_misses(expect.reply, observed.said)
-    standing = {
-        "state": observed.state,
-        "playbook": observed.holder,
-        "flow": observed.holder,
-        "page": observed.page,
-    }
-    for key, found in standing.items():
+    for key in ("state", "playbook", "flow", "page"):
+        found = {"state": observed.state, "page": observed.page}.get(key, observed.active)
         if (wanted := getattr(expect, key)) and wanted != found:
             yield (key,), f"Expected the {key} to be {wanted}, but it is {found or 'none'}."
     if expect.intent and expect.intent not in observed.intents:
-        yield (
-            ("intent",),
-            f"Expected the intent {expect.intent}, but heard {', '.join(observed.intents) or 'none'}.",
-        )
+        heard = ", ".join(observed.intents) or "none"
+        yield ("intent",), f"Expected the intent {expect.intent}, but heard {heard}."
     for name, wanted in expect.parameters.items():
         if not fits(wanted, value := observed.parameters.get(name)):
             yield ("parameters", name), f"Expected {name} to be {_json(wanted)}, but it is {_json(value)}."
 
 
 def find_actions(
-    actions: Sequence[ExpectedAction], deeds: Sequence[TracedAction]
+    wanted: Sequence[ExpectedAction], done: Sequence[TracedAction]
 ) -> tuple[set[int], list[Miss]]:
-    """The positions of the deeds that the actions stand for, and the actions that are missing or out of order."""
+    """The positions of the wanted actions among those done, and the ones that are missing or out of order."""
     expected: set[int] = set()
     missed: list[Miss] = []
     start = 0
-    for index, pattern in enumerate(map(pattern_of, actions)):
-        found = [at for at, deed in enumerate(deeds) if at not in expected and matches(pattern, deed)]
+    for index, each in enumerate(wanted):
+        found = [at for at, action in enumerate(done) if at not in expected and matches(each, action)]
         if later := [at for at in found if at >= start]:
             start = later[0] + 1
         else:
             why = "came too early" if found else "did not happen"
-            missed.append((("actions", index), f"Expected {pattern}, which {why}."))
+            missed.append((("actions", index), f"Expected {_pattern_of(each)}, which {why}."))
         expected.update((later or found)[:1])
     return expected, missed
 
@@ -115,31 +110,28 @@ def find_actions(
 def _action_misses(expect: Expectation, observed: Observed) -> Iterator[Miss]:
     expected, missed = find_actions(expect.actions, observed.actions)
     yield from missed
-    for at, deed in enumerate(observed.actions):
-        if forbidden := [
-            index for index, action in enumerate(expect.never) if matches(pattern_of(action), deed)
-        ]:
-            yield ("never", forbidden[0]), f"This must never happen here: {deed}."
+    for at, action in enumerate(observed.actions):
+        if forbidden := [index for index, each in enumerate(expect.never) if matches(each, action)]:
+            yield ("never", forbidden[0]), f"This must never happen here: {action}."
         elif at in expected or at in observed.listed:
             continue
         elif expect.exactly:
-            yield ("actions",), f"Unexpected action: {deed}."
+            yield ("actions",), f"Unexpected action: {action}."
         # A flow calls its webhooks by rule, not by a model's choice.
-        elif deed.write and not deed.name.startswith("webhooks/"):
-            yield ("actions",), f"A write that the turn's actions do not list: {deed}."
+        elif action.write and not action.name.startswith("webhooks/"):
+            yield ("actions",), f"A write that the turn's actions do not list: {action}."
 
 
 def _reply_misses(reply: ExpectedReply, said: Sequence[str]) -> Iterator[Miss]:
-    whole = _folded(" ".join(said))
-    for text in _listed(reply.contains):
-        if _folded(text) not in whole:
-            yield ("reply", "contains"), f"Expected the reply to contain {_json(text)}."
-    for text in _listed(reply.lacks):
-        if _folded(text) in whole:
-            yield ("reply", "lacks"), f"Expected the reply to lack {_json(text)}."
-    if reply.matches and not patterns.pattern(reply.matches, any_case=True).search(
-        " ".join(" ".join(said).split())
-    ):
+    text = " ".join(" ".join(said).split())
+    whole = _folded(text)
+    for part in _listed(reply.contains):
+        if _folded(part) not in whole:
+            yield ("reply", "contains"), f"Expected the reply to contain {_json(part)}."
+    for part in _listed(reply.lacks):
+        if _folded(part) in whole:
+            yield ("reply", "lacks"), f"Expected the reply to lack {_json(part)}."
+    if reply.matches and not patterns.pattern(reply.matches, any_case=True).search(text):
         yield ("reply", "matches"), f"Expected the reply to match {reply.matches}."
     if reply.equals is not None and _folded(" ".join(_listed(reply.equals))) != whole:
         yield ("reply", "equals"), f"Expected the reply to be {_json(reply.equals)}."

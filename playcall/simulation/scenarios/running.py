@@ -3,30 +3,22 @@
 import time
 import uuid
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
-from playcall.audit.replay.trace import Trace, TracedAction, tool_deed
+from playcall.audit.replay.trace import Trace, TracedAction, tool_action
 from playcall.core.errors import BadInput, Conflict, Forbidden
-from playcall.core.journal import EventKind
 from playcall.core.model_messages import Answer, Call, ModelMessage
-from playcall.engine.in_memory import InMemoryConversation, Work
+from playcall.engine.events import FlowAdvanced
+from playcall.engine.in_memory import InMemoryConversation
 from playcall.engine.machine.desk import Root
-from playcall.engine.records.effects import (
-    CallModel,
-    CallTool,
-    Input,
-    ModelCall,
-    ModelResult,
-    PromptRecord,
-    ToolResult,
-)
+from playcall.engine.records.effects import CallTool, Input, ModelCall, ModelResult, PromptRecord, ToolResult
 from playcall.engine.records.flow_effects import Advance, Advanced, React, Reacted
-from playcall.engine.records.requests import ClientResult, Event, Turn
-from playcall.engine.records.rules import rules_of
-from playcall.engine.records.state import FlowRun, Start
+from playcall.engine.records.requests import Event, Turn
+from playcall.engine.records.state import FlowRun
 from playcall.models.protocol import ModelError
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.definitions.scenario import MockedRun, ScenarioTurn
@@ -34,17 +26,11 @@ from playcall.playbooks.flows.records import End
 from playcall.playbooks.functions import FINISH
 from playcall.playbooks.moves import EntryPoint, Finish, UseTool
 from playcall.playbooks.problem import Keys
-from playcall.simulation.guarding import refusal
+from playcall.simulation.in_memory_runner import Decide, InMemoryRunner, from_client, unguarded
 from playcall.simulation.runner import Runner
 from playcall.simulation.scenarios.cases import Case
-from playcall.simulation.scenarios.expectations import (
-    ACTIONS,
-    Observed,
-    find_actions,
-    matches,
-    misses,
-    pattern_of,
-)
+from playcall.simulation.scenarios.expectations import ACTIONS, Observed, find_actions, matches, misses
+from playcall.store.releases import start_of
 
 MAX_STEPS = 2000
 """In one turn of a scenario, where follow-ups that schedule each other could go on for ever."""
@@ -59,7 +45,7 @@ class Attempt:
     broken: bool = False
     """The model could not be reached, which says nothing of the agent."""
     transcript: list[str] = field(default_factory=list)
-    deeds: list[TracedAction] = field(default_factory=list)
+    actions: list[TracedAction] = field(default_factory=list)
     entered: set[str] = field(default_factory=set)
     """The playbooks and flows that really ran."""
     seconds: float = 0
@@ -69,22 +55,20 @@ class _Stuck(Exception):
     """The turn cannot go on."""
 
 
-async def attempt(case: Case, runner: Runner, model: str | None) -> Attempt:
-    return await _Player(case, runner, model).play()
+class ScenarioRunner(InMemoryRunner):
+    """Tool results come from the scenario's mocks, and answers from a real model."""
 
-
-class _Player:
-    def __init__(self, case: Case, runner: Runner, model: str | None) -> None:
-        self._case, self._scenario, self._runner, self._model = case, case.scenario, runner, model
-        self._run, self._trace, self._result = _begin(case), Trace(), Attempt()
+    def __init__(self, case: Case, models: Runner, model: str | None) -> None:
+        super().__init__(_begin(case))
+        self._case, self._scenario, self._models, self._model = case, case.scenario, models, model
+        self._trace, self._result = Trace(), Attempt()
         self._mocked = {run.name for run in case.scenario.playbooks}
         self._used: set[int] = set()
-        self._actions: list[TracedAction] = []
         self._refusals: list[ToolResult] = []
         self._read = self._steps = 0
 
-    async def play(self) -> Attempt:
-        result, started = self._result, time.perf_counter()
+    async def run(self) -> Attempt:
+        result, locate, started = self._result, self._case.locate, time.perf_counter()
         for index, turn in enumerate(self._scenario.turns):
             at: Keys = ("turns", index)
             found = []
@@ -97,113 +81,86 @@ class _Player:
             observed = self._observe(turn)
             found = found or [((*at, "expect", *keys), text) for keys, text in misses(turn.expect, observed)]
             if found:
-                result.failures = [
-                    f"{self._case.locate(keys)}: turn {index + 1}: {text}" for keys, text in found
-                ]
+                result.failures = [f"{locate(keys)}: turn {index + 1}: {text}" for keys, text in found]
                 break
         else:
-            _, missed = find_actions(self._scenario.actions, self._actions)
-            result.failures = [f"{self._case.locate(keys)}: {text}" for keys, text in missed]
-        result.deeds, result.entered = self._actions, set(self._trace.names.values()) - self._mocked
+            _, missed = find_actions(self._scenario.actions, result.actions)
+            result.failures = [f"{locate(keys)}: {text}" for keys, text in missed]
+        result.entered = set(self._trace.names.values()) - self._mocked
         result.seconds = time.perf_counter() - started
         return result
 
     async def _take(self, turn: ScenarioTurn) -> None:
-        run, self._steps = self._run, 0
-        until = run.now + (turn.after or 0)
+        conversation, self._steps = self.conversation, 0
+        until = conversation.now + (turn.after or 0)
         if not turn.after:
-            if run.ended:
+            if conversation.ended:
                 raise _Stuck("The conversation has already ended.")
-            request = Turn(
-                id=uuid.uuid4().hex,
-                text=turn.user,
-                event=Event(name=turn.event.name, data=turn.event.data) if turn.event else None,
-                language=turn.language,
-                parameters=turn.parameters,
-                trusted=turn.trusted,
-            )
-            await run.send(request, self)
+            event = Event(name=turn.event.name, data=turn.event.data) if turn.event else None
+            request = Turn(id=uuid.uuid4().hex, text=turn.user, event=event, language=turn.language)
+            await self.send(replace(request, parameters=turn.parameters, trusted=turn.trusted))
         # Timer by timer, so that a function call gets its result before its deadline passes.
-        while True:
-            await self._serve_client()
-            if run.now >= until:
-                return
-            await run.wait(min(until, getattr(run.waiting, "until", None) or until), self)
-
-    async def _serve_client(self) -> None:
-        run = self._run
-        while use := run.client_use:
-            result = self._tool(use)
-            if result.status == "unknown":
-                await run.wait(run.now + run.state.rules.client_tool_timeout, self)
+        while (use := conversation.client_use) or conversation.now < until:
+            if use is None:
+                await self.wait(min(until, getattr(conversation.waiting, "until", None) or until))
+            elif (result := self._mocked_result(use)).status == "unknown":
+                await self.wait(conversation.now + conversation.state.rules.client_tool_timeout)
             else:
-                given = ClientResult(
-                    output=result.output, error="" if result.status == "ok" else result.output
-                )
-                await run.send(Turn(id=uuid.uuid4().hex, tool_result=given), self)
+                await self.send(Turn(id=uuid.uuid4().hex, tool_result=from_client(result)))
 
     def _observe(self, turn: ScenarioTurn) -> Observed:
-        run, trace = self._run, self._trace
-        events, seen, self._read = run.events[self._read :], len(trace.deeds), len(run.events)
-        trace.read(events)
-        deeds = trace.deeds[seen:]
+        conversation, result = self.conversation, self._result
+        events, self._read = conversation.events[self._read :], len(conversation.events)
+        traced, frame, earlier = self._trace.read(events), conversation.position.frame, len(result.actions)
         given = f"[event {turn.event.name}]" if turn.event else f"customer: {turn.user}"
-        self._result.transcript += [f"[{turn.after:g} s pass]" if turn.after else given]
-        self._result.transcript += [f"  {deed}" for deed in deeds]
-        frame, earlier = run.position.frame, len(self._actions)
-        self._actions += filter(self._is_action, deeds)
+        result.transcript += [f"[{turn.after:g} s pass]" if turn.after else given]
+        result.transcript += [f"  {action}" for action in traced]
+        result.actions += filter(self._counts, traced)
+        flow_steps = [event.body.result for event in events if isinstance(event.body, FlowAdvanced)]
         return Observed(
-            actions=self._actions[earlier:],
-            listed={at - earlier for at in find_actions(self._scenario.actions, self._actions)[0]},
-            said=[deed.text for deed in deeds if deed.kind == "say"],
+            actions=result.actions[earlier:],
+            listed={at - earlier for at in find_actions(self._scenario.actions, result.actions)[0]},
+            said=[action.text for action in traced if action.kind == "say"],
             state=frame.state if isinstance(frame, Root) else State.PENDING,
-            holder="" if isinstance(frame, Root) else frame.entry.name,
-            page=trace.page if isinstance(frame, FlowRun) else "",
-            intents=[
-                heard.intent
-                for event in events
-                if event.kind == EventKind.FLOW
-                for heard in event.body.result.heard
-                if heard.intent
-            ],
-            parameters=run.state.session.parameters,
+            active="" if isinstance(frame, Root) else frame.entry.name,
+            page=self._trace.page if isinstance(frame, FlowRun) else "",
+            intents=[heard.intent for step in flow_steps for heard in step.heard if heard.intent],
+            parameters=conversation.state.session.parameters,
         )
 
-    def _is_action(self, deed: TracedAction) -> bool:
+    def _counts(self, action: TracedAction) -> bool:
         """A write that a guard has refused never reached its tool."""
-        return deed.kind in ACTIONS and deed.by not in self._mocked and deed.result not in self._refusals
+        return (
+            action.kind in ACTIONS and action.by not in self._mocked and action.result not in self._refusals
+        )
 
-    async def answer(self, effect: Work) -> Input:
+    async def decide(self, effect: Decide) -> Input:
         self._steps += 1
         if self._steps > MAX_STEPS:
             raise _Stuck(f"The turn takes more than {MAX_STEPS:,} steps.")
-        if isinstance(effect, CallTool):
-            if refused := refusal(effect, self._run.events):
-                self._refusals.append(refused)
-                return refused
-            return ToolResult() if effect.use.client else self._tool(effect.use)
-        name, release = self._run.state.stack[-1].name, self._case.release
-        if name in self._mocked:
-            if isinstance(effect, React):
-                return Reacted(occasion=effect.occasion)
-            return _ending(effect, self._pick([run for run in self._scenario.playbooks if run.name == name]))
-        if isinstance(effect, CallModel):
-            model = await self._runner.models.get(release.playbooks[name].model.name or self._model)
-            thought = await self._runner.think(model, release, effect)
-            return _unguarded(thought) if self._case.example and isinstance(thought, ModelResult) else thought
-        return await self._runner.follow_rules(release, effect)
+        if (name := self.conversation.state.stack[-1].name) not in self._mocked:
+            result = await self._models.decide(self._case.release, effect, self._model)
+            return unguarded(result) if self._case.example and isinstance(result, ModelResult) else result
+        if isinstance(effect, React):
+            return Reacted(occasion=effect.occasion)
+        return _ending(effect, self._pick([run for run in self._scenario.playbooks if run.name == name]))
 
-    def _tool(self, use: UseTool) -> ToolResult:
-        call = tool_deed(use)
-        if not (fitting := [mock for mock in self._scenario.tools if matches(pattern_of(mock), call)]):
+    async def call_tool(self, call: CallTool) -> ToolResult:
+        return self._mocked_result(call.use)
+
+    def refusal(self, call: CallTool) -> ToolResult | None:
+        if refused := super().refusal(call):
+            self._refusals.append(refused)
+        return refused
+
+    def _mocked_result(self, use: UseTool) -> ToolResult:
+        call = tool_action(use)
+        if not (fitting := [mock for mock in self._scenario.tools if matches(mock, call)]):
             raise _Stuck(f"No mock under `tools` fits this call: {call}.")
-        mock = self._pick(fitting)
-        if mock.unknown:
-            return ToolResult(
-                status="unknown" if use.write or use.client else "error",
-                output=mock.error or "No answer came.",
-            )
-        return ToolResult(status="error", output=mock.error) if mock.error else ToolResult(output=mock.output)
+        if not ((mock := self._pick(fitting)).error or mock.unknown):
+            return ToolResult(output=mock.output)
+        unknown = mock.unknown and (use.write or use.client)
+        return ToolResult(status="unknown" if unknown else "error", output=mock.error or "No answer came.")
 
     def _pick(self, mocks: list[T]) -> T:
         mock = next((mock for mock in mocks if id(mock) not in self._used), mocks[-1])
@@ -212,9 +169,8 @@ class _Player:
 
 
 def _begin(case: Case) -> InMemoryConversation:
-    scenario, release = case.scenario, case.release
-    rules = rules_of(release)
-    name = scenario.start or rules.start.name
+    scenario, release, start = case.scenario, case.release, start_of("test", case.release)
+    name = scenario.start or start.rules.start.name
     entry = EntryPoint(
         kind="playbook" if name in release.playbooks else "flow",
         name=name,
@@ -222,32 +178,13 @@ def _begin(case: Case) -> InMemoryConversation:
         inputs=scenario.inputs,
         shares_outputs=True,
     )
-    start = Start(
-        conversation="test",
-        release=release.id,
-        agent=release.agent.name,
-        rules=replace(rules, start=entry, events=() if case.example else rules.events),
-        nonce=str(uuid.uuid4()),
-    )
-    if (now := scenario.now) is None:
-        return InMemoryConversation(start, float(round(time.time())))
-    return InMemoryConversation(
-        start, now.replace(tzinfo=now.tzinfo or ZoneInfo(release.agent.time_zone)).timestamp()
-    )
+    rules = replace(start.rules, start=entry, events=() if case.example else start.rules.events)
+    now = scenario.now or datetime.now(UTC).replace(microsecond=0)
+    now = now.replace(tzinfo=now.tzinfo or ZoneInfo(release.agent.time_zone))
+    return InMemoryConversation(replace(start, rules=rules), now.timestamp())
 
 
-def _unguarded(thought: ModelResult) -> ModelResult:
-    """An example shows the model's side alone, without the questions and approvals that guards add."""
-    moves = (
-        replace(move, question=None, approval=None, grounded=(), once="")
-        if isinstance(move, UseTool)
-        else move
-        for move in thought.moves
-    )
-    return replace(thought, moves=tuple(moves))
-
-
-def _ending(effect: CallModel | Advance, mock: MockedRun) -> Input:
+def _ending(effect: Decide, mock: MockedRun) -> Input:
     """A mocked playbook or flow is opened like any other, and is given its ending as its first step."""
     ends = mock.state is not State.PENDING
     if isinstance(effect, Advance):

@@ -9,13 +9,13 @@ from xml.etree import ElementTree
 from playcall.core.concurrency import each_of
 from playcall.simulation.runner import Runner
 from playcall.simulation.scenarios.cases import Case
-from playcall.simulation.scenarios.running import Attempt, attempt
+from playcall.simulation.scenarios.running import Attempt, ScenarioRunner
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
 @dataclass(frozen=True)
-class Result:
+class CaseResult:
     case: Case
     attempts: list[Attempt]
 
@@ -30,42 +30,40 @@ class Result:
 
 async def run_cases(
     cases: Sequence[Case],
-    runner: Runner,
+    models: Runner,
     model: str | None,
     *,
     repeat: int = 1,
     at_once: int = 4,
     on_done: Callable[[], None] = lambda: None,
-) -> list[Result]:
+) -> list[CaseResult]:
     async def one(case: Case) -> Attempt:
-        result = await attempt(case, runner, model)
+        result = await ScenarioRunner(case, models, model).run()
         on_done()
         return result
 
     attempts = await each_of([case for case in cases for _ in range(repeat)], one, at_once)
-    return [Result(case, attempts[index * repeat : (index + 1) * repeat]) for index, case in enumerate(cases)]
+    return [
+        CaseResult(case, attempts[index * repeat : (index + 1) * repeat]) for index, case in enumerate(cases)
+    ]
 
 
-def pass_all(results: Sequence[Result], k: int) -> float:
+def pass_all(results: Sequence[CaseResult], k: int) -> float:
     """pass^k: the chance that k runs of a scenario all pass, estimated without bias and averaged."""
     return sum(comb(result.passes, k) / comb(len(result.attempts), k) for result in results) / len(results)
 
 
-def junit(name: str, results: Sequence[Result]) -> bytes:
+def junit(name: str, results: Sequence[CaseResult]) -> bytes:
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(root, "testsuite", name=_xml(name), tests=str(len(results)))
     for result in results:
-        element = ElementTree.SubElement(
-            suite,
-            "testcase",
-            classname=_xml(f"{name}.{'examples' if result.case.example else 'scenarios'}"),
-            name=_xml(result.case.name),
-            time=f"{sum(each.seconds for each in result.attempts):.3f}",
-        )
+        kind = "examples" if result.case.example else "scenarios"
+        seconds = sum(each.seconds for each in result.attempts)
+        names = {"classname": _xml(f"{name}.{kind}"), "name": _xml(result.case.name)}
+        element = ElementTree.SubElement(suite, "testcase", names, time=f"{seconds:.3f}")
         if failed := result.failure:
-            problem = ElementTree.SubElement(
-                element, "error" if failed.broken else "failure", message=_xml(failed.failures[0])
-            )
+            problem = ElementTree.SubElement(element, "error" if failed.broken else "failure")
+            problem.set("message", _xml(failed.failures[0]))
             tally = f"{result.passes} of {len(result.attempts)} runs passed."
             problem.text = _xml("\n".join([tally, *failed.failures, *failed.transcript]))
     for key, tag in ("failures", "failure"), ("errors", "error"):

@@ -6,20 +6,7 @@ from typing import Any
 
 import msgspec
 from msgspec.structs import replace
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    Double,
-    Index,
-    Integer,
-    Row,
-    Table,
-    Text,
-    func,
-    insert,
-    select,
-    update,
-)
+from sqlalchemy import BigInteger, Column, Double, Index, Integer, Row, Table, Text, func, select
 
 from playcall.core.errors import Conflict, Erased, NotFound
 from playcall.core.journal import JournalEvent
@@ -66,7 +53,7 @@ _CONTENT: Any = Content
 
 
 def note(tx: Transaction, conversation: str, kind: CompanionKind, actor: str, body: object) -> int:
-    """Add a fact to the journal, and give its sequence number."""
+    """Add an event to the journal, and give its sequence number."""
     sequence: int = journal.lock(tx, conversation).entries + 1
     journal.annotate(tx, conversation, JournalEvent(kind=kind, actor=actor, at=time.time(), body=body))
     return sequence
@@ -76,15 +63,15 @@ def put(tx: Transaction, conversation: str, actor: str, content: Content) -> int
     """Open the content's record, or give it its latest content."""
     asked = isinstance(content, AssistantAnswer) and content.state == "running"
     sequence = note(tx, conversation, CompanionKind.ASKED if asked else _KINDS[type(content)], actor, content)
-    changed = update(records).where(records.c.id == content.id).values(content=sequence)
+    changed = records.update().where(records.c.id == content.id).values(content=sequence)
     if tx.scalar(changed.returning(records.c.number)) is None:
         values = {"id": content.id, "conversation": conversation, "kind": content.__struct_config__.tag}
-        tx.execute(insert(records), values | {"actor": actor, "at": time.time(), "content": sequence})
+        tx.execute(records.insert(), values | {"actor": actor, "at": time.time(), "content": sequence})
     return sequence
 
 
 def ask(tx: Transaction, conversation: str, actor: str, query: AssistantAnswer) -> Job | None:
-    """The conversation's lock makes this the one query, whichever gateway asks. None if it is known already."""
+    """Start a query, unless its id is known. The conversation's lock allows one at a time across gateways."""
     journal.lock(tx, conversation)
     if tx.scalar(select(records.c.number).where(records.c.id == query.id)):
         return None
@@ -125,10 +112,10 @@ def evidence(tx: Transaction, conversation: str, limit: int) -> Iterator[tuple[A
     kinds = [CompanionKind.ASKED, CompanionKind.STEP, CompanionKind.CALL]
     proposed: dict[str, Any] = {}
     for entry in reversed(journal.entries(tx, conversation, kinds=kinds, limit=limit, newest_first=True)):
-        if entry.envelope.kind == CompanionKind.ASKED:
+        if entry.kind == CompanionKind.ASKED:
             yield entry.read(AssistantAnswer).query, None
             continue
-        use = entry.read(JobStep).use if entry.envelope.kind == CompanionKind.STEP else entry.read(ToolUse)
+        use = entry.read(JobStep).use if entry.kind == CompanionKind.STEP else entry.read(ToolUse)
         if use and use.state == "ok":
             yield use.output, use.arguments
         elif use:  # What differs from the model's proposal is the person's own.
@@ -158,7 +145,7 @@ def give_feedback(tx: Transaction, id: str, actor: str, given: Feedback) -> Answ
     feedback = replace(record.feedback or Feedback(), **changes)
     body = {"record": id} | msgspec.to_builtins(feedback)
     sequence = note(tx, record.conversation, CompanionKind.FEEDBACK, actor, body)
-    tx.execute(update(records).where(records.c.id == id).values(feedback=sequence))
+    tx.execute(records.update().where(records.c.id == id).values(feedback=sequence))
     return replace(record, feedback=feedback)
 
 

@@ -3,21 +3,18 @@
 from collections.abc import Collection
 from typing import TypeVar
 
-import msgspec
 from msgspec.structs import replace
 
 from playcall.core.journal import EventKind
+from playcall.core.messages import Message
 from playcall.core.records import Record
 from playcall.core.session import Session
+from playcall.engine import events
 from playcall.engine.companion.records import AssistantAnswer, CompanionKind, Suggestion, ToolUse
 from playcall.engine.companion.setup import profile_of
-from playcall.engine.companion.situation import Run, Situation, Utterance
-from playcall.engine.events import Invoked
-from playcall.engine.records.effects import ToolResult
-from playcall.engine.records.requests import Turn
+from playcall.engine.companion.situation import PlaybookRun, Situation
+from playcall.engine.records.requests import Reply, Turn
 from playcall.engine.records.rules import rules_of
-from playcall.engine.records.state import Outcome
-from playcall.playbooks.moves import UseTool
 from playcall.playbooks.release import Release
 from playcall.store.companion import answer_records
 from playcall.store.desk import tickets
@@ -30,28 +27,7 @@ _MESSAGES = 200
 _EVENTS = 1000
 _EARLIER = 8
 _CALLS = (EventKind.TOOL_CALLED, EventKind.TOOL_ANSWERED, CompanionKind.CALL)
-_DOINGS = (EventKind.TURN, EventKind.ESCALATED, EventKind.INVOKED, EventKind.RETURNED, *_CALLS)
-
-
-class _Called(Record, frozen=True, kw_only=True):
-    invocation: int
-    key: str
-    use: UseTool
-
-
-class _Answered(Record, frozen=True, kw_only=True):
-    key: str
-    result: ToolResult
-
-
-class _Returned(Record, frozen=True, kw_only=True):
-    invocation: int
-    outcome: Outcome
-
-
-class _Escalated(Record, frozen=True, kw_only=True):
-    reason: str = ""
-    summary: str = ""
+_PROGRESS = (EventKind.TURN, EventKind.ESCALATED, EventKind.INVOKED, EventKind.RETURNED, *_CALLS)
 
 
 class ProfileChoice(Record, frozen=True, kw_only=True):
@@ -60,31 +36,33 @@ class ProfileChoice(Record, frozen=True, kw_only=True):
 
 
 def read(tx: Transaction, conversation: str, release: Release) -> Situation:
-    standing = conversations.get(tx, conversation)
-    messages = _latest(tx, conversation, [EventKind.TURN, EventKind.REPLY], _MESSAGES)
-    lines = conversations.transcript(tx, conversation, messages[0].envelope.sequence - 1) if messages else []
-    turns = (entry.read(Turn) for entry in reversed(messages) if entry.envelope.kind == EventKind.TURN)
-    language = next((turn.language for turn in turns if turn.language), _choice(tx, conversation).language)
-    escalations = _bodies(tx, conversation, EventKind.ESCALATED, _Escalated, 1)
-    runs, deeds = _doings(_latest(tx, conversation, _DOINGS, _EVENTS))
+    stored = conversations.get(tx, conversation)
+    language, transcript, latest = _choice(tx, conversation).language, list[Message](), ""
+    for body in map(events.body_of, _latest(tx, conversation, [EventKind.TURN, EventKind.REPLY], _MESSAGES)):
+        assert isinstance(body, Turn | Reply), "only those were read"
+        if isinstance(body, Turn):
+            language = body.language or language
+        for message in [Message(by="customer", text=body.text)] if isinstance(body, Turn) else body.messages:
+            if (message.text or message.parts) and message.by != "system":
+                transcript.append(message)
+                latest = body.id
+    escalations = _bodies(tx, conversation, EventKind.ESCALATED, events.Escalated, 1)
+    runs, calls = _progress(_latest(tx, conversation, _PROGRESS, _EVENTS))
     return Situation(
         session=Session(
             conversation=conversation,
             release=release.id,
             language=language or release.agent.language,
-            parameters=standing.parameters,
+            parameters=stored.parameters,
             trusted=rules_of(release).trusted,
         ),
         profile=profile(tx, conversation, release),
-        owner=standing.owner,
-        transcript=tuple(
-            Utterance(id=line.turn, by=line.by, text=line.text)
-            for line in lines
-            if line.text and line.by != "system"
-        ),
+        owner=stored.owner,
+        transcript=tuple(transcript),
+        latest=latest,
         handover=" ".join(dict.fromkeys(text for e in escalations for text in (e.reason, e.summary) if text)),
         runs=runs,
-        deeds=deeds,
+        calls=calls,
         answers=_bodies(tx, conversation, CompanionKind.ANSWERED, AssistantAnswer, _EARLIER),
         suggestions=_bodies(tx, conversation, CompanionKind.SUGGESTED, Suggestion, _EARLIER),
     )
@@ -106,15 +84,15 @@ def choose(
     return True
 
 
-def deeds(tx: Transaction, conversation: str) -> tuple[ToolUse, ...]:
+def calls(tx: Transaction, conversation: str) -> tuple[ToolUse, ...]:
     """The bot's tool calls and those proposed to people, each as it last stood, however long ago."""
-    return _doings(_latest(tx, conversation, _CALLS, None))[1]
+    return _progress(_latest(tx, conversation, _CALLS, None))[1]
 
 
-def _doings(entries: list[journal.JournalEntry]) -> tuple[tuple[Run, ...], tuple[ToolUse, ...]]:
-    # A playbook that gives up because the customer wants a person is where that person goes on.
+def _progress(entries: list[journal.JournalEntry]) -> tuple[tuple[PlaybookRun, ...], tuple[ToolUse, ...]]:
+    # If a playbook is cancelled in the turn that escalates, the person goes on in it, so it is unfinished.
     given_up: list[int] = []
-    runs: dict[int, Run] = {}
+    runs: dict[int, PlaybookRun] = {}
     uses: dict[str, ToolUse] = {}
     callers: dict[int | str, tuple[int, str]] = {}
 
@@ -124,39 +102,30 @@ def _doings(entries: list[journal.JournalEntry]) -> tuple[tuple[Run, ...], tuple
             runs[caller] = replace(run, done=(*run.done, reference))
 
     for entry in entries:
-        match entry.envelope.kind:
-            case EventKind.TURN:
+        match body := entry.read(ToolUse) if entry.kind == CompanionKind.CALL else events.body_of(entry):
+            case Turn():
                 given_up = []
-            case EventKind.ESCALATED:
+            case events.Escalated():
                 runs |= {number: replace(runs[number], finished=False) for number in given_up}
-            case EventKind.INVOKED:
-                invoked = entry.read(Invoked)
-                name = invoked.entry.name
-                runs[invoked.invocation] = runs.pop(invoked.resumes, Run(name=name))
-                callers[invoked.invocation] = invoked.parent, f"{invoked.entry.kind.upper()}:{name}"
-            case EventKind.RETURNED if (ended := entry.read(_Returned)).invocation in runs:
-                if ended.outcome.state in ("OK", "CANCELLED"):
-                    runs[ended.invocation] = replace(runs[ended.invocation], finished=True)
-                given_up += [ended.invocation] if ended.outcome.state == "CANCELLED" else []
-                if ended.outcome.state == "OK":
-                    succeeded(ended.invocation)
-            case EventKind.TOOL_CALLED:
-                called = entry.read(_Called)
-                fields = msgspec.to_builtins(called.use) | {
-                    "id": called.key,
-                    "state": "running",
-                    "type": "call",
-                }
-                uses[called.key] = msgspec.convert(fields, ToolUse)
-                callers[called.key] = called.invocation, f"TOOL:{called.use.tool}"
-            case EventKind.TOOL_ANSWERED if (answered := entry.read(_Answered)).key in uses:
-                result = answered.result
-                uses[answered.key] = replace(uses[answered.key], state=result.status, output=result.output)
+            case events.Invoked(entry=callee):
+                runs[body.invocation] = runs.pop(body.resumes, PlaybookRun(name=callee.name))
+                callers[body.invocation] = body.parent, f"{callee.kind.upper()}:{callee.name}"
+            case events.InvocationEnded(invocation=number, outcome=outcome) if number in runs:
+                if outcome.state in ("OK", "CANCELLED"):
+                    runs[number] = replace(runs[number], finished=True)
+                given_up += [number] if outcome.state == "CANCELLED" else []
+                if outcome.state == "OK":
+                    succeeded(number)
+            case events.ToolCalled(key=key, use=use):
+                running = ToolUse(id=key, tool=use.tool, action=use.action, state="running")
+                uses[key] = replace(running, arguments=use.arguments, write=use.write)
+                callers[key] = body.invocation, f"TOOL:{use.tool}"
+            case events.ToolAnswered(key=key, result=result) if key in uses:
+                uses[key] = replace(uses[key], state=result.status, output=result.output)
                 if result.status == "ok":
-                    succeeded(answered.key)
-            case CompanionKind.CALL:
-                use = entry.read(ToolUse)
-                uses[use.id] = use
+                    succeeded(key)
+            case ToolUse():
+                uses[body.id] = body
     return tuple(runs.values()), tuple(uses.values())
 
 

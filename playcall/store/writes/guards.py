@@ -1,18 +1,22 @@
-"""The guards of a write that need the store: once for each thing, and only with values that have a source."""
+"""The guards of a write that need history: `grounded` and `once_per`. A run in memory shares the decision."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import Column, Table, Text, delete, select
 
 from playcall.core.journal import EventKind
+from playcall.engine.events import HasBody, ToolAnswered, ToolCalled, body_of
 from playcall.engine.records.effects import CallTool
-from playcall.playbooks.guards import done_before, groundless, sources
+from playcall.engine.records.requests import Turn
+from playcall.playbooks.guards import done_before, groundless
 from playcall.store.companion import answer_records
 from playcall.store.journal import journal
 from playcall.store.store import Transaction
 from playcall.store.tables import metadata
 
+_KINDS = (EventKind.TURN, EventKind.TOOL_CALLED, EventKind.TOOL_ANSWERED)
 SOURCES = 1000
 """How many of a conversation's latest turns and tool entries a value may come from."""
 
@@ -23,28 +27,54 @@ claims = Table(
 
 
 def refusal(tx: Transaction, call: CallTool) -> str:
-    """Why the write must not be sent. If nothing speaks against it, it has its claim."""
-    use = call.use
-    if refused := groundless(use, _sources(tx, call)):
-        return refused
-    if use.once:
-        tx.execute(tx.insert(claims).on_conflict_do_nothing(), {"thing": use.once, "key": call.key})
-        if tx.scalar(select(claims.c.key).where(claims.c.thing == use.once)) != call.key:
-            return done_before(use)
-    return ""
+    """Why the write must not be sent. If the reason is empty, the write has claimed its `once_per` thing."""
+    conversation = call.session.conversation
+
+    def history() -> Iterator[HasBody]:
+        yield from journal.entries(tx, conversation, kinds=_KINDS, limit=SOURCES, newest_first=True)[::-1]
+
+    def claim() -> bool:
+        tx.execute(tx.insert(claims).on_conflict_do_nothing(), {"thing": call.use.once, "key": call.key})
+        return bool(tx.scalar(select(claims.c.key).where(claims.c.thing == call.use.once)) == call.key)
+
+    return _decide(
+        call, chain(_sources(call, history()), answer_records.evidence(tx, conversation, SOURCES)), claim
+    )
+
+
+def refusal_in_memory(call: CallTool, history: Sequence[HasBody]) -> str:
+    """As `refusal`, for a conversation that is not stored. Only its own writes count for `once_per`."""
+
+    def claim() -> bool:
+        bodies = [body_of(event) for event in history if event.kind in _KINDS]
+        statuses = {body.key: body.result.status for body in bodies if isinstance(body, ToolAnswered)}
+        same = (
+            body.key for body in bodies if isinstance(body, ToolCalled) and body.use.once == call.use.once
+        )
+        return all(statuses.get(key, "error") == "error" for key in same)
+
+    return _decide(call, _sources(call, history), claim)
 
 
 def release(tx: Transaction, call: CallTool) -> None:
-    """The write certainly did not happen."""
+    """Give up the claim of a write that certainly did not happen."""
     if call.use.once:
         tx.execute(delete(claims).where(claims.c.thing == call.use.once, claims.c.key == call.key))
 
 
-def _sources(tx: Transaction, call: CallTool) -> Iterator[tuple[Any, Any]]:
-    conversation, kinds = (
-        call.session.conversation,
-        [EventKind.TURN, EventKind.TOOL_CALLED, EventKind.TOOL_ANSWERED],
-    )
-    entries = journal.entries(tx, conversation, kinds=kinds, limit=SOURCES, newest_first=True)
-    yield from sources(call.session, ((entry.envelope.kind, entry.read(dict)) for entry in reversed(entries)))
-    yield from answer_records.evidence(tx, conversation, SOURCES)
+def _decide(call: CallTool, sources: Iterable[tuple[Any, Any]], claim: Callable[[], bool]) -> str:
+    return groundless(call.use, sources) or (done_before(call.use) if call.use.once and not claim() else "")
+
+
+def _sources(call: CallTool, history: Iterable[HasBody]) -> Iterator[tuple[Any, Any]]:
+    """The values that can ground an argument, each with the request that it may merely echo."""
+    yield [call.session.parameters.get(name) for name in call.session.trusted], None
+    asked = {}
+    for event in history:
+        match body := body_of(event) if event.kind in _KINDS else None:
+            case Turn():
+                yield [body.text, body.event and [body.event.name, body.event.data], body.parameters], None
+            case ToolCalled():
+                asked[body.key] = body.use.arguments
+            case ToolAnswered() if body.result.status == "ok" and body.key in asked:
+                yield body.result.output, asked[body.key]

@@ -1,6 +1,6 @@
-"""The ledger of writes. A row is committed before a write is sent, so no attempt can send it unawares.
+"""The ledger of writes. A row is committed before a write is sent, so every attempt knows of the earlier ones.
 
-A worker that seemed dead may wake at any line. So a row belongs to the newest attempt that has begun, and
+A worker that seemed dead may resume at any point. So a row belongs to the newest attempt that has begun, and
 keeps the first result that it gets.
 """
 
@@ -17,7 +17,7 @@ from playcall.store.tables import writes
 from playcall.store.writes import guards
 
 Permit = Literal["first", "again"]
-"""To send the write. `again`: an earlier attempt may have sent it, and left no result."""
+"""Permission to send the write. With `again`, an earlier attempt may have sent it, and left no result."""
 
 _LOCK = select(writes).where(writes.c.key == bindparam("write")).with_for_update()
 _CHANGE = update(writes).where(writes.c.key == bindparam("write"))
@@ -28,9 +28,11 @@ class Overtaken(Exception):
 
 
 def begin(tx: Transaction, call: CallTool, attempt: int) -> Permit | ToolResult | Preempted:
-    """Gives what an earlier attempt settled, or a command that holds the write back, or a permit."""
+    """Gives what an earlier attempt settled, or a pending command that stops the write, or a permit."""
     conversation = call.session.conversation
-    if vault.is_erased(tx, conversation):  # With it went the results that keep a write from being repeated.
+    if vault.is_erased(
+        tx, conversation
+    ):  # Erasure deleted the results that keep a write from being repeated.
         return ToolResult(status="error", output="The conversation has been erased.")
     values = {"key": call.key, "conversation": conversation, "tool": call.use.tool, "action": call.use.action}
     tx.execute(tx.insert(writes).on_conflict_do_nothing(), values | {"status": "unsent", "at": time.time()})
@@ -38,9 +40,8 @@ def begin(tx: Transaction, call: CallTool, attempt: int) -> Permit | ToolResult 
     if row.result is not None:
         return _settled(tx, row)
     if row.status not in ("unsent", "sent"):
-        return ToolResult(
-            status="unknown", output="It has been tried before, and the result has been erased."
-        )
+        why = "It has been tried before, and the result has been erased."
+        return ToolResult(status="unknown", output=why)
     if attempt <= row.attempt:
         raise Overtaken
     _change(tx, call, status="sent", attempt=attempt)
@@ -61,7 +62,7 @@ def unsend(tx: Transaction, call: CallTool, attempt: int) -> None:
 def settle(
     tx: Transaction, call: CallTool, attempt: int, result: ToolResult | Preempted
 ) -> ToolResult | Preempted:
-    """Gives the result that stands. A success is true whichever attempt saw it, and however late."""
+    """Gives the result that counts. A success is true whichever attempt saw it, and however late."""
     status, row = result.status if isinstance(result, ToolResult) else "withheld", _lock(tx, call)
     if row.result is not None:
         if status == "ok":  # Too late for the workflow, but not for the person who has to find out.
