@@ -62,9 +62,9 @@ def _event_of(entry: journal.JournalEntry) -> JournalEvent:
     envelope, body = entry.envelope, entry.body
     if body is None:
         raise Erased(envelope.conversation)
-    # A count of tokens that equals a sensitive number is masked too, and would not decode. It counts as 0.
+    # A count of tokens that equals a sensitive number is masked too, and would not decode. It counts as 1.
     while entry.masked and entry.kind in _WITH_USAGE and _MASKED_COUNT.search(body):
-        body = _MASKED_COUNT.sub(rb"\g<1>0", body)
+        body = _MASKED_COUNT.sub(rb"\g<1>1", body)
     value = msgspec.json.decode(body)
     return JournalEvent(kind=envelope.kind, actor=envelope.actor, at=envelope.time / 1000, body=value)
 

@@ -10,6 +10,10 @@ from playcall.audit.bundle import verify_bundle
 from playcall.cli.main import app
 from playcall.core.errors import BadInput, NotFound
 from playcall.core.journal import JournalEvent
+from playcall.core.messages import Buttons, File, Message
+from playcall.engine.events import event_of
+from playcall.engine.records.effects import Upgrade
+from playcall.engine.records.requests import Reply
 from playcall.store.journal import journal
 from tests.support.model import call
 
@@ -99,3 +103,13 @@ def test_the_commands_need_only_the_store(data):
     playcall("privacy", "erase", "audited", "--reason", "case 7", "--data", data)
     shown = playcall("audit", "show", "audited", "--data", data).stdout
     assert "Turn received (erased)" in shown and "reason: case 7" in shown and "hello" not in shown
+
+
+async def test_an_upgrade_and_the_parts_of_a_message_are_shown(store):
+    parts = (File(url="https://shop.example/1.pdf", name="label.pdf"), Buttons(choices=("Yes", "No")))
+    reply = Reply(id="r", messages=(Message(text="Print it?", by="person", parts=parts),))
+    for body in (Upgrade(version=2), reply):
+        await store.write(journal.annotate, "audited", event_of(body, 1))
+    *_, upgrade, said, _ = (await inspection.show(store, "audited", "auditor-1")).moments
+    assert upgrade.title == "Upgraded to engine version 2"
+    assert said.title == "Person: Print it? [file: label.pdf] [buttons: Yes | No]"

@@ -6,8 +6,12 @@ import pytest
 from starlette.responses import Response
 
 from playcall.core.errors import Conflict
+from playcall.core.messages import Buttons, File, Message
 from playcall.engine.companion.records import BUSY, CANCELLED, AssistantAnswer, Chunk, Feedback, ToolUse
+from playcall.engine.events import event_of
+from playcall.engine.records.requests import Reply
 from playcall.gateway.client import Playcall
+from playcall.store.journal import journal
 from playcall.store.store import Store
 from playcall.workflows.companion import companion_id
 from tests.support.companion import (
@@ -163,3 +167,14 @@ async def test_trusted_parameters_bind_the_filter(engine):
     await helper.start(engine.id + "x")
     *_, answer = [item async for item in helper.ask(engine.id + "x", QUESTION)]
     assert answer.calls[0].state == "error" and "14 days" not in engine.model.companion_asked[1]
+
+
+async def test_the_model_is_told_of_the_files_and_buttons_in_a_message(engine):
+    await begin(engine)
+    parts = (File(url="https://shop.example/1.pdf"), Buttons(choices=("Yes", "No")))
+    reply = Reply(id="r", messages=(Message(by="person", parts=parts),), owner="person")
+    await engine.store.write(journal.annotate, engine.id, event_of(reply, 1))
+    prompts = []
+    engine.model.companion = lambda asked: prompts.append(asked.last) or "A label."
+    await answered(engine, "What did I send?")
+    assert "Agent: [file: https://shop.example/1.pdf] [buttons: Yes | No]" in prompts[-1]
