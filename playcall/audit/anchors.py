@@ -97,9 +97,8 @@ def _read(file: Path, conversation: str | None, found: Anchors) -> Fault | None:
             if heads and not is_signed(bytes(line.anchor), line.signature, anchor.signer):
                 return Fault("", 0, "changed", f"Line {number} of {file} is not as it was signed.")
             if conversation is None and anchor.previous != previous:
-                return Fault(
-                    "", 0, "removed", f"A line before line {number} of {file} was removed or changed."
-                )
+                message = f"A line before line {number} of {file} was removed or changed."
+                return Fault("", 0, "removed", message)
             for name, head in heads.items():
                 found.heads[name].append(head)
                 found.signers.add(anchor.signer)

@@ -35,7 +35,7 @@ class _Header(_Line, frozen=True, kw_only=True, tag="playcall-audit-bundle"):
     signer: str
 
 
-class _EntryLine(_Line, frozen=True, kw_only=True, tag="entry"):
+class _Entry(_Line, frozen=True, kw_only=True, tag="entry"):
     envelope: Envelope
     number: int | None = msgspec.field(default=None, name="fact")
     masked: bool = False
@@ -44,12 +44,12 @@ class _EntryLine(_Line, frozen=True, kw_only=True, tag="entry"):
     body: msgspec.Raw = _NO_BODY
 
 
-class _BlobLine(_Line, frozen=True, kw_only=True, tag="blob"):
+class _Blob(_Line, frozen=True, kw_only=True, tag="blob"):
     name: str
     content: bytes
 
 
-class _ReleaseLine(_Line, frozen=True, kw_only=True, tag="release"):
+class _Release(_Line, frozen=True, kw_only=True, tag="release"):
     id: str
     manifest: msgspec.Raw
     files: dict[str, bytes]
@@ -59,14 +59,14 @@ class _Signature(_Line, frozen=True, kw_only=True, tag="signature"):
     ed25519: str
 
 
-_DECODER = msgspec.json.Decoder(_Header | _EntryLine | _BlobLine | _ReleaseLine | _Signature)
+_DECODER = msgspec.json.Decoder(_Header | _Entry | _Blob | _Release | _Signature)
 
 
 class _Contents(NamedTuple):
     header: _Header
     entries: list[JournalEntry]
     blobs: dict[str, bytes]
-    releases: list[_ReleaseLine]
+    releases: list[_Release]
     unreadable: list[int]
     """Numbers of lines."""
 
@@ -82,18 +82,12 @@ def write_bundle(record: AuditRecord, signer: Signer) -> bytes:
         signer=signer.public,
     )
     lines: list[_Line] = [header]
-    for each in record.entries:
-        body = msgspec.Raw(each.body) if each.body else _NO_BODY
-        lines.append(
-            _EntryLine(
-                envelope=each.envelope, number=each.number, masked=each.masked, salt=each.salt, body=body
-            )
-        )
-    lines += [_BlobLine(name=name, content=content) for name, content in record.blobs.items()]
+    for envelope, salt, body, number, masked in record.entries:
+        raw = msgspec.Raw(body) if body else _NO_BODY
+        lines.append(_Entry(envelope=envelope, number=number, masked=masked, salt=salt, body=raw))
+    lines += [_Blob(name=name, content=content) for name, content in record.blobs.items()]
     for release in record.releases.values():
-        lines.append(
-            _ReleaseLine(id=release.id, manifest=msgspec.Raw(release.manifest()), files=release.files)
-        )
+        lines.append(_Release(id=release.id, manifest=msgspec.Raw(release.manifest()), files=release.files))
     signed = msgspec.json.Encoder().encode_lines(lines)
     return signed + _last_line(signer.sign(signed))
 
@@ -102,14 +96,7 @@ def verify_bundle(data: bytes, keys: Collection[str] = ()) -> IntegrityReport:
     """Needs no store and no network. `keys` are the only signers to accept."""
     contents = _parse(data)
     header, entries = contents.header, contents.entries
-    fault = next(_faults(data, contents), None)
-    if not fault and keys and header.signer not in keys:
-        fault = Fault(
-            header.conversation, 0, "unsigned", f"It was signed by {header.signer}, not by a given key."
-        )
-    return IntegrityReport(
-        intact=not fault,
-        faults=[fault] if fault else [],
+    report = IntegrityReport(
         conversations=1,
         entries=len(entries),
         erased=int(any(entry.envelope.kind == ERASED for entry in entries)),
@@ -117,6 +104,8 @@ def verify_bundle(data: bytes, keys: Collection[str] = ()) -> IntegrityReport:
         signers=[header.signer],
         pinned=header.signer in keys,
     )
+    report.add(next(_faults(data, contents, keys), None))
+    return report
 
 
 def open_bundle(data: bytes) -> AuditRecord:
@@ -124,9 +113,7 @@ def open_bundle(data: bytes) -> AuditRecord:
     contents = _parse(data)
     if fault := next(_faults(data, contents), None):
         raise BadInput(f"The bundle does not verify. {fault.message}")
-    releases = {
-        each.id: Release.from_manifest(bytes(each.manifest), each.files) for each in contents.releases
-    }
+    releases = {r.id: Release.from_manifest(bytes(r.manifest), r.files) for r in contents.releases}
     return AuditRecord(contents.header.conversation, contents.entries, releases, contents.blobs)
 
 
@@ -145,27 +132,20 @@ def _decode(line: bytes) -> _Line | None:
 def _parse(data: bytes) -> _Contents:
     header, *lines = map(_decode, data.removesuffix(b"\n").split(b"\n"))
     if not isinstance(header, _Header):
-        raise BadInput(
-            "This is not an audit bundle as `playcall audit export` wrote it: its first line is no header."
-        )
-    if header.version != VERSION:
-        raise BadInput(
-            f"The bundle has format {header.version}; this Playcall reads {VERSION}. Upgrade Playcall."
-        )
-    entries = (line for line in lines if isinstance(line, _EntryLine))
+        raise BadInput("This is not an audit bundle from `playcall audit export`: it begins with no header.")
+    if (found := header.version) != VERSION:
+        raise BadInput(f"The bundle has format {found}; this Playcall reads {VERSION}. Upgrade Playcall.")
+    entries = (line for line in lines if isinstance(line, _Entry))
     return _Contents(
         header,
-        [
-            JournalEntry(each.envelope, each.salt, bytes(each.body) or None, each.number, each.masked)
-            for each in entries
-        ],
-        {line.name: line.content for line in lines if isinstance(line, _BlobLine)},
-        [line for line in lines if isinstance(line, _ReleaseLine)],
+        [JournalEntry(e.envelope, e.salt, bytes(e.body) or None, e.number, e.masked) for e in entries],
+        {line.name: line.content for line in lines if isinstance(line, _Blob)},
+        [line for line in lines if isinstance(line, _Release)],
         [number for number, line in enumerate(lines, 2) if line is None],
     )
 
 
-def _faults(data: bytes, contents: _Contents) -> Iterator[Fault]:
+def _faults(data: bytes, contents: _Contents, keys: Collection[str] = ()) -> Iterator[Fault]:
     """The signature catches every change. The checks before it say where."""
     header = contents.header
     name = header.conversation
@@ -183,9 +163,10 @@ def _faults(data: bytes, contents: _Contents) -> Iterator[Fault]:
         yield Fault(name, 0, "unsigned", "Its last line is no signature: it was cut short, or added to.")
     elif data[end:] != _last_line(last.ed25519) or not is_signed(data[:end], last.ed25519, header.signer):
         hint = " Its line ends were converted; get a byte-for-byte copy." if data.endswith(b"\r\n") else ""
-        yield Fault(
-            name, 0, "changed", f"The signature does not match: the file was changed after export.{hint}"
-        )
+        message = f"The signature does not match: the file was changed after export.{hint}"
+        yield Fault(name, 0, "changed", message)
+    if keys and header.signer not in keys:
+        yield Fault(name, 0, "unsigned", f"It was signed by {header.signer}, not by a given key.")
 
 
 def _link(entry: JournalEntry) -> Link:

@@ -74,7 +74,7 @@ def _in_chain(conversation: str, links: Sequence[Link], hashes: list[str], head:
     for number, (envelope, has_body, damage) in enumerate(links, 1):
         previous = hashes[number - 2] if number > 1 else ""
         if (envelope.sequence, envelope.previous) != (number, previous):
-            return _explain_break(conversation, [link.envelope for link in links], number, previous, head)
+            return _explain_break(conversation, links, number, previous, head)
         if envelope.conversation != conversation:
             return entry_fault(conversation, number, "changed", "it names another conversation")
         if damage:
@@ -93,11 +93,9 @@ def _in_chain(conversation: str, links: Sequence[Link], hashes: list[str], head:
     return None
 
 
-def _explain_break(
-    conversation: str, envelopes: list[Envelope], number: int, previous: str, head: Head
-) -> Fault:
+def _explain_break(conversation: str, links: Sequence[Link], number: int, previous: str, head: Head) -> Fault:
     """The envelope in place `number` does not follow the one before. Those after it tell which is at fault."""
-    fault = partial(entry_fault, conversation, number)
+    fault, envelopes = partial(entry_fault, conversation, number), [link.envelope for link in links]
     found, known = envelopes[number - 1], {head.hash, *(envelope.previous for envelope in envelopes)}
     for place, later in enumerate(envelopes[number:], number + 1):
         if later.previous == previous and replace(later, sequence=number).hash in known:
@@ -120,9 +118,7 @@ def _against_anchors(conversation: str, hashes: list[str], anchors: Iterable[Hea
             detail = f"a signed head has {count} entries, and the journal {len(hashes)}"
             return entry_fault(conversation, len(hashes) + 1, "cut off", detail)
         if hashes[count - 1] != signed:
-            message = (
-                f"The chain was rebuilt: entries {agreed + 1} to {count} are not all as they were signed."
-            )
+            message = f"The chain was rebuilt: entries {agreed + 1} to {count} are not all as signed."
             return Fault(conversation, min(agreed + 1, count), "rewritten", message)
         agreed = count
     return None

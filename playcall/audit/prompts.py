@@ -17,7 +17,7 @@ from playcall.store.journal import journal
 from playcall.store.store import Transaction
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class SeenPrompt:
     """What the model was given, masked. A part is None unless it was found with the recorded hash."""
 
@@ -56,16 +56,7 @@ def prompt_of(tx: Transaction, conversation: str, sequence: int) -> SeenPrompt:
         # A token in what the author wrote would only give away the value that it stands for.
         return value if shared or name == names[0] else masker.body(value)
 
-    functions, instructions, examples, messages = map(part, names)
-    return SeenPrompt(
-        conversation=conversation,
-        sequence=sequence,
-        model=call.model,
-        functions=functions,
-        instructions=instructions,
-        examples=examples,
-        messages=messages,
-    )
+    return SeenPrompt(conversation, sequence, call.model, *map(part, names))
 
 
 def _derived(tx: Transaction, conversation: str, sequence: int, name: str) -> bytes | None:

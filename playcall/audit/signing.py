@@ -9,6 +9,7 @@ from pathlib import Path
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from platformdirs import user_data_path
 
 from playcall.core.errors import BadInput, SetupError
@@ -32,9 +33,8 @@ class Signer:
                 _generate(file)
             key = serialization.load_pem_private_key(file.read_bytes(), None)
         except OSError as error:
-            raise SetupError(
-                f"Cannot use the signing key {file}: {error.strerror}. See {SIGNING_KEY}."
-            ) from error
+            problem = f"Cannot use the signing key {file}: {error.strerror}."
+            raise SetupError(f"{problem} See {SIGNING_KEY}.") from error
         except (ValueError, TypeError, UnsupportedAlgorithm):
             key = None
         if not isinstance(key, Ed25519PrivateKey):
@@ -48,9 +48,8 @@ class Signer:
 def key_file(store: Store) -> Path:
     if named := store.environ.get(SIGNING_KEY):
         return Path(named)
-    return (
-        store.file.with_suffix(".signing-key") if store.file else user_data_path("playcall") / "signing-key"
-    )
+    beside_store = store.file and store.file.with_suffix(".signing-key")
+    return beside_store or user_data_path("playcall") / "signing-key"
 
 
 def is_signed(content: bytes, signature: str, public: str) -> bool:
@@ -69,9 +68,7 @@ def public_key(given: str) -> str:
         key = serialization.load_pem_public_key(given.encode()) if pem else _parse(given.strip())
         if isinstance(key, Ed25519PublicKey):
             return _name(key)
-    raise BadInput(
-        f"A signer's key is `{_PREFIX}BASE64`, as `playcall audit key` prints it, or a public key in PEM."
-    )
+    raise BadInput(f"A signer's key is `{_PREFIX}BASE64`, from `playcall audit key`, or a public key in PEM.")
 
 
 def _parse(public: str) -> Ed25519PublicKey:
@@ -84,9 +81,7 @@ def _name(key: Ed25519PublicKey) -> str:
 
 def _generate(file: Path) -> None:
     """The key goes to a temporary file with mode 0600 and is then linked, so racing processes get one key."""
-    pem = Ed25519PrivateKey.generate().private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
+    pem = Ed25519PrivateKey.generate().private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with tempfile.NamedTemporaryFile(dir=file.parent, buffering=0) as temporary, suppress(FileExistsError):
         temporary.write(pem)

@@ -100,7 +100,10 @@ class _Describer:
             self._release = next(iter(release_ids([entry])), self._release)
             # A body that does not decode, as when a mask stands for a number, is shown field by field.
             with suppress(LookupError, msgspec.ValidationError):
-                title, details = self._describe(entry, fields) or _other(entry, title, fields)
+                if described := self._describe(entry, fields):
+                    title, details = described
+                elif call := model_call_in(entry):  # A companion's step, or an answer that came too late.
+                    details = _without(fields, "late", "model") | {"model": call.model} | _model_call(call)
             with suppress(msgspec.ValidationError):
                 details = {**details, **self._spent(entry.kind, body)}
         return TimelineItem(
@@ -123,6 +126,8 @@ class _Describer:
         return {} if usage.cost is None else {"cost": in_dollars(usage.cost)}
 
     def _describe(self, entry: JournalEntry, fields: dict[str, Any]) -> Description | None:
+        if entry.kind in _TITLES:
+            return _TITLES[entry.kind].format_map(fields), _without(fields, "what")
         match body := events.body_of(entry):
             case Start():
                 return f"Conversation started with {body.agent}", {"release": body.release}
@@ -133,14 +138,15 @@ class _Describer:
             case Upgrade():
                 return f"Upgraded to engine version {body.version}", {}
             case Turn():
-                title = (
-                    "Event" if body.event else "Result from the client" if body.tool_result else "Customer"
-                )
+                title = "Result from the client" if body.tool_result else "Customer"
+                title = "Event" if body.event else title
                 details = _without(fields, "id", "actor", "text", "sent_at")
                 return f"{title}: {body.text}" if body.text else title, details
             case Reply():
                 details = _only(fields, "state", "owner", "unasked", "tool_call", "refusal", "parameters")
-                return _said(body) or ("Refused" if body.refusal else "Answered, with no message"), details
+                said = [f"{m.by.capitalize()}: {in_words(m) or _text(m.payload)}" for m in body.messages]
+                silence = "Refused" if body.refusal else "Answered, with no message"
+                return "\n".join(said) or silence, details
             case Command():
                 return f"Command: {body.name}", _without(body.arguments, "rules")
         return self._describe_step(body)
@@ -157,10 +163,8 @@ class _Describer:
                 details = _only(msgspec.structs.asdict(outcome), "summary", "outputs", "reason", "approval")
                 return f"{name} ended {outcome.state}", details
             case events.ModelCalled(call=call):
-                playbook, details = (
-                    self._open[body.invocation],
-                    _model_call(call) | {"release": self._release},
-                )
+                playbook = self._open[body.invocation]
+                details = _model_call(call) | {"release": self._release}
                 with suppress(LookupError):
                     details |= self._examples(playbook, call.prompt.examples) if call.prompt.examples else {}
                 return f"Model {call.model} asked for {playbook}", details
@@ -184,21 +188,6 @@ class _Describer:
             if not verdict.used:
                 dropped.setdefault(f"dropped ({verdict.why})", []).append(verdict.name)
         return {"examples": ", ".join(used)} | {why: _some(names) for why, names in dropped.items()}
-
-
-def _other(entry: JournalEntry, title: str, fields: dict[str, Any]) -> Description:
-    """An entry about the record itself, a companion's step, a late answer, or a kind that is not known."""
-    if call := model_call_in(entry):
-        return title, _without(fields, "late", "model") | {"model": call.model} | _model_call(call)
-    if entry.kind in _TITLES:
-        return _TITLES[entry.kind].format_map(fields), _without(fields, "what")
-    return title, fields
-
-
-def _said(reply: Reply) -> str:
-    return "\n".join(
-        f"{each.by.capitalize()}: {in_words(each) or _text(each.payload)}" for each in reply.messages
-    )
 
 
 def _model_call(call: ModelCall) -> dict[str, Any]:

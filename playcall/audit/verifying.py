@@ -1,7 +1,7 @@
 """Checks the journals in the store: each against itself, and against the signed heads."""
 
 import asyncio
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +25,6 @@ from playcall.store.keyring import Damaged
 from playcall.store.store import Store, Transaction, record_of
 
 _BATCH = 50
-_Reference = tuple[str, str]
-"""What an entry refers to, and its hash."""
 
 
 async def verify_store(
@@ -48,42 +46,47 @@ async def verify_store(
     report.pinned = bool(signed.signers) and signed.signers <= known
     for signer in sorted(signed.signers - known) if keys else ():
         report.add(Fault("", 0, "unsigned", f"Heads were signed by {signer}, which is not a given key."))
-    verified: set[_Reference] = set()
-
-    def check(tx: Transaction, batch: list[str]) -> None:
-        for name in batch:
-            _check(tx, name, signed.heads.get(name, []), report, verified)
-
+    checker = _Checker(report, signed.heads)
     for start in range(0, len(names), _BATCH):
-        await store.read(check, names[start : start + _BATCH])
+        await store.read(checker.check, names[start : start + _BATCH])
         on_progress(report.conversations, len(names))
     return report
 
 
-def _check(
-    tx: Transaction,
-    conversation: str,
-    anchors: list[Head],
-    report: IntegrityReport,
-    verified: set[_Reference],
-) -> None:
-    """Adds to the report. `verified` holds the releases and prompt blocks that need no second check."""
-    table = tables.conversations
-    head = tx.execute(select(*table.c["entries", "head"]).where(table.c.id == conversation)).first()
-    rows = journal.rows(tx, conversation)
-    if head is None and not rows and not anchors:
-        raise NotFound(f"There is no conversation {conversation}.")
-    report.conversations += 1
-    if head is None:
-        evidence = "its journal is" if rows else f"a signed head of {max(anchors).entries} entries is"
-        report.add(Fault(conversation, 1, "deleted", f"It was deleted, but {evidence} still there."))
-        return
-    read = [_link(tx, row) for row in rows]
-    fault = first_fault(conversation, [link for link, _ in read], Head(*head), anchors)
-    report.add(fault or next(_faults_of_references(tx, read, verified), None))
-    report.entries += len(rows)
-    report.erased += any(row.kind == ERASED for row in rows)
-    report.anchored += min(max(anchors).entries, len(rows)) if anchors else 0
+class _Checker:
+    def __init__(self, report: IntegrityReport, anchors: Mapping[str, list[Head]]) -> None:
+        self._report, self._anchors = report, anchors
+        self._verified: set[tuple[str, str]] = set()
+        """The releases and prompt blocks that need no second check."""
+
+    def check(self, tx: Transaction, names: list[str]) -> None:
+        for name in names:
+            self._report.conversations += 1
+            self._report.add(self._fault(tx, name))
+
+    def _fault(self, tx: Transaction, conversation: str) -> Fault | None:
+        table, report, anchors = tables.conversations, self._report, self._anchors.get(conversation, [])
+        head = tx.execute(select(*table.c["entries", "head"]).where(table.c.id == conversation)).first()
+        rows = journal.rows(tx, conversation)
+        if head is None and not rows and not anchors:
+            raise NotFound(f"There is no conversation {conversation}.")
+        if head is None:
+            evidence = "its journal is" if rows else f"a signed head of {max(anchors).entries} entries is"
+            return Fault(conversation, 1, "deleted", f"It was deleted, but {evidence} still there.")
+        report.entries += len(rows)
+        report.erased += any(row.kind == ERASED for row in rows)
+        report.anchored += min(max(anchors).entries, len(rows)) if anchors else 0
+        read = [_link(tx, row) for row in rows]
+        if fault := first_fault(conversation, [link for link, _ in read], Head(*head), anchors):
+            return fault
+        for link, body in read:
+            for what, name in _references(JournalEntry(link.envelope, None, body, None)):
+                if (what, name) not in self._verified and not _is_intact(tx, conversation, what, name):
+                    detail = f"the {what} {name} that it refers to is missing or altered"
+                    return entry_fault(conversation, link.envelope.sequence, "changed", detail)
+                if what != "result":
+                    self._verified.add((what, name))
+        return None
 
 
 def _all_names(tx: Transaction) -> Sequence[str]:
@@ -112,23 +115,7 @@ def _link(tx: Transaction, row: Row[Any]) -> tuple[Link, bytes | None]:
     return Link(envelope, True), sealed.original
 
 
-def _faults_of_references(
-    tx: Transaction, read: list[tuple[Link, bytes | None]], verified: set[_Reference]
-) -> Iterator[Fault]:
-    for link, body in read:
-        envelope = link.envelope
-        for reference in _references(JournalEntry(envelope, None, body, None)):
-            if reference in verified:
-                continue
-            what, name = reference
-            if not _is_intact(tx, envelope.conversation, what, name):
-                detail = f"the {what} {name} that it refers to is missing or altered"
-                yield entry_fault(envelope.conversation, envelope.sequence, "changed", detail)
-            elif what != "result":
-                verified.add(reference)
-
-
-def _references(entry: JournalEntry) -> Iterator[_Reference]:
+def _references(entry: JournalEntry) -> Iterator[tuple[str, str]]:
     yield from (("release", name) for name in release_ids([entry]))
     match body_of(entry) if entry.kind in (EventKind.MODEL, EventKind.TOOL_ANSWERED) else None:
         case ModelCalled(call=call) if call.prompt.examples is not None:

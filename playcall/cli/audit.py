@@ -11,6 +11,7 @@ import typer
 
 from playcall.cli import settings
 from playcall.cli.account import local_actor
+from playcall.cli.batches import option
 from playcall.cli.options import Id
 from playcall.cli.settings import open_store, run_briefly
 from playcall.cli.tables import print_json
@@ -26,14 +27,13 @@ app = typer.Typer(help="Read, export and verify the journals of conversations.",
 _WHICH = "A conversation's id, or a bundle's file."
 _BRIEF = 400
 _SUFFIX = ".audit.jsonl"
+_OUTPUT = f"The file to write, or - for stdout. By default, ID{_SUFFIX}."
 
 
 @app.command()
 def show(
     subject: Annotated[str, typer.Argument(metavar="ID|FILE", help=_WHICH)],
-    prompt: Annotated[
-        int | None, typer.Option(metavar="ENTRY", help="Show this model call's exact prompt.")
-    ] = None,
+    prompt: Annotated[int | None, option("ENTRY", "Show this model call's exact prompt.")] = None,
     full: Annotated[bool, typer.Option("--full", help="Do not shorten long details.")] = False,
     as_json: settings.AsJson = False,
     data: settings.Data = None,
@@ -61,12 +61,7 @@ def show(
 @app.command()
 def export(
     conversation: Id,
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help=f"Where to write. By default ID{_SUFFIX}; - is stdout."
-        ),
-    ] = None,
+    output: Annotated[Path | None, option("FILE", _OUTPUT, "--output", "-o")] = None,
     data: settings.Data = None,
     database: settings.Database = None,
 ) -> None:
@@ -99,12 +94,9 @@ def verify(
     subject: Annotated[
         str | None, typer.Argument(metavar="[ID|FILE]", help=f"{_WHICH} By default, the whole store.")
     ] = None,
-    key: Annotated[
-        list[str] | None, typer.Option(metavar="KEY|FILE", help="Accept only this signer. May be repeated.")
-    ] = None,
+    key: Annotated[list[str] | None, option("KEY|FILE", "Accept only this signer. May be repeated.")] = None,
     anchors: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE", help="Check the store against the signed heads in this file."),
+        list[Path] | None, option("FILE", "Check the store against these signed heads.")
     ] = None,
     as_json: settings.AsJson = False,
     data: settings.Data = None,
@@ -217,9 +209,7 @@ def _print_report(report: "IntegrityReport", of_bundle: bool) -> None:
     if report.erased:
         typer.echo(f"Erased: the content of {report.erased:,}. The chain shows by whom, and when.")
     if report.masked_later:
-        typer.echo(
-            f"Masked on export, so that only the signature covers them: {report.masked_later:,} bodies."
-        )
+        typer.echo(f"Masked on export, so only the signature covers them: {report.masked_later:,} bodies.")
     if not of_bundle:
         warning = " A rebuilt chain would not show in the others." if report.anchored < report.entries else ""
         typer.echo(f"Signed heads cover {report.anchored:,} entries.{warning}")

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,9 +14,12 @@ from playcall.core.errors import BadInput
 _QUIET_SECONDS = 15
 """Between lines of progress, where there is no terminal to show a bar."""
 
-AtOnce = Annotated[
-    int, typer.Option(metavar="N", min=1, max=256, help="Conversations that run at the same time.")
-]
+
+def option(metavar: str, help: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, **more)
+
+
+AtOnce = Annotated[int, option("N", "How many conversations run at the same time.", min=1, max=256)]
 
 
 def check_writable(path: Path | None) -> None:

@@ -5,13 +5,14 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from playcall.cli.account import local_actor
-from playcall.cli.batches import AtOnce, check_writable, progress, say
+from playcall.cli.batches import AtOnce, check_writable, option, progress, say
 from playcall.cli.settings import AsJson, Data, Database, open_store, run_briefly
 from playcall.cli.tables import print_json
 from playcall.core.errors import BadInput, Erased, NotFound
@@ -43,33 +44,19 @@ class _Selection:
     limit: int | None
 
 
-def _comparing(metavar: str, text: str, **more: Any) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="With --against", **more)
+_comparing = partial(option, rich_help_panel="With --against")
 
 
 def replay(
     ids: Annotated[
-        list[str] | None, typer.Argument(metavar="ID", help="The conversations. By default, all.")
+        list[str] | None, typer.Argument(metavar="ID", help="Conversations; by default, all.")
     ] = None,
-    since: Annotated[
-        str | None, typer.Option(metavar="WHEN", help="Only those begun since then: 7d, 2026-03-01.")
-    ] = None,
-    limit: Annotated[
-        int | None, typer.Option(metavar="N", min=1, max=10**9, help="Only the newest N.")
-    ] = None,
-    bundle: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", exists=True, dir_okay=False, help="Replay an exported bundle."),
-    ] = None,
-    against: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Show what this agent folder would have done instead.")
-    ] = None,
-    model: Annotated[
-        str | None, _comparing("MODEL", "The model to ask. By default, each conversation's own.")
-    ] = None,
-    html: Annotated[
-        Path | None, _comparing("FILE", "Also write the report as a page.", dir_okay=False)
-    ] = None,
+    since: Annotated[str | None, option("WHEN", "Only those begun since then: 7d, 2026-03-01.")] = None,
+    limit: Annotated[int | None, option("N", "Only the newest N.", min=1, max=10**9)] = None,
+    bundle: Annotated[Path | None, option("FILE", "Replay this bundle.", exists=True, dir_okay=False)] = None,
+    against: Annotated[Path | None, option("DIR", "Show what this agent would have done instead.")] = None,
+    model: Annotated[str | None, _comparing("MODEL", "The model to ask, if not the recorded one.")] = None,
+    html: Annotated[Path | None, _comparing("FILE", "Also write an HTML report.", dir_okay=False)] = None,
     fail_on: Annotated[
         Change | None, _comparing("wording|action|outcome", "Exit with 1 on this change, or a bigger one.")
     ] = None,
@@ -90,7 +77,7 @@ def replay(
         if against is None:
             passed = await _confirm(selection, as_json)
         else:
-            passed = _show_report(await _compare(selection, against, model, at_once), html, fail_on, as_json)
+            passed = _report(await _compare(selection, against, model, at_once), html, fail_on, as_json)
         raise typer.Exit(not passed)
 
     run_briefly(command())
@@ -106,7 +93,7 @@ def _timestamp(since: str | None) -> float | None:
 
 
 @asynccontextmanager
-async def _chosen(selection: _Selection, agent: str | None = None) -> AsyncIterator[tuple[list[str], Load]]:
+async def _open(selection: _Selection, agent: str | None = None) -> AsyncIterator[tuple[list[str], Load]]:
     from playcall.audit.reads import note_reads
     from playcall.audit.replay import recording
     from playcall.store.releases import Releases
@@ -137,7 +124,7 @@ async def _confirm(selection: _Selection, as_json: bool) -> bool:
     from playcall.audit.replay import exact
 
     results, erased = [], []
-    async with _chosen(selection) as (ids, load):
+    async with _open(selection) as (ids, load):
         with progress("Replaying", len(ids)) as advance:
             for conversation in ids:
                 try:
@@ -195,25 +182,19 @@ def _show_replayed(result: "Replayed") -> None:
         )
 
 
-async def _compare(
-    selection: _Selection, folder: Path, model: str | None, at_once: int
-) -> "ComparisonReport":
+async def _compare(chosen: _Selection, folder: Path, model: str | None, at_once: int) -> "ComparisonReport":
     from playcall.authoring.folder import build_release
     from playcall.models.choice import choose_model
     from playcall.simulation.replay.comparison import compare_many
     from playcall.simulation.runner import Runner
 
     release, spec = build_release(folder), model and choose_model(model, os.environ).spec
-    async with _chosen(selection, release.agent.name) as (ids, load), aclosing(Runner(os.environ)) as models:
-        with progress("Comparing", len(ids)) as advance:
-            return await compare_many(
-                ids, load, release, models, model=spec, at_once=at_once, on_done=advance
-            )
+    async with _open(chosen, release.agent.name) as (ids, load), aclosing(Runner(os.environ)) as models:
+        with progress("Comparing", len(ids)) as done:
+            return await compare_many(ids, load, release, models, model=spec, at_once=at_once, on_done=done)
 
 
-def _show_report(
-    report: "ComparisonReport", html: Path | None, fail_on: Change | None, as_json: bool
-) -> bool:
+def _report(report: "ComparisonReport", html: Path | None, fail_on: Change | None, as_json: bool) -> bool:
     from playcall.simulation.replay.comparison import Verdict
 
     if html:
@@ -246,9 +227,7 @@ def _show_comparison(comparison: "Comparison") -> None:
         cells = []
         for heading, lines, style in ("Recorded", recorded, "red"), ("New", new, "green"):
             table.add_column(heading, ratio=1, overflow="fold")
-            shown = [
-                plain(f"{'*' if line.changed else ' '} {line.text}", style * line.changed) for line in lines
-            ]
+            shown = [plain(f"* {it.text}", style) if it.changed else plain(f"  {it.text}") for it in lines]
             cells.append(Text("\n").join(shown or [Text("  (nothing)")]))
         table.add_row(*cells)
         get_console().print(table)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from playcall.cli.account import local_actor
-from playcall.cli.batches import AtOnce, check_writable, progress, say
+from playcall.cli.batches import AtOnce, check_writable, option, progress, say
 from playcall.cli.options import Folder, Model
 from playcall.cli.settings import Data, Database, open_store, run_briefly
 from playcall.core.errors import BadInput, PlaycallError
@@ -28,19 +28,11 @@ def test(
     examples: Annotated[
         bool, typer.Option("--examples", help="Also run each example as a test, held out of the prompt.")
     ] = False,
-    only: Annotated[
-        list[str] | None, typer.Option(metavar="TEXT", help="Only the tests with this in their name.")
-    ] = None,
-    repeat: Annotated[
-        int, typer.Option(metavar="K", min=1, max=1000, help="Run each test K times, and report pass^k.")
-    ] = 1,
+    only: Annotated[list[str] | None, option("TEXT", "Only the tests with this in their name.")] = None,
+    repeat: Annotated[int, option("K", "Run each test K times, for pass^k.", min=1, max=1000)] = 1,
     model: Model = None,
-    junit: Annotated[
-        Path | None, typer.Option(metavar="FILE", dir_okay=False, help="Write the results as JUnit XML.")
-    ] = None,
-    gaps: Annotated[
-        bool, typer.Option("--gaps", help="List the steps and tools that were not covered.")
-    ] = False,
+    junit: Annotated[Path | None, option("FILE", "Write the results as JUnit XML.", dir_okay=False)] = None,
+    gaps: Annotated[bool, typer.Option("--gaps", help="List the steps and tools not covered.")] = False,
     at_once: AtOnce = 4,
 ) -> None:
     """Run the scenarios in DIR/tests, on mocked tools."""
@@ -136,11 +128,9 @@ def save(
         Path | None,
         typer.Argument(metavar="DIR", help="The agent's folder. Left out, the file is only shown."),
     ] = None,
-    scenario: Annotated[str, typer.Option(metavar="NAME", help="Save it as tests/NAME.yaml.")] = "",
-    example: Annotated[str, typer.Option(metavar="NAME", help="Save it as an example of its playbook.")] = "",
-    invocation: Annotated[
-        int | None, typer.Option(metavar="N", help="Only this invocation of a playbook or flow.")
-    ] = None,
+    scenario: Annotated[str, option("NAME", "Save it as tests/NAME.yaml.")] = "",
+    example: Annotated[str, option("NAME", "Save it as an example of its playbook.")] = "",
+    invocation: Annotated[int | None, option("N", "Only this invocation of a playbook or flow.")] = None,
     data: Data = None,
     database: Database = None,
 ) -> None:

@@ -8,11 +8,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from playcall.core.journal import JournalEvent
 from playcall.engine.in_memory import InMemoryConversation, Work
 from playcall.engine.records.effects import CallModel, CallTool, Input, ModelResult, ToolResult
 from playcall.engine.records.flow_effects import Advance, React
 from playcall.engine.records.requests import ClientResult, Request
 from playcall.playbooks.moves import UseTool
+from playcall.playbooks.release import Release
+from playcall.store.releases import start_of
 from playcall.store.writes.guards import refusal_in_memory
 
 Decide = CallModel | Advance | React
@@ -20,9 +23,8 @@ Decide = CallModel | Advance | React
 
 
 class InMemoryRunner(ABC):
-    def __init__(self, conversation: InMemoryConversation) -> None:
-        """Start a new conversation from `start_of`, which gives it the latest engine version."""
-        self.conversation = conversation
+    def __init__(self, conversation: InMemoryConversation, seen: int = 0) -> None:
+        self.conversation, self._seen = conversation, seen
 
     @abstractmethod
     async def decide(self, effect: Decide) -> Input:
@@ -43,11 +45,22 @@ class InMemoryRunner(ABC):
         # A client's function is only cleared here. Its result comes in a later turn.
         return self.refusal(effect) or (ToolResult() if effect.use.client else await self.call_tool(effect))
 
+    def new_events(self) -> list[JournalEvent]:
+        """The events that have been recorded since the last call."""
+        events, self._seen = self.conversation.events[self._seen :], len(self.conversation.events)
+        return events
+
     async def send(self, request: Request) -> None:
         await self.conversation.send(request, self)
 
     async def wait(self, until: float) -> None:
         await self.conversation.wait(until, self)
+
+
+def begin(id: str, release: Release, now: float, **rules: Any) -> InMemoryConversation:
+    """A new conversation on the latest engine version, with any changes to the release's `Rules`."""
+    start = start_of(id, release)
+    return InMemoryConversation(replace(start, rules=replace(start.rules, **rules)), now)
 
 
 def from_client(result: ToolResult) -> ClientResult:

@@ -19,6 +19,7 @@ from playcall.models.protocol import Model, ModelUnavailable
 from playcall.models.ranking.embedder import open_embedder
 from playcall.models.ranking.examples import ExampleChooser
 from playcall.playbooks.release import Release
+from playcall.simulation.in_memory_runner import Decide
 
 if TYPE_CHECKING:
     from playcall.models.nlu.understanding import Understander
@@ -33,9 +34,7 @@ class Runner:
         self._chooser = ExampleChooser(self._embedder)
         self.models, self._owns_models = models or Models(environ), models is None
 
-    async def decide(
-        self, release: Release, effect: CallModel | Advance | React, default: str | None
-    ) -> Input:
+    async def decide(self, release: Release, effect: Decide, default: str | None) -> Input:
         """`default` names the model of the playbooks that name none. Raises `ModelError`."""
         if isinstance(effect, React):
             return react(release, effect)

@@ -46,13 +46,11 @@ class Guide:
         try:
             await runner.open_model()
             if entries.needs_choosing(situation, candidates):
-                choice = await runner.call_model(
-                    prompts.choosing(loop.companion, situation, candidates, loop.budget)
-                )
-                draft = _draft(loop, *guidance.chosen(choice, candidates, likeliest))
+                prompt = prompts.choosing(loop.companion, situation, candidates, loop.budget)
+                draft = _draft(loop, *guidance.chosen(await runner.call_model(prompt), candidates, likeliest))
             if not (draft.entry or general):
                 return None
-            message = await _write(runner, draft)
+            message = await _write(runner, draft.entry, draft.step)
         except ModelError as error:
             draft, message = replace(draft, error=f"The model failed: {error}"), _NO_ANSWER
         draft = replace(draft, sources=tuple(loop.retrieved), calls=tuple(loop.uses))
@@ -69,20 +67,16 @@ class Guide:
 
 
 def _draft(loop: ToolLoop, entry: ChosenEntry | None, reason: str) -> Suggestion:
-    step = entries.first_open_step(loop.release, entry, loop.situation) if entry else 0
-    reason = reason or entries.why(loop.situation, entry, step)
-    return Suggestion(
-        id=loop.job.record, index=0, message=loop.situation.latest, entry=entry, step=step, reason=reason
-    )
+    id, situation = loop.job.record, loop.situation
+    step = entries.first_open_step(loop.release, entry, situation) if entry else 0
+    reason = reason or entries.why(situation, entry, step)
+    return Suggestion(id=id, index=0, message=situation.latest, entry=entry, step=step, reason=reason)
 
 
-async def _write(runner: JobRunner, draft: Suggestion) -> ModelMessage:
-    loop, entry = runner.loop, draft.entry
-    loop.tools = tools_of(loop.release, loop.companion, "proactive", entry.tools if entry else ())
-    topic = [entry.condition if entry else "", *loop.situation.said("customer")[-2:]]
+async def _write(runner: JobRunner, entry: ChosenEntry | None, step: int) -> ModelMessage:
+    loop, companion, situation = runner.loop, runner.loop.companion, runner.loop.situation
+    loop.tools = tools_of(loop.release, companion, "proactive", entry.tools if entry else ())
+    topic = [entry.condition if entry else "", *situation.said("customer")[-2:]]
     await runner.search("\n".join(filter(None, topic)))
-    return await runner.converse(
-        prompts.guiding(
-            loop.companion, loop.situation, loop.tools, entry, draft.step, loop.retrieved, loop.budget
-        )
-    )
+    prompt = prompts.guiding(companion, situation, loop.tools, entry, step, loop.retrieved, loop.budget)
+    return await runner.converse(prompt)

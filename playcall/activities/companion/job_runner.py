@@ -115,8 +115,7 @@ class JobRunner:
             self.publish("call", msgspec.to_builtins(use))
             result = await self._tools.read(CallTool(session=session, turn=f"~{record}", key=id, use=move))
             use = replace(use, state=result.status, output=result.output)
-            await self._store.write(
-                answer_records.add_step, self._job.conversation, JobStep(record=record, use=use)
-            )
+            step = JobStep(record=record, use=use)
+            await self._store.write(answer_records.add_step, self._job.conversation, step)
         self.publish("call", msgspec.to_builtins(use))
         return use

@@ -72,11 +72,8 @@ class CompanionActivity:
         """Tried until the ledger has a result. The guards were decided when the person confirmed it."""
         steps = await self._store.read(answer_records.steps, job)
         call = next(step.confirmed for step in steps if step.confirmed)
-        result = await (
-            self._tools.write(WriteRequest(call=call, journal=UnstoredEvents()))
-            if use.write
-            else self._tools.read(call)
-        )
+        request = WriteRequest(call=call, journal=UnstoredEvents())
+        result = await (self._tools.write(request) if use.write else self._tools.read(call))
         if isinstance(result, Preempted):
             return replace(use, state="error", output="Not sent, because the conversation was being closed.")
         return replace(use, state=result.status, output=result.output)

@@ -15,10 +15,12 @@ from playcall.engine.records.state import Start
 from playcall.playbooks.release import Release
 from playcall.store import vault
 from playcall.store.journal import journal
+from playcall.store.journal.journal import JournalEntry
 from playcall.store.releases import Releases
 from playcall.store.store import Store, Transaction
 from playcall.store.tables import conversations
 
+Hide = Callable[[Any], Any]
 _WITH_USAGE = (EventKind.MODEL, EventKind.SUMMARISED, EventKind.DROPPED)
 _MASKED_COUNT = re.compile(r'("usage":\{(?:"input":[^,]+,)?"(?:in|out)put":)"⟦[^"]*"'.encode())
 
@@ -35,7 +37,7 @@ class Recording:
     sequences: list[int]
     """Each event's place in the journal, which also has entries from elsewhere."""
     releases: Mapping[str, Release]
-    hide: Callable[[Any], Any] = plain
+    hide: Hide = plain
     """Gives JSON in which the conversation's sensitive values are masked."""
     masked: bool = False
     """The events themselves have tokens in place of sensitive values, as a bundle's do."""
@@ -46,9 +48,7 @@ class Recording:
 
 
 def recording_of(
-    entries: Sequence[journal.JournalEntry],
-    releases: Mapping[str, Release],
-    hide: Callable[[Any], Any] = plain,
+    entries: Sequence[JournalEntry], releases: Mapping[str, Release], hide: Hide = plain
 ) -> Recording:
     """The entries come from the store or from a bundle."""
     own = [entry for entry in entries if entry.number is not None]
@@ -58,7 +58,7 @@ def recording_of(
     return Recording(events, sequences, releases, hide, any(entry.masked for entry in entries))
 
 
-def _event_of(entry: journal.JournalEntry) -> JournalEvent:
+def _event_of(entry: JournalEntry) -> JournalEvent:
     envelope, body = entry.envelope, entry.body
     if body is None:
         raise Erased(envelope.conversation)

@@ -44,9 +44,7 @@ class TracedAction:
         values = msgspec.json.encode(self.values).decode() if self.values else ""
         if self.kind == "say":
             return " ".join(filter(None, (f"{self.by}:", self.text, values)))
-        subject = (
-            f"{self.name}.{self.detail}" if self.kind == "tool" else f"{self.name} {self.detail}".strip()
-        )
+        subject = ("." if self.kind == "tool" else " ").join(filter(None, (self.name, self.detail)))
         reason = f"({self.text})" if self.kind == "escalate" and self.text else ""
         return " ".join(filter(None, (self.kind, subject, values, reason)))
 
@@ -86,9 +84,8 @@ def tool_action(use: UseTool) -> TracedAction:
     arguments = use.arguments
     if use.tool.startswith("webhooks/") and "fulfillmentInfo" in arguments:
         arguments = arguments["fulfillmentInfo"]
-    return TracedAction(
-        "tool", use.tool, use.action, plain(arguments), write=use.write, guards=(use.grounded, use.once)
-    )
+    guards = (use.grounded, use.once)
+    return TracedAction("tool", use.tool, use.action, plain(arguments), write=use.write, guards=guards)
 
 
 def describe(request: Request) -> str:
@@ -139,16 +136,12 @@ class Trace:
             case events.Invoked(invocation=number, entry=entry):
                 self.names[number] = entry.name
                 caller = self.names[ended.invocation if ended and ended.outcome.jump else body.parent]
-                if caller and not body.resumes:
-                    return [
-                        TracedAction(entry.kind, entry.name, "", entry.inputs, entry.summary, caller, number)
-                    ]
+                action = TracedAction(entry.kind, entry.name, "", entry.inputs, entry.summary, caller, number)
+                return [action] if caller and not body.resumes else []
             case events.InvocationEnded(invocation=number, outcome=outcome):
-                if not (ended or outcome.jump or outcome.state is State.PENDING):
-                    name, text = self.names[number], outcome.reason or outcome.summary
-                    return [
-                        TracedAction("finish", name, outcome.state.value, outcome.outputs, text, name, number)
-                    ]
+                name, state, text = self.names[number], outcome.state, outcome.reason or outcome.summary
+                action = TracedAction("finish", name, state.value, outcome.outputs, text, name, number)
+                return [] if ended or outcome.jump or state is State.PENDING else [action]
             case events.Escalated():
                 return [TracedAction("escalate", detail=body.state.value, text=body.reason)]
             case events.ConversationEnded():
@@ -163,10 +156,8 @@ class Trace:
                 return [action]
             case events.ToolAnswered():
                 self._calls[body.key].result = body.result
-            case Wait():
-                return [
-                    TracedAction("wait" if body.awaits_event else "schedule", body.name, by=body.entry.name)
-                ]
+            case Wait(name=name):
+                return [TracedAction("wait" if body.awaits_event else "schedule", name, by=body.entry.name)]
             case events.WaitCancelled():
                 return [TracedAction("cancel", body.name)]
             case events.TimerFired():

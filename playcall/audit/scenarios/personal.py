@@ -77,10 +77,9 @@ class Placeholders:
         self._walk(data, "", None)
 
     def replace(self, data: Any) -> Any:
-        self._finder = self._finder or re.compile(
-            "|".join(self._in_texts[value] for value in sorted(self._in_texts, key=len, reverse=True))
-            or "(?!)"
-        )
+        if self._finder is None:
+            longest_first = sorted(self._in_texts, key=len, reverse=True)
+            self._finder = re.compile("|".join(self._in_texts[value] for value in longest_first) or "(?!)")
         return self._walk(data, "", None, replacing=True)
 
     def _walk(self, data: Any, parent: str, kind: str | None, *, replacing: bool = False) -> Any:
@@ -111,11 +110,9 @@ class Placeholders:
         if key in self._private:
             return "name" if plain == "name" else "id"
         if plain == "name":  # In doubt, it is a person's.
-            personal = inherited or any(
-                _KEYS[kind].fullmatch(key) for key in siblings for kind in ("email", "phone")
-            )
+            reachable = any(_KEYS[kind].fullmatch(key) for key in siblings for kind in ("email", "phone"))
             of_thing = any(_THING.search(key.lower()) for key in (parent, *siblings))
-            return "name" if personal or not of_thing else None
+            return "name" if inherited or reachable or not of_thing else None
         if inherited == "name":
             return {"id": "id", "first": "given", "last": "family"}.get(plain)
         return None if inherited == "address" and _REGION.fullmatch(plain) else inherited

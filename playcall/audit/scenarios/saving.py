@@ -192,18 +192,10 @@ class _Excerpt:
         turns, actions = [turn for _, turn in self._turns], [each for step in steps for each in step.actions]
         self.said = {action.text for action in actions if action.kind == "say"}
         self.language = next((turn.language for turn in turns[::-1] if turn.language), self.rules.language)
-        declared = self.release.agent.parameters
-        private = {
-            *self.rules.sensitive,
-            *self.rules.trusted,
-            *(name for turn in turns for name in turn.trusted),
-        }
-        self._placeholders = Placeholders(
-            {name for name in private if not (name in declared and declared[name].enum)}
-        )
-        content: list[Any] = [
-            [turn.trusted, turn.parameters, turn.event and turn.event.data] for turn in turns
-        ]
+        private = {*self.rules.sensitive, *self.rules.trusted}.union(*(turn.trusted for turn in turns))
+        enums = {name for name, parameter in self.release.agent.parameters.items() if parameter.enum}
+        self._placeholders = Placeholders(private - enums)
+        content = [[turn.trusted, turn.parameters, turn.event and turn.event.data] for turn in turns]
         content += ([each.values, each.result and each.result.output, each.text] for each in actions)
         self._placeholders.learn(recording.hide([*content, *(turn.text for turn in turns)]))
 
@@ -235,9 +227,7 @@ class _Excerpt:
         """What the playbook was told when the wait or follow-up fell due."""
         if wait not in self.rules.events:
             return {"name": wait}
-        came = (
-            turn for when, turn in self._turns[::-1] if when <= at and turn.event and turn.event.name == wait
-        )
+        came = (turn for t, turn in self._turns[::-1] if t <= at and turn.event and turn.event.name == wait)
         return next((self.turn(turn)["event"] for turn in came), {"name": f"{wait}.timeout"})
 
     def draft(self, path: str, schema: str, model: type[Definition], fields: dict[str, Any]) -> SavedDraft:
@@ -248,9 +238,8 @@ class _Excerpt:
 
 def _steps(recording: Recording) -> Iterator[_Step]:
     trace, stack, jumped_from = Trace(), [0], 0
-    bodies = [
-        (each, body) for each in recording.events if (body := body_of(each)) and not isinstance(body, Upgrade)
-    ]
+    bodies = [(event, body) for event in recording.events if (body := body_of(event))]
+    bodies = [(event, body) for event, body in bodies if not isinstance(body, Upgrade)]
     for (event, body), (_, following) in pairwise([*bodies, bodies[-1]]):
         active = stack[-1]
         if isinstance(body, Invoked):

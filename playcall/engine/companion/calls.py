@@ -50,9 +50,8 @@ def decided(
     if use.state != "proposed":
         rejected = use.state == "rejected"
         if rejected != (move is None) or (move and move.arguments != use.arguments):
-            raise Conflict(
-                f"{use.decided_by} has already {'rejected' if rejected else 'confirmed'} this call."
-            )
+            verb = "rejected" if rejected else "confirmed"
+            raise Conflict(f"{use.decided_by} has already {verb} this call.")
         return use
     if move is None:
         return replace(use, state="rejected", decided_by=actor)

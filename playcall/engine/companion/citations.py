@@ -106,9 +106,8 @@ class Citer:
         if sentence and (cited := self._cited(sentence, known)):
             self.sources += [source for source in cited if source not in self.sources]
             positions = tuple(sorted(map(self.sources.index, cited)))
-            self.citations.append(
-                Citation(start=self._start, end=len(self.text), text=sentence, sources=positions)
-            )
+            citation = Citation(start=self._start, end=len(self.text), text=sentence, sources=positions)
+            self.citations.append(citation)
             self.text += " " + "".join(f"[{position + 1}]" for position in positions)
         self._start = len(self.text)
 

@@ -21,6 +21,7 @@ _CAUSES = {
     "end_of_utterance": Cause.CUSTOMER | Cause.PERSON | Cause.HANDOVER,
     "never": Cause(0),
 }
+Entries = Sequence[ChosenEntry]
 _BULLET = re.compile(r"(?:[-*•]|\d+[.)])\s+")
 
 
@@ -72,9 +73,7 @@ def topic(situation: Situation) -> str:
     return "\n".join(text[:300] for text in [*reversed(said[-3:]), *said[:-3][:3]])
 
 
-def shortlist(
-    situation: Situation, entries: Sequence[ChosenEntry], scores: Sequence[float], causes: int
-) -> list[ChosenEntry]:
+def shortlist(situation: Situation, entries: Entries, scores: Sequence[float], causes: int) -> Entries:
     """The likeliest first: the last one used, where the bot stopped, the most similar, then the unconditional."""
     triggered = [pair for pair in zip(entries, scores, strict=True) if is_triggered(pair[0].trigger, causes)]
     ranked = sorted(triggered, key=lambda pair: (-situation.priority(pair[0]), -pair[1]))
@@ -83,15 +82,13 @@ def shortlist(
 
 
 def likeliest(
-    situation: Situation, candidates: Sequence[ChosenEntry], scores: Mapping[ChosenEntry, float]
+    situation: Situation, candidates: Entries, scores: Mapping[ChosenEntry, float]
 ) -> ChosenEntry | None:
     return next((e for e in candidates[:1] if situation.priority(e) or scores[e] >= LIKELY), None)
 
 
-def needs_choosing(situation: Situation, candidates: Sequence[ChosenEntry]) -> bool:
-    return len(candidates) > 1 or any(
-        entry.condition and not situation.stopped_in(entry) for entry in candidates
-    )
+def needs_choosing(situation: Situation, candidates: Entries) -> bool:
+    return len(candidates) > 1 or any(e.condition and not situation.stopped_in(e) for e in candidates)
 
 
 def why(situation: Situation, entry: ChosenEntry | None, step: int) -> str:

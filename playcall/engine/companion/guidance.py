@@ -1,6 +1,5 @@
 """From the model's answers to a suggestion. Whatever a weak model leaves out, the engine fills in."""
 
-from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -8,6 +7,7 @@ from msgspec.structs import replace
 
 from playcall.core.model_messages import ModelMessage
 from playcall.engine.companion.citations import without_markers
+from playcall.engine.companion.entries import Entries
 from playcall.engine.companion.prompts import CHOOSE, NONE, SUGGEST
 from playcall.engine.companion.records import ChosenEntry, Suggestion
 from playcall.engine.companion.situation import Situation
@@ -22,7 +22,7 @@ def arguments_of(message: ModelMessage, function: str) -> dict[str, Any] | None:
 
 
 def chosen(
-    message: ModelMessage, entries: Sequence[ChosenEntry], likeliest: ChosenEntry | None
+    message: ModelMessage, entries: Entries, likeliest: ChosenEntry | None
 ) -> tuple[ChosenEntry | None, str]:
     """The entry and the reason. Without a usable choice, it is the likeliest."""
     arguments = arguments_of(message, CHOOSE) or {}
@@ -41,9 +41,8 @@ def completed(draft: Suggestion, message: ModelMessage) -> Suggestion:
         return replace(draft, actions=tuple(filter(None, [_text(arguments, "action")])), reply=reply)
     step = arguments.get("step")
     step = max(draft.step, step) if isinstance(step, int) and step <= len(entry.steps) + 1 else draft.step
-    return replace(
-        draft, step=step, actions=entry.steps[step - 1 :], reply=reply if entry.suggest_reply else ""
-    )
+    reply = reply if entry.suggest_reply else ""
+    return replace(draft, step=step, actions=entry.steps[step - 1 :], reply=reply)
 
 
 def if_new(suggestion: Suggestion, situation: Situation) -> Suggestion | None:

@@ -3,27 +3,19 @@
 What customers and documents say is quoted in the user message, never in the instructions.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
 
-from playcall.core.model_messages import (
-    Call,
-    Function,
-    ModelMessage,
-    Prompt,
-    PromptMessage,
-    ResultMessage,
-    UserMessage,
-)
+from playcall.core.model_messages import Call, Function, ModelMessage, Prompt, ResultMessage, UserMessage
 from playcall.core.tokens import estimate_tokens
 from playcall.engine.companion.citations import without_markers
+from playcall.engine.companion.entries import Entries
 from playcall.engine.companion.records import ChosenEntry, Source, ToolUse
 from playcall.engine.companion.setup import Tools
 from playcall.engine.companion.situation import Situation, in_words
 from playcall.playbooks.definitions.companion import Companion
-from playcall.playbooks.release import Action
 from playcall.playbooks.results import clip
 
 RENDERER = 1
@@ -52,6 +44,7 @@ _OUTCOMES = {
 }
 _MAX_CALLS = 10
 _TEXT = {"type": "string"}
+_Spoken = UserMessage | ModelMessage
 
 # Without an example, a small model copies the sources out, or answers in text where it should call.
 _EXAMPLE, _REAL = "[Example with made-up facts]", "[Real case]"
@@ -81,12 +74,9 @@ _GUIDANCE_EXAMPLE = (
 def answering(
     companion: Companion, situation: Situation, tools: Tools, query: str, found: Sequence[Source], budget: int
 ) -> Prompt:
-    earlier: list[UserMessage | ModelMessage] = []
+    earlier: list[_Spoken] = []
     for answer in reversed(situation.answers):
-        pair: list[UserMessage | ModelMessage] = [
-            UserMessage(text=f"Question: {answer.query}"),
-            ModelMessage(text=without_markers(answer.text)),
-        ]
+        pair = UserMessage(text=f"Question: {answer.query}"), ModelMessage(text=without_markers(answer.text))
         if answer.text and estimate_tokens([*pair, *earlier]) < budget // 6:
             earlier[:0] = pair
     searched = any(usable.action.search for usable in tools.values())
@@ -94,14 +84,12 @@ def answering(
     task = _join(_context(situation, budget), numbered(found, found, budget), nothing, f"Question: {query}")
     return Prompt(
         system=_join(_ROLE, _ANSWERING, _CAUTION, _waiting(tools), companion.assistant_instructions),
-        functions=_functions(tools),
+        functions=tuple(_functions(tools)),
         messages=(*_ANSWER_EXAMPLE, *_real([*earlier, UserMessage(text=task)])),
     )
 
 
-def choosing(
-    companion: Companion, situation: Situation, entries: Sequence[ChosenEntry], budget: int
-) -> Prompt:
+def choosing(companion: Companion, situation: Situation, entries: Entries, budget: int) -> Prompt:
     listed = (
         f"- {entry.name}: {clip(entry.condition, 600) or 'Whenever no other applies.'}"
         + (" (The bot stopped in this one.)" if situation.stopped_in(entry) else "")
@@ -135,10 +123,8 @@ def guiding(
         steps = (f"{n}. {text}{' (done)' * (n < step)}" for n, text in enumerate(entry.steps, 1))
         procedure = "\n".join(filter(None, [f"Procedure: {entry.name}. {entry.description}", *steps]))
         rule = "Follow the procedure: its rules come before the sources and general knowledge."
-        properties = {
-            "step": {"type": "integer", "description": "The first step that is not yet done."},
-            **(properties if entry.suggest_reply else {}),
-        }
+        next_step = {"type": "integer", "description": "The first step that is not yet done."}
+        properties = {"step": next_step} | (properties if entry.suggest_reply else {})
     else:
         procedure, rule = "", "Go by the sources and the conversation."
         properties = {"action": _TEXT | {"description": "What the agent should do next."}, **properties}
@@ -162,7 +148,7 @@ def numbered(sources: Sequence[Source], retrieved: Sequence[Source], budget: int
 
 def _after_example(
     function: str, example: tuple[str, Mapping[str, Any]], properties: Mapping[str, Any], case: str, task: str
-) -> tuple[PromptMessage, ...]:
+) -> tuple[_Spoken | ResultMessage, ...]:
     """The task done for an example, and then set for the real case."""
     text, arguments = example
     call = Call(id="example01", name=function, arguments={name: arguments[name] for name in properties})
@@ -174,7 +160,7 @@ def _after_example(
     )
 
 
-def _real(messages: Sequence[UserMessage | ModelMessage]) -> list[PromptMessage]:
+def _real(messages: Sequence[_Spoken]) -> list[_Spoken]:
     return [UserMessage(text=f"{_REAL}\n{messages[0].text}"), *messages[1:]]
 
 
@@ -197,23 +183,17 @@ def _context(situation: Situation, budget: int) -> str:
 
 
 def _call(use: ToolUse, limit: int) -> str:
-    output = "" if use.output is None else f" {clip(_json(use.output), limit)}"
-    return f"- {use.action} {clip(_json(use.arguments), limit)}: {_OUTCOMES[use.state]}{output}"
+    given, output = (clip(msgspec.json.encode(it).decode(), limit) for it in (use.arguments, use.output))
+    return f"- {use.action} {given}: {_OUTCOMES[use.state]}{'' if use.output is None else f' {output}'}"
 
 
-def _functions(tools: Tools) -> tuple[Function, ...]:
-    return tuple(
-        Function(name=name, description=action.description, parameters=_offered(action))
-        for name, (action, _) in tools.items()
-    )
-
-
-def _offered(action: Action) -> dict[str, Any]:
-    """A search's `fallback` is a reply to the customer, which the companion never gives."""
-    if not action.search:
-        return action.parameters
-    properties = {name: each for name, each in action.parameters["properties"].items() if name != "fallback"}
-    return action.parameters | {"properties": properties}
+def _functions(tools: Tools) -> Iterator[Function]:
+    for name, (action, _) in tools.items():
+        schema = action.parameters
+        if action.search:  # Its `fallback` is a reply to the customer, which the companion never gives.
+            kept = {key: value for key, value in schema["properties"].items() if key != "fallback"}
+            schema = schema | {"properties": kept}
+        yield Function(name=name, description=action.description, parameters=schema)
 
 
 def _function(name: str, description: str, properties: dict[str, Any], *required: str) -> Function:
@@ -223,10 +203,6 @@ def _function(name: str, description: str, properties: dict[str, Any], *required
 
 def _waiting(tools: Tools) -> str:
     return _WAITING if any(usable.waits for usable in tools.values()) else ""
-
-
-def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
 
 
 def _join(*parts: str) -> str:

@@ -82,8 +82,5 @@ def tools_of(
 
 def data_stores(release: Release, tools: Tools) -> list[str]:
     """The functions that the engine calls itself before the model is asked, since small models forget to."""
-    return [
-        name
-        for name, (action, waits) in tools.items()
-        if isinstance(release.tools[action.tool], DataStoreTool) and not waits
-    ]
+    reads = {name: usable.action.tool for name, usable in tools.items() if not usable.waits}
+    return [name for name, tool in reads.items() if isinstance(release.tools[tool], DataStoreTool)]

@@ -1,6 +1,6 @@
 """What the companion knows of a conversation when a job starts."""
 
-from playcall.core.messages import File, Message
+from playcall.core.messages import File, Message, Part
 from playcall.core.records import Record
 from playcall.core.session import Session
 from playcall.engine.companion.records import AssistantAnswer, ChosenEntry, Suggestion, ToolUse
@@ -8,13 +8,17 @@ from playcall.engine.companion.records import AssistantAnswer, ChosenEntry, Sugg
 
 def in_words(message: Message) -> str:
     """The message's text, followed by its files and buttons."""
-    parts = (
-        f"[file: {part.name or part.url}]"
-        if isinstance(part, File)
-        else f"[buttons: {' | '.join(part.choices)}]"
-        for part in message.parts
-    )
-    return " ".join(filter(None, (message.text, *parts)))
+    return " ".join(filter(None, (message.text, *map(_part, message.parts))))
+
+
+def _part(part: Part) -> str:
+    if isinstance(part, File):
+        return f"[file: {part.name or part.url}]"
+    return f"[buttons: {' | '.join(part.choices)}]"
+
+
+class Utterance(Message, frozen=True, kw_only=True):
+    id: str
 
 
 class PlaybookRun(Record, frozen=True, kw_only=True):

@@ -43,9 +43,8 @@ class ToolLoop:
         if self.job.kind != "guide":
             return (message.calls, True) if message.calls and number < MAX_MODEL_CALLS else ((), False)
         if arguments_of(message, prompts.SUGGEST) is not None:  # Nobody would see a read's result.
-            return [
-                call for call in message.calls if call.name in self.tools and self.tools[call.name].waits
-            ], False
+            waiting = {name for name, usable in self.tools.items() if usable.waits}
+            return [call for call in message.calls if call.name in waiting], False
         # Choosing the entry may have taken one model call.
         return message.calls, bool(message.calls) and number < MAX_MODEL_CALLS - 1
 

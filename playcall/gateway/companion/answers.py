@@ -34,6 +34,7 @@ _NO_PERSON = {
     "queue": "Nobody has this conversation. Claim its ticket first.",
     "nobody": "The conversation has ended.",
 }
+_NextEvent = Callable[[], Awaitable[LiveEvent | None]]
 _RECHECK = 1
 """Seconds after which a waiter reads the store unprompted, since live events can be lost."""
 
@@ -164,9 +165,7 @@ class Answers(Service):
             log.warning("companion not signalled", conversation=job and job.conversation, error=error.message)
 
     @contextmanager
-    def _events(
-        self, conversation: str, record: str = ""
-    ) -> Iterator[Callable[[], Awaitable[LiveEvent | None]]]:
+    def _events(self, conversation: str, record: str = "") -> Iterator[_NextEvent]:
         """Gives a function that waits for an event of the record, or None once the store is worth reading."""
         with self._store.live.subscribe(conversation) as events:
 

@@ -51,20 +51,17 @@ class Companion(Answers):
         self.principal.require(Permission.VOUCH, check_id("conversation id", conversation))
         release = await self._backend.releases.current(agent)
         _validate_profile(release, profile)
-        turn = Turn(
-            id=ATTEND, text="-", language=language, parameters=dict(parameters), trusted=dict(trusted)
-        )
+        parameters, trusted, actor = dict(parameters), dict(trusted), self.principal.actor
+        turn = Turn(id=ATTEND, text="-", language=language, parameters=parameters, trusted=trusted)
         validate_shape(turn)
         validate_parameters(turn, release)
         attend = commands.Attend(language=language, parameters=turn.parameters, trusted=turn.trusted)
-        command = attend.command(ATTEND, self.principal.actor)
+        command = attend.command(ATTEND, actor)
         reply = await self._backend.dispatcher.command(conversation, command, start_of(conversation, release))
         if reply.refusal:
             raise Conflict(f"Conversation {conversation} has begun already.")
         choice = situation.ProfileChoice(profile=profile, language=language)
-        return await self._store.write(
-            situation.choose, conversation, self.principal.actor, choice, once=True
-        )
+        return await self._store.write(situation.choose, conversation, actor, choice, once=True)
 
     async def use_profile(self, conversation: str, profile: str) -> None:
         """Serve a conversation that has begun with another profile's companion."""
@@ -73,9 +70,8 @@ class Companion(Answers):
         await self._store.write(situation.choose, conversation, self.principal.actor, choice)
 
     async def profile(self, conversation: str) -> str:
-        return await self._store.read(
-            situation.profile, conversation, await self._checked_release(conversation)
-        )
+        release = await self._checked_release(conversation)
+        return await self._store.read(situation.profile, conversation, release)
 
     async def _checked_release(self, conversation: str) -> Release:
         if not self.principal.may(Permission.VOUCH, check_id("conversation id", conversation)):
@@ -179,16 +175,14 @@ class Companion(Answers):
             raise BadInput(f"{tool}.{found.name} really changes things. Set `confirm` to run it.")
         validate_json("arguments and parameters", (arguments, parameters), MAX_TURN_BYTES)
         session = step.start(start_of(f"{APART}trial-{key}", release), 0).state.session
-        session = replace(
-            session, parameters=session.parameters | dict(parameters), trusted=(*session.trusted, *parameters)
-        )
+        trusted = (*session.trusted, *parameters)
+        session = replace(session, parameters=session.parameters | dict(parameters), trusted=trusted)
         # There is no conversation for the arguments to be grounded in.
         use = replace(guarded(release, found, dict(arguments), session), grounded=())
         call = CallTool(session=session, turn="", key=key, use=use)
         self._check_approval(call)
-        result: ToolResult = await self._backend.run_apart(
-            TOOL_PREVIEW, [call], ToolResult, self.principal.actor
-        )
+        actor = self.principal.actor
+        result: ToolResult = await self._backend.run_apart(TOOL_PREVIEW, [call], ToolResult, actor)
         return result
 
 

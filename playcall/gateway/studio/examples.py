@@ -2,8 +2,10 @@
 
 import math
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -13,16 +15,19 @@ from playcall.core.errors import BadInput, NotFound, Unavailable
 from playcall.engine.in_memory import InMemoryConversation
 from playcall.engine.records.effects import CallModel, CallTool, Failed, Input, ModelResult
 from playcall.engine.records.requests import Turn
+from playcall.engine.records.rules import rules_of
 from playcall.engine.records.state import Wait
-from playcall.gateway.service import Backend, new_id
+from playcall.gateway.service import new_id
 from playcall.gateway.studio.on_worker import on_worker
 from playcall.gateway.studio.studio import Studio, staged_draft
 from playcall.playbooks.definitions.example import Example, ExampleAction
 from playcall.playbooks.moves import EntryPoint, Finish, Reject
 from playcall.playbooks.prompt import action_messages
 from playcall.playbooks.release import Release
-from playcall.simulation.in_memory_runner import Decide, InMemoryRunner, unguarded
+from playcall.simulation.in_memory_runner import Decide, InMemoryRunner, begin, unguarded
 from playcall.store import releases
+
+_Worker = Callable[[CallModel | CallTool], Awaitable[Input]]
 
 MAX_STEPS = 8
 _FIRST = 1
@@ -48,22 +53,17 @@ class Examples(Studio):
         if position is not None and 0 <= position < len(draft.playbooks[playbook].examples):
             release = draft.holding_out(playbook, position)
             await self._store.write(releases.save, release)
-        conversation = _begin(draft, playbook, example)
-        return await _ExampleRunner(self._backend, self.principal.actor, conversation, release, example).run()
+        worker = partial(on_worker, self._backend, self.principal.actor)
+        return await _ExampleRunner(worker, _begin(draft, playbook, example), release, example).run()
 
 
 def _begin(draft: Release, playbook: str, example: Example) -> InMemoryConversation:
     """A conversation that starts in the playbook, runs no handlers, and has the example's waits open."""
-    start = releases.start_of(new_id(), draft)
     entry = EntryPoint(name=playbook, summary=example.input_summary, inputs=example.inputs)
-    rules = replace(start.rules, start=entry, handlers={}, steps_per_turn=MAX_STEPS)
-    conversation = InMemoryConversation(
-        replace(start, rules=replace(rules, defaults=rules.defaults | example.inputs)), time.time()
-    )
-    names = {name for action in example.actions if (name := action.wait or action.schedule)}
-    conversation.state.waits = tuple(
-        Wait(name=name, due=math.inf, invocation=_FIRST, entry=entry) for name in names
-    )
+    rules = {"start": entry, "defaults": rules_of(draft).defaults | example.inputs, "handlers": {}}
+    conversation = begin(new_id(), draft, time.time(), steps_per_turn=MAX_STEPS, **rules)
+    for name in filter(None, {action.wait or action.schedule for action in example.actions}):
+        conversation.state.waits += (Wait(name=name, due=math.inf, invocation=_FIRST, entry=entry),)
     return conversation
 
 
@@ -73,22 +73,16 @@ class _Stop(Exception):
 
 class _ExampleRunner(InMemoryRunner):
     def __init__(
-        self,
-        backend: Backend,
-        actor: str,
-        conversation: InMemoryConversation,
-        release: Release,
-        example: Example,
+        self, worker: _Worker, conversation: InMemoryConversation, release: Release, example: Example
     ) -> None:
         super().__init__(conversation)
-        self._backend, self._actor, self._release, self._example = backend, actor, release, example
-        self._trace, self._read, self._result = Trace(), 0, Continuation()
+        self._worker, self._release, self._example = worker, release, example
+        self._trace, self._result = Trace(), Continuation()
 
     async def run(self) -> Continuation:
+        language = self._example.language
         with suppress(_Stop):
-            await self.send(
-                Turn(id=new_id(), language="" if self._example.language == "any" else self._example.language)
-            )
+            await self.send(Turn(id=new_id(), language="" if language == "any" else language))
         self._add_actions()
         return self._result
 
@@ -101,7 +95,7 @@ class _ExampleRunner(InMemoryRunner):
         first = next((action.user for action in actions if action.user), "")
         frame = replace(effect.frame, transcript=transcript, first_message=first)
         call = CallModel(session=replace(effect.session, release=self._release.id), turn="", frame=frame)
-        if isinstance(answer := await on_worker(self._backend, self._actor, call), Failed):
+        if isinstance(answer := await self._worker(call), Failed):
             raise Unavailable(answer.reason)
         if not isinstance(answer, ModelResult):
             raise BadInput("The example is too long for the agent's token budget.")
@@ -119,13 +113,12 @@ class _ExampleRunner(InMemoryRunner):
     async def call_tool(self, call: CallTool) -> Input:
         if call.use.write:
             raise _Stop
-        return await on_worker(self._backend, self._actor, call)
+        return await self._worker(call)
 
     def _add_actions(self) -> None:
         """Add what the state machine has done since the last time."""
         conversation, result = self.conversation, self._result
-        events, self._read = conversation.events[self._read :], len(conversation.events)
-        for action in self._trace.read(events):
+        for action in self._trace.read(self.new_events()):
             written = example_action(action)
             if action.kind == "finish":  # The engine ended the playbook, as after too many steps.
                 result.note = f"The model was stopped. {action.text}"

@@ -5,24 +5,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from playcall.core.session import Session
 from playcall.engine.in_memory import Work
-from playcall.engine.records.effects import (
-    CallModel,
-    CallTool,
-    Failed,
-    Input,
-    ModelResult,
-    Summarised,
-    ToolResult,
-)
+from playcall.engine.records import effects
+from playcall.engine.records.effects import CallModel, CallTool, Input
 from playcall.engine.records.flow_effects import Advance, Advanced, React, Reacted
 from playcall.gateway.service import Backend
 from playcall.store.tables import APART
 from playcall.workflows.companion import TOOL_PREVIEW
 from playcall.workflows.preview import PREVIEW
 
-_RESULTS: Any = ModelResult | Summarised | Failed | Advanced | Reacted | ToolResult
+_PREVIEW_ARGUMENTS = (CallModel, Advance, React)
+_RESULTS: Any = (
+    effects.ModelResult | effects.Summarised | effects.Failed | effects.ToolResult | Advanced | Reacted
+)
 
 
 def own_name(conversation: str) -> str:
@@ -32,23 +27,14 @@ def own_name(conversation: str) -> str:
 
 async def on_worker(backend: Backend, actor: str, effect: Work) -> Input:
     """A write is really sent, once for each key."""
+    if isinstance(effect, CallModel | CallTool):
+        conversation = own_name(effect.session.conversation)
+        effect = replace(effect, session=replace(effect.session, conversation=conversation))
+    arguments: list[object] = [effect if type(effect) is each else None for each in _PREVIEW_ARGUMENTS]
+    if isinstance(effect, CallTool):
+        key = str(uuid.uuid5(uuid.NAMESPACE_OID, effect.key))
+        # The store has no journal in which to look for the arguments' sources.
+        arguments = [replace(effect, key=key, use=replace(effect.use, grounded=()))]
     name = TOOL_PREVIEW if isinstance(effect, CallTool) else PREVIEW
-    arguments: list[Work | None]
-    match effect:
-        case CallTool():
-            key = str(uuid.uuid5(uuid.NAMESPACE_OID, effect.key))
-            # The store has no journal in which to look for the arguments' sources.
-            use = replace(effect.use, grounded=())
-            arguments = [replace(effect, session=_apart(effect.session), key=key, use=use)]
-        case CallModel():
-            arguments = [replace(effect, session=_apart(effect.session)), None, None]
-        case Advance():
-            arguments = [None, effect, None]
-        case React():
-            arguments = [None, None, effect]
     result: Input = await backend.run_apart(name, arguments, _RESULTS, actor)
     return result
-
-
-def _apart(session: Session) -> Session:
-    return replace(session, conversation=own_name(session.conversation))

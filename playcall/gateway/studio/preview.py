@@ -33,9 +33,8 @@ from playcall.gateway.studio.studio import Studio, staged_draft
 from playcall.gateway.validation import MAX_TURN_BYTES, validate_json, validate_parameters, validate_shape
 from playcall.playbooks.release import Release
 from playcall.playbooks.selection import Verdict
-from playcall.simulation.in_memory_runner import InMemoryRunner
+from playcall.simulation.in_memory_runner import InMemoryRunner, begin
 from playcall.store.live import LiveEvent
-from playcall.store.releases import start_of
 
 MAX_STATE_BYTES = 32 * 2**20
 
@@ -73,14 +72,12 @@ class Previews(Studio):
     async def play(self, state: str | None, move: Move) -> AsyncIterator[LiveEvent]:
         """Gives tokens and journal events as they come, and last the new `state`. None starts a preview."""
         if state is None:
-            start = start_of(new_id(), await staged_draft(self._backend, self._folder))
-            runner = _PreviewRunner(
-                self._backend, self.principal.actor, InMemoryConversation(start, time.time())
-            )
+            conversation = begin(new_id(), await staged_draft(self._backend, self._folder), time.time())
+            runner = _PreviewRunner(self._backend, self.principal.actor, conversation)
         else:
             known = _unpacked(state)
-            runner = _PreviewRunner(self._backend, self.principal.actor, _Resumed(known))
-            runner.ahead, runner.shown = known.ahead, len(known.events)
+            runner = _PreviewRunner(self._backend, self.principal.actor, _Resumed(known), len(known.events))
+            runner.ahead = known.ahead
         session, waiting = runner.conversation.state.session, runner.conversation.waiting
         if isinstance(move, Turn):
             release = await self._backend.releases.get(session.release)
@@ -108,10 +105,8 @@ class Previews(Studio):
             raise NotFound("That step of the preview is no model call.")
         selection, (release,) = body.call.prompt.examples, recording.releases.values()
         names = {each.invocation: each.entry.name for each in saving.invocations(recording)}
-        prompt = await asyncio.to_thread(prompt_at, recording, index)
-        return prompt, selection.expand(
-            release.playbooks[names[body.invocation]].examples
-        ) if selection else []
+        verdicts = selection.expand(release.playbooks[names[body.invocation]].examples) if selection else []
+        return await asyncio.to_thread(prompt_at, recording, index), verdicts
 
     async def as_file(
         self, state: str, kind: Literal["example", "test"], name: str, invocation: int | None
@@ -136,19 +131,21 @@ class _Resumed(InMemoryConversation):
 class _PreviewRunner(InMemoryRunner):
     """Serves one request of a preview. A worker gives the model's answers and the tools' results."""
 
-    def __init__(self, backend: Backend, actor: str, conversation: InMemoryConversation) -> None:
-        super().__init__(conversation)
-        self._backend, self._actor, self.ahead, self.shown = backend, actor, 0.0, 0
+    def __init__(self, backend: Backend, actor: str, run: InMemoryConversation, seen: int = 0) -> None:
+        super().__init__(run, seen)
+        self._backend, self._actor, self.ahead = backend, actor, 0.0
         self.live = asyncio.Queue[LiveEvent]()
 
     async def play(self, move: Move) -> LiveEvent:
         waiting = self.conversation.waiting
         with suppress(_AtWrite):
             match move, waiting:
-                case Decision() as decision, CallTool() as write:
-                    self.conversation.give(
-                        await self.decide(write) if decision.send else _pretended(decision)
-                    )
+                case Decision(send=True), CallTool() as write:
+                    self.conversation.give(await self.decide(write))
+                case Decision(output=output, error=error), CallTool():
+                    validate_json("output", (output, error), MAX_TURN_BYTES)
+                    result = ToolResult(status="error" if error else "ok", output=error or output)
+                    self.conversation.give(result)
                 case Decision(), _:
                     raise Conflict("No write waits for a decision.")
                 case _, CallTool():
@@ -168,9 +165,8 @@ class _PreviewRunner(InMemoryRunner):
         return result
 
     async def call_tool(self, call: CallTool) -> Input:
-        action = (await self._backend.releases.get(call.session.release)).action(
-            call.use.tool, call.use.action
-        )
+        release = await self._backend.releases.get(call.session.release)
+        action = release.action(call.use.tool, call.use.action)
         if call.use.write or (action and action.effect == "write"):
             raise _AtWrite
         return await self.decide(call)
@@ -179,9 +175,9 @@ class _PreviewRunner(InMemoryRunner):
         return max(self.conversation.now, time.time() + self.ahead)
 
     def _show_events(self) -> None:
-        for index, event in enumerate(self.conversation.events[self.shown :], self.shown):
+        events = self.new_events()
+        for index, event in enumerate(events, len(self.conversation.events) - len(events)):
             self.live.put_nowait(LiveEvent(type="fact", data=plain(event) | {"index": index}))
-        self.shown = len(self.conversation.events)
 
     def _state_event(self) -> LiveEvent:
         run, waiting = self.conversation, self.conversation.waiting
@@ -205,11 +201,6 @@ class _PreviewRunner(InMemoryRunner):
             "ended": run.ended,
         }
         return LiveEvent(type="state", data=plain(data))
-
-
-def _pretended(decision: Decision) -> ToolResult:
-    validate_json("output", (decision.output, decision.error), MAX_TURN_BYTES)
-    return ToolResult(status="error" if decision.error else "ok", output=decision.error or decision.output)
 
 
 def _validate_write(draft: Release, call: CallTool) -> None:

@@ -30,6 +30,7 @@ from playcall.store.releases import SIMULATION, Releases
 from playcall.store.store import Store
 
 T = TypeVar("T")
+Json = Mapping[str, Any]
 
 SIMULATION_SECONDS = 4 * 3600
 
@@ -101,18 +102,12 @@ class Studio(Service):
         await Operations(self._backend, self.principal).deploy(release)
 
     async def try_tool(
-        self,
-        tool: str,
-        action: str,
-        arguments: Mapping[str, Any],
-        parameters: Mapping[str, Any],
-        *,
-        confirm: bool,
+        self, tool: str, action: str, arguments: Json, parameters: Json, *, confirm: bool
     ) -> ToolResult:
         companion = self._companion(await staged_draft(self._backend, self._folder), self.principal)
         return await companion.try_tool(tool, action, arguments, confirm=confirm, parameters=parameters)
 
-    async def simulate(self, profile: str, language: str, trusted: Mapping[str, Any]) -> Simulation:
+    async def simulate(self, profile: str, language: str, trusted: Json) -> Simulation:
         """Start a conversation with no bot and no ticket, on a copy of the draft that sends no webhooks."""
         draft, author = _usable(await _report(self._backend, self._folder)), self.principal
         agent = draft.agent.model_copy(update={"notify": []})

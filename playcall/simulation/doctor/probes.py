@@ -73,9 +73,8 @@ async def _prompts(it: Examination) -> Diagnosis:
             prompt = prompts.answering(companion, situation, tools, "Hello?", [], it.budget(companion.model))
             await it.ask(label, prompt, own=companion.model)
             tried.append(label)
-    return Diagnosis(
-        "ok", f"It takes those of {', '.join(tried)}." if tried else "This agent has none for it."
-    )
+    detail = f"It takes those of {', '.join(tried)}." if tried else "This agent has none for it."
+    return Diagnosis("ok", detail)
 
 
 def _example_with_call(it: Examination) -> tuple[str, Sequence[PromptMessage], int] | None:
@@ -105,9 +104,7 @@ async def _example(it: Examination) -> Diagnosis:
     if longer == plain != (await it.say(playbook, _HELLO)).usage.input:
         detail = "Its chat template leaves calls out, so it sees neither those in examples nor its own."
         return Diagnosis("failed", detail, "Give its server a chat template that shows tool calls.")
-    return Diagnosis(
-        "ok", "It takes a made-up one." if example is made_up else f"It takes one of {playbook}."
-    )
+    return Diagnosis("ok", f"It takes {'a made-up one' if example is made_up else f'one of {playbook}'}.")
 
 
 async def _call(it: Examination) -> Diagnosis:
@@ -144,9 +141,7 @@ async def _result(it: Examination) -> Diagnosis:
     if it.called is None:
         return Diagnosis("warning", "Not tried, since there was no call.")
     playbook, prompt, message = it.called
-    results = (
-        ResultMessage(call_id=call.id, name=call.name, output={"state": "OK"}) for call in message.calls
-    )
+    results = [ResultMessage(call_id=c.id, name=c.name, output={"state": "OK"}) for c in message.calls]
     answer = await it.ask(playbook, replace(prompt, messages=(*prompt.messages, message, *results)))
     if answer.message.text or answer.message.calls:
         return Diagnosis("ok", "It went on from there.")
@@ -159,9 +154,7 @@ async def _streaming(it: Examination) -> Diagnosis:
     prompt = replace(render(it.release, playbook, [], [asked]), functions=())
     answer = await it.ask(playbook, prompt, on_text=pieces.append)
     if it.model.trust.has_leaked:
-        detail = (
-            "It writes its reasoning into its text, so a reply is held back until the reasoning has ended."
-        )
+        detail = "It writes its reasoning into its text, so a reply is held back until the reasoning ends."
         return Diagnosis("warning", detail, "Turn on the reasoning parser of its server.")
     if len(pieces) > 1:
         return Diagnosis("ok", f"Its text came in {len(pieces)} pieces.")
@@ -183,9 +176,8 @@ async def _window(it: Examination) -> Diagnosis:
     room = budget * 9 // 10 - fixed_cost(it.release, playbook)
     if (count := room // estimate_tokens(filler)) < 1:
         detail = f"The instructions and functions of {playbook} leave no room in {budget:,} tokens."
-        return Diagnosis(
-            "failed", detail, "Offer fewer actions, or raise `model.token_budget` and the window."
-        )
+        remedy = "Offer fewer actions, or raise `model.token_budget` and the window."
+        return Diagnosis("failed", detail, remedy)
     try:
         long = await it.say(playbook, *first, *filler * count, last)
     except PromptTooLong:
@@ -199,7 +191,5 @@ async def _window(it: Examination) -> Diagnosis:
     if not counted:
         detail = "It did not recall a long prompt's start, and reports no count."
         return Diagnosis("warning", detail, _FOR_WINDOW)
-    detail = (
-        f"It read {read:,} tokens of at least {least:,}. Its server cuts a long prompt short without a word."
-    )
+    detail = f"It read {read:,} tokens of at least {least:,}. Its server silently cuts a long prompt short."
     return Diagnosis("failed", detail, _FOR_WINDOW)

@@ -6,11 +6,10 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from enum import StrEnum
 from importlib.resources import files
-from typing import Any
 
 import msgspec
 
-from playcall.audit.replay.recording import Recording
+from playcall.audit.replay.recording import Hide, Recording
 from playcall.audit.replay.trace import Exchange, TracedAction, describe, exchanges
 from playcall.core.concurrency import each_of
 from playcall.core.errors import Erased
@@ -143,9 +142,8 @@ async def compare(
     first = next((pair for pair in pairs if pair is acted or pair[1].said != pair[2].said), None)
     before, after = _outcome(rerun.recorded), _outcome(new.values())
     # A run that stopped early has another outcome only if it has done what the recording never did.
-    if _has_more(after, before) or (
-        _has_more(before, after) and (rerun.conversation.ended or not rerun.stopped)
-    ):
+    complete = rerun.conversation.ended or not rerun.stopped
+    if _has_more(after, before) or (complete and _has_more(before, after)):
         verdict = Verdict.OUTCOME
     else:
         verdict = Verdict.ACTION if acted or rerun.stopped else Verdict.REWORDED if first else Verdict.SAME
@@ -164,9 +162,9 @@ async def compare(
         note=rerun.stopped,
         recorded_tokens=sum(usage.input + usage.output for usage in recorded_usage),
         new_tokens=sum(usage.input + usage.output for usage in new_usage),
-        spent_tokens=rerun.cost.tokens,
-        calls_asked=rerun.cost.asked,
-        calls_reused=rerun.cost.reused,
+        spent_tokens=rerun.spent_tokens,
+        calls_asked=rerun.asked,
+        calls_reused=rerun.reused,
         recorded_cost=Spending.of(recorded_usage),
         new_cost=Spending.of(new_usage),
     )
@@ -174,24 +172,20 @@ async def compare(
 
 def _outcome(run: Iterable[Exchange]) -> list[TracedAction]:
     """What lasts: the writes that did not fail, each handover to people, and how the conversation closed."""
-    return [
-        action
-        for exchange in run
-        for action in exchange.actions
-        if action.kind in ("escalate", "close")
-        or (action.write and not (action.result and action.result.status == "error"))
-    ]
+    done = (each for exchange in run for each in exchange.done)
+    lasting = (each for each in done if each.write or each.kind in ("escalate", "close"))
+    return [each for each in lasting if not (each.result and each.result.status == "error")]
 
 
 def _has_more(actions: list[TracedAction], others: list[TracedAction]) -> bool:
     return any(actions.count(action) > others.count(action) for action in actions)
 
 
-def _shown(action: TracedAction, hide: Callable[[Any], Any]) -> str:
+def _shown(action: TracedAction, hide: Hide) -> str:
     return str(replace(action, values=hide(action.values), text=hide(action.text)))
 
 
-def _divergence(turn: int, before: Exchange, after: Exchange, hide: Callable[[Any], Any]) -> Divergence:
+def _divergence(turn: int, before: Exchange, after: Exchange, hide: Hide) -> Divergence:
     recorded, new = ([_shown(action, hide) for action in exchange.actions] for exchange in (before, after))
     request = hide(describe(before.request))
     return Divergence(turn=turn, request=request, recorded=_marked(recorded, new), new=_marked(new, recorded))

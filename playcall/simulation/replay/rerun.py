@@ -4,9 +4,10 @@ The new run keeps its own words and goes on to the end, so a rewording hides no 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import takewhile
 from operator import attrgetter
+from types import SimpleNamespace
+from typing import cast
 
 from msgspec.structs import replace
 
@@ -20,17 +21,9 @@ from playcall.engine.in_memory import InMemoryConversation, Work
 from playcall.engine.interpret import interpret
 from playcall.engine.machine.step import admit
 from playcall.engine.prompting import blocks, conversation_of, digest, prompt_for
+from playcall.engine.records import effects
 from playcall.engine.records.commands import MoveToRelease
-from playcall.engine.records.effects import (
-    CallModel,
-    CallTool,
-    Failed,
-    Input,
-    ModelCall,
-    Preempted,
-    Summarised,
-    ToolResult,
-)
+from playcall.engine.records.effects import CallModel, CallTool, Input, ModelCall, Summarised, ToolResult
 from playcall.engine.records.flow_effects import React
 from playcall.engine.records.requests import Command, Request, Turn
 from playcall.models.protocol import Model
@@ -51,14 +44,6 @@ class _Stop(Exception):
     """The new run has left what the recording can answer."""
 
 
-@dataclass
-class ModelUse:
-    asked: int = 0
-    reused: int = 0
-    tokens: int = 0
-    """Spent on the calls that were asked."""
-
-
 class Rerun(InMemoryRunner):
     def __init__(self, recording: Recording, release: Release, models: Runner, model: str | None) -> None:
         """`model` is for the playbooks that name none. None is the one that the conversation last used for those."""
@@ -72,7 +57,8 @@ class Rerun(InMemoryRunner):
         used = [call.model for each in everything for call in each.model_calls if isinstance(call, ModelCall)]
         named = {own.name for each in recording.releases.values() for own in each.own_models().values()}
         self.model = model or next(reversed([name for name in used if name not in named] or used), None)
-        self.cost = ModelUse()
+        self.asked = self.reused = self.spent_tokens = 0
+        """Model calls that were made or taken from the recording, and the tokens of those made."""
         self.stopped = ""
         """Why the new run could not go on to the recording's end."""
         self._then = recording.releases[first.release]
@@ -153,22 +139,22 @@ class Rerun(InMemoryRunner):
         self._answered += 1
         self.conversation.now = max([self.conversation.now, *times[: self._answered]])
 
-    def _interruption(self) -> Failed | Preempted | None:
+    def _interruption(self) -> Input | None:
         """An outage or a takeover that cut the recorded turn short comes again, after as many steps."""
         events = self.recorded[self._index].events
         if self._answered < sum(event.kind in _RESULTS for event in events):
             return None
-        if failed := next((event.body for event in events if isinstance(event.body, Failed)), None):
+        if failed := next((event.body for event in events if isinstance(event.body, effects.Failed)), None):
             return failed
         if command := self._cutting_in():
-            return Preempted(command=command)
+            return effects.Preempted(command=command)
         if self._is_cut_short() and self._index == len(self.recorded) - 1:  # The turn is still under way.
             raise _Stop
         return None
 
     def _cutting_in(self) -> Command | None:
-        match [each.request for each in self.recorded[self._index + 1 : self._index + 2]]:
-            case [Command(preempts=True) as command] if self._is_cut_short():
+        match self.recorded[self._index + 1 : self._index + 2]:
+            case [Exchange(request=Command(preempts=True) as command)] if self._is_cut_short():
                 self._preemption = command
                 return command
         return None
@@ -190,7 +176,7 @@ class Rerun(InMemoryRunner):
     def _model_of(self, playbook: str) -> str | None:
         return self._release.playbooks[playbook].model.name or self.model
 
-    def _would_repeat(self, playbook: str, recorded: ModelCall | Summarised) -> bool:
+    def _repeats(self, playbook: str, recorded: ModelCall | Summarised) -> bool:
         """Whether the same prompt would go to the same model, with the same settings."""
         if playbook not in self._then.playbooks or recorded.model != self._model_of(playbook):
             return False
@@ -204,10 +190,10 @@ class Rerun(InMemoryRunner):
         same = name in then.playbooks and then.playbooks[name].examples == release.playbooks[name].examples
         if not (self._answers and same and then.agent.model == release.agent.model):
             return None
-        if not self._would_repeat(name, recorded := self._answers[0]):
+        if not self._repeats(name, recorded := self._answers[0]):
             return None
         if isinstance(recorded, Summarised):
-            if self.cost.asked or recorded.count > len(effect.frame.transcript):
+            if self.asked or recorded.count > len(effect.frame.transcript):
                 return None
         else:
             examples = recorded.prompt.examples or Selection()
@@ -215,47 +201,29 @@ class Rerun(InMemoryRunner):
                 return None
             if prompt_for(release, effect, examples)[1].blocks != recorded.prompt.blocks:
                 return None
-        self.cost.reused += 1
+        self.reused += 1
         del self._answers[0]
         return recorded if isinstance(recorded, Summarised) else interpret(release, effect, recorded)
 
     async def _ask(self, effect: CallModel) -> Input:
+        """Call the model, unless the prompt turns out to be one that it has already answered."""
         name, conversation = effect.frame.entry.name, conversation_of(self._release, effect)
+        model = await self._models.models.get(self._model_of(name))
 
-        def recorded(prompt: Prompt) -> Answer | None:
-            hashes = tuple(map(digest, blocks(prompt, conversation)))
+        async def complete(prompt: Prompt, on_text: Callable[[str], None]) -> Answer:
+            sent = tuple(map(digest, blocks(prompt, conversation)))
             for index, call in enumerate(self._answers):
-                if (
-                    isinstance(call, ModelCall)
-                    and call.prompt.blocks == hashes
-                    and self._would_repeat(name, call)
-                ):
+                if isinstance(call, ModelCall) and call.prompt.blocks == sent and self._repeats(name, call):
                     del self._answers[: index + 1]
+                    self.reused += 1
                     return call.answer
-            return None
-
-        model = _CachedModel(await self._models.models.get(self._model_of(name)), recorded, self.cost)
-        return await self._models.call_model(model, self._release, effect)
-
-
-class _CachedModel:
-    """A model that is not asked what it has already answered."""
-
-    def __init__(self, model: Model, recorded: Callable[[Prompt], Answer | None], cost: ModelUse) -> None:
-        self._model, self._recorded, self._cost = model, recorded, cost
-        self.name, self.context_tokens = model.name, model.context_tokens
-
-    async def complete(self, prompt: Prompt, on_text: Callable[[str], None]) -> Answer:
-        if answer := self._recorded(prompt):
-            self._cost.reused += 1
+            answer = await model.complete(prompt, on_text)
+            self.asked += 1
+            self.spent_tokens += answer.usage.input + answer.usage.output
             return answer
-        answer = await self._model.complete(prompt, on_text)
-        self._cost.asked += 1
-        self._cost.tokens += answer.usage.input + answer.usage.output
-        return answer
 
-    async def aclose(self) -> None:
-        """Whoever opened the model closes it."""
+        cached = SimpleNamespace(name=model.name, context_tokens=model.context_tokens, complete=complete)
+        return await self._models.call_model(cast(Model, cached), self._release, effect)
 
 
 def is_move(request: Request) -> bool:

@@ -9,9 +9,7 @@ from playcall.audit.replay.trace import Exchange, TracedAction, tool_action
 from playcall.engine.records.effects import ToolResult
 from playcall.playbooks.moves import UseTool
 
-_NUMBERS_ALIKE = msgspec.json.Decoder(
-    float_hook=lambda text: int(n) if (n := float(text)).is_integer() else n
-)
+_DECODER = msgspec.json.Decoder(float_hook=lambda text: int(n) if (n := float(text)).is_integer() else n)
 
 
 class RecordedResults:
@@ -53,7 +51,7 @@ class RecordedResults:
 
 def _key(call: TracedAction) -> bytes:
     """Neither the order of arguments nor `30.0` for `30` makes another call."""
-    values = _NUMBERS_ALIKE.decode(msgspec.json.encode(call.values))
+    values = _DECODER.decode(msgspec.json.encode(call.values))
     return msgspec.json.encode((call.name, call.detail, values), order="sorted")
 
 

@@ -38,9 +38,8 @@ def _scenario(release: Release, name: str, example: Example) -> Scenario:
         if use := action.tool:
             call = {"name": use.name, "action": use.action}
             tools.append(call | {"output": use.output})
-            expected.append(
-                {"tool": call | {"input": stable_input(release, use.name, use.action, use.input)}}
-            )
+            given = stable_input(release, use.name, use.action, use.input)
+            expected.append({"tool": call | {"input": given}})
         elif run := action.playbook or action.flow:
             summary = run.output_summary if isinstance(run, PlaybookUse) else ""
             runs.append({"name": run.name, "state": run.state, "summary": summary, "outputs": run.outputs})

@@ -10,13 +10,7 @@ import msgspec
 from playcall.audit.replay.trace import TracedAction
 from playcall.core import patterns
 from playcall.playbooks.definitions.base import State
-from playcall.playbooks.definitions.scenario import (
-    Expectation,
-    ExpectedAction,
-    ExpectedReply,
-    Texts,
-    ToolCall,
-)
+from playcall.playbooks.definitions.scenario import Expectation, ExpectedAction, ExpectedReply, ToolCall
 from playcall.playbooks.problem import Keys
 
 ACTIONS = tuple(ExpectedAction.model_fields)
@@ -65,12 +59,8 @@ def _pattern_of(action: ExpectedAction | ToolCall) -> TracedAction:
 
 def matches(expected: ExpectedAction | ToolCall, action: TracedAction) -> bool:
     pattern = _pattern_of(expected)
-    return (
-        pattern.kind == action.kind
-        and pattern.name in ("", action.name)
-        and pattern.detail in ("", action.detail)
-        and fits(pattern.values, action.values)
-    )
+    named = pattern.name in ("", action.name) and pattern.detail in ("", action.detail)
+    return pattern.kind == action.kind and named and fits(pattern.values, action.values)
 
 
 def misses(expect: Expectation, observed: Observed) -> Iterator[Miss]:
@@ -89,9 +79,7 @@ def misses(expect: Expectation, observed: Observed) -> Iterator[Miss]:
             yield ("parameters", name), f"Expected {name} to be {_json(wanted)}, but it is {_json(value)}."
 
 
-def find_actions(
-    wanted: Sequence[ExpectedAction], done: Sequence[TracedAction]
-) -> tuple[set[int], list[Miss]]:
+def find_actions(wanted: list[ExpectedAction], done: list[TracedAction]) -> tuple[set[int], list[Miss]]:
     """The positions of the wanted actions among those done, and the ones that are missing or out of order."""
     expected: set[int] = set()
     missed: list[Miss] = []
@@ -137,7 +125,7 @@ def _reply_misses(reply: ExpectedReply, said: Sequence[str]) -> Iterator[Miss]:
         yield ("reply", "equals"), f"Expected the reply to be {_json(reply.equals)}."
 
 
-def _listed(texts: Texts) -> list[str]:
+def _listed(texts: str | list[str]) -> list[str]:
     return [texts] if isinstance(texts, str) else texts
 
 

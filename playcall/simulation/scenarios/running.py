@@ -18,19 +18,19 @@ from playcall.engine.machine.desk import Root
 from playcall.engine.records.effects import CallTool, Input, ModelCall, ModelResult, PromptRecord, ToolResult
 from playcall.engine.records.flow_effects import Advance, Advanced, React, Reacted
 from playcall.engine.records.requests import Event, Turn
+from playcall.engine.records.rules import rules_of
 from playcall.engine.records.state import FlowRun
 from playcall.models.protocol import ModelError
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.definitions.scenario import MockedRun, ScenarioTurn
 from playcall.playbooks.flows.records import End
 from playcall.playbooks.functions import FINISH
-from playcall.playbooks.moves import EntryPoint, Finish, UseTool
+from playcall.playbooks.moves import Finish, UseTool
 from playcall.playbooks.problem import Keys
-from playcall.simulation.in_memory_runner import Decide, InMemoryRunner, from_client, unguarded
+from playcall.simulation.in_memory_runner import Decide, InMemoryRunner, begin, from_client, unguarded
 from playcall.simulation.runner import Runner
 from playcall.simulation.scenarios.cases import Case
 from playcall.simulation.scenarios.expectations import ACTIONS, Observed, find_actions, matches, misses
-from playcall.store.releases import start_of
 
 MAX_STEPS = 2000
 """In one turn of a scenario, where follow-ups that schedule each other could go on for ever."""
@@ -65,7 +65,7 @@ class ScenarioRunner(InMemoryRunner):
         self._mocked = {run.name for run in case.scenario.playbooks}
         self._used: set[int] = set()
         self._refusals: list[ToolResult] = []
-        self._read = self._steps = 0
+        self._steps = 0
 
     async def run(self) -> Attempt:
         result, locate, started = self._result, self._case.locate, time.perf_counter()
@@ -109,13 +109,14 @@ class ScenarioRunner(InMemoryRunner):
                 await self.send(Turn(id=uuid.uuid4().hex, tool_result=from_client(result)))
 
     def _observe(self, turn: ScenarioTurn) -> Observed:
-        conversation, result = self.conversation, self._result
-        events, self._read = conversation.events[self._read :], len(conversation.events)
+        conversation, result, events = self.conversation, self._result, self.new_events()
         traced, frame, earlier = self._trace.read(events), conversation.position.frame, len(result.actions)
         given = f"[event {turn.event.name}]" if turn.event else f"customer: {turn.user}"
         result.transcript += [f"[{turn.after:g} s pass]" if turn.after else given]
         result.transcript += [f"  {action}" for action in traced]
-        result.actions += filter(self._counts, traced)
+        own = (action for action in traced if action.kind in ACTIONS and action.by not in self._mocked)
+        # A write that a guard has refused never reached its tool.
+        result.actions += (action for action in own if action.result not in self._refusals)
         flow_steps = [event.body.result for event in events if isinstance(event.body, FlowAdvanced)]
         return Observed(
             actions=result.actions[earlier:],
@@ -126,12 +127,6 @@ class ScenarioRunner(InMemoryRunner):
             page=self._trace.page if isinstance(frame, FlowRun) else "",
             intents=[heard.intent for step in flow_steps for heard in step.heard if heard.intent],
             parameters=conversation.state.session.parameters,
-        )
-
-    def _counts(self, action: TracedAction) -> bool:
-        """A write that a guard has refused never reached its tool."""
-        return (
-            action.kind in ACTIONS and action.by not in self._mocked and action.result not in self._refusals
         )
 
     async def decide(self, effect: Decide) -> Input:
@@ -169,30 +164,22 @@ class ScenarioRunner(InMemoryRunner):
 
 
 def _begin(case: Case) -> InMemoryConversation:
-    scenario, release, start = case.scenario, case.release, start_of("test", case.release)
-    name = scenario.start or start.rules.start.name
-    entry = EntryPoint(
-        kind="playbook" if name in release.playbooks else "flow",
-        name=name,
-        summary=scenario.summary,
-        inputs=scenario.inputs,
-        shares_outputs=True,
-    )
-    rules = replace(start.rules, start=entry, events=() if case.example else start.rules.events)
+    scenario, release, rules = case.scenario, case.release, rules_of(case.release)
+    name = scenario.start or rules.start.name
+    entry = replace(rules.start, kind="playbook" if name in release.playbooks else "flow", name=name)
+    entry = replace(entry, summary=scenario.summary, inputs=scenario.inputs)
     now = scenario.now or datetime.now(UTC).replace(microsecond=0)
     now = now.replace(tzinfo=now.tzinfo or ZoneInfo(release.agent.time_zone))
-    return InMemoryConversation(replace(start, rules=rules), now.timestamp())
+    return begin("test", release, now.timestamp(), start=entry, events=() if case.example else rules.events)
 
 
 def _ending(effect: Decide, mock: MockedRun) -> Input:
     """A mocked playbook or flow is opened like any other, and is given its ending as its first step."""
-    ends = mock.state is not State.PENDING
+    name, ends = mock.name, mock.state is not State.PENDING
     if isinstance(effect, Advance):
         end = End(state=mock.state, outputs=mock.outputs, reason=mock.summary)
         return Advanced(position=effect.position, move=end if ends else None)
-    message = (
-        ModelMessage(calls=(Call(id="mock", name=FINISH),)) if ends else ModelMessage(text=f"[{mock.name}]")
-    )
+    message = ModelMessage(calls=(Call(id="mock", name=FINISH),)) if ends else ModelMessage(text=f"[{name}]")
     call = ModelCall(model="mock", prompt=PromptRecord(renderer=0, blocks=()), answer=Answer(message=message))
     finish = Finish(state=mock.state, summary=mock.summary, outputs=mock.outputs)
     return ModelResult(call=call, moves=(finish,) if ends else ())

@@ -37,15 +37,13 @@ async def run_cases(
     at_once: int = 4,
     on_done: Callable[[], None] = lambda: None,
 ) -> list[CaseResult]:
-    async def one(case: Case) -> Attempt:
-        result = await ScenarioRunner(case, models, model).run()
+    async def one(result: CaseResult) -> None:
+        result.attempts.append(await ScenarioRunner(result.case, models, model).run())
         on_done()
-        return result
 
-    attempts = await each_of([case for case in cases for _ in range(repeat)], one, at_once)
-    return [
-        CaseResult(case, attempts[index * repeat : (index + 1) * repeat]) for index, case in enumerate(cases)
-    ]
+    results = [CaseResult(case, []) for case in cases]
+    await each_of([result for result in results for _ in range(repeat)], one, at_once)
+    return results
 
 
 def pass_all(results: Sequence[CaseResult], k: int) -> float:

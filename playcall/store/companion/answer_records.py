@@ -137,7 +137,7 @@ def finish(tx: Transaction, job: Job, content: Content | None) -> None:
 
 
 def give_feedback(tx: Transaction, id: str, actor: str, given: Feedback) -> AnswerRecord:
-    journal.lock(tx, conversation_of(tx, id))
+    journal.lock(tx, _row(tx, id).conversation)
     record = get(tx, id)
     if record.content is None:
         raise Erased(record.conversation)
@@ -147,10 +147,6 @@ def give_feedback(tx: Transaction, id: str, actor: str, given: Feedback) -> Answ
     sequence = note(tx, record.conversation, CompanionKind.FEEDBACK, actor, body)
     tx.execute(records.update().where(records.c.id == id).values(feedback=sequence))
     return replace(record, feedback=feedback)
-
-
-def conversation_of(tx: Transaction, id: str) -> str:
-    return str(_row(tx, id).conversation)
 
 
 def get(tx: Transaction, id: str) -> AnswerRecord:

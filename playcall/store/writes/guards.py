@@ -37,9 +37,8 @@ def refusal(tx: Transaction, call: CallTool) -> str:
         tx.execute(tx.insert(claims).on_conflict_do_nothing(), {"thing": call.use.once, "key": call.key})
         return bool(tx.scalar(select(claims.c.key).where(claims.c.thing == call.use.once)) == call.key)
 
-    return _decide(
-        call, chain(_sources(call, history()), answer_records.evidence(tx, conversation, SOURCES)), claim
-    )
+    of_companion = answer_records.evidence(tx, conversation, SOURCES)
+    return _decide(call, chain(_sources(call, history()), of_companion), claim)
 
 
 def refusal_in_memory(call: CallTool, history: Sequence[HasBody]) -> str:
@@ -48,10 +47,8 @@ def refusal_in_memory(call: CallTool, history: Sequence[HasBody]) -> str:
     def claim() -> bool:
         bodies = [body_of(event) for event in history if event.kind in _KINDS]
         statuses = {body.key: body.result.status for body in bodies if isinstance(body, ToolAnswered)}
-        same = (
-            body.key for body in bodies if isinstance(body, ToolCalled) and body.use.once == call.use.once
-        )
-        return all(statuses.get(key, "error") == "error" for key in same)
+        calls = (body for body in bodies if isinstance(body, ToolCalled))
+        return all(statuses.get(c.key, "error") == "error" for c in calls if c.use.once == call.use.once)
 
     return _decide(call, _sources(call, history), claim)
 

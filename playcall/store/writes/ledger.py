@@ -30,9 +30,7 @@ class Overtaken(Exception):
 def begin(tx: Transaction, call: CallTool, attempt: int) -> Permit | ToolResult | Preempted:
     """Gives what an earlier attempt settled, or a pending command that stops the write, or a permit."""
     conversation = call.session.conversation
-    if vault.is_erased(
-        tx, conversation
-    ):  # Erasure deleted the results that keep a write from being repeated.
+    if vault.is_erased(tx, conversation):  # So are the results that keep a write from being repeated.
         return ToolResult(status="error", output="The conversation has been erased.")
     values = {"key": call.key, "conversation": conversation, "tool": call.use.tool, "action": call.use.action}
     tx.execute(tx.insert(writes).on_conflict_do_nothing(), values | {"status": "unsent", "at": time.time()})
