@@ -1,7 +1,6 @@
 """Records in a journal who has read it."""
 
 import time
-from collections.abc import Iterable
 
 from playcall.core import hash_chain
 from playcall.core.journal import JournalEvent
@@ -16,7 +15,7 @@ def note_read(tx: Transaction, conversation: str, actor: str, what: str) -> None
     journal.annotate(tx, conversation, event)
 
 
-def note_reads(tx: Transaction, ids: Iterable[str], actor: str, what: str) -> None:
+def note_reads(tx: Transaction, ids: list[str], actor: str, what: str) -> None:
     """One transaction for all, which also finds an unknown id before any work is done."""
     for conversation in ids:
         note_read(tx, conversation, actor, what)

@@ -187,7 +187,11 @@ class _Describer:
         for verdict in selection.expand(self._releases[self._release].playbooks[playbook].examples):
             if not verdict.used:
                 dropped.setdefault(f"dropped ({verdict.why})", []).append(verdict.name)
-        return {"examples": ", ".join(used)} | {why: _some(names) for why, names in dropped.items()}
+        details = {"examples": ", ".join(used)}
+        for why, names in dropped.items():
+            more = len(names) - _NAMES_A_REASON
+            details[why] = ", ".join(names[:_NAMES_A_REASON]) + (f" and {more:,} more" if more > 0 else "")
+        return details
 
 
 def _model_call(call: ModelCall) -> dict[str, Any]:
@@ -199,11 +203,6 @@ def _model_call(call: ModelCall) -> dict[str, Any]:
         "attempts": call.attempts if call.attempts > 1 else None,
         "prompt": " ".join(call.prompt.blocks),
     }
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - _NAMES_A_REASON
-    return ", ".join(names[:_NAMES_A_REASON]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def _only(values: Mapping[str, Any], *names: str) -> dict[str, Any]:

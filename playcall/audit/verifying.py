@@ -25,6 +25,7 @@ from playcall.store.keyring import Damaged
 from playcall.store.store import Store, Transaction, record_of
 
 _BATCH = 50
+_IDS = union(select(tables.conversations.c.id), select(tables.journal.c.conversation))
 
 
 async def verify_store(
@@ -39,7 +40,8 @@ async def verify_store(
     usual = [file] if (file := anchors_file(store)) and file.exists() else []
     # The signed heads are read first, so that a journal can only be newer than its head.
     signed = await asyncio.to_thread(read_anchors, list(anchors) or usual, conversation)
-    names = [conversation] if conversation else sorted({*await store.read(_all_names), *signed.heads})
+    ids = [conversation] if conversation else await store.read(lambda tx: tx.execute(_IDS).scalars().all())
+    names = sorted({*ids, *signed.heads})
     report = IntegrityReport(signers=sorted(signed.signers))
     report.add(*signed.faults)
     known = set(keys) or ({Signer.of(store).public} if key_file(store).exists() else set())
@@ -87,11 +89,6 @@ class _Checker:
                 if what != "result":
                     self._verified.add((what, name))
         return None
-
-
-def _all_names(tx: Transaction) -> Sequence[str]:
-    names = union(select(tables.conversations.c.id), select(tables.journal.c.conversation))
-    return tx.execute(names).scalars().all()
 
 
 def _link(tx: Transaction, row: Row[Any]) -> tuple[Link, bytes | None]:

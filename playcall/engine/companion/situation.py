@@ -17,10 +17,6 @@ def _part(part: Part) -> str:
     return f"[buttons: {' | '.join(part.choices)}]"
 
 
-class Utterance(Message, frozen=True, kw_only=True):
-    id: str
-
-
 class PlaybookRun(Record, frozen=True, kw_only=True):
     """One of the bot's invocations of a playbook."""
 

@@ -67,7 +67,7 @@ def _begin(draft: Release, playbook: str, example: Example) -> InMemoryConversat
     return conversation
 
 
-class _Stop(Exception):
+class _Done(Exception):
     """The example ends here, or needs its author."""
 
 
@@ -81,14 +81,14 @@ class _ExampleRunner(InMemoryRunner):
 
     async def run(self) -> Continuation:
         language = self._example.language
-        with suppress(_Stop):
+        with suppress(_Done):
             await self.send(Turn(id=new_id(), language="" if language == "any" else language))
         self._add_actions()
         return self._result
 
     async def decide(self, effect: Decide) -> Input:
         if not (isinstance(effect, CallModel) and effect.frame.id == _FIRST):
-            raise _Stop
+            raise _Done
         self._add_actions()
         actions, result = [*self._example.actions, *self._result.actions], self._result
         transcript = action_messages(self._release, effect.frame.entry.name, actions)
@@ -108,11 +108,11 @@ class _ExampleRunner(InMemoryRunner):
                 result.ending = finish
             case [_, *_]:
                 return unguarded(answer, verbatim=False)
-        raise _Stop
+        raise _Done
 
     async def call_tool(self, call: CallTool) -> Input:
         if call.use.write:
-            raise _Stop
+            raise _Done
         return await self._worker(call)
 
     def _add_actions(self) -> None:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from playcall.engine.in_memory import Work
 from playcall.engine.records import effects
-from playcall.engine.records.effects import CallModel, CallTool, Input
+from playcall.engine.records.effects import CallModel, CallTool, Input, ModelResult, Summarised
 from playcall.engine.records.flow_effects import Advance, Advanced, React, Reacted
 from playcall.gateway.service import Backend
 from playcall.store.tables import APART
@@ -15,9 +15,7 @@ from playcall.workflows.companion import TOOL_PREVIEW
 from playcall.workflows.preview import PREVIEW
 
 _PREVIEW_ARGUMENTS = (CallModel, Advance, React)
-_RESULTS: Any = (
-    effects.ModelResult | effects.Summarised | effects.Failed | effects.ToolResult | Advanced | Reacted
-)
+_RESULTS: Any = ModelResult | Summarised | effects.Failed | effects.ToolResult | Advanced | Reacted
 
 
 def own_name(conversation: str) -> str:

@@ -115,16 +115,16 @@ class Studio(Service):
         await self._store.write(releases.save, release)
         conversation, token = f"simulation-{new_id()}", new_credential(TOKEN_PREFIX)
         expires_at = min(time.time() + SIMULATION_SECONDS, author.expires_at or math.inf)
-        player = Principal(
+        tester = Principal(
             name=author.name,
             roles=frozenset({Role.CLIENT, Role.AGENT}),
             conversation=conversation,
             key=author.key,
             expires_at=expires_at,
         )
-        companion = self._companion(release, player)
+        companion = self._companion(release, tester)
         await companion.start(conversation, profile=profile, language=language, trusted=trusted)
-        await self._store.write(credentials.add_token, digest_of(token), expires_at, seal(token, player))
+        await self._store.write(credentials.add_token, digest_of(token), expires_at, seal(token, tester))
         return Simulation(conversation, token)
 
     def _companion(self, release: Release, principal: Principal) -> Companion:

@@ -3,11 +3,11 @@
 The new run keeps its own words and goes on to the end, so a rewording hides no action that follows from it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
 from itertools import takewhile
 from operator import attrgetter
-from types import SimpleNamespace
-from typing import cast
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -26,7 +26,6 @@ from playcall.engine.records.commands import MoveToRelease
 from playcall.engine.records.effects import CallModel, CallTool, Input, ModelCall, Summarised, ToolResult
 from playcall.engine.records.flow_effects import React
 from playcall.engine.records.requests import Command, Request, Turn
-from playcall.models.protocol import Model
 from playcall.playbooks.moves import UseTool
 from playcall.playbooks.release import Release
 from playcall.playbooks.selection import Selection
@@ -40,7 +39,7 @@ _TURN_EVENTS = (*_RESULTS, EventKind.TURN, EventKind.TIMER, EventKind.INVOKED, E
 _SETTINGS = attrgetter("thinking", "temperature", "max_output_tokens")
 
 
-class _Stop(Exception):
+class _OffRecording(Exception):
     """The new run has left what the recording can answer."""
 
 
@@ -79,7 +78,7 @@ class Rerun(InMemoryRunner):
                 for following in self.recorded[index + 1 : index + 2]:
                     times.append(getattr(following.request, "sent_at", 0) or following.events[0].at)
                 await self.wait(max(times, default=0))
-        except _Stop as stop:
+        except _OffRecording as stop:
             self.stopped = str(stop)
 
     async def _repeat(self, exchange: Exchange) -> None:
@@ -92,7 +91,7 @@ class Rerun(InMemoryRunner):
         if is_move(request) or request is self._preemption:
             return
         if conversation.ended:
-            raise _Stop("The conversation has ended, and the recording goes on.")
+            raise _OffRecording("The conversation has ended, and the recording goes on.")
         # A client's result answers the call that it was recorded for, and no other.
         use = conversation.client_use if EventKind.TOOL_ANSWERED in _kinds(exchange) else None
         if use and isinstance(request, Turn) and request.tool_result:
@@ -100,7 +99,7 @@ class Rerun(InMemoryRunner):
         try:
             admit(conversation.position, request)
         except PlaycallError as error:
-            raise _Stop(f"The request is refused: {error}") from None
+            raise _OffRecording(f"The request is refused: {error}") from None
         await self.send(request)
         if (use := conversation.client_use) and not self._results.has(use):
             raise _unrecorded(use)
@@ -149,7 +148,7 @@ class Rerun(InMemoryRunner):
         if command := self._cutting_in():
             return effects.Preempted(command=command)
         if self._is_cut_short() and self._index == len(self.recorded) - 1:  # The turn is still under way.
-            raise _Stop
+            raise _OffRecording
         return None
 
     def _cutting_in(self) -> Command | None:
@@ -222,8 +221,18 @@ class Rerun(InMemoryRunner):
             self.spent_tokens += answer.usage.input + answer.usage.output
             return answer
 
-        cached = SimpleNamespace(name=model.name, context_tokens=model.context_tokens, complete=complete)
-        return await self._models.call_model(cast(Model, cached), self._release, effect)
+        cached = _CachedModel(model.name, model.context_tokens, complete)
+        return await self._models.call_model(cached, self._release, effect)
+
+
+@dataclass
+class _CachedModel:
+    name: str
+    context_tokens: int | None
+    complete: Callable[..., Coroutine[Any, Any, Answer]]
+
+    async def aclose(self) -> None:
+        """Whoever opened the real model closes it."""
 
 
 def is_move(request: Request) -> bool:
@@ -231,8 +240,8 @@ def is_move(request: Request) -> bool:
     return isinstance(request, Command) and request.name == MoveToRelease.name
 
 
-def _unrecorded(use: UseTool) -> _Stop:
-    return _Stop(f"The recording has no result for this call of {use.tool}.{use.action}.")
+def _unrecorded(use: UseTool) -> _OffRecording:
+    return _OffRecording(f"The recording has no result for this call of {use.tool}.{use.action}.")
 
 
 def _kinds(exchange: Exchange) -> list[str]:

@@ -18,7 +18,7 @@ from playcall.playbooks.release import Release
 from playcall.tools.paths import read_inside
 
 _Use = tuple[Keys, str, str, list[str]]
-"""Where a name stands, what it should name, the name, and the names that there are."""
+"""A name's place in the file, the kind of thing that it names, the name, and the valid names."""
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,5 @@ def _offered(release: Release) -> Iterator[Action]:
 
 
 def _share(items: Iterable[tuple[str, bool]]) -> Covered:
-    share = Covered([], [])
-    for name, covered in items:
-        (share.covered if covered else share.missed).append(name)
-    return share
+    both = list(items)
+    return Covered([name for name, used in both if used], [name for name, used in both if not used])

@@ -15,13 +15,12 @@ def example_cases(release: Release) -> Iterator[Case]:
     for name, playbook in release.playbooks.items():
         for position, example in enumerate(playbook.examples):
             if example.actions or example.state is not State.PENDING:
-                yield _case(release, name, position)
+                yield _case(release, name, position, example)
 
 
-def _case(release: Release, name: str, position: int) -> Case:
-    example, without = release.playbooks[name].examples[position], release.holding_out(name, position)
+def _case(release: Release, name: str, position: int, example: Example) -> Case:
+    scenario, without = _scenario(release, name, example), release.holding_out(name, position)
     place = f"example `{example.name}` of {name}"
-    scenario = _scenario(release, name, example)
     return Case(f"{name}/{example.name}", scenario, without, lambda keys: place, example=True)
 
 

@@ -137,7 +137,7 @@ def finish(tx: Transaction, job: Job, content: Content | None) -> None:
 
 
 def give_feedback(tx: Transaction, id: str, actor: str, given: Feedback) -> AnswerRecord:
-    journal.lock(tx, _row(tx, id).conversation)
+    journal.lock(tx, get(tx, id).conversation)
     record = get(tx, id)
     if record.content is None:
         raise Erased(record.conversation)
@@ -150,7 +150,9 @@ def give_feedback(tx: Transaction, id: str, actor: str, given: Feedback) -> Answ
 
 
 def get(tx: Transaction, id: str) -> AnswerRecord:
-    return _record(tx, _row(tx, id))
+    if (row := tx.execute(select(records).where(records.c.id == id)).first()) is None:
+        raise NotFound(f"There is no answer record {id}.")
+    return _record(tx, row)
 
 
 def page(
@@ -170,12 +172,6 @@ def changes(tx: Transaction, conversation: str, after: int, limit: int) -> list[
     newer = (records.c.conversation == conversation, records.c.content > after)
     rows = tx.execute(select(records).where(*newer).order_by(records.c.content).limit(limit)).all()
     return [(row.content, body) for row in rows if (body := _body(tx, conversation, row.content, _CONTENT))]
-
-
-def _row(tx: Transaction, id: str) -> Row[Any]:
-    if (row := tx.execute(select(records).where(records.c.id == id)).first()) is None:
-        raise NotFound(f"There is no answer record {id}.")
-    return row
 
 
 def _record(tx: Transaction, row: Row[Any], masked: bool = False) -> AnswerRecord:
