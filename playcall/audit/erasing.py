@@ -100,5 +100,5 @@ class Sweep:
         query = f"WorkflowType IN {TOOL_PREVIEW, PREVIEW} AND TaskQueue = {queue} AND CloseTime < '{until}'"
         listed = self._temporal.list_workflows(query, rpc_timeout=_TIMEOUT)
         if count := await _delete(self._temporal, {(run.id, run.run_id) async for run in listed}):
-            log.info("deleting histories of previews", count=count)
+            log.info("deleting histories of previews and tool trials", count=count)
         return count

@@ -11,9 +11,8 @@ import typer
 
 from playcall.cli import settings
 from playcall.cli.account import local_actor
-from playcall.cli.batches import option
-from playcall.cli.options import Id
-from playcall.cli.settings import open_store, run_briefly
+from playcall.cli.options import Id, argument, option
+from playcall.cli.store_commands import StoreOptions, with_store
 from playcall.cli.tables import print_json
 from playcall.core.errors import BadInput
 
@@ -31,39 +30,36 @@ _OUTPUT = f"The file to write, or - for stdout. By default, ID{_SUFFIX}."
 
 
 @app.command()
-def show(
-    subject: Annotated[str, typer.Argument(metavar="ID|FILE", help=_WHICH)],
+@with_store
+async def show(
+    where: StoreOptions,
+    subject: Annotated[str, argument("ID|FILE", _WHICH)],
     prompt: Annotated[int | None, option("ENTRY", "Show this model call's exact prompt.")] = None,
     full: Annotated[bool, typer.Option("--full", help="Do not shorten long details.")] = False,
     as_json: settings.AsJson = False,
-    data: settings.Data = None,
-    database: settings.Database = None,
 ) -> None:
     """Print a conversation's timeline: who did what, when and why."""
     from playcall.audit import inspection
     from playcall.audit.bundle import open_bundle
     from playcall.audit.timeline import timeline_of
 
-    async def work() -> None:
-        if (bundle := _bundle(subject)) is not None:
-            if prompt is not None:
-                raise BadInput("--prompt needs the store. Give the conversation's id, not its bundle.")
-            return _print_timeline(timeline_of(open_bundle(bundle), []), as_json, full)
-        async with open_store(data, database) as store:
-            if prompt is None:
-                return _print_timeline(await inspection.show(store, subject, local_actor()), as_json, full)
-            seen = await inspection.prompt(store, subject, prompt, local_actor())
-            return print_json(seen) if as_json else _print_prompt(seen)
-
-    run_briefly(work())
+    if (bundle := _bundle(subject)) is not None:
+        if prompt is not None:
+            raise BadInput("--prompt needs the store. Give the conversation's id, not its bundle.")
+        return _print_timeline(timeline_of(open_bundle(bundle), []), as_json, full)
+    async with where.open() as store:
+        if prompt is None:
+            return _print_timeline(await inspection.show(store, subject, local_actor()), as_json, full)
+        seen = await inspection.prompt(store, subject, prompt, local_actor())
+        return print_json(seen) if as_json else _print_prompt(seen)
 
 
 @app.command()
-def export(
+@with_store
+async def export(
+    where: StoreOptions,
     conversation: Id,
     output: Annotated[Path | None, option("FILE", _OUTPUT, "--output", "-o")] = None,
-    data: settings.Data = None,
-    database: settings.Database = None,
 ) -> None:
     """Write a conversation as a self-contained, signed bundle."""
     from playcall.audit import inspection
@@ -71,36 +67,32 @@ def export(
 
     file = output or Path(conversation + _SUFFIX)
 
-    async def work() -> None:
-        async with open_store(data, database) as store:
-            bundle, signer = await inspection.export(store, conversation, local_actor()), Signer.of(store)
-        if str(file) == "-":
-            sys.stdout.buffer.write(bundle)
-            return
-        try:
-            with open(file, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as written:
-                written.write(bundle)
-        except OSError as error:
-            remedy = "Name another file with --output."
-            raise BadInput(f"Cannot write {file}: {error.strerror}. {remedy}") from error
-        typer.echo(file)
-        typer.echo(f"Signed by {signer.public}", err=True)
-
-    run_briefly(work())
+    async with where.open() as store:
+        bundle, signer = await inspection.export(store, conversation, local_actor()), Signer.of(store)
+    if str(file) == "-":
+        sys.stdout.buffer.write(bundle)
+        return
+    try:
+        with open(file, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as written:
+            written.write(bundle)
+    except OSError as error:
+        remedy = "Name another file with --output."
+        raise BadInput(f"Cannot write {file}: {error.strerror}. {remedy}") from error
+    typer.echo(file)
+    typer.echo(f"Signed by {signer.public}", err=True)
 
 
 @app.command()
-def verify(
-    subject: Annotated[
-        str | None, typer.Argument(metavar="[ID|FILE]", help=f"{_WHICH} By default, the whole store.")
-    ] = None,
+@with_store
+async def verify(
+    where: StoreOptions,
+    subject: Annotated[str | None, argument("[ID|FILE]", f"{_WHICH} By default, the whole store.")] = None,
     key: Annotated[list[str] | None, option("KEY|FILE", "Accept only this signer. May be repeated.")] = None,
     anchors: Annotated[
-        list[Path] | None, option("FILE", "Check the store against these signed heads.")
+        list[Path] | None,
+        option("FILE", "A file of signed heads to check the store against. May be repeated."),
     ] = None,
     as_json: settings.AsJson = False,
-    data: settings.Data = None,
-    database: settings.Database = None,
 ) -> None:
     """Check a bundle offline, or the store. Exits with 1, naming the first entry at fault, if it was altered."""
     from playcall.audit.bundle import verify_bundle
@@ -114,38 +106,33 @@ def verify(
     )
     keys, bundle = list(map(public_key, given)), _bundle(subject) if subject else None
 
-    async def work() -> None:
-        if bundle is not None:
-            report = verify_bundle(bundle, keys)
-        else:
-            async with open_store(data, database) as store:
-                with aside.status("Verifying") as status:
-                    report = await verify_store(
-                        store,
-                        subject,
-                        keys=keys,
-                        anchors=anchors or (),
-                        on_progress=lambda done, total: status.update(f"Verified {done:,} of {total:,}"),
-                    )
-        if as_json:
-            print_json(report)
-        else:
-            _print_report(report, bundle is not None) if report.intact else _print_faults(report.faults)
-        raise typer.Exit(not report.intact)
-
-    run_briefly(work())
+    if bundle is not None:
+        report = verify_bundle(bundle, keys)
+    else:
+        async with where.open() as store:
+            with aside.status("Verifying") as status:
+                report = await verify_store(
+                    store,
+                    subject,
+                    keys=keys,
+                    anchors=anchors or (),
+                    on_progress=lambda done, total: status.update(f"Verified {done:,} of {total:,}"),
+                )
+    if as_json:
+        print_json(report)
+    else:
+        _print_report(report, bundle is not None) if report.intact else _print_faults(report.faults)
+    raise typer.Exit(not report.intact)
 
 
 @app.command("key")
-def show_key(data: settings.Data = None, database: settings.Database = None) -> None:
+@with_store
+async def show_key(where: StoreOptions) -> None:
     """Print the public key that signs bundles and chain heads. Give it to whoever will verify them."""
     from playcall.audit.signing import Signer
 
-    async def work() -> None:
-        async with open_store(data, database) as store:
-            typer.echo(Signer.of(store).public)
-
-    run_briefly(work())
+    async with where.open() as store:
+        typer.echo(Signer.of(store).public)
 
 
 def _bundle(subject: str) -> bytes | None:

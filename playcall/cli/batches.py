@@ -5,19 +5,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-import typer
-
+from playcall.cli.options import option
 from playcall.core.errors import BadInput
 
 _QUIET_SECONDS = 15
 """Between lines of progress, where there is no terminal to show a bar."""
-
-
-def option(metavar: str, help: str, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, **more)
-
 
 AtOnce = Annotated[int, option("N", "How many conversations run at the same time.", min=1, max=256)]
 

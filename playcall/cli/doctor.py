@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from playcall.cli.options import Model
+from playcall.cli.options import Model, argument
 from playcall.cli.settings import run_briefly
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "failed": "red"}
 
 
 def doctor(
-    directory: Annotated[Path | None, typer.Argument(metavar="DIR", help=_FOLDER)] = None,
+    directory: Annotated[Path | None, argument("DIR", _FOLDER)] = None,
     model: Model = None,
     quick: Annotated[bool, typer.Option("--quick", help="Leave out the one long prompt.")] = False,
 ) -> None:

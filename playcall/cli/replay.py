@@ -12,8 +12,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from playcall.cli.account import local_actor
-from playcall.cli.batches import AtOnce, check_writable, option, progress, say
-from playcall.cli.settings import AsJson, Data, Database, open_store, run_briefly
+from playcall.cli.batches import AtOnce, check_writable, progress, say
+from playcall.cli.options import argument, option
+from playcall.cli.settings import AsJson
+from playcall.cli.store_commands import StoreOptions, with_store
 from playcall.cli.tables import print_json
 from playcall.core.errors import BadInput, Erased, NotFound
 
@@ -38,8 +40,7 @@ class Change(StrEnum):
 class _Selection:
     ids: list[str]
     bundle: Path | None
-    data: Path | None
-    database: str | None
+    where: StoreOptions
     since: float | None
     limit: int | None
 
@@ -47,10 +48,10 @@ class _Selection:
 _comparing = partial(option, rich_help_panel="With --against")
 
 
-def replay(
-    ids: Annotated[
-        list[str] | None, typer.Argument(metavar="ID", help="Conversations; by default, all.")
-    ] = None,
+@with_store
+async def replay(
+    where: StoreOptions,
+    ids: Annotated[list[str] | None, argument("ID", "The conversations; by default, all.")] = None,
     since: Annotated[str | None, option("WHEN", "Only those begun since then: 7d, 2026-03-01.")] = None,
     limit: Annotated[int | None, option("N", "Only the newest N.", min=1, max=10**9)] = None,
     bundle: Annotated[Path | None, option("FILE", "Replay this bundle.", exists=True, dir_okay=False)] = None,
@@ -62,8 +63,6 @@ def replay(
     ] = None,
     at_once: AtOnce = 4,
     as_json: AsJson = False,
-    data: Data = None,
-    database: Database = None,
 ) -> None:
     """Derive stored conversations again and confirm them, or try an edit on them. No tool is ever called."""
     if not against and (model or html or fail_on):
@@ -71,16 +70,13 @@ def replay(
     if sum(map(bool, (ids, bundle, since or limit))) > 1:
         raise BadInput("Choose conversations in one way: by id, with --since and --limit, or with --bundle.")
     check_writable(html)
-    selection = _Selection(list(dict.fromkeys(ids or ())), bundle, data, database, _timestamp(since), limit)
+    selection = _Selection(list(dict.fromkeys(ids or ())), bundle, where, _timestamp(since), limit)
 
-    async def command() -> None:
-        if against is None:
-            passed = await _confirm(selection, as_json)
-        else:
-            passed = _report(await _compare(selection, against, model, at_once), html, fail_on, as_json)
-        raise typer.Exit(not passed)
-
-    run_briefly(command())
+    if against is None:
+        passed = await _confirm(selection, as_json)
+    else:
+        passed = _report(await _compare(selection, against, model, at_once), html, fail_on, as_json)
+    raise typer.Exit(not passed)
 
 
 def _timestamp(since: str | None) -> float | None:
@@ -108,7 +104,7 @@ async def _open(selection: _Selection, agent: str | None = None) -> AsyncIterato
 
         yield [record.conversation], unpack
         return
-    async with open_store(selection.data, selection.database) as store:
+    async with selection.where.open() as store:
         ids = selection.ids or await store.read(
             recording.latest, agent=agent, since=selection.since, limit=selection.limit
         )

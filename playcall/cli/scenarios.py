@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from playcall.cli.account import local_actor
-from playcall.cli.batches import AtOnce, check_writable, option, progress, say
-from playcall.cli.options import Folder, Model
-from playcall.cli.settings import Data, Database, open_store, run_briefly
+from playcall.cli.batches import AtOnce, check_writable, progress, say
+from playcall.cli.options import Folder, Model, argument, option
+from playcall.cli.settings import run_briefly
+from playcall.cli.store_commands import StoreOptions, with_store
 from playcall.core.errors import BadInput, PlaycallError
 
 if TYPE_CHECKING:
@@ -122,17 +123,16 @@ def _show_coverage(found: "Coverage", gaps: bool) -> None:
             say(f"  not {title}: {name}")
 
 
-def save(
-    conversation: Annotated[str, typer.Argument(metavar="ID", help="The stored conversation.")],
+@with_store
+async def save(
+    where: StoreOptions,
+    conversation: Annotated[str, argument("ID", "The stored conversation.")],
     folder: Annotated[
-        Path | None,
-        typer.Argument(metavar="DIR", help="The agent's folder. Left out, the file is only shown."),
+        Path | None, argument("DIR", "The agent's folder. Left out, the file is only shown.")
     ] = None,
     scenario: Annotated[str, option("NAME", "Save it as tests/NAME.yaml.")] = "",
     example: Annotated[str, option("NAME", "Save it as an example of its playbook.")] = "",
     invocation: Annotated[int | None, option("N", "Only this invocation of a playbook or flow.")] = None,
-    data: Data = None,
-    database: Database = None,
 ) -> None:
     """Save a conversation as a scenario or an example, with personal details replaced."""
     from playcall.audit.reads import note_read
@@ -144,18 +144,15 @@ def save(
     if bool(scenario) == bool(example):
         raise BadInput("Give either --scenario NAME or --example NAME.")
 
-    async def command() -> None:
-        async with open_store(data, database) as store:
-            await store.write(note_read, conversation, local_actor(), "save")
-            recording = await load(store, Releases(store), conversation)
-        draft = (draft_scenario if scenario else draft_example)(recording, scenario or example, invocation)
-        if folder is None:
-            say(draft.text.rstrip())
-        else:
-            say(f"Wrote {draft.write(folder)}.")
-        note(
-            f"Personal details replaced: {len(draft.placeholders)}. Read the file before you share it: a name or "
-            "an address that was only typed, and is in no parameter or tool result, is not recognised."
-        )
-
-    run_briefly(command())
+    async with where.open() as store:
+        await store.write(note_read, conversation, local_actor(), "save")
+        recording = await load(store, Releases(store), conversation)
+    draft = (draft_scenario if scenario else draft_example)(recording, scenario or example, invocation)
+    if folder is None:
+        say(draft.text.rstrip())
+    else:
+        say(f"Wrote {draft.write(folder)}.")
+    note(
+        f"Personal details replaced: {len(draft.placeholders)}. Read the file before you share it: a name or "
+        "an address that was only typed, and is in no parameter or tool result, is not recognised."
+    )
