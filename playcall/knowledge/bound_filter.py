@@ -7,16 +7,7 @@ from playcall.core.errors import DefinitionError
 from playcall.core.languages import base_of, plain_tag
 from playcall.knowledge.documents import Document
 from playcall.playbooks.definitions.knowledge import DataStoreTool
-from playcall.playbooks.filters import (
-    AnyOf,
-    Between,
-    Filter,
-    filter_error,
-    measure,
-    parse_filter,
-    tests_of,
-    variables_of,
-)
+from playcall.playbooks.filters import AnyOf, Between, Filter, filter_error, measure, parse_filter, tests_of
 from playcall.playbooks.tree import value_at
 from playcall.tools.protocol import CallContext, ToolError
 
@@ -25,7 +16,9 @@ LANGUAGE = "conversation.language"
 
 def parameters_of(text: str) -> frozenset[str]:
     """The session parameters that a filter reads."""
-    names = variables_of(text) if text else []
+    names: dict[str, int] = {}
+    if text:
+        parse_filter(text, lambda name: names.setdefault(name, 0))
     return frozenset(name.split(".")[0] for name in names if name != LANGUAGE)
 
 

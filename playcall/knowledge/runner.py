@@ -24,8 +24,7 @@ from playcall.models.ranking.index import PASSAGES, PATIENCE, Index
 from playcall.playbooks.definitions.knowledge import DataStoreTool
 from playcall.playbooks.filters import AnyOf, Combination, Filter, parse_filter, tests_of
 from playcall.playbooks.release import Action
-from playcall.tools.protocol import CallContext, NotSent, ToolError
-from playcall.tools.registry import Resources
+from playcall.tools.protocol import CallContext, NotSent, Resources, ToolError
 
 USER_BONUS = 0.05
 """For a passage whose metadata agrees with `userMetadata`: enough to settle a near tie and no more."""

@@ -136,13 +136,6 @@ def parse_filter(text: str, lookup: VariableLookup = _no_variables) -> Filter:
     return _build(_tree(text), lookup, MAX_DEPTH)
 
 
-def variables_of(text: str) -> list[str]:
-    """Checks the filter, and names its variables without their `$`."""
-    names: dict[str, int] = {}
-    parse_filter(text, lambda name: names.setdefault(name, 0))
-    return list(names)
-
-
 def tests_of(node: Filter, *, negated: bool = False) -> Iterator[tuple[AnyOf | Between, bool]]:
     """Each test that a filter makes of a field, and whether it is inside a NOT."""
     if isinstance(node, Combination):

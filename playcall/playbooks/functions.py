@@ -18,13 +18,14 @@ FINISH = "finish"
 MAX_NAME = 64
 MAX_FUNCTIONS = 128
 """The most in one prompt. This is OpenAI's limit, the lowest among the providers."""
-END_STATES = [state.value for state in State if state is not State.PENDING]
+
+Target = Action | Reference | SetWait | CancelWait | None
+"""A tool's action, a playbook or flow to run, a wait or follow-up to set or cancel, or None for `finish`."""
 
 
 class Offer(NamedTuple):
     function: Function
-    target: Action | Reference | SetWait | CancelWait | None
-    """A tool's action, a playbook or flow to run, a wait or follow-up to set or cancel, or None for `finish`."""
+    target: Target
 
 
 @lru_cache(maxsize=1024)
@@ -41,6 +42,11 @@ def offers(release: Release, name: str) -> dict[str, Offer]:
     names = [action.name for action in actions] + [offer.function.name for offer in engine]
     tools = [_action_offer(action, clashes=names.count(action.name) > 1) for action in actions]
     return {offer.function.name: offer for offer in [*tools, *engine]}
+
+
+@lru_cache(maxsize=1024)
+def functions(release: Release, name: str) -> tuple[Function, ...]:
+    return tuple(offer.function for offer in offers(release, name).values())
 
 
 def function_name(text: str) -> str:
@@ -91,15 +97,13 @@ def _finish_offer(playbook: Playbook) -> Offer:
     if needed := [name for name, parameter in playbook.outputs.items() if parameter.required]:
         description += f" OK needs: {', '.join(needed)}."
     own = {
-        "state": {"type": "string", "enum": END_STATES},
+        "state": {"type": "string", "enum": [state.value for state in State if state is not State.PENDING]},
         "summary": {"type": "string", "description": "What happened"},
     }
     return _offer(FINISH, description, _object(own, playbook.outputs, ["state"]), None)
 
 
-def _offer(
-    name: str, description: str, schema: Schema, target: Reference | SetWait | CancelWait | None
-) -> Offer:
+def _offer(name: str, description: str, schema: Schema, target: Target) -> Offer:
     function = Function(name=function_name(name), description=description.strip(), parameters=schema)
     return Offer(function, target)
 

@@ -12,20 +12,13 @@ from typing import Any
 
 import msgspec
 
-from playcall.core.model_messages import (
-    Call,
-    Function,
-    ModelMessage,
-    Prompt,
-    PromptMessage,
-    ResultMessage,
-    UserMessage,
-)
+from playcall.core.model_messages import Call, ModelMessage, Prompt, PromptMessage, ResultMessage, UserMessage
 from playcall.core.tokens import estimate_tokens
 from playcall.playbooks.definitions.base import State
-from playcall.playbooks.definitions.example import Example, ExampleAction, FlowUse, PlaybookUse
+from playcall.playbooks.definitions.example import Example, ExampleAction, PlaybookUse
 from playcall.playbooks.definitions.playbook import REFERENCE, Reference
 from playcall.playbooks.functions import FINISH, function_name, offers
+from playcall.playbooks.functions import functions as functions
 from playcall.playbooks.release import Action, Release
 from playcall.playbooks.results import CALLED_OFF, SCHEDULED, WAITING, event_note, returned
 
@@ -76,11 +69,6 @@ def opening(
     ]
     text = "\n".join(filter(None, lines))
     return (UserMessage(text=text, note=True),) if text else ()
-
-
-@lru_cache(maxsize=1024)
-def functions(release: Release, name: str) -> tuple[Function, ...]:
-    return tuple(offer.function for offer in offers(release, name).values())
 
 
 @lru_cache(maxsize=1024)
@@ -178,20 +166,16 @@ def _action(release: Release, name: str, action: ExampleAction, call_id: str) ->
         function = next(offered, function_name(use.action or use.name))
         yield from _exchange(call_id, function, use.input, use.output)
     elif run := action.playbook or action.flow:
-        yield from _invocation(run, call_id)
+        before, after = (run.input_summary, run.output_summary) if isinstance(run, PlaybookUse) else ("", "")
+        arguments = ({"summary": before} if before else {}) | run.inputs
+        result = returned(run.state, after, run.outputs)
+        yield from _exchange(call_id, function_name(f"run_{run.name}"), arguments, result)
     elif action.wait:
         yield from _exchange(call_id, function_name(f"wait_for_{action.wait}"), {}, WAITING)
     elif action.schedule:
         yield from _exchange(call_id, function_name(f"schedule_{action.schedule}"), {}, SCHEDULED)
     elif action.cancel:
         yield from _exchange(call_id, function_name(f"cancel_{action.cancel}"), {}, CALLED_OFF)
-
-
-def _invocation(run: FlowUse, call_id: str) -> Iterator[PromptMessage]:
-    before, after = (run.input_summary, run.output_summary) if isinstance(run, PlaybookUse) else ("", "")
-    arguments = ({"summary": before} if before else {}) | run.inputs
-    result = returned(run.state, after, run.outputs)
-    yield from _exchange(call_id, function_name(f"run_{run.name}"), arguments, result)
 
 
 def _exchange(call_id: str, function: str, arguments: dict[str, Any], output: Any) -> Iterator[PromptMessage]:

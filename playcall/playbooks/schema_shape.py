@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from playcall.playbooks.problem import Keys
-from playcall.playbooks.tree import children, value_at
+from playcall.playbooks.tree import children, mapping, sequence, value_at
 
 Schema = dict[str, Any]
 
@@ -15,13 +15,11 @@ def referent(root: Schema, pointer: object) -> Any:
     return value_at(root, pointer.split("/")[1:]) if isinstance(pointer, str) else None
 
 
-def _keyword(schema: Schema, name: str, kind: type) -> Any:
-    """Empty if it is left out or malformed: a client function's schema is read before it is validated."""
-    return value if isinstance(value := schema.get(name), kind) else kind()
-
-
 class Shape:
-    """The union of some schemas. It is a guide for reading and for suggestions, not a validator."""
+    """The union of some schemas. It is a guide for reading and for suggestions, not a validator.
+
+    They may be malformed, since a client function's schema is read before it is validated.
+    """
 
     def __init__(self, root: Schema, schemas: list[Any] | None = None) -> None:
         self._root = root
@@ -37,7 +35,7 @@ class Shape:
         yield schema
         yield from self._flatten(referent(self._root, schema.get("$ref")), seen)
         for key in ("anyOf", "oneOf", "allOf"):
-            for branch in _keyword(schema, key, list):
+            for branch in sequence(schema.get(key)):
                 yield from self._flatten(branch, seen)
 
     @cached_property
@@ -57,7 +55,7 @@ class Shape:
 
     @cached_property
     def keys(self) -> dict[str, None]:
-        return dict.fromkeys(key for branch in self._branches for key in _keyword(branch, "properties", dict))
+        return dict.fromkeys(key for branch in self._branches for key in mapping(branch.get("properties")))
 
     @cached_property
     def required(self) -> list[str]:
@@ -80,13 +78,13 @@ class Shape:
         slot = None if isinstance(key, int) else key if key in self.keys else 0
         if slot not in self._children:
             if isinstance(slot, str):
-                schemas = [_keyword(branch, "properties", dict).get(slot) for branch in self._branches]
+                schemas = [mapping(branch.get("properties")).get(slot) for branch in self._branches]
             elif slot is None:
                 schemas = [branch.get("items") for branch in self._branches]
             else:
                 schemas = [branch.get("additionalProperties") for branch in self._branches]
                 for branch in self._branches:
-                    schemas += _keyword(branch, "patternProperties", dict).values()
+                    schemas += mapping(branch.get("patternProperties")).values()
             self._children[slot] = Shape(self._root, schemas)
         return self._children[slot]
 

@@ -53,3 +53,12 @@ def value_at(value: Any, keys: Iterable[str | int]) -> Any:
     for key in keys:
         value = value[key] if has_child(value, key) else None
     return value
+
+
+def mapping(value: object) -> dict[str, Any]:
+    """The value, or an empty mapping if a file has left it out or written something else."""
+    return value if isinstance(value, dict) else {}
+
+
+def sequence(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []

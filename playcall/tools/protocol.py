@@ -13,6 +13,13 @@ from playcall.playbooks.release import Action
 if TYPE_CHECKING:
     from playcall.models.ranking.embedder import Embedder
 
+WARNING = "_warning"
+"""The key under which an output says what is wrong with it."""
+UNCHOSEN_MODEL = (
+    "The call was not made: it could change something beyond this machine, and the model in use is only "
+    "the default one for trying things out. Pass --model to allow such calls."
+)
+
 
 class ToolError(Exception):
     """The call was refused and changed nothing. The model sees the message, such as `404 Not found`."""

@@ -1,20 +1,22 @@
 """Tools with a `python` key: the public functions of a file in the agent folder."""
 
+import ast
 import inspect
 import re
 import traceback
-from collections.abc import Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from playcall.core.errors import DefinitionError
 from playcall.core.threads import in_daemon_thread
 from playcall.playbooks.definitions.tool import PythonTool
+from playcall.playbooks.problem import suggest
 from playcall.playbooks.release import Action
 from playcall.tools.modules import Modules, imported_paths
-from playcall.tools.omissions import check_exports, omitted_functions
 from playcall.tools.paths import locate, read_inside
 from playcall.tools.protocol import CallContext, Resources, Runner, ToolDescription, ToolKind
 from playcall.tools.signatures import FunctionSignature
@@ -41,7 +43,7 @@ def describe(name: str, definition: PythonTool, files: Mapping[str, bytes]) -> T
     with closing(Modules.open(files)) as modules:
         signatures = _signatures(definition, modules)
         module = modules.load(path := _entry(definition))
-        check_exports(path, module)
+        _check_exports(path, module)
     actions = [
         Action(
             tool=name,
@@ -53,7 +55,7 @@ def describe(name: str, definition: PythonTool, files: Mapping[str, bytes]) -> T
         )
         for key, s in signatures.items()
     ]
-    return ToolDescription(actions, tuple(omitted_functions(path, files[path], module, signatures)))
+    return ToolDescription(actions, tuple(_omitted_functions(path, files[path], module, signatures)))
 
 
 def open_runner(definition: PythonTool, files: Mapping[str, bytes], resources: Resources) -> Runner:
@@ -118,6 +120,46 @@ def _signatures(definition: PythonTool, modules: Modules) -> dict[str, FunctionS
     if not signatures:
         raise DefinitionError(f"{path} defines no public function", at=AT)
     return signatures
+
+
+def _check_exports(path: str, module: ModuleType) -> None:
+    """A misspelt name in `__all__` would leave its function out."""
+    for name in map(str, getattr(module, "__all__", ())):
+        if not hasattr(module, name):
+            defined = (key for key, value in vars(module).items() if callable(value))
+            raise DefinitionError(
+                f"`__all__` in {path} lists {name}, which the file does not define",
+                mend=suggest(name, defined, "Delete it from the list."),
+                at=AT,
+            )
+
+
+def _omitted_functions(
+    path: str, source: bytes, module: ModuleType, actions: Container[str]
+) -> Iterator[DefinitionError]:
+    """A warning for each public `def` that a decorator hides, or that a later one replaces."""
+    listed = getattr(module, "__all__", None)
+    undecorated: dict[str, int] = {}
+    for node in ast.parse(source).body:
+        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            continue
+        if node.name.startswith("_") if listed is None else node.name not in listed:
+            continue
+        if node.name not in actions:
+            yield DefinitionError(
+                f"`{node.name}` in {path} is no action: a decorator or a later line replaces the function",
+                mend="Use `functools.wraps` in the decorator. If it is a helper, start its name with _.",
+                at=AT,
+            )
+        elif node.name in undecorated:
+            yield DefinitionError(
+                f"{path} defines `{node.name}` on line {undecorated[node.name]} and again on line "
+                f"{node.lineno}, and only the last is an action",
+                mend="Rename or delete one of them.",
+                at=AT,
+            )
+        if not node.decorator_list:  # `@overload` repeats a name on purpose.
+            undecorated[node.name] = node.lineno
 
 
 def _explain(error: BaseException, modules: Modules) -> str:

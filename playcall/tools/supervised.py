@@ -9,9 +9,8 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from playcall.playbooks.release import Action
-from playcall.tools.protocol import CallContext, Runner, ToolError, Uncertain
+from playcall.tools.protocol import UNCHOSEN_MODEL, WARNING, CallContext, Runner, ToolError, Uncertain
 from playcall.tools.secrets import Secrets
-from playcall.tools.settings import UNCHOSEN_MODEL, WARNING
 
 _SECRET_VARIABLE = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|CREDENTIALS?)$", re.IGNORECASE)
 _SHORTEST_SECRET_VARIABLE = 8

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from playcall.playbooks.schema_shape import Schema, Shape, referent
+from playcall.playbooks.tree import mapping, sequence
 
 VALUE_KEYWORDS = frozenset(("enum", "const", "default", "example", "examples"))
 _LISTING = ("enum", "examples")
@@ -117,12 +118,3 @@ def _parts(root: Schema, schemas: list[Any]) -> list[Schema]:
             found[id(schema)] = schema
             schemas += [referent(root, schema.get("$ref")), *sequence(schema.get("allOf"))]
     return list(found.values())
-
-
-def mapping(value: object) -> Schema:
-    """The value, or an empty mapping if a file has left it out or written something else."""
-    return value if isinstance(value, dict) else {}
-
-
-def sequence(value: object) -> list[Any]:
-    return value if isinstance(value, list) else []

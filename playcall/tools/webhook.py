@@ -13,22 +13,19 @@ from playcall.playbooks.definitions.webhook import Webhook
 from playcall.playbooks.flows.webhooks import AGENT_PATH
 from playcall.playbooks.release import Action
 from playcall.tools.openapi.credentials import Credentials
-from playcall.tools.openapi.requests import RequestDraft
 from playcall.tools.openapi.responses import refusal
-from playcall.tools.openapi.wire import HttpReply, exchange
-from playcall.tools.protocol import CallContext, ToolError, Uncertain
+from playcall.tools.openapi.wire import HttpReply, RequestDraft, exchange
+from playcall.tools.protocol import UNCHOSEN_MODEL, CallContext, ToolError, Uncertain
 from playcall.tools.secrets import Secrets, setting
-from playcall.tools.settings import UNCHOSEN_MODEL
 
 MAX_RESPONSE_BYTES = 64 * 1024
 
 
 class WebhookRunner:
     def __init__(self, webhook: Webhook, environ: Mapping[str, str]) -> None:
-        self._webhook = webhook
-        self._environ = environ
+        self._webhook, self._environ = webhook, environ
         self._client = make_client(reuse=webhook.read_only)
-        self._credentials = Credentials(webhook.auth, webhook.headers, None, self._client)
+        self._credentials = Credentials(webhook, self._client)
 
     async def call(self, action: Action, arguments: dict[str, Any], context: CallContext) -> Any:
         deadline = asyncio.get_running_loop().time() + action.timeout

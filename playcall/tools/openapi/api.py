@@ -37,24 +37,23 @@ class Api:
     def _read_operations(self) -> None:
         definition = self.definition
         supplied = {place("header", name) for name in (*definition.headers, definition.idempotency_header)}
-        reader = OperationReader(
-            self.document, supplied | ({place(*self.key_place)} if self.key_place else set())
-        )
+        if self.key_place:
+            supplied.add(place(*self.key_place))
+        reader = OperationReader(self.document, supplied)
         bound: set[str] = set()
         for entry in choose(self.entries, definition.operations):
             own = self.settings(entry.name)
             try:
-                self.operations[entry.name], used = reader.read(
-                    entry, definition.bind | own.bind, own.arguments
-                )
+                operation, used = reader.read(entry, definition.bind | own.bind, own.arguments)
             except Unsupported as reason:
                 self._warn(
                     f"{entry.route} is left out: {reason}", "List the ones you need under `operations`."
                 )
                 continue
+            self.operations[entry.name] = operation
             _check_bound(own.bind, used, ("actions", entry.name, "bind"))
             bound |= used
-            if (tokens := estimate_tokens(self.operations[entry.name].arguments)) > LARGE_ACTION_TOKENS:
+            if (tokens := estimate_tokens(operation.arguments)) > LARGE_ACTION_TOKENS:
                 self._warn(
                     f"the arguments of {entry.name} take about {tokens:,} tokens in every prompt",
                     f"List the ones that the model needs under `actions.{entry.name}.arguments`.",

@@ -5,7 +5,7 @@ import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from playcall.core.errors import DefinitionError
@@ -50,13 +50,12 @@ def entries(document: Document) -> list[CatalogueEntry]:
             name = _valid_name(str(node.get("operationId") or f"{method} {path}"))
             found.append(CatalogueEntry(name, method.upper(), path, node | inherited))
     names, ids = Counter(entry.name for entry in found), Counter(entry.id for entry in found)
-    return [
-        entry
-        if len(entry.name) <= _MAX_NAME
-        and (names[entry.name] == 1 or (entry.name == entry.id and ids[entry.id] == 1))
-        else CatalogueEntry(_with_digest(entry), entry.method, entry.path, entry.node)
-        for entry in found
-    ]
+    for index, entry in enumerate(found):
+        unique = names[entry.name] == 1 or (entry.name == entry.id and ids[entry.id] == 1)
+        if not unique or len(entry.name) > _MAX_NAME:
+            digest = hashlib.sha256(entry.route.encode()).hexdigest()[:8]
+            found[index] = replace(entry, name=f"{entry.name[: _MAX_NAME - 9]}_{digest}")
+    return found
 
 
 def uncallable(document: Document) -> Iterator[tuple[str, str]]:
@@ -88,7 +87,3 @@ def _valid_name(text: str) -> str:
         return text
     name = re.sub(r"[^A-Za-z0-9_-]+", "_", text).strip("_")
     return name if name[:1].isalpha() else f"op_{name}"
-
-
-def _with_digest(entry: CatalogueEntry) -> str:
-    return f"{entry.name[: _MAX_NAME - 9]}_{hashlib.sha256(entry.route.encode()).hexdigest()[:8]}"

@@ -4,7 +4,7 @@ import asyncio
 import base64
 import json
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, assert_never
@@ -14,20 +14,10 @@ import httpx
 
 from playcall.core.http import retry_after
 from playcall.core.lru_cache import LruCache
-from playcall.playbooks.definitions.auth import (
-    ApiKey,
-    Auth,
-    Basic,
-    Bearer,
-    ClientCredentials,
-    FromConversation,
-    Google,
-    OAuth,
-    ServiceAccount,
-)
-from playcall.playbooks.definitions.base import FromEnvironment
-from playcall.tools.openapi.requests import RequestDraft
-from playcall.tools.openapi.wire import HttpReply, exchange
+from playcall.playbooks.definitions import auth as schemes
+from playcall.playbooks.definitions.tool import OpenApiTool
+from playcall.playbooks.definitions.webhook import Webhook
+from playcall.tools.openapi.wire import HttpReply, RequestDraft, exchange
 from playcall.tools.protocol import NotSent, Throttled, ToolError, Uncertain
 from playcall.tools.secrets import Secrets, setting
 
@@ -47,25 +37,13 @@ class Token:
 
 class Credentials:
     def __init__(
-        self,
-        auth: Auth | None,
-        headers: Mapping[str, str | FromEnvironment | FromConversation],
-        key_place: tuple[str, str] | None,
-        client: httpx.AsyncClient,
+        self, tool: OpenApiTool | Webhook, client: httpx.AsyncClient, key_place: tuple[str, str] | None = None
     ) -> None:
-        self._auth = auth
-        self._headers = headers
-        self._key_place = key_place
-        self._client = client
+        self._tool, self._client, self._key_place = tool, client, key_place
         self._tokens: LruCache[str, Token] = LruCache(_MAX_TOKENS)
 
     async def send(
-        self,
-        draft: RequestDraft,
-        base_url: str,
-        secrets: Secrets,
-        deadline: float,
-        send: Callable[[], Awaitable[HttpReply]],
+        self, draft: RequestDraft, base_url: str, secrets: Secrets, deadline: float, send: _Send
     ) -> HttpReply:
         """Signs the draft and calls `send`. If the server has revoked a cached token, does so again with a new one."""
         cached = await self._sign(draft, base_url, secrets, deadline)
@@ -79,23 +57,22 @@ class Credentials:
         self, draft: RequestDraft, base_url: str, secrets: Secrets, deadline: float
     ) -> Token | None:
         """Returns the token if it came from the cache."""
-        for name, value in self._headers.items():
+        for name, value in self._tool.headers.items():
             draft.put("header", name, await secrets.resolve(value))
-        match auth := self._auth:
+        match auth := self._tool.auth:
             case None:
                 pass
-            case ApiKey():
+            case schemes.ApiKey():
                 place = self._key_place or auth.place or ("header", "X-API-Key")
                 draft.put(*place, await secrets.resolve(auth.api_key))
-            case Bearer():
+            case schemes.Bearer():
                 value = await secrets.resolve(auth.bearer)
                 draft.put("header", "Authorization", f"Bearer {value.removeprefix('Bearer ')}")
-            case Basic():
-                username, password = [
-                    await secrets.resolve(part) for part in (auth.basic.username, auth.basic.password)
-                ]
+            case schemes.Basic():
+                username = await secrets.resolve(auth.basic.username)
+                password = await secrets.resolve(auth.basic.password)
                 draft.put("header", "Authorization", _basic(username, password, secrets))
-            case OAuth() | Google():
+            case schemes.OAuth() | schemes.Google():
                 token, cached = await self._token(auth, base_url, secrets, deadline)
                 draft.put("header", "Authorization", f"Bearer {secrets.remember(token.value)}")
                 return token if cached else None
@@ -104,15 +81,17 @@ class Credentials:
         return None
 
     async def _token(
-        self, auth: OAuth | Google, base_url: str, secrets: Secrets, deadline: float
+        self, auth: schemes.OAuth | schemes.Google, base_url: str, secrets: Secrets, deadline: float
     ) -> tuple[Token, bool]:
-        owner = await secrets.resolve(auth.oauth.client_secret) if isinstance(auth, OAuth) else base_url
+        owner = (
+            await secrets.resolve(auth.oauth.client_secret) if isinstance(auth, schemes.OAuth) else base_url
+        )
         token = self._tokens.get(owner) or self._tokens.put(owner, Token())
         try:
             async with asyncio.timeout_at(deadline), token.lock:
                 if time.monotonic() < token.expires:
                     return token, True
-                if isinstance(auth, OAuth):
+                if isinstance(auth, schemes.OAuth):
                     request, name = _client_grant(auth.oauth, owner, secrets), "access_token"
                 else:
                     request = await asyncio.to_thread(_google_grant, auth.google, base_url, secrets)
@@ -131,7 +110,7 @@ def _basic(username: str, password: str, secrets: Secrets) -> str:
     return "Basic " + secrets.remember(base64.b64encode(f"{username}:{password}".encode()).decode())
 
 
-def _client_grant(client: ClientCredentials, secret: str, secrets: Secrets) -> httpx.Request:
+def _client_grant(client: schemes.ClientCredentials, secret: str, secrets: Secrets) -> httpx.Request:
     client_id = setting(client.client_id, secrets.environ)
     form = {"grant_type": "client_credentials", "scope": " ".join(client.scopes), "audience": client.audience}
     headers = {"Accept": "application/json"}
@@ -144,7 +123,7 @@ def _client_grant(client: ClientCredentials, secret: str, secrets: Secrets) -> h
     return httpx.Request("POST", url, headers=headers, data={k: v for k, v in form.items() if v})
 
 
-def _google_grant(account: ServiceAccount, base_url: str, secrets: Secrets) -> httpx.Request:
+def _google_grant(account: schemes.ServiceAccount, base_url: str, secrets: Secrets) -> httpx.Request:
     """google-auth signs the assertion. Its own transports block, so the exchange is made here."""
     from google.auth import crypt, jwt
 

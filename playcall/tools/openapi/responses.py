@@ -7,17 +7,15 @@ import msgspec
 from pydantic_core import from_json
 
 from playcall.core.http import retry_after
-from playcall.tools.openapi.operations import Operation, is_json
+from playcall.tools.openapi.api import Api
+from playcall.tools.openapi.operations import is_json
 from playcall.tools.openapi.validation import Validator
 from playcall.tools.openapi.wire import HttpReply
-from playcall.tools.protocol import Throttled, ToolError, Uncertain
+from playcall.tools.protocol import WARNING, Throttled, ToolError, Uncertain
 from playcall.tools.secrets import Secrets
-from playcall.tools.settings import WARNING
 
 MAX_ERROR_BODY = 500
 _TEXTUAL = re.compile(r"$|text/|[^;]*(xml|yaml|json|urlencoded)", re.IGNORECASE)
-
-_Fields = dict[str, "_Fields"]
 
 
 def refusal(reply: HttpReply, secrets: Secrets, *, write: bool) -> ToolError:
@@ -43,14 +41,10 @@ def refusal(reply: HttpReply, secrets: Secrets, *, write: bool) -> ToolError:
 class OutputReader:
     """A successful reply never becomes an error. Any problem with its body is reported under `_warning`."""
 
-    def __init__(self, operation: Operation, fields: list[str]) -> None:
-        self._validators = {status: Validator(schema) for status, schema in operation.results.items()}
-        self._fields: _Fields = {}
-        for path in fields:
-            if not any(path.startswith(f"{other}.") for other in fields):
-                level = self._fields
-                for key in path.split("."):
-                    level = level.setdefault(key, {})
+    def __init__(self, api: Api, action: str) -> None:
+        results = api.operations[action].results
+        self._validators = {status: Validator(schema) for status, schema in results.items()}
+        self._fields = [path.split(".") for path in api.settings(action).fields]
 
     def output(self, reply: HttpReply, secrets: Secrets, *, write: bool) -> Any:
         if reply.broken and not write:
@@ -95,9 +89,11 @@ def _parse(reply: HttpReply) -> Any:
     )
 
 
-def _trim(value: Any, fields: _Fields) -> Any:
-    if fields and isinstance(value, list):
-        return [_trim(item, fields) for item in value]
-    if fields and isinstance(value, dict):
-        return {key: _trim(item, fields[key]) for key, item in value.items() if key in fields}
-    return value
+def _trim(value: Any, paths: list[list[str]]) -> Any:
+    """Keeps only what lies along the paths. With no paths, or where one ends, everything is kept."""
+    if not paths or [] in paths or not isinstance(value, dict | list):
+        return value
+    if isinstance(value, list):
+        return [_trim(item, paths) for item in value]
+    inner = {key: [path[1:] for path in paths if path[0] == key] for key in value}
+    return {key: _trim(item, inner[key]) for key, item in value.items() if inner[key]}

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import httpx
@@ -13,12 +13,11 @@ from playcall.playbooks.release import Action
 from playcall.tools.openapi.api import Api, base_url
 from playcall.tools.openapi.credentials import Credentials
 from playcall.tools.openapi.operations import Operation
-from playcall.tools.openapi.requests import RequestBuilder, RequestDraft
+from playcall.tools.openapi.requests import RequestBuilder
 from playcall.tools.openapi.responses import OutputReader, refusal
-from playcall.tools.openapi.wire import HttpReply, exchange
-from playcall.tools.protocol import CallContext, ToolError
+from playcall.tools.openapi.wire import HttpReply, RequestDraft, exchange
+from playcall.tools.protocol import UNCHOSEN_MODEL, CallContext, ToolError
 from playcall.tools.secrets import Secrets, setting
-from playcall.tools.settings import UNCHOSEN_MODEL
 
 MAX_REDIRECTS = 5
 # Validating more than this many characters would hold up other conversations.
@@ -27,25 +26,15 @@ _READ_IN_THREAD = 20_000
 
 class OpenApiRunner:
     def __init__(self, api: Api, environ: Mapping[str, str]) -> None:
-        self._api = api
-        self._environ = environ
-        self._prepared: dict[str, tuple[RequestBuilder, OutputReader]] = {}
-        self._reads = make_client()
-        self._writes = make_client(reuse=False)
-        self._credentials = Credentials(
-            api.definition.auth, api.definition.headers, api.key_place, self._reads
-        )
+        self._api, self._environ = api, environ
+        self._prepared = cache(lambda name: (RequestBuilder(api, name), OutputReader(api, name)))
+        self._reads, self._writes = make_client(), make_client(reuse=False)
+        self._credentials = Credentials(api.definition, self._reads, api.key_place)
 
     async def call(self, action: Action, arguments: dict[str, Any], context: CallContext) -> Any:
         deadline = asyncio.get_running_loop().time() + action.timeout
         operation, write = self._api.operations[action.name], action.effect == "write"
-        if action.name not in self._prepared:
-            fields = self._api.settings(action.name).fields
-            self._prepared[action.name] = (
-                RequestBuilder(self._api, operation),
-                OutputReader(operation, fields),
-            )
-        builder, reader = self._prepared[action.name]
+        builder, reader = self._prepared(action.name)
         base = self._base_url(operation)
         if write and context.loopback_writes_only and not is_loopback(httpx.URL(base).host):
             raise ToolError(UNCHOSEN_MODEL)
@@ -77,10 +66,9 @@ class OpenApiRunner:
         client = self._writes if write else self._reads
         request = draft.request(client, base)
         repeats = (301, 302, 303, 307, 308) if draft.method in ("GET", "HEAD") and not write else (307, 308)
+        limit = self._api.definition.max_response_bytes
         for _ in range(MAX_REDIRECTS + 1):
-            reply = await exchange(
-                client, request, deadline=deadline, limit=self._api.definition.max_response_bytes
-            )
+            reply = await exchange(client, request, deadline=deadline, limit=limit)
             if reply.status not in repeats or "location" not in reply.headers:
                 break
             target = request.url.join(reply.headers["location"])

@@ -1,15 +1,18 @@
-"""One exchange with a server. Every way in which it can fail says whether the request may have arrived."""
+"""A request and its reply. Every way in which sending can fail says whether the request may have arrived."""
 
 import asyncio
 import logging
+import re
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from urllib.parse import quote
 
 import httpx
 
-from playcall.tools.protocol import NotSent, Uncertain
+from playcall.tools.protocol import NotSent, ToolError, Uncertain
 
 _CONNECT_SECONDS = 10
+_HEADER_VALUE = re.compile(r"(?! )[^\x00-\x1f\x7f]*(?<! )")
 _BEFORE_SENDING = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 
 
@@ -37,6 +40,39 @@ class HttpReply:
     def status_line(self) -> str:
         phrase = "OK" if self.status == 200 else httpx.codes.get_reason_phrase(self.status).capitalize()
         return f"{self.status} {phrase}".strip()
+
+
+@dataclass
+class RequestDraft:
+    """A request without its host and credentials. The path, query and cookies are already escaped."""
+
+    method: str
+    path: str = ""
+    query: list[tuple[str, str]] = field(default_factory=list)
+    cookies: list[tuple[str, str]] = field(default_factory=list)
+    headers: dict[str, bytes] = field(default_factory=lambda: {"accept": b"application/json, */*;q=0.5"})
+    content: bytes | None = None
+
+    def put(self, location: str, name: str, value: str) -> None:
+        """Sets a header, query parameter or cookie, replacing any of that name."""
+        if location == "header":
+            if not _HEADER_VALUE.fullmatch(value):
+                raise ToolError(f"{name} cannot hold control characters, or start or end with a space.")
+            self.headers[name.lower()] = value.encode()
+        else:
+            pairs, safe = (self.query, "") if location == "query" else (self.cookies, "=+/:")
+            key = quote(name, safe="")
+            pairs[:] = [*(pair for pair in pairs if pair[0] != key), (key, quote(value, safe))]
+
+    def request(self, client: httpx.AsyncClient, base_url: str) -> httpx.Request:
+        cookie = {"cookie": "; ".join(map("=".join, self.cookies)).encode()} if self.cookies else {}
+        query = "?" + "&".join(map("=".join, self.query)) if self.query else ""
+        try:
+            headers = [(name.encode(), value) for name, value in (self.headers | cookie).items()]
+            url = base_url + self.path + query
+            return client.build_request(self.method, url, headers=headers, content=self.content)
+        except httpx.InvalidURL:
+            raise ToolError("The call was not made: its URL is too long or not valid.") from None
 
 
 async def exchange(
