@@ -17,14 +17,13 @@ from collections import defaultdict
 from pathlib import Path
 
 from playcall.core.model_messages import UserMessage
-from playcall.knowledge import data_store
 from playcall.models.ranking.embedder import open_embedder
 from playcall.models.ranking.examples import ExampleChooser
 from playcall.models.ranking.index import PATIENCE
 from playcall.playbooks.definitions.knowledge import DataStoreTool
 from playcall.playbooks.release import Release
 from playcall.tools.protocol import CallContext
-from playcall.tools.registry import Resources
+from playcall.tools.registry import Resources, describe_tool, open_runner
 
 EMBEDDERS = {"words": None, "words + embeddings": open_embedder(os.environ)}
 LANGUAGES = ("en", "de", "zh", "ar")
@@ -111,9 +110,9 @@ async def examples(data):
 def open_store(files, embedder, cache, **settings):
     """A data store's runner, and a function that searches it."""
     definition = DataStoreTool(documents="../kb", **settings)
-    (action,) = data_store.describe("kb", definition, files).actions
+    (action,) = describe_tool("kb", definition, files).actions
     resources = Resources(environ={}, embedder=embedder, cache=cache)
-    runner = data_store.open_runner("kb", definition, files, resources)
+    runner = open_runner("kb", definition, files, resources)
 
     async def search(query, **arguments):
         result = await runner.call(

@@ -2,8 +2,8 @@
 
     python benchmarks/tau_airline.py DATA_FOLDER [--keep DIR]
 
-DATA_FOLDER holds `policy.md` and `conversations.jsonl`. The recorded model answers are served as an
-OpenAI-compatible API and the recorded tool results by a mock of the airline's API, both on loopback.
+DATA_FOLDER holds tau-airline/, with `policy.md` and `conversations.jsonl`. The recorded model answers are
+served as an OpenAI-compatible API and the recorded tool results by a mock of the airline's API, both on loopback.
 """
 
 import argparse
@@ -127,8 +127,10 @@ def mocks(recordings):
     """The model and the airline's API. Each also checks what it is sent against the recording."""
 
     async def model(request):
-        _, note, *shown = (await request.json())["messages"]
-        recording = recordings[json.loads(note["content"].removeprefix("Parameters: "))["recording"]]
+        _, *shown = (await request.json())["messages"]
+        # The adapter joins the engine's opening note to the customer's first message.
+        note, _, shown[0]["content"] = shown[0]["content"].partition("\n")
+        recording = recordings[json.loads(note.removeprefix("Parameters: "))["recording"]]
         at = recording.answers.pop(0) if recording.answers else len(recording.messages)
         recording.expect("prompt", conversation_in(shown), conversation_in(recording.messages[:at]))
         if at < len(recording.messages):
