@@ -5,25 +5,16 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from playcall.api import (
-    audit,
-    companion,
-    conversations,
-    desk,
-    incidents,
-    keys,
-    operations,
-    privacy,
-    reference,
-)
+from playcall.api import audit, companion, conversations, desk, incidents, keys, operations, privacy
 from playcall.api.caller import AuthenticationMiddleware
 from playcall.api.errors import Problem, handle_errors
 from playcall.api.guard import LOOPBACK_HOSTS, SameSiteGuard
+from playcall.api.reference import router as reference
 from playcall.gateway.auth.authentication import Authenticator
 from playcall.gateway.client import Playcall
 
 MAX_BODY_BYTES = 1_000_000
-_ROUTES = (conversations, desk, companion, audit, privacy, keys, operations, incidents, reference)
+_ROUTES = (conversations, desk, companion, audit, privacy, keys, operations, incidents)
 
 
 def create_app(
@@ -46,8 +37,8 @@ def create_app(
     handle_errors(app)
     app.add_middleware(AuthenticationMiddleware, authenticate=authenticate, default=playcall.principal)
     app.add_middleware(SameSiteGuard, hosts=hosts, origins=origins)
-    for module in _ROUTES:
-        app.include_router(module.router)
+    for router in (*(module.router for module in _ROUTES), reference):
+        app.include_router(router)
 
     @app.get("/healthz", tags=["health"])
     async def health() -> dict[str, str]:

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from playcall.cli import keyboard
@@ -122,21 +123,17 @@ class Dialogue:
     async def _report_status(self, reply: Reply | Conversation) -> None:
         """Print the conversation's status, unless it is simply waiting for the next line."""
         with_people = reply.owner in ("queue", "person")
+        status = partial(note, style="yellow")
         if call := reply.tool_call:
             self._open_call = call.id
             arguments = json.dumps(call.input, ensure_ascii=False)
-            note(
-                f"The client is to run {call.action} with {arguments}. The next line is its result.", "yellow"
-            )
+            status(f"The client is to run {call.action} with {arguments}. The next line is its result.")
         elif reply.owner == "nobody":
-            note(f"The conversation has ended ({reply.state}). The next line starts a new one.", "yellow")
+            status(f"The conversation has ended ({reply.state}). The next line starts a new one.")
             self._begin()
         elif with_people and not self._with_people:
-            note(f"{reply.state}: {await self._why_escalated()}", "yellow")
-            note(
-                "The conversation now waits for a person, and the bot is silent. /new starts another.",
-                "yellow",
-            )
+            status(f"{reply.state}: {await self._why_escalated()}")
+            status("The conversation now waits for a person, and the bot is silent. /new starts another.")
         self._with_people = with_people
 
     async def _why_escalated(self) -> str:

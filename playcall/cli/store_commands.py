@@ -42,9 +42,8 @@ class StoreOptions:
 
         async with self.open() as store:
             server, task_queue = server.beside(self.data, self.database, task_queue)
-            async with Playcall.over(
-                await server.connect(), store, Tuning(task_queue=task_queue)
-            ) as playcall:
+            temporal = await server.connect()
+            async with Playcall.over(temporal, store, Tuning(task_queue=task_queue)) as playcall:
                 yield playcall.acting_as(local_principal(by))
 
 

@@ -7,13 +7,12 @@ from playcall.core.errors import BadInput, Forbidden, PlaycallError
 from playcall.dialogflow import suggestions
 from playcall.dialogflow.conversations import message, participant_named
 from playcall.dialogflow.names import Name
-from playcall.dialogflow.replies import response_messages
+from playcall.dialogflow.replies import response_messages, session_parameters
 from playcall.dialogflow.status import Code, Status, Unsupported, status_of
-from playcall.dialogflow.wire import Json, Message, plain, refuse_fields, struct
+from playcall.dialogflow.wire import Json, Message, plain, refuse_fields
 from playcall.engine.records.requests import Event, Reply
 from playcall.gateway.chat import TurnOptions
 from playcall.gateway.client import Playcall
-from playcall.gateway.sessions import CONTEXT
 from playcall.store.journal.conversations import TranscriptMessage, as_text
 
 GUIDANCE_SECONDS = 120
@@ -62,12 +61,11 @@ def _bot_reply(name: Name, reply: Reply) -> Json:
         return {}
     handoff = {"conversation": name.conversation} if reply.owner in ("queue", "person") else None
     messages = response_messages(reply.messages, handoff=handoff, ended=reply.owner != "bot")
-    parameters = struct({key: value for key, value in reply.parameters.items() if key not in CONTEXT})
     return {
         "reply_text": "\n".join(filter(None, map(as_text, reply.messages))),
         "automated_agent_reply": {
             "response_messages": messages,
-            "parameters": parameters,
+            "parameters": session_parameters(reply),
             "automated_agent_reply_type": "FINAL",
         },
     }

@@ -37,11 +37,10 @@ async def list_answer_records(playcall: Playcall, request: Message) -> Json:
 async def update_answer_record(playcall: Playcall, request: Message) -> Json:
     name = names.parse(names.ANSWER_RECORD, request.answer_record.name)
     given, mask = type(request.answer_record)(), request.update_mask
+    only_feedback = all(path.startswith("answer_feedback") for path in mask.paths)
     if not mask.paths or "*" in mask.paths:
         given = request.answer_record
-    elif mask.IsValidForDescriptor(given.DESCRIPTOR) and all(
-        path.startswith("answer_feedback") for path in mask.paths
-    ):
+    elif mask.IsValidForDescriptor(given.DESCRIPTOR) and only_feedback:
         mask.MergeMessage(request.answer_record, given)
     else:
         raise BadInput("The update mask may name only answer_feedback and its fields.")

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from playcall.core.messages import Message
 from playcall.dialogflow.names import last_id
 from playcall.dialogflow.wire import Json, struct
+from playcall.engine.records.requests import Reply
+from playcall.gateway.sessions import CONTEXT
 from playcall.playbooks.release import Release
 from playcall.store.journal.conversations import as_text
 
@@ -43,3 +45,8 @@ def response_messages(
     if ended:
         messages.append({"end_interaction": {}})
     return messages
+
+
+def session_parameters(reply: Reply) -> Json:
+    """Without the payload and metadata that the client sent beside them."""
+    return struct({name: value for name, value in reply.parameters.items() if name not in CONTEXT})

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 from playcall.core.errors import BadInput
 from playcall.dialogflow import names
-from playcall.dialogflow.replies import Resources, response_messages
+from playcall.dialogflow.replies import Resources, response_messages, session_parameters
 from playcall.dialogflow.status import Unsupported
 from playcall.dialogflow.trace import Trace
 from playcall.dialogflow.wire import Json, Message, is_beta, plain, refuse_fields, struct
@@ -47,9 +47,8 @@ async def _responses(playcall: Playcall, request: Message, *, drafts: bool) -> A
         yield await _final(playcall, request, delivery)
         return
     context = {key: plain(getattr(settings, key)) for key in CONTEXT if settings.HasField(key)}
-    options = _input(query) | TurnOptions(
-        language=query.language_code, playbook=names.last_id(settings.current_playbook)
-    )
+    playbook = names.last_id(settings.current_playbook)
+    options = _input(query) | TurnOptions(language=query.language_code, playbook=playbook)
     parameters = plain(settings.parameters) | context
     async for event in playcall.sessions.stream(agent, session, query.text.text, parameters, options):
         if isinstance(event, Delivery):
@@ -112,9 +111,7 @@ async def _final(playcall: Playcall, request: Message, delivery: Delivery) -> Js
             result["response_messages"].append({"tool_call": asked})
         if view != _BASIC:
             result["diagnostic_info"] |= {"state": reply.state.value, "tool_call_id": call and call.id}
-        result["parameters"] = struct(
-            {key: value for key, value in reply.parameters.items() if key not in CONTEXT}
-        )
+        result["parameters"] = session_parameters(reply)
         result |= await _explained(playcall, request, delivery, resources)
     return {"response_id": reply.id if reply else new_id(), "response_type": "FINAL", "query_result": result}
 

@@ -50,11 +50,9 @@ def guidance(name: Name, suggestion: Suggestion) -> Json:
 
 
 def guidance_of_call(name: Name, use: ToolUse) -> Json:
-    """A `CompanionSuggestion` that tells how a proposed call stands."""
-    trigger = [record_name(name, use.id)]
-    return {
-        "guidances": [{"tool_calls": tool_calls(name, [use]), "triggering_tool_call_answer_records": trigger}]
-    }
+    """A `CompanionSuggestion` that gives a proposed call's status."""
+    trigger = {"triggering_tool_call_answer_records": [record_name(name, use.id)]}
+    return {"guidances": [{"tool_calls": tool_calls(name, [use])} | trigger]}
 
 
 def reactive_response(name: Name, answer: AssistantAnswer) -> Json:

@@ -26,9 +26,7 @@ def put(tx: Transaction, scope: str, contents: Sequence[bytes]) -> list[str]:
 
 
 def get(tx: Transaction, scope: str, name: str, *, masked: bool = False) -> bytes | None:
-    content: bytes | None = tx.scalar(
-        select(blobs.c.content).where(blobs.c.scope == scope, blobs.c.digest == name)
-    )
+    content: bytes | None = tx.scalar(select(blobs.c.content).filter_by(scope=scope, digest=name))
     if content is None or scope == SHARED:
         return content
     original = vault.get(tx, scope, vault.BLOB + name) or tx.keys.open(content, blobs.name, scope, name)

@@ -19,7 +19,7 @@ from playcall.store.desk import tickets as table
 from playcall.store.desk.people import Seat
 from playcall.store.desk.tickets import QUEUE_ORDER, Filed, in_queues, ticket_of, tickets
 from playcall.store.journal import conversations, journal
-from playcall.store.store import Transaction
+from playcall.store.store import Transaction, record_of
 from playcall.store.tables import writes
 
 Which = Literal["open", "waiting", "held", "closed"]
@@ -76,12 +76,9 @@ def page(
 ) -> list[Listed]:
     """Open tickets come in the order in which they are taken; closed ones, the latest first."""
     states = ("waiting", "held") if which == "open" else (which,)
-    query = select(tickets).where(
-        tickets.c.state.in_(states), in_queues(access.queues) | (tickets.c.holder == access.name)
-    )
-    query = query.where(
-        *(tickets.c[name] == value for name, value in (("queue", queue), ("holder", holder)) if value)
-    )
+    visible = in_queues(access.queues) | (tickets.c.holder == access.name)
+    given = {name: value for name, value in (("queue", queue), ("holder", holder)) if value}
+    query = select(tickets).where(tickets.c.state.in_(states), visible).filter_by(**given)
     if after and which == "closed":
         last = table.get(tx, after)
         query = query.where(tickets.c.updated_at <= last.updated_at)
@@ -99,14 +96,12 @@ def loads(tx: Transaction, queues: Collection[str] | None) -> dict[str, QueueCou
     waiting = tickets.c.state == "waiting"
     query = select(
         tickets.c.queue,
-        func.count().filter(waiting),
-        func.count().filter(~waiting),
-        func.min(tickets.c.opened_at).filter(waiting),
+        func.count().filter(waiting).label("waiting"),
+        func.count().filter(~waiting).label("held"),
+        func.min(tickets.c.opened_at).filter(waiting).label("oldest"),
     ).where(tickets.c.state.in_(("waiting", "held")), in_queues(queues))
     rows = tx.execute(query.group_by(tickets.c.queue)).all()
-    return {
-        queue: QueueCounts(waiting=count, held=held, oldest=oldest) for queue, count, held, oldest in rows
-    }
+    return {row.queue: record_of(row, QueueCounts) for row in rows}
 
 
 def case(tx: Transaction, ticket_id: str) -> Case:
@@ -157,9 +152,7 @@ def deeds(tx: Transaction, ticket: Filed) -> tuple[CompletedWrite, ...]:
         for call in _companion_calls(tx, ticket.conversation, ticket.first_entry).values()
         if call.write and call.state in ("ok", "running", "unknown")
     )
-    lost = (
-        CompletedWrite(key=write.key, use=write.use, certain=False) for write in _in_doubt(tx, ticket, brief)
-    )
+    lost = (CompletedWrite(key=one.key, use=one.use, certain=False) for one in _in_doubt(tx, ticket, brief))
     return tuple({write.key: write for write in (*made, *lost)}.values())[-MAX_WRITES:]
 
 
@@ -191,9 +184,8 @@ def _in_doubt(tx: Transaction, ticket: Filed, brief: Brief) -> tuple[Write, ...]
 
 
 def _writes(tx: Transaction, ticket: Filed, *statuses: str) -> tuple[Write, ...]:
-    query = select(writes.c.key, writes.c.tool, writes.c.action).where(
-        writes.c.conversation == ticket.conversation, writes.c.status.in_(statuses)
-    )
+    query = select(writes.c.key, writes.c.tool, writes.c.action).where(writes.c.status.in_(statuses))
+    query = query.filter_by(conversation=ticket.conversation)
     if ticket.state == "closed":  # Those who worked on this ticket must not see later writes.
         query = query.where(writes.c.at <= ticket.updated_at)
     if not (rows := tx.execute(query.order_by(writes.c.at)).all()):

@@ -15,9 +15,7 @@ BLOB = "blob:"
 MASKER = "masker"
 _SECRET = "secret:"
 
-_GET = select(vault.c.value).where(
-    vault.c.conversation == bindparam("conversation"), vault.c.name == bindparam("name")
-)
+_GET = select(vault.c.value).filter_by(conversation=bindparam("conversation"), name=bindparam("name"))
 _ERASED = select(conversations.c.erased_at).where(conversations.c.id == bindparam("id")).with_for_update()
 
 

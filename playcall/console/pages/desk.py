@@ -38,12 +38,11 @@ async def board(
     """All that the desk shows beside a ticket. `now` lets it count waits by the server's clock."""
     desk = playcall.desk
     listed = await desk.tickets(state, queue=queue, after=after, limit=PAGE + 1)
+    more = len(listed) > PAGE
     mine = await desk.tickets("held", holder=playcall.principal.actor, limit=MAX_PAGE)
     queues, people = list(map(asdict, await desk.queues())), list(map(asdict, await desk.people()))
     rows = {"mine": list(map(_row, mine)), "tickets": list(map(_row, listed[:PAGE]))}
-    return answer(
-        {"now": time.time(), "queues": queues, "people": people, **rows, "more": len(listed) > PAGE}
-    )
+    return answer({**rows, "now": time.time(), "queues": queues, "people": people, "more": more})
 
 
 def _row(ticket: Listed) -> dict[str, Any]:

@@ -94,7 +94,7 @@ def _drawn(figures: Figures) -> dict[str, Any]:
 def _headlines(figures: Figures) -> list[tuple[str, str, str]]:
     alone, helped = (figures.conversations.get(name, 0) for name in ("ended_alone", "ended_helped"))
     tools, tokens = added_up(figures.tools.values()), added_up(figures.tokens.values())
-    tickets = added_up(figures.handovers.values()).total()
+    tickets, calls = added_up(figures.handovers.values()).total(), tools.total()
     return [
         ("Conversations", whole(figures.conversations.get("started", 0)), f"{whole(tickets)} tickets"),
         ("Ended without a person", share(alone, alone + helped), f"of {whole(alone + helped)} that ended"),
@@ -103,29 +103,19 @@ def _headlines(figures: Figures) -> list[tuple[str, str, str]]:
             for name, label in (("reply", "Reply time"), ("model", "Model call"))
             if (times := figures.latency.get(name))
         ),
-        (
-            "Tool errors",
-            share(tools.total() - tools["ok"], tools.total()),
-            f"of {whole(tools.total())} calls",
-        ),
+        ("Tool errors", share(calls - tools["ok"], calls), f"of {whole(calls)} calls"),
         ("Tokens", short(tokens.total()), f"{short(tokens['output'])} of them output"),
         _cost(Spending.total(figures.cost.values()), figures.conversations.get("started", 0)),
     ]
 
 
 def _cost(spending: Spending, conversations: int) -> tuple[str, str, str]:
-    if spending.unpriced:
-        remark = (
-            f"without {whole(spending.unpriced)} of {whole(spending.calls)} calls, which have no known price"
-        )
-    else:
-        remark = f"{in_dollars(spending.dollars / conversations)} a conversation" if conversations else ""
-    known = spending.calls > spending.unpriced
-    return (
-        "Model cost",
-        in_dollars(spending.dollars) if known else "\N{EN DASH}",
-        remark if spending.calls else "",
-    )
+    calls, unpriced, remark = spending.calls, spending.unpriced, ""
+    if unpriced:
+        remark = f"without {whole(unpriced)} of {whole(calls)} calls, which have no known price"
+    elif calls and conversations:
+        remark = f"{in_dollars(spending.dollars / conversations)} a conversation"
+    return "Model cost", in_dollars(spending.dollars) if calls > unpriced else "\N{EN DASH}", remark
 
 
 def _spent(playbook: str, figures: Figures) -> Row:
@@ -146,9 +136,8 @@ def _tools(figures: Figures) -> list[Bar]:
     for name, statuses in sorted(figures.tools.items()):
         _, failures, cells = _counted(name, statuses, ("error", "unknown"))
         calls = sum(statuses.values())
-        rows.append(
-            (name, failures, [*cells, whole(calls), duration(figures.tool_milliseconds[name] / calls)])
-        )
+        mean = duration(figures.tool_milliseconds[name] / calls)
+        rows.append((name, failures, [*cells, whole(calls), mean]))
     return _largest_first(rows)
 
 

@@ -37,6 +37,5 @@ class Operations(Service):
         if target.agent.name != agent:
             raise Conflict(f"Release {target.id} is of the agent {target.agent.name}, not of {agent}.")
         names = (*target.playbooks, *target.flows)
-        await self._command(
-            conversation, commands.MoveToRelease(release=target.id, rules=rules_of(target), names=names)
-        )
+        move = commands.MoveToRelease(release=target.id, rules=rules_of(target), names=names)
+        await self._command(conversation, move)

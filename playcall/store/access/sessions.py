@@ -50,9 +50,7 @@ _OF_SESSION = select(sessions.c.conversation, sessions.c.follows, sessions.c.num
     sessions.c.session == bindparam("name"), sessions.c.agent == bindparam("of")
 )
 _LATEST = _OF_SESSION.order_by(sessions.c.number.desc()).limit(1)
-_CONVERSATION = select(*tables.conversations.c["agent", "release", "owner"]).where(
-    tables.conversations.c.id == _ID
-)
+_CONVERSATION = select(*tables.conversations.c["agent", "release", "owner"]).filter_by(id=_ID)
 _EXPIRE = unanswered.delete().where(unanswered.c.at < bindparam("before"))
 _UNANSWERED = select(unanswered).where(unanswered.c.conversation == _ID)
 _ANSWERED = unanswered.delete().where(unanswered.c.conversation == _ID, unanswered.c.at <= bindparam("since"))
@@ -130,9 +128,7 @@ def answered(tx: Transaction, conversation: str, done: Attempt) -> None:
 
 
 def refused(tx: Transaction, conversation: str, turn: str) -> None:
-    tx.execute(
-        unanswered.delete().where(unanswered.c.conversation == conversation, unanswered.c.turn == turn)
-    )
+    tx.execute(unanswered.delete().filter_by(conversation=conversation, turn=turn))
 
 
 def take_unseen(
@@ -153,7 +149,7 @@ def take_unseen(
         # A turn that is under way may be what escalates, and then its own reply must report the handover.
         waiting = any(row.at > recent for row in tx.execute(_UNANSWERED, this).all())
         owner = (
-            existing.owner if existing and not (waiting and existing.owner != "nobody") else delivered.owner
+            existing.owner if existing and (existing.owner == "nobody" or not waiting) else delivered.owner
         )
     tx.execute(_DELIVER, this | {"cursor": cursor, "owner": owner})
     handed_over = delivered.owner == "bot" and owner in ("queue", "person")

@@ -68,12 +68,9 @@ def check_in(tx: Transaction, access: Seat, status: Status | None = None) -> Row
     if status:
         seen["status"] = status
         tx.events.append((DESK, LiveEvent(type="presence", data={"person": access.name})))
-    statement = tx.insert(people).values(
-        {"name": access.name, "status": "available", "max_chats": MAX_CHATS} | seen
-    )
-    return tx.execute(
-        statement.on_conflict_do_update(index_elements=["name"], set_=seen).returning(people)
-    ).one()
+    new = {"name": access.name, "status": "available", "max_chats": MAX_CHATS}
+    upsert = tx.insert(people).values(new | seen).on_conflict_do_update(index_elements=["name"], set_=seen)
+    return tx.execute(upsert.returning(people)).one()
 
 
 def saw(tx: Transaction, name: str, at: float) -> None:
@@ -105,9 +102,8 @@ def reserve_next(
     waiting = (tickets.c.state == "waiting") & in_queues(queues) & _unreserved() & tickets.c.id.not_in(tried)
     if access.skills is not None:
         needs = tx.execute(select(tickets.c.skills).where(waiting).distinct()).scalars()
-        waiting &= tickets.c.skills.in_(
-            [need for need in needs if not access.lacks(msgspec.json.decode(need))]
-        )
+        met = [need for need in needs if not access.lacks(msgspec.json.decode(need))]
+        waiting &= tickets.c.skills.in_(met)
     query = select(tickets).where(waiting).order_by(*QUEUE_ORDER).limit(1).with_for_update(skip_locked=True)
     if (row := tx.execute(query).first()) is None:
         return None

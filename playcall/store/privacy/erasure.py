@@ -63,9 +63,7 @@ def erase(tx: Transaction, conversation: str, actor: str, reason: str) -> None:
         )
     for eraser in ERASERS:
         eraser(tx, conversation)
-    tx.execute(
-        update(conversations).where(conversations.c.id == conversation).values(erased_at=now, masking=False)
-    )
+    tx.execute(update(conversations).filter_by(id=conversation).values(erased_at=now, masking=False))
     tx.execute(insert(unfinished_erasures), {"conversation": conversation, "at": now})
     _record(tx, conversation, hash_chain.ERASED, actor, reason, now)
 
@@ -103,10 +101,9 @@ def set_legal_hold(tx: Transaction, conversation: str, held: bool, actor: str, r
     if held and row.erased_at is not None:
         raise Conflict(f"Conversation {conversation} has already been erased.")
     if row.legal_hold != held:
-        tx.execute(update(conversations).where(conversations.c.id == conversation).values(legal_hold=held))
-        _record(
-            tx, conversation, hash_chain.HELD if held else hash_chain.RELEASED, actor, reason, time.time()
-        )
+        tx.execute(update(conversations).filter_by(id=conversation).values(legal_hold=held))
+        kind = hash_chain.HELD if held else hash_chain.RELEASED
+        _record(tx, conversation, kind, actor, reason, time.time())
 
 
 def _record(tx: Transaction, conversation: str, kind: str, actor: str, reason: str, at: float) -> None:

@@ -23,10 +23,9 @@ from playcall.store.search.overview import BILLION, Count, Counted, Measure, Rea
 from playcall.store.store import Transaction
 
 _BY_CAUSE = {"approval": Reason.APPROVAL, "takeover": Reason.TAKEOVER}
-_ON_TICKET = {TicketEvent.MESSAGE, TicketEvent.REPLIED, TicketEvent.NOTED, TicketEvent.ANNOTATED}
-_KINDS = sorted(
-    {*EventKind, *TicketEvent, CompanionKind.STEP} - {EventKind.FLOW, EventKind.HANDLED, *_ON_TICKET}
-)
+_SKIPPED = {EventKind.FLOW, EventKind.HANDLED, TicketEvent.MESSAGE, TicketEvent.REPLIED}
+_SKIPPED |= {TicketEvent.NOTED, TicketEvent.ANNOTATED}
+_KINDS = [kind for kind in (*EventKind, *TicketEvent, CompanionKind.STEP) if kind not in _SKIPPED]
 
 
 class CountingState(msgspec.Struct, kw_only=True, omit_defaults=True):
@@ -129,9 +128,8 @@ class _Counter:
 
     def _ticket_opened(self, ticket: Ticket, stack: Sequence[OpenPlaybook]) -> None:
         reason = _BY_CAUSE.get(ticket.cause) or self.state.trouble or Reason.FAILED
-        self._add(
-            Measure.HANDOVER, stack[-1].name if stack else "", Reason.LOST if ticket.stranded else reason
-        )
+        playbook = stack[-1].name if stack else ""
+        self._add(Measure.HANDOVER, playbook, Reason.LOST if ticket.stranded else reason)
         self.state.helped, self.state.trouble = True, None
         if reason is not Reason.TAKEOVER:
             self._ticket_changed(ticket)

@@ -102,11 +102,9 @@ def behind(tx: Transaction, changed_before: float, limit: int) -> Sequence[Any]:
     query = (
         select(*columns["id", "agent", "release", "indexed", "entries", "masking"], listings.c.masks)
         .outerjoin(listings, listings.c.id == columns.id)
-        .where(columns.indexed < columns.entries)
+        .where(columns.indexed < columns.entries, columns.updated_at <= changed_before)
     )
-    return tx.execute(
-        query.where(columns.updated_at <= changed_before).order_by(columns.updated_at).limit(limit)
-    ).all()
+    return tx.execute(query.order_by(columns.updated_at).limit(limit)).all()
 
 
 def add(tx: Transaction, batch: Iterable[IndexUpdate]) -> bool:
@@ -149,17 +147,15 @@ def find(
             other = terms.alias()
             conditions.append(select(1).where(other.c.term == term, other.c.position == position).exists())
     within = position.between(span.start, span.stop - 1)
-    page = (
-        select(position).select_from(source).where(within, *conditions).order_by(position.desc()).limit(limit)
-    )
+    page = select(position).select_from(source).where(within, *conditions)
+    positions = tx.execute(page.order_by(position.desc()).limit(limit)).scalars().all()
     query = (
         select(conversations, listings.c.position)
         .join(listings, listings.c.id == conversations.c.id)
-        .where(listings.c.position.in_(tx.execute(page).scalars().all()))
+        .where(listings.c.position.in_(positions))
     )
-    return [
-        record_of(row, ListedConversation) for row in tx.execute(query.order_by(listings.c.position.desc()))
-    ]
+    rows = tx.execute(query.order_by(listings.c.position.desc()))
+    return [record_of(row, ListedConversation) for row in rows]
 
 
 def _advance(tx: Transaction, row: Row[Any], until: int, masks: int) -> int:
