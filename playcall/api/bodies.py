@@ -1,6 +1,7 @@
 """The bodies and parameters that several groups of routes share.
 
-The class of a body gives its name to the OpenAPI description, and so to generated clients. Keep those names.
+The class of a body gives its name to the OpenAPI description, and so to generated clients. If you rename one,
+add it to `published.RELEASED_NAMES`.
 """
 
 from typing import Annotated, Any, Literal

@@ -20,7 +20,7 @@ from playcall.playbooks.definitions.companion import DEFAULT
 router = APIRouter(prefix="/v1", tags=["companion"])
 
 _COMPANION = "/conversations/{conversation}/companion"
-StartedQuery = tuple[AssistantAnswer | Chunk | ToolUse, AsyncIterator[AssistantAnswer | Chunk | ToolUse]]
+Started = tuple[AssistantAnswer | Chunk | ToolUse, AsyncIterator[AssistantAnswer | Chunk | ToolUse]]
 
 
 class ProfileIn(In):
@@ -119,16 +119,14 @@ async def ask(playcall: Caller, conversation: str, query: TextIn) -> Public[Assi
     return cast(AssistantAnswer, items[-1])
 
 
-async def _start_query(playcall: Caller, conversation: str, query: TextIn) -> StartedQuery:
+async def _start(playcall: Caller, conversation: str, query: TextIn) -> Started:
     """Waits until the query is accepted, so that a refusal still gets its HTTP status."""
     items = playcall.companion.ask(conversation, query.text, id=query.id)
     return await anext(items), items
 
 
 @router.post(f"{_COMPANION}/queries/stream", response_class=EventSourceResponse)
-async def ask_streaming(
-    started: Annotated[StartedQuery, Depends(_start_query)],
-) -> AsyncIterator[ServerSentEvent]:
+async def ask_streaming(started: Annotated[Started, Depends(_start)]) -> AsyncIterator[ServerSentEvent]:
     """Ask, and get the `answer` as running, `chunk` and `call` events, and the `answer` as it ended."""
     first, rest = started
     yield _event(first)
@@ -161,10 +159,8 @@ async def list_answer_records(
     newest_first: bool = False,
 ) -> RecordsOut:
     """Go on from the last cursor until a page is empty."""
-    found = await playcall.companion.records(
-        conversation, after=after, limit=limit, newest_first=newest_first
-    )
-    return RecordsOut(records=found)
+    read = playcall.companion.records(conversation, after=after, limit=limit, newest_first=newest_first)
+    return RecordsOut(records=await read)
 
 
 @router.get("/answer-records/{record}")

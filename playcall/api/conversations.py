@@ -18,7 +18,7 @@ from playcall.store.live import LiveEvent
 
 router = APIRouter(prefix="/v1/conversations/{conversation}", tags=["conversations"])
 
-StartedTurn = tuple[LiveEvent | Reply, AsyncIterator[LiveEvent | Reply]]
+Started = tuple[LiveEvent | Reply, AsyncIterator[LiveEvent | Reply]]
 
 
 class EventIn(In):
@@ -70,16 +70,14 @@ async def send_turn(playcall: Caller, conversation: str, turn: TurnIn) -> Public
     return await playcall.send(conversation, turn.text, **turn.options())
 
 
-async def _start_turn(playcall: Caller, conversation: str, turn: TurnIn) -> StartedTurn:
+async def _start(playcall: Caller, conversation: str, turn: TurnIn) -> Started:
     """Waits for the first event, so that a refusal still gets its HTTP status."""
     events = playcall.stream(conversation, turn.text, **turn.options())
     return await anext(events), events
 
 
 @router.post("/turns/stream", response_class=EventSourceResponse)
-async def stream_turn(
-    started: Annotated[StartedTurn, Depends(_start_turn)],
-) -> AsyncIterator[ServerSentEvent]:
+async def stream_turn(started: Annotated[Started, Depends(_start)]) -> AsyncIterator[ServerSentEvent]:
     """Send a turn, and get `thinking`, `token`, `discard`, `tool` and `tool_done` events, then `reply`.
 
     `discard` withdraws the tokens since the last `thinking`. Only the reply is the record.

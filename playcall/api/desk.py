@@ -22,9 +22,10 @@ from playcall.store.live import LiveEvent
 from playcall.store.outbox import Delivery
 
 router = APIRouter(prefix="/v1", tags=["desk"])
+Events = AsyncIterator[LiveEvent]
 
 
-class OrderIn(In):
+class CommandIn(In):
     """A desk command."""
 
     id: Id | None = None
@@ -50,7 +51,7 @@ class ButtonsIn(In):
     """The client sends the chosen one back as the customer's text."""
 
 
-class MessageIn(OrderIn):
+class MessageIn(CommandIn):
     text: str = ""
     payload: Any = None
     """Rich content for the client to show."""
@@ -58,11 +59,11 @@ class MessageIn(OrderIn):
     """Files and buttons that go with the text."""
 
 
-class NoteIn(OrderIn):
+class NoteIn(CommandIn):
     text: str
 
 
-class ReleaseIn(OrderIn):
+class ReleaseIn(CommandIn):
     note: str = ""
 
 
@@ -71,7 +72,7 @@ class TransferIn(ReleaseIn):
     person: str = ""
 
 
-class ResolveIn(OrderIn):
+class ResolveIn(CommandIn):
     summary: str = ""
     """What the person did. The bot is told, if it goes on."""
     keep: list[str] = []
@@ -83,7 +84,7 @@ class HandBackIn(ResolveIn):
     """Whether the bot speaks at once. Left out, it does if the customer had the last word."""
 
 
-class ReasonIn(OrderIn):
+class CommandReasonIn(CommandIn):
     reason: str = ""
 
 
@@ -122,12 +123,12 @@ class RetriedOut(Out):
 
 
 # A body whose fields all have defaults may be left out.
-_Command = Annotated[OrderIn, Body(default_factory=OrderIn)]
+_Command = Annotated[CommandIn, Body(default_factory=CommandIn)]
 _Next = Annotated[NextIn, Body(default_factory=NextIn)]
 _Release = Annotated[ReleaseIn, Body(default_factory=ReleaseIn)]
 _Resolve = Annotated[ResolveIn, Body(default_factory=ResolveIn)]
 _HandBack = Annotated[HandBackIn, Body(default_factory=HandBackIn)]
-_Reason = Annotated[ReasonIn, Body(default_factory=ReasonIn)]
+_Reason = Annotated[CommandReasonIn, Body(default_factory=CommandReasonIn)]
 _Presence = Annotated[PresenceIn, Body(default_factory=PresenceIn)]
 
 
@@ -227,15 +228,13 @@ async def set_limit(playcall: Caller, body: LimitIn) -> Public[Person]:
     return await playcall.desk.set_limit(body.person, body.max_chats)
 
 
-async def _desk_events(playcall: Caller) -> AsyncIterator[LiveEvent]:
+async def _watch(playcall: Caller) -> Events:
     """A dependency, so that a refusal still gets its HTTP status."""
     return playcall.desk.watch()
 
 
 @router.get("/desk/stream", response_class=EventSourceResponse)
-async def watch_desk(
-    events: Annotated[AsyncIterator[LiveEvent], Depends(_desk_events)],
-) -> AsyncIterator[ServerSentEvent]:
+async def watch_desk(events: Annotated[Events, Depends(_watch)]) -> AsyncIterator[ServerSentEvent]:
     """`ready`, then `ticket` and `presence` events. They only say what to read again, and can be lost."""
     async for event in events:
         yield ServerSentEvent(event=event.type, data=event.data)

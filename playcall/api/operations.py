@@ -12,6 +12,7 @@ from playcall.gateway.admin.search import Filters, Page, Query
 from playcall.store.journal.conversations import Conversation
 
 router = APIRouter(prefix="/v1", tags=["operations"])
+Status = Public[Conversation]
 
 
 class CloseIn(In):
@@ -36,18 +37,14 @@ async def search_conversations(playcall: Caller, query: Query) -> Public[Page]:
 
 
 @router.post("/conversations/{conversation}/close")
-async def close_conversation(
-    playcall: Caller, conversation: str, body: CloseIn | None = None
-) -> Public[Conversation]:
+async def close_conversation(playcall: Caller, conversation: str, body: CloseIn | None = None) -> Status:
     """End a conversation now. A write that has been sent is finished first."""
     await playcall.operations.close(conversation, body.reason if body else "")
     return await playcall.conversation(conversation)
 
 
 @router.post("/conversations/{conversation}/move")
-async def move_conversation(
-    playcall: Caller, conversation: str, body: MoveIn | None = None
-) -> Public[Conversation]:
+async def move_conversation(playcall: Caller, conversation: str, body: MoveIn | None = None) -> Status:
     """Carry a conversation on with another release of its agent."""
     await playcall.operations.move(conversation, body.release if body else None)
     return await playcall.conversation(conversation)

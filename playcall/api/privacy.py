@@ -8,12 +8,12 @@ from playcall.api.caller import Caller
 router = APIRouter(prefix="/v1/conversations/{conversation}", tags=["privacy"])
 
 
-class ReasonIn(In):
+class JournalReasonIn(In):
     reason: str = ""
     """It stays in the journal, so give a case number and nothing personal."""
 
 
-class ErasureIn(ReasonIn):
+class ErasureIn(JournalReasonIn):
     close: bool = False
     """Close the conversation first if it is open. Otherwise an open one is refused."""
 
@@ -26,7 +26,7 @@ async def erase_conversation(playcall: Caller, conversation: str, given: Erasure
 
 
 @router.put("/legal-hold", status_code=204)
-async def place_legal_hold(playcall: Caller, conversation: str, given: ReasonIn | None = None) -> None:
+async def place_legal_hold(playcall: Caller, conversation: str, given: JournalReasonIn | None = None) -> None:
     """Keep the conversation from being erased."""
     await playcall.privacy.hold(conversation, given.reason if given else "")
 

@@ -12,7 +12,7 @@ from itertools import pairwise
 from types import GenericAlias, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
 
-from pydantic import BaseModel, Field, GetPydanticSchema, computed_field, create_model
+from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, computed_field, create_model
 
 from playcall.api.bodies import FeedbackIn, Out
 from playcall.core.messages import Buttons, File, Message
@@ -61,13 +61,10 @@ class _WithRoles(Out):
     roles: list[Role]
 
 
-class _Feedback(FeedbackIn, Out):
-    pass
-
-
 _LEFT_OUT_IF = {"payload": lambda value: value is None, "parts": operator.not_}
 _MESSAGE = "text payload parts by"
 _PROGRESS = "id state playbooks parameters tool_call"
+_SUMMARY = "agent release started_at updated_at"
 _KEY = "id name queues skills status created_at created_by expires_at revoked_at revoked_by"
 _TICKET = (
     "id conversation agent cause queue state holder priority skills reason summary language "
@@ -82,10 +79,8 @@ SCHEMAS: dict[type, Schema] = {
     TranscriptMessage: Schema("LineOut", f"{_MESSAGE} cursor at turn unasked"),
     ClientCall: Schema("ToolCallOut", "id tool action input deadline"),
     Reply: Schema("ReplyOut", f"{_PROGRESS} messages", _WithOwner),
-    Conversation: Schema(
-        "ConversationOut", f"{_PROGRESS} agent release started_at updated_at erased_at legal_hold", _WithOwner
-    ),
-    ListedConversation: Schema("ListedOut", "id agent release owner state started_at updated_at"),
+    Conversation: Schema("ConversationOut", f"{_PROGRESS} {_SUMMARY} erased_at legal_hold", _WithOwner),
+    ListedConversation: Schema("ListedOut", f"id owner state {_SUMMARY}"),
     Page: Schema("PageOut", "conversations next"),
     # The desk
     cases.Listed: Schema("TicketOut", _TICKET),
@@ -114,13 +109,24 @@ SCHEMAS: dict[type, Schema] = {
         "SuggestionOut", "type id index message entry step actions reply reason sources calls error"
     ),
     ToolResult: Schema("TrialOut", "status output milliseconds"),
-    companion.Feedback: Schema("FeedbackOut", "", _Feedback),
+    companion.Feedback: Schema("FeedbackOut", "", FeedbackIn),
     companion.AnswerRecord: Schema("RecordOut", "id conversation cursor actor at content feedback"),
     # Credentials
     Key: Schema("KeyOut", _KEY, _WithRoles),
     NewKey: Schema("NewKeyOut", f"{_KEY} secret", _WithRoles),
     Token: Schema("TokenOut", "token expires_at"),
 }
+
+RELEASED_NAMES = {
+    "BulkResult": "Bulk",
+    "CommandIn": "OrderIn",
+    "CommandReasonIn": "playcall__api__desk_shapes__ReasonIn",
+    "IncidentAction": "Deed",
+    "IntegrityReport": "Report",
+    "JournalReasonIn": "playcall__api__privacy__ReasonIn",
+    "TimelineItem": "Moment",
+}
+"""The names in the OpenAPI description of other classes that have been renamed since it was released."""
 
 _AS_MODELS = GetPydanticSchema(lambda source, handler: handler.generate_schema(_public_type(source)))
 Public = Annotated[T, _AS_MODELS]
@@ -143,7 +149,7 @@ def _public_type(hint: Any) -> Any:
 
 @cache
 def _model_of(record: Any) -> type[BaseModel]:
-    schema, hints, described = SCHEMAS[record], get_type_hints(record), _descriptions(record)
+    schema, hints = SCHEMAS[record], get_type_hints(record)
     fields: dict[str, Any] = {}
     for name in schema.fields.split():
         if name == "type":
@@ -151,22 +157,22 @@ def _model_of(record: Any) -> type[BaseModel]:
             fields[name] = Literal[tag], tag
         else:
             hint = hints.get(name) or get_type_hints(getattr(record, name).fget)["return"]
-            field = Field(description=described.get(name), exclude_if=_LEFT_OUT_IF.get(name))
-            fields[name] = _public_type(hint), field
-    return create_model(schema.name, __base__=schema.base, __doc__=record.__doc__, **fields)
+            fields[name] = _public_type(hint), Field(exclude_if=_LEFT_OUT_IF.get(name))
+    # Pydantic's own search for docstrings is slow, and would find none.
+    config = ConfigDict(use_attribute_docstrings=False, from_attributes=True)
+    config["json_schema_extra"] = lambda described: _describe(record, described)
+    return create_model(schema.name, __base__=schema.base, __config__=config, **fields)
 
 
-def _descriptions(record: type) -> dict[str, str]:
-    """The docstrings under the fields of a record and of its bases."""
-    described: dict[str, str] = {}
-    for base in reversed(record.__mro__):
-        if not base.__module__.startswith("playcall."):
-            continue
+def _describe(record: type, schema: dict[str, Any]) -> None:
+    """Adds the docstrings of a record and its fields. The source is read only when the description is asked for."""
+    if record.__doc__:
+        schema["description"] = inspect.cleandoc(record.__doc__)
+    for base in (base for base in record.__mro__ if base.__module__.startswith("playcall.")):
         for pair in pairwise(_class_bodies(base.__module__)[base.__name__]):
             match pair:
                 case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
-                    described[name] = inspect.cleandoc(text)
-    return described
+                    schema["properties"].get(name, {}).setdefault("description", inspect.cleandoc(text))
 
 
 @cache

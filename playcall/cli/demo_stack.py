@@ -22,9 +22,6 @@ from playcall.playbooks.release import release_id
 
 AGENT = Path(playcall.demo.__file__).with_name("agent")
 JOURNEY = AGENT.with_name("journey")
-_JOURNEY_HINT = (
-    "The refund waits for the parcel. Quit and come back if you like, then type /event parcel_arrived"
-)
 
 
 @asynccontextmanager
@@ -81,7 +78,8 @@ async def show_demo(options: StackOptions, *, reset: bool, journey: bool) -> Non
         note(_welcome(shop), style="")
         conversation = await _last_journey(stack) if journey else None
         if journey:
-            note(_JOURNEY_HINT, style="")
+            leave = "Quit and come back if you like"
+            note(f"The refund waits for the parcel. {leave}, then type /event parcel_arrived", style="")
         try:
             await Dialogue(stack, after_reply=show_new_refunds).run(conversation)
         finally:

@@ -13,7 +13,7 @@ from playcall.cli.store_commands import StoreOptions
 from playcall.cli.tables import one_line, print_json, print_table
 
 if TYPE_CHECKING:
-    from playcall.gateway.admin.incidents import Bulk, Incidents
+    from playcall.gateway.admin.incidents import BulkResult, Incidents
     from playcall.gateway.admin.kill_switches import KillSwitches
     from playcall.store.incidents import IncidentAction
 
@@ -133,7 +133,7 @@ def _switch(
 
 
 def _change_many(
-    context: typer.Context, act: Callable[["Incidents"], Awaitable["Bulk"]], as_json: bool, verb: str
+    context: typer.Context, act: Callable[["Incidents"], Awaitable["BulkResult"]], as_json: bool, verb: str
 ) -> None:
     where, server, task_queue, by = context.obj
 

@@ -130,9 +130,8 @@ class _CallHandler(grpc.GenericRpcHandler):  # type: ignore[misc]
         async with self._callers.admit(authorization, endless=endless) as caller:
             decode = partial(_decode, await message_class(version, method.request))
             response = await message_class(version, method.response)
-            result = method.run(
-                caller, (decode(item) async for item in incoming) if endless else decode(incoming)
-            )
+            request = (decode(item) async for item in incoming) if endless else decode(incoming)
+            result = method.run(caller, request)
             if not method.streams:
                 return bytes(fill(response(), await result).SerializeToString())
             async with aclosing(result):

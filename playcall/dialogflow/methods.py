@@ -56,7 +56,7 @@ _sessions, _conversations, _participants, _records = (
     partial(_unary, service) for service in ("Sessions", "Conversations", "Participants", "AnswerRecords")
 )
 _DETECT = _sessions(sessions.detect_intent, "POST", "session", SESSION, ":detectIntent", "*")
-_ASSIST = "StreamingReactiveCompanionSuggestions"
+_ASK = "StreamingReactiveCompanionSuggestions"
 
 METHODS = (
     _DETECT,
@@ -75,9 +75,7 @@ METHODS = (
     _participants(v2.get_participant, "GET", "name", PARTICIPANT),
     _participants(v2.list_participants, "GET", "parent", CONVERSATION, "/participants"),
     _participants(analyze.analyze_content, "POST", "participant", PARTICIPANT, ":analyzeContent", "*"),
-    Method(
-        "Participants", _ASSIST, assistant.converse, f"{_ASSIST}Request", f"{_ASSIST}Response", None, "both"
-    ),
+    Method("Participants", _ASK, assistant.converse, f"{_ASK}Request", f"{_ASK}Response", None, "both"),
     _records(records.get_answer_record, "GET", "name", ANSWER_RECORD),
     _records(records.list_answer_records, "GET", "parent", PROJECT, "/answerRecords"),
     _records(records.update_answer_record, "PATCH", "answer_record.name", ANSWER_RECORD, "", "answer_record"),

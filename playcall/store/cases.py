@@ -109,9 +109,8 @@ def case(tx: Transaction, ticket_id: str) -> Case:
     if (brief := _brief(tx, ticket)) is None:
         return Case(**asdict(ticket), erased=True)
     entries = journal.entries(tx, ticket.conversation, after=ticket.first_entry - 1, kinds=_LOGGED)
-    changes = [
-        (e.envelope, e.read(TicketChange)) for e in entries if e.envelope.sequence <= ticket.last_entry
-    ]
+    own = (entry for entry in entries if entry.envelope.sequence <= ticket.last_entry)
+    changes = [(entry.envelope, entry.read(TicketChange)) for entry in own]
     if ticket.state != "closed":
         # The customer may have signed in since, and a write may have been under way when a workflow was lost.
         parameters = brief.parameters | conversations.get(tx, ticket.conversation).parameters

@@ -49,8 +49,8 @@ function settle(reached, fresh) {
   box.focus();
 }
 
-function show(fact) {
-  const { kind, body } = fact;
+function show(event) {
+  const { kind, body } = event;
   if (kind === "turn.received" && body.text) transcript.add({ by: "customer", text: body.text });
   if (kind === "turn.received" && body.event) transcript.add({ by: "system", text: `Event ${body.event.name}` });
   if (kind === "reply.sent") {
@@ -60,8 +60,8 @@ function show(fact) {
     if (body.owner === "queue") transcript.add({ by: "system", text: "People would have the conversation now. A preview makes no ticket." });
     if (body.owner === "nobody") transcript.add({ by: "system", text: "The conversation has ended." });
   }
-  tree.add(fact);
-  return fact;
+  tree.add(event);
+  return event;
 }
 
 function drawAll() {
@@ -151,7 +151,7 @@ async function changeSettings() {
 
 start(() => {
   if (!draft.release) return fill($("#page"), broken());
-  ({ status, record } = kept.get(KEPT) ?? { status, record });
+  ({ status = {}, record } = kept.get(KEPT) ?? { status, record });
   Object.assign(settings, kept.get(`${KEPT}.settings`));
   fill(controls, h("form.composer", { onsubmit: action(say) }, box, h("button.primary", { type: "submit" }, "Send")), h(".row.extras"));
   const buttons = h(".row", h("button.small", { onclick: action(changeSettings) }, "Set up"), h("button.small", { onclick: action(restart) }, "New preview"));

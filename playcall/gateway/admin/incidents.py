@@ -18,7 +18,7 @@ _AT_ONCE = 16
 
 
 @dataclass(frozen=True, kw_only=True)
-class Bulk:
+class BulkResult:
     """The result of changing many conversations at once."""
 
     deed: IncidentAction
@@ -31,7 +31,7 @@ class Bulk:
 class Incidents(Service, KillSwitches):
     """A bulk change that is cut short carries on where it stopped when it is asked for again."""
 
-    async def move(self, reason: str, *, source: str | None = None, release: str | None = None) -> Bulk:
+    async def move(self, reason: str, *, source: str | None = None, release: str | None = None) -> BulkResult:
         """Move the open conversations of `source`, or of any other release, to `release` or the current one."""
         self.principal.require(Permission.ADMINISTER)
         cache = self._backend.releases
@@ -44,7 +44,7 @@ class Incidents(Service, KillSwitches):
         move = partial(Operations(self._backend, self.principal).move, release=target.id)
         return await self._change_all(found, move, "move", f"{source or 'all'} to {target.id}", reason)
 
-    async def hand_back(self, reason: str) -> Bulk:
+    async def hand_back(self, reason: str) -> BulkResult:
         """Return to the bot what went to people only because it was off, and still waits for one of them."""
         self.principal.require(Permission.ADMINISTER)
         await self._backend.dispatcher.settled()
@@ -68,7 +68,7 @@ class Incidents(Service, KillSwitches):
         action: incidents.Action,
         target: str,
         reason: str,
-    ) -> Bulk:
+    ) -> BulkResult:
         await self._backend.check_ready()  # Any other Temporal would report every conversation as lost.
         entry = await self._act(reason, partial(incidents.record, action=action, target=target))
         done, refused = list[str](), dict[str, str]()
@@ -83,4 +83,4 @@ class Incidents(Service, KillSwitches):
                 refused[name] = str(error)
 
         await each_of(names, one, _AT_ONCE)
-        return Bulk(deed=entry, done=len(done), refused=refused)
+        return BulkResult(deed=entry, done=len(done), refused=refused)

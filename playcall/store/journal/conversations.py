@@ -91,10 +91,8 @@ def transcript(
 ) -> list[TranscriptMessage]:
     """The messages after a cursor. With a limit, about that many; an empty list means that there are no more."""
     messages: list[TranscriptMessage] = []
-    kinds = [EventKind.TURN, EventKind.REPLY]
-    while not messages and (
-        page := journal.entries(tx, conversation, after=after, kinds=kinds, limit=limit, masked=masked)
-    ):
+    read = partial(journal.entries, kinds=[EventKind.TURN, EventKind.REPLY], limit=limit, masked=masked)
+    while not messages and (page := read(tx, conversation, after=after)):
         messages = [message for entry in page for message in _messages_in(entry)]
         after = page[-1].envelope.sequence
     return messages

@@ -113,15 +113,11 @@ def mark(tx: Transaction, conversation: str) -> tuple[int, bytes]:
 
 def add(tx: Transaction, batch: Iterable[Counted]) -> None:
     """The conversations must be locked. What another process has counted meanwhile is skipped."""
-    fresh = [
-        each for each in batch if each.since < each.until and mark(tx, each.conversation)[0] == each.since
-    ]
+    fresh = [one for one in batch if one.since < one.until and mark(tx, one.conversation)[0] == one.since]
     if fresh:
         insert = tx.insert(marks)
         moved = {"sequence": insert.excluded.sequence, "state": insert.excluded.state}
-        rows = [
-            {"conversation": one.conversation, "sequence": one.until, "state": one.state} for one in fresh
-        ]
+        rows = [{"conversation": c.conversation, "sequence": c.until, "state": c.state} for c in fresh]
         tx.execute(insert.on_conflict_do_update(index_elements=["conversation"], set_=moved), rows)
     raise_totals(tx, ((each.agent, count) for each in fresh for count in each.counts))
 
