@@ -1,6 +1,6 @@
 """Reads tickets for people: the row from its table, and what was said from the journal."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, Literal
 
 from msgspec.structs import asdict, replace
@@ -100,7 +100,7 @@ def loads(tx: Transaction, queues: Collection[str] | None) -> dict[str, QueueCou
         func.count().filter(~waiting).label("held"),
         func.min(tickets.c.opened_at).filter(waiting).label("oldest"),
     ).where(tickets.c.state.in_(("waiting", "held")), in_queues(queues))
-    rows = tx.execute(query.group_by(tickets.c.queue)).all()
+    rows: Sequence[Any] = tx.execute(query.group_by(tickets.c.queue)).all()
     return {row.queue: record_of(row, QueueCounts) for row in rows}
 
 
