@@ -160,6 +160,6 @@ async def test_trials_are_erased_on_request_or_by_retention(engine, tmp_path, re
     sweep = Sweep(engine.temporal, engine.tuning.task_queue, engine.store, Releases(engine.store))
     with capture_logs() as logs:  # Temporal takes many seconds over the deletion itself.
         await (sweep.erase_expired() if retention else sweep.finish_erasures())
-    assert [each["count"] for each in logs if "trials" in each["event"]] == [2]
+    assert [each["count"] for each in logs if "previews" in each["event"]] == [2]
     await eventually(engine.store.scrub)
     assert b"walrus" not in on_disk(tmp_path)

@@ -10,7 +10,7 @@ from tests.support.journals import CARD
 def test_logs_mask_cards_and_leave_out_what_errors_quote(tmp_path):
     program = """if True:
         import logging, sys
-        from playcall.logs import configure_logging, log
+        from playcall.core.logs import configure_logging, log
         configure_logging()
         log.info("turn answered", conversation=sys.argv[1])
         try:
