@@ -4,7 +4,7 @@ import dataclasses
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,11 +14,9 @@ from playcall.core.tokens import estimate_tokens
 from playcall.models import prices
 from playcall.models.attempt import SELF_HOSTED, Attempt, Timeouts
 from playcall.models.protocol import ModelError, ModelUnavailable, NotFound, Rejected, UnknownModel
-from playcall.models.quirks import Quirk, Quirks, fitted_messages, with_settings
-from playcall.models.reasoning_tags import CleanText
+from playcall.models.quirks import Quirk, Quirks, fitted_messages, in_turns, with_settings
 from playcall.models.renaming import Renaming, renaming_for
-from playcall.models.reply_text import Hold, ReasoningHistory
-from playcall.models.turns import in_turns
+from playcall.models.reply_text import CleanText, Hold, ReasoningHistory
 from playcall.playbooks.problem import suggest
 
 CHECK_TIMEOUTS = Timeouts(first_token=5, total=5)
@@ -35,6 +33,8 @@ class Adapter(ABC):
     timeouts = Timeouts()
     notice = ""
     """A warning for start-up, such as that the provider is retiring the model."""
+    joins_messages = True
+    """Without this, messages are put in turns only for a server that has demanded it."""
 
     def __init__(self, prefix: str, model: str, *, secret: str, price_list: str) -> None:
         """`secret` is kept out of errors. `price_list` is for `prices.listing`; with none, calls are free."""
@@ -47,6 +47,7 @@ class Adapter(ABC):
         self._secret = secret
         self._priced_as = model
         self._check_again = False
+        self._clients = AsyncExitStack()
         if price_list:
             prices.listing(price_list, model)  # Loads the list now, and not in a customer's turn.
 
@@ -54,8 +55,8 @@ class Adapter(ABC):
     async def _send(self, request: Any, attempt: Attempt) -> None:
         """Send what `_request` gave, and put the answer in `attempt`."""
 
-    @abstractmethod
-    async def aclose(self) -> None: ...
+    async def aclose(self) -> None:
+        await self._clients.aclose()
 
     async def _list(self, attempt: Attempt) -> list[str]:
         """The names of the models that these credentials can use. Spends no tokens."""
@@ -67,9 +68,6 @@ class Adapter(ABC):
     def _author(self, prompt: Prompt) -> str:
         """Earlier reasoning is sent back only if it was written under this same name."""
         return self.name
-
-    def _in_turns(self, prompt: Prompt, quirks: Quirks) -> Prompt:
-        return in_turns(prompt, strict=Quirk.STRICT_TURNS in quirks)
 
     async def _send_empty(self, attempt: Attempt) -> None:
         """Sends a request with no messages. It is refused, and the error tells whether the key and name are good."""
@@ -104,21 +102,18 @@ class Adapter(ABC):
 
     def _require_among(self, listed: Collection[str]) -> None:
         if listed and self.model not in listed:
-            raise UnknownModel(
-                f"{self.name} is not among the provider's models. {suggest(self.model, listed)}"
-            )
+            remedy = suggest(self.model, listed)
+            raise UnknownModel(f"{self.name} is not among the provider's models. {remedy}")
 
     async def list_models(self) -> list[str]:
-        attempt = Attempt(self.name, CHECK_TIMEOUTS, self._secret)
-        async with attempt.running():
+        async with Attempt(self.name, CHECK_TIMEOUTS, self._secret).running() as attempt:
             return await self._list(attempt)
 
     async def check(self) -> None:
         """Spends no tokens. Only `BadCredentials` and `UnknownModel` show that the model cannot be used."""
-        attempt = Attempt(self.name, CHECK_TIMEOUTS, self._secret)
         self._check_again = False
         try:
-            async with attempt.running():
+            async with Attempt(self.name, CHECK_TIMEOUTS, self._secret).running() as attempt:
                 await self._check(attempt)
         except ModelUnavailable:
             self._check_again = True
@@ -142,9 +137,8 @@ class Adapter(ABC):
         renaming, quirks = renaming_for(prompt.functions), self.quirks
         request = self._build(prompt, renaming, quirks)
         while True:
-            attempt = self._attempt(prompt, on_text)
             try:
-                async with attempt.running():
+                async with self._attempt(prompt, on_text).running() as attempt:
                     await self._send(request, attempt)
                 break
             except Rejected as rejection:
@@ -162,17 +156,15 @@ class Adapter(ABC):
             message = ModelMessage()
         usage = answer.usage
         if not usage.input:
-            usage = Usage(
-                input=estimate_tokens(prompt),
-                output=estimate_tokens(message),
-                estimated=True,
-                cost=usage.cost,
-            )
+            read, written = estimate_tokens(prompt), estimate_tokens(message)
+            usage = Usage(input=read, output=written, estimated=True, cost=usage.cost)
         return replace(answer, message=message, usage=self._priced(usage, attempt.served_by))
 
     def _build(self, prompt: Prompt, renaming: Renaming, quirks: Quirks) -> Any:
         messages = fitted_messages(renaming.to_wire(prompt.messages), self._author(prompt), quirks)
-        fitted = self._in_turns(replace(prompt, functions=renaming.functions, messages=messages), quirks)
+        fitted = replace(prompt, functions=renaming.functions, messages=messages)
+        if (strict := Quirk.STRICT_TURNS in quirks) or self.joins_messages:
+            fitted = in_turns(fitted, strict=strict)
         return self._request(with_settings(fitted, quirks, self.context_tokens), quirks)
 
     def _attempt(self, prompt: Prompt, on_text: Callable[[str], None]) -> Attempt:

@@ -6,7 +6,7 @@ import secrets
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import httpx
 import msgspec
@@ -21,8 +21,7 @@ from playcall.models.protocol import (
     PromptTooLong,
     Rejected,
 )
-from playcall.models.reasoning_tags import CleanText
-from playcall.models.reply_text import Hold, ReplyText
+from playcall.models.reply_text import CleanText, Hold, ReplyText
 from playcall.models.written_calls import written_call
 
 MAX_ANSWER_CHARACTERS = 256 * 1024
@@ -108,11 +107,11 @@ class Attempt:
         self._heard = False
 
     @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
+    async def running(self) -> AsyncIterator[Self]:
         """Applies the timeouts, and turns a network's failures into `ModelUnavailable`."""
         try:
             async with self._deadline:
-                yield
+                yield self
         except TimeoutError:
             what = "did not finish its answer" if self._heard else "did not answer"
             waited = self._loop.time() - self._start
@@ -127,9 +126,8 @@ class Attempt:
         """Extends the deadline, since the model is writing or reasoning."""
         self._heard = True
         if not self._deadline.expired():
-            self._deadline.reschedule(
-                min(self._loop.time() + self._timeouts.idle, self._start + self._timeouts.total)
-            )
+            idle_at = self._loop.time() + self._timeouts.idle
+            self._deadline.reschedule(min(idle_at, self._start + self._timeouts.total))
 
     def count(self, characters: int) -> None:
         self._size += characters
@@ -196,9 +194,8 @@ class Attempt:
             return PromptTooLong(message)
         if status in (400, 403) and _FILTERED.search(detail):
             return Blocked(message)
-        if (status == 401 and not _LACKS_PERMISSION.search(detail)) or (
-            status < 404 and _BAD_KEY.search(detail)
-        ):
+        unknown_key = status == 401 and not _LACKS_PERMISSION.search(detail)
+        if unknown_key or (status < 404 and _BAD_KEY.search(detail)):
             return BadCredentials(f"{message} (Check the API key or credentials.)")
         # llama.cpp reports what a chat template refuses as a fault of its own.
         if status in (400, 422) or (status == 500 and "must alternate" in detail):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from playcall.core.errors import SetupError
 from playcall.core.open_once import OpenOnce
-from playcall.models.choice import Warn, choose_model, log_warning, open_model
+from playcall.models.choice import choose_model, open_model
 from playcall.models.environment import Environ
 from playcall.models.fallback import WithFallback
 from playcall.models.protocol import Model
@@ -15,14 +15,9 @@ class Models:
     """Opens each model once, when it is first needed. The caller closes the `default` model."""
 
     def __init__(
-        self,
-        environ: Environ,
-        default: Model | None = None,
-        *,
-        wrap: Callable[[Model], Model] = lambda model: model,
-        warn: Warn = log_warning,
+        self, environ: Environ, default: Model | None = None, *, wrap: Callable[[Model], Model] = lambda m: m
     ) -> None:
-        self._environ, self._default, self._wrap, self._warn = environ, default, wrap, warn
+        self._environ, self._default, self._wrap = environ, default, wrap
         self._opened = OpenOnce[Model]()
 
     async def get(self, spec: str | None) -> Model:
@@ -43,7 +38,7 @@ class Models:
                 raise SetupError(f"{folder}/{name}.yaml names the model {own.name}. {error}") from None
 
     async def _open(self, spec: str) -> Model:
-        return self._wrap(await open_model(choose_model(spec, self._environ), self._environ, self._warn))
+        return self._wrap(await open_model(choose_model(spec, self._environ), self._environ))
 
     async def aclose(self) -> None:
         await self._opened.aclose()

@@ -38,7 +38,7 @@ class Choice:
         return line if self.chosen else f"{line} Choose another with --model."
 
 
-def log_warning(text: str) -> None:
+def _log_warning(text: str) -> None:
     from playcall.core.logs import log
 
     log.warning("model opened with a warning", detail=text)
@@ -58,7 +58,7 @@ def choose_model(spec: str | None, environ: Environ) -> Choice:
     return Choice(provider, name, service, chosen=bool(name or (named and provider.prefix == "local")))
 
 
-async def open_model(choice: Choice, environ: Environ, warn: Warn = log_warning) -> "Adapter":
+async def open_model(choice: Choice, environ: Environ, warn: Warn = _log_warning) -> "Adapter":
     """Raises `SetupError` for a key or a name that is certainly wrong. Spends no tokens.
 
     A provider that is down, or that lists no models, only causes a warning.
@@ -81,9 +81,12 @@ async def open_model(choice: Choice, environ: Environ, warn: Warn = log_warning)
 
 async def _open(provider: Provider, name: str, environ: Environ) -> "Adapter":
     model = await provider.open(name, environ)
-    from playcall.models.external import as_adapter
+    from playcall.models.adapter import Adapter
+    from playcall.models.external import ExternalModel
 
-    return as_adapter(model, provider, name)
+    if isinstance(model, Adapter):
+        return model
+    return ExternalModel(provider.prefix, name, model, provider.price_list)
 
 
 async def _check(model: "Adapter", warn: Warn) -> None:

@@ -26,16 +26,15 @@ def convert(checkpoint: Path, target: Path, quant: str) -> None:
     writer = gguf.GGUFWriter(target, "smollm3" if third else "llama")
     _describe_network(writer, config)
     _describe_tokenizer(writer, config, tokenizer, "llama-bpe" if third else "smollm")
-    writer.add_chat_template(
-        chat.get("chat_template") or (checkpoint / "chat_template.jinja").read_text("utf-8")
-    )
+    template = chat.get("chat_template") or (checkpoint / "chat_template.jinja").read_text("utf-8")
+    writer.add_chat_template(template)
     gguf_names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     rotated = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
+    paths = sorted(checkpoint.glob("*.safetensors"))
 
     with ExitStack() as stack:
-        files = [
-            stack.enter_context(safe_open(file, "numpy")) for file in sorted(checkpoint.glob("*.safetensors"))
-        ]
+        stack.callback(writer.close)
+        files = [stack.enter_context(safe_open(path, "numpy")) for path in paths]
         sources = {name: file for file in files for name in file.keys()}  # noqa: SIM118 - not a mapping
         kinds = {}
         for name, source in sources.items():
@@ -48,17 +47,14 @@ def convert(checkpoint: Path, target: Path, quant: str) -> None:
             assert gguf_name, name
             writer.add_tensor_info(gguf_name, shape, np.dtype(np.float32), size, kind)
             kinds[name] = kind
-        try:
-            writer.write_header_to_file()
-            writer.write_kv_data_to_file()
-            writer.write_ti_data_to_file()
-            for name, kind in tqdm(kinds.items(), desc="Preparing the model", unit="tensor", disable=None):
-                weights = sources[name].get_tensor(name).astype(np.float32)
-                if heads := rotated.get(name.split(".")[-2]):
-                    weights = weights[_paired_rows(len(weights), heads)]
-                writer.write_tensor_data(gguf.quantize(weights, kind))
-        finally:
-            writer.close()
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_ti_data_to_file()
+        for name, kind in tqdm(kinds.items(), desc="Preparing the model", unit="tensor", disable=None):
+            weights = sources[name].get_tensor(name).astype(np.float32)
+            if heads := rotated.get(name.split(".")[-2]):
+                weights = weights[_paired_rows(len(weights), heads)]
+            writer.write_tensor_data(gguf.quantize(weights, kind))
 
 
 def _paired_rows(rows: int, heads: int) -> list[int]:
@@ -68,31 +64,25 @@ def _paired_rows(rows: int, heads: int) -> list[int]:
 
 
 def _describe_network(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
-    for key, add in {
-        "num_hidden_layers": writer.add_block_count,
-        "max_position_embeddings": writer.add_context_length,
-        "hidden_size": writer.add_embedding_length,
-        "intermediate_size": writer.add_feed_forward_length,
-        "num_attention_heads": writer.add_head_count,
-        "num_key_value_heads": writer.add_head_count_kv,
-        "rope_theta": writer.add_rope_freq_base,
-        "rms_norm_eps": writer.add_layer_norm_rms_eps,
-    }.items():
-        add(config[key])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_rope_freq_base(config["rope_theta"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
 
 
 def _describe_tokenizer(
     writer: gguf.GGUFWriter, config: dict[str, Any], tokenizer: dict[str, Any], splitting: str
 ) -> None:
     tokens = {number: token for token, number in tokenizer["model"]["vocab"].items()}
-    tokens |= {
-        added["id"]: added["content"] for added in tokenizer["added_tokens"] if added["id"] not in tokens
-    }
+    added = {each["id"]: each for each in tokenizer["added_tokens"]}
+    tokens |= {number: each["content"] for number, each in added.items() if number not in tokens}
     types = [gguf.TokenType.NORMAL] * len(tokens)
-    for added in tokenizer["added_tokens"]:
-        types[added["id"]] = (
-            gguf.TokenType.CONTROL if added.get("special", True) else gguf.TokenType.USER_DEFINED
-        )
+    for number, each in added.items():
+        types[number] = gguf.TokenType.CONTROL if each.get("special", True) else gguf.TokenType.USER_DEFINED
     merges = tokenizer["model"]["merges"]
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre(splitting)

@@ -9,21 +9,13 @@ from playcall.core.model_messages import Prompt, Usage
 from playcall.models.adapter import Adapter
 from playcall.models.attempt import Attempt
 from playcall.models.protocol import Model, ModelError
-from playcall.models.registry import Provider
-
-
-def as_adapter(model: Model, provider: Provider, name: str) -> Adapter:
-    return (
-        model
-        if isinstance(model, Adapter)
-        else ExternalModel(provider.prefix, name, model, provider.price_list)
-    )
 
 
 class ExternalModel(Adapter):
     def __init__(self, prefix: str, name: str, model: Model, price_list: str) -> None:
         super().__init__(prefix, name, secret="", price_list=price_list)
         self._model, self.context_tokens = model, model.context_tokens
+        self._clients.push_async_callback(model.aclose)
 
     async def _send(self, request: Prompt, attempt: Attempt) -> None:
         def on_text(piece: str) -> None:
@@ -36,11 +28,8 @@ class ExternalModel(Adapter):
         if not attempt.has_text:
             attempt.say(message.text)
         attempt.calls, attempt.parts = list(message.calls), list(message.parts)
-        attempt.signature, attempt.usage, attempt.truncated = (
-            message.signature,
-            answer.usage,
-            answer.truncated,
-        )
+        attempt.usage, attempt.truncated = answer.usage, answer.truncated
+        attempt.signature = message.signature
 
     async def _check(self, attempt: Attempt) -> None:
         if check := getattr(self._model, "check", None):
@@ -62,6 +51,3 @@ class ExternalModel(Adapter):
     def _priced(self, usage: Usage, served_by: str) -> Usage:
         """With no price list the cost is unknown, not zero."""
         return super()._priced(usage, served_by) if self.price_list else usage
-
-    async def aclose(self) -> None:
-        await self._model.aclose()

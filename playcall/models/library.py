@@ -1,5 +1,6 @@
 """The adapter for hosted providers. pydantic-ai knows each model's rules, and drives the vendor's own SDK."""
 
+import base64
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,12 +14,20 @@ from pydantic_ai.direct import model_request_stream
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
+from pydantic_core import to_jsonable_python
 
-from playcall.core.model_messages import Function, Prompt, Usage
+from playcall.core.model_messages import (
+    Call,
+    Function,
+    ModelMessage,
+    Prompt,
+    ProviderPart,
+    ResultMessage,
+    Usage,
+)
 from playcall.engine.prompting import digest
 from playcall.models.adapter import Adapter
-from playcall.models.attempt import Attempt, explain
-from playcall.models.library_messages import messages_for, take_parts
+from playcall.models.attempt import Attempt, arguments_of, explain, parsed_arguments
 from playcall.models.protocol import ModelError, PromptTooLong
 from playcall.models.quirks import Quirk, Quirks
 
@@ -27,9 +36,12 @@ from playcall.models.quirks import Quirk, Quirks
 warnings.filterwarnings("ignore", module=r"pydantic_ai\.")
 warnings.filterwarnings("ignore", category=exceptions.UnsupportedSettingWarning)
 
+_SIGNATURE = "thought_signature"
+"""Where the library keeps Gemini's signature. Ours is on the call or the message, whichever API brought it."""
+
 
 class LibraryModel(Adapter):
-    """A subclass builds the library's model, lists the provider's models and closes its SDK's client."""
+    """A subclass builds the library's model, and lists the provider's models."""
 
     fixed_settings: dict[str, Any] = {}
     """Sent with every request."""
@@ -43,11 +55,9 @@ class LibraryModel(Adapter):
         self.context_tokens = model.context_window
         if profile.get("thinking_always_enabled") or profile.get("thinking_enabled_by_default"):
             self.quirks |= {Quirk.THINKS}
-        if deprecation := profile.get("deprecation"):
-            when = f", and ends on {deprecation.retirement_date}" if deprecation.retirement_date else ""
-            instead = (
-                f" Its provider recommends {deprecation.replacement}." if deprecation.replacement else ""
-            )
+        if retiring := profile.get("deprecation"):
+            when = f", and ends on {retiring.retirement_date}" if retiring.retirement_date else ""
+            instead = f" Its provider recommends {retiring.replacement}." if retiring.replacement else ""
             self.notice = f"{self.name} is deprecated{when}.{instead}"
 
     def _author(self, prompt: Prompt) -> str:
@@ -81,7 +91,7 @@ class LibraryModel(Adapter):
         with self._failures(attempt):
             async with model_request_stream(
                 self._library_model,
-                messages_for(prompt, self._library_model.system),
+                _messages_for(prompt, self._library_model.system),
                 model_settings=cast(ModelSettings, settings),
                 model_request_parameters=parameters,
                 instrument=False,
@@ -96,7 +106,7 @@ class LibraryModel(Adapter):
             raise attempt.unavailable(f"gave up on its answer: {reason}.")
         if response.finish_reason is None or response.state != "complete":
             raise attempt.unavailable("stopped before its answer was complete.")
-        take_parts(response, attempt)
+        _take_parts(response, attempt)
         usage = response.usage
         attempt.truncated, attempt.served_by = response.finish_reason == "length", response.model_name or ""
         attempt.reasoned |= bool(usage.output_reasoning_tokens)
@@ -147,6 +157,7 @@ class VendorSdkModel(LibraryModel):
     def __init__(self, prefix: str, name: str, model: Model[Any], client: Any) -> None:
         super().__init__(prefix, name, model, secret=client.api_key, price_list=prefix)
         self._client = client
+        self._clients.push_async_callback(client.close)
 
     def _translated(self, error: Exception, attempt: Attempt) -> ModelError:
         if isinstance(error, self.sdk.APIStatusError):
@@ -154,9 +165,6 @@ class VendorSdkModel(LibraryModel):
         if isinstance(error, self.sdk.APIConnectionError):
             return attempt.disconnected(error.__cause__ or error, reached=False)
         return super()._translated(error, attempt)
-
-    async def aclose(self) -> None:
-        await self._client.close()
 
 
 def _definition(function: Function) -> ToolDefinition:
@@ -191,3 +199,80 @@ def _take(event: messages.ModelResponseStreamEvent, attempt: Attempt) -> None:
             attempt.count(len(str(arguments)))
         case messages.PartDeltaEvent(delta=messages.ToolCallPartDelta(args_delta=arguments)):
             attempt.count(len(str(arguments)))
+
+
+def _messages_for(prompt: Prompt, system: str) -> list[messages.ModelMessage]:
+    """`system` is the library's name for the provider. The prompt's messages already take turns."""
+    sent: list[messages.ModelMessage] = []
+    for position, message in enumerate(prompt.messages):
+        if isinstance(message, ModelMessage):
+            sent.append(messages.ModelResponse(_response_parts(message, system), provider_name=system))
+            continue
+        part: messages.ModelRequestPart
+        if isinstance(message, ResultMessage):
+            outcome: Any = "failed" if message.error else "success"
+            # Some providers refuse a result with no content.
+            output = "null" if message.output is None else message.output
+            part = messages.ToolReturnPart(message.name, output, message.call_id, outcome=outcome)
+        elif position and position == prompt.shared:  # The next conversation can reuse the examples.
+            part = messages.UserPromptPart([messages.CachePoint(), message.text])
+        else:
+            part = messages.UserPromptPart(message.text)
+        before = sent.pop().parts if sent and isinstance(sent[-1], messages.ModelRequest) else ()
+        sent.append(messages.ModelRequest([*before, part]))
+    return sent
+
+
+def _response_parts(message: ModelMessage, system: str) -> list[messages.ModelResponsePart]:
+    def attached(part: ProviderPart, signature: bytes | None = None) -> dict[str, Any]:
+        details = part.details
+        if signature and system.startswith("google"):
+            details = (details or {}) | {_SIGNATURE: base64.b64encode(signature).decode()}
+        return {"id": part.id, "provider_details": details, "provider_name": system}
+
+    # The engine may have dropped the text, and a message from an example has no parts at all.
+    layout, calls, text = list(message.parts), list(message.calls), message.text.strip() and message.text
+    if not any(part.kind == "text" for part in layout):
+        first_call = next((at for at, part in enumerate(layout) if part.kind == "call"), len(layout))
+        layout.insert(first_call, ProviderPart(kind="text"))
+    layout += [ProviderPart(kind="call")] * (len(calls) - sum(part.kind == "call" for part in layout))
+    parts: list[messages.ModelResponsePart] = []
+    for part in layout:
+        if part.kind == "reasoning":
+            parts.append(messages.ThinkingPart(part.text, signature=part.signature, **attached(part)))
+        elif part.kind == "text" and text:
+            parts.append(messages.TextPart(text, **attached(part, message.signature)))
+            text = ""
+        elif part.kind == "call" and calls:
+            call = calls.pop(0)
+            parts.append(
+                messages.ToolCallPart(
+                    call.name, arguments_of(call), call.id, **attached(part, call.signature)
+                )
+            )
+    return parts
+
+
+def _take_parts(response: messages.ModelResponse, attempt: Attempt) -> None:
+    """Copies the calls to the attempt, with what the provider wants back. The text was already streamed."""
+    parts = []
+    for part in response.parts:
+        if not isinstance(part, messages.ThinkingPart | messages.TextPart | messages.ToolCallPart):
+            continue
+        details = to_jsonable_python(part.provider_details or {})
+        signature = base64.b64decode(details.pop(_SIGNATURE, "")) or None
+        kept = ProviderPart(kind="text", id=part.id, details=details or None)
+        if isinstance(part, messages.ThinkingPart):
+            attempt.reasoned = True
+            parts.append(replace(kept, kind="reasoning", text=part.content, signature=part.signature))
+        elif isinstance(part, messages.TextPart):
+            attempt.signature = signature or attempt.signature
+            parts.append(kept)
+        else:
+            arguments = parsed_arguments(part.args) if isinstance(part.args, str) else dict(part.args or {})
+            attempt.calls.append(
+                Call(id=part.tool_call_id, name=part.tool_name, arguments=arguments, signature=signature)
+            )
+            parts.append(replace(kept, kind="call"))
+    if any(part.kind == "reasoning" or part.id or part.details for part in parts):
+        attempt.parts = parts

@@ -29,11 +29,12 @@ def pick(listed: Sequence[str], price_list: str) -> str:
 
 def pick_unlisted(price_list: str) -> str:
     """For a provider that is down or lists nothing, from the models that the price list knows it to have."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    models = (model for each in get_snapshot().providers if each.id == price_list for model in each.models)
     # Bedrock's entries are price classes. Of those, only the global ones are also names that can be called.
-    names = [
-        name for name in prices.listed_models(price_list) if price_list != "aws" or name.startswith("global.")
-    ]
-    return pick([name for name in names if price_list != "google" or name.startswith("gemini")], price_list)
+    start = {"aws": "global.", "google": "gemini"}.get(price_list, "")
+    return pick([each.id for each in models if each.id.startswith(start) and not each.deprecated], price_list)
 
 
 def _rank(name: str, price_list: str) -> tuple[object, ...]:

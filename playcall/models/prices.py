@@ -1,6 +1,7 @@
 """What a model call costs. List prices come from the genai-prices package, which is read offline."""
 
 import re
+from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -53,18 +54,9 @@ def listing(price_list: str, model: str) -> Listing | None:
         ways = [(model, None, price_list)]
         ways += [(model.rpartition("/")[2], None, None)] if is_closed(model) else []
     for name, provider_id, url in ways:
-        try:
+        with suppress(LookupError):
             return Listing(*get_snapshot().find_provider_model(name, None, provider_id, url))
-        except LookupError:
-            continue
     return None
-
-
-def listed_models(price_list: str) -> list[str]:
-    from genai_prices.data_snapshot import get_snapshot
-
-    providers = [provider for provider in get_snapshot().providers if provider.id == price_list]
-    return [model.id for provider in providers for model in provider.models if not model.deprecated]
 
 
 def cost_at(price: Price, usage: Usage) -> float:

@@ -7,16 +7,29 @@ with a message that suggests a quirk, the request is changed and sent again. The
 import hashlib
 import re
 from collections import Counter
+from collections.abc import Iterable
 from enum import Enum
+from typing import get_args
 
 from msgspec.structs import replace
 
-from playcall.core.model_messages import ModelMessage, Prompt, PromptMessage, ResultMessage, Thinking
+from playcall.core.model_messages import (
+    ModelMessage,
+    Prompt,
+    PromptMessage,
+    ResultMessage,
+    Thinking,
+    UserMessage,
+)
 from playcall.core.tokens import estimate_tokens
 
 THINKING_TOKENS: dict[Thinking | None, int] = {"medium": 16_384, "high": 32_768}
 LEAST_THINKING_TOKENS = 6144
 """These go on top of the output limit of a model that thinks, since its thoughts count against that limit."""
+
+OPENING = UserMessage(text="(The conversation begins.)")
+GO_ON = UserMessage(text="(Continue.)")
+NO_REPLY = ModelMessage(text="(No reply.)")
 
 _LEVEL = r"reasoning|thinking|\bthink\b|effort"
 
@@ -68,13 +81,7 @@ class Quirk(Enum):
 
 Quirks = frozenset[Quirk]
 
-_REFUSED: dict[Thinking, Quirk] = {
-    "none": Quirk.NOT_NONE,
-    "minimal": Quirk.NOT_MINIMAL,
-    "low": Quirk.NOT_LOW,
-    "medium": Quirk.NOT_MEDIUM,
-    "high": Quirk.NOT_HIGH,
-}
+_REFUSED = {level: Quirk[f"NOT_{level.upper()}"] for level in get_args(Thinking)}
 
 
 def with_settings(prompt: Prompt, quirks: Quirks, context_tokens: int | None) -> Prompt:
@@ -105,9 +112,8 @@ def fitted_messages(messages: list[PromptMessage], author: str, quirks: Quirks) 
 def _unsigned(message: PromptMessage) -> PromptMessage:
     if not isinstance(message, ModelMessage):
         return message
-    return ModelMessage(
-        text=message.text, calls=tuple(replace(call, signature=None) for call in message.calls)
-    )
+    calls = tuple(replace(call, signature=None) for call in message.calls)
+    return ModelMessage(text=message.text, calls=calls)
 
 
 def _with_short_ids(messages: list[PromptMessage]) -> list[PromptMessage]:
@@ -123,10 +129,45 @@ def _with_short_ids(messages: list[PromptMessage]) -> list[PromptMessage]:
     for message in messages:
         if isinstance(message, ModelMessage):
             times.update(call.id for call in message.calls)
-            message = replace(
-                message, calls=tuple(replace(call, id=short(call.id)) for call in message.calls)
-            )
+            calls = tuple(replace(call, id=short(call.id)) for call in message.calls)
+            message = replace(message, calls=calls)
         elif isinstance(message, ResultMessage):
             message = replace(message, call_id=short(message.call_id))
         changed.append(message)
     return changed
+
+
+def in_turns(prompt: Prompt, *, strict: bool) -> Prompt:
+    """The user speaks first, the model not last, and neither of them twice in a row. The engine allows any order.
+
+    `strict` is for servers that also want the model to speak between a function's result and the user.
+    """
+    turns: list[PromptMessage] = []
+    _extend(turns, prompt.messages[: prompt.shared], strict)
+    shared = len(turns)
+    _extend(turns, prompt.messages[prompt.shared :], strict)
+    if not turns or isinstance(turns[-1], ModelMessage):
+        turns.append(GO_ON if turns else OPENING)
+    return replace(prompt, messages=tuple(turns), shared=shared)
+
+
+def _extend(turns: list[PromptMessage], messages: Iterable[PromptMessage], strict: bool) -> None:
+    for message in messages:
+        last = turns[-1] if turns else None
+        if isinstance(message, UserMessage):
+            if not message.text.strip():
+                continue
+            if isinstance(last, UserMessage):
+                turns[-1] = UserMessage(text=f"{last.text}\n{message.text}")
+                continue
+            if strict and isinstance(last, ResultMessage):
+                turns.append(NO_REPLY)
+        elif isinstance(message, ModelMessage):
+            if not (message.calls or message.text.strip()):
+                continue
+            if isinstance(last, ModelMessage):
+                turns[-1] = replace(message, text=f"{last.text}\n{message.text}".strip())
+                continue
+            if last is None:
+                turns.append(OPENING)
+        turns.append(message)

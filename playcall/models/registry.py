@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from importlib.util import find_spec
 from inspect import isawaitable
 from pkgutil import resolve_name
@@ -10,24 +11,13 @@ from typing import Any, cast
 
 from playcall.core.errors import SetupError
 from playcall.core.registry import Registry
-from playcall.models.environment import (
-    Environ,
-    api_key,
-    gemini_key,
-    host_of,
-    ollama_url,
-    setting,
-    url_setting,
-    uses_vertex,
-)
+from playcall.models import environment as env
+from playcall.models.environment import Environ
 from playcall.models.protocol import Model
 from playcall.playbooks.definitions.model import plain_spec
 from playcall.playbooks.problem import nearest
 
 DEFAULT_LOCAL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-ANTHROPIC_URL = "https://api.anthropic.com"
-OPENAI_URL = "https://api.openai.com/v1"
-OPENROUTER_URL = "https://openrouter.ai/api/v1"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,81 +49,34 @@ class Provider:
             )
 
 
-def _built_in(prefix: str, opener: str, service: Callable[[Environ], str], **traits: Any) -> Provider:
+async def _open(opener: str, name: str, environ: Environ) -> Model:
     """`opener` names a class or a function in providers/ that takes the model's name and the environment."""
-
-    async def open_model(name: str, environ: Environ) -> Model:
-        # Importing an SDK takes a second or two, in which Temporal can start and other turns can go on.
-        opened = (await asyncio.to_thread(resolve_name, f"playcall.models.providers.{opener}"))(name, environ)
-        return cast(Model, await opened if isawaitable(opened) else opened)
-
-    return Provider(prefix=prefix, open=open_model, service=service, **traits)
+    if opener == "openai:OpenAIModel" and env.setting(environ, "OPENAI_BASE_URL"):
+        opener = "chat:open_model"  # That variable names a Chat Completions server.
+    # Importing an SDK takes a second or two, in which Temporal can start and other turns can go on.
+    opened = (await asyncio.to_thread(resolve_name, f"playcall.models.providers.{opener}"))(name, environ)
+    return cast(Model, await opened if isawaitable(opened) else opened)
 
 
-def _keyed(variable: str, url_variable: str, url: str) -> Callable[[Environ], str]:
-    def service(environ: Environ) -> str:
-        if not api_key(environ, variable):
-            raise SetupError(f"This model needs a key. Set {variable}.")
-        return host_of(url_setting(environ, url_variable, url))
-
-    return service
+def _built_in(prefix: str, opener: str, service: Callable[[Environ], str], **traits: Any) -> Provider:
+    return Provider(prefix=prefix, open=partial(_open, opener), service=service, **traits)
 
 
-def gemini_service(environ: Environ) -> str:
-    if uses_vertex(environ):
-        if not (setting(environ, "GOOGLE_CLOUD_PROJECT") or gemini_key(environ)):
-            raise SetupError("Vertex AI needs a project. Set GOOGLE_CLOUD_PROJECT.")
-        return "Vertex AI"
-    if not gemini_key(environ):
-        raise SetupError(
-            "Gemini needs a key. Set GEMINI_API_KEY or, for Vertex AI, "
-            "GOOGLE_GENAI_USE_VERTEXAI=true and GOOGLE_CLOUD_PROJECT."
-        )
-    return "the Gemini API"
-
-
-def _openai_service(environ: Environ) -> str:
-    key, base = api_key(environ, "OPENAI_API_KEY"), url_setting(environ, "OPENAI_BASE_URL")
-    if base and setting(environ, "OPENAI_RESPONSES_BASE_URL"):
-        raise SetupError("Set OPENAI_BASE_URL (Chat Completions) or OPENAI_RESPONSES_BASE_URL, not both.")
-    if not (key or base):
-        raise SetupError("OpenAI needs a key. Set OPENAI_API_KEY, or OPENAI_BASE_URL for another server.")
-    return host_of(base or url_setting(environ, "OPENAI_RESPONSES_BASE_URL", OPENAI_URL))
-
-
-def _azure_service(environ: Environ) -> str:
-    key, url = api_key(environ, "AZURE_OPENAI_API_KEY"), url_setting(environ, "AZURE_OPENAI_ENDPOINT")
-    if not (key and url):
-        raise SetupError("Azure OpenAI needs both AZURE_OPENAI_ENDPOINT and AZURE_OPENAI_API_KEY.")
-    return host_of(url)
-
-
-def _bedrock_service(environ: Environ) -> str:
-    api_key(environ, "AWS_BEARER_TOKEN_BEDROCK")
-    return "Amazon Bedrock"
-
-
-def _ollama_service(environ: Environ) -> str:
-    return f"Ollama at {host_of(ollama_url(environ))}"
-
-
-_anthropic_service = _keyed("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", ANTHROPIC_URL)
-_openrouter_service = _keyed("OPENROUTER_API_KEY", "OPENROUTER_BASE_URL", OPENROUTER_URL)
 _LOCAL_EXTRA = ("xllamacpp", "gguf", "safetensors", "ml_dtypes")
 BUILT_IN_PROVIDERS = (
-    _built_in("gemini", "gemini:GeminiModel", gemini_service, price_list="google"),
-    _built_in("openai", "openai:open_model", _openai_service, price_list="openai"),
+    _built_in("gemini", "gemini:GeminiModel", env.gemini_service, price_list="google"),
+    _built_in("openai", "openai:OpenAIModel", env.openai_service, price_list="openai"),
     _built_in(
         "anthropic",
         "anthropic:AnthropicModel",
-        _anthropic_service,
+        env.ANTHROPIC.service,
         price_list="anthropic",
         modules=("anthropic",),
     ),
-    _built_in("openrouter", "openrouter:OpenRouterModel", _openrouter_service, price_list="openrouter"),
-    _built_in("azure", "azure:AzureModel", _azure_service, price_list="openai", named_by_users=True),
-    _built_in("bedrock", "bedrock:open_model", _bedrock_service, price_list="aws", modules=("boto3",)),
-    _built_in("ollama", "ollama:OllamaModel", _ollama_service, named_by_users=True),
+    _built_in("openrouter", "openai:OpenRouterModel", env.OPENROUTER.service, price_list="openrouter"),
+    _built_in("azure", "openai:AzureModel", env.azure_service, price_list="openai", named_by_users=True),
+    _built_in("bedrock", "bedrock:open_model", env.bedrock_service, price_list="aws", modules=("boto3",)),
+    _built_in("ollama", "ollama:OllamaModel", env.ollama_service, named_by_users=True),
     _built_in("local", "local:open_model", lambda environ: "this machine", modules=_LOCAL_EXTRA),
 )
 PROVIDERS = Registry(
@@ -158,25 +101,21 @@ _KEYS = {
 
 def default_provider(environ: Environ) -> str:
     """The prefix to use when nobody names a model: the first built-in provider with a key, or else `local`."""
-    if gemini_key(environ) or uses_vertex(environ):
+    if env.gemini_key(environ) or env.uses_vertex(environ):
         return "gemini"
-    return next((prefix for prefix, variable in _KEYS.items() if setting(environ, variable)), "local")
+    return next((prefix for prefix, variable in _KEYS.items() if env.setting(environ, variable)), "local")
 
 
 def parse_spec(spec: str) -> tuple[Provider, str]:
     """Gives the provider and the model's name there, which is empty if the spec is the provider alone."""
     prefix, colon, name = plain_spec(spec).partition(":")
     if prefix not in PROVIDERS:
-        if colon and (meant := nearest(prefix, PROVIDERS.names()) or _BY_NAME.get(prefix)):
-            guess = f"{meant}:{name}"
-        else:
-            meant = next(
-                (each for word, each in _BY_NAME.items() if word in prefix), "ollama" if colon else "openai"
-            )
-            guess = f"{meant}:{spec.strip()}"
+        if not (colon and (meant := nearest(prefix, PROVIDERS.names()) or _BY_NAME.get(prefix))):
+            hinted = (each for word, each in _BY_NAME.items() if word in prefix)
+            meant, name = next(hinted, "ollama" if colon else "openai"), spec.strip()
         raise SetupError(
             f"The model {spec.strip()!r} names no known provider. "
-            f"Begin it with one of {', '.join(PROVIDERS.names())}, as in {guess}."
+            f"Begin it with one of {', '.join(PROVIDERS.names())}, as in {meant}:{name}."
         )
     if colon and not name and prefix != "local":
         raise SetupError(f"Say which {prefix} model to use, as in {prefix}:NAME.")

@@ -5,7 +5,7 @@ This happens as a request is sent, so guards, examples and the journal only ever
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec.structs import replace
@@ -65,11 +65,26 @@ class _Arguments:
             schema["required"] = [sent.get(name, name) for name in schema["required"]]
         return schema
 
-    def to_wire(self, value: Any) -> Any:
-        return _with_keys(value, self._shape, self._sent, sending=True)
+    def with_keys(self, value: Any, *, sending: bool) -> Any:
+        """With the names that are sent, or else with the real ones."""
+        names = self._sent if sending else self._real
 
-    def from_wire(self, value: Any) -> Any:
-        return _with_keys(value, self._shape, self._real, sending=False)
+        def walk(value: Any, shape: Shape, depth: int) -> Any:
+            if depth > _MAX_DEPTH or not isinstance(value, dict | list):
+                return value
+            if isinstance(value, list):
+                return [walk(item, shape.child(0), depth + 1) for item in value]
+            renamed = {}
+            for key, item in value.items():
+                other = names.get(key, key)
+                real = key if sending else other
+                # With both spellings in one call, neither may replace the other.
+                if real not in shape.keys or other in value:
+                    other = real = key
+                renamed[other] = walk(item, shape.child(real), depth + 1)
+            return renamed
+
+        return walk(value, self._shape, 0) if self.changed else value
 
 
 def _labelled(schema: Schema, name: str) -> Schema:
@@ -77,40 +92,18 @@ def _labelled(schema: Schema, name: str) -> Schema:
     return schema | {"description": f"`{name}`. {schema.get('description', '')}".strip()}
 
 
-def _with_keys(value: Any, shape: Shape, names: Mapping[str, str], *, sending: bool, depth: int = 0) -> Any:
-    if depth > _MAX_DEPTH or not isinstance(value, dict | list):
-        return value
-    if isinstance(value, list):
-        return [_with_keys(item, shape.child(0), names, sending=sending, depth=depth + 1) for item in value]
-    renamed = {}
-    for key, item in value.items():
-        other = names.get(key, key)
-        real = key if sending else other
-        # With both spellings in one call, neither may replace the other.
-        if real not in shape.keys or other in value:
-            other = real = key
-        renamed[other] = _with_keys(item, shape.child(real), names, sending=sending, depth=depth + 1)
-    return renamed
-
-
 class Renaming:
     def __init__(self, functions: tuple[Function, ...]) -> None:
         self.original = functions
         self._sent = _new_names((function.name for function in functions), _FUNCTION, "call")
         self._real = {new: name for name, new in self._sent.items()}
-        arguments = {function.name: _Arguments(function.parameters) for function in functions}
-        self._arguments = {name: each for name, each in arguments.items() if each.changed}
+        self._arguments = {function.name: _Arguments(function.parameters) for function in functions}
         self.functions = tuple(
-            Function(
-                name=self._sent.get(function.name, function.name),
-                description=function.description,
-                parameters=arguments[function.name].schema,
-            )
-            for function in functions
+            replace(each, name=self._name(each.name), parameters=self._arguments[each.name].schema)
+            for each in functions
         )
-        self._as_they_are = {
-            name for name in arguments if name not in self._sent and name not in self._arguments
-        }
+        self._as_they_are = {name for name, each in self._arguments.items() if not each.changed}
+        self._as_they_are -= self._sent.keys()
 
     def to_wire(self, messages: Iterable[PromptMessage]) -> list[PromptMessage]:
         """A result follows its call, so most prompts need only one look at each result's name."""
@@ -129,16 +122,13 @@ class Renaming:
     def from_wire(self, call: Call) -> Call:
         if call.name in self._as_they_are:
             return call
-        name = self._real.get(call.name, call.name)
-        renamed = self._arguments.get(name)
-        return replace(
-            call, name=name, arguments=renamed.from_wire(call.arguments) if renamed else call.arguments
-        )
+        return self._call(replace(call, name=self._real.get(call.name, call.name)), sending=False)
 
-    def _call(self, call: Call) -> Call:
-        renamed = self._arguments.get(call.name)
-        arguments = renamed.to_wire(call.arguments) if renamed else call.arguments
-        return replace(call, name=self._name(call.name), arguments=arguments)
+    def _call(self, call: Call, *, sending: bool = True) -> Call:
+        """Takes a call with the function's real name."""
+        if arguments := self._arguments.get(call.name):
+            call = replace(call, arguments=arguments.with_keys(call.arguments, sending=sending))
+        return replace(call, name=self._name(call.name)) if sending else call
 
     def _name(self, name: str) -> str:
         """A name that the model made up may also be one that the provider refuses to take back."""

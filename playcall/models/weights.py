@@ -3,14 +3,13 @@
 import re
 import shutil
 import sys
-from collections.abc import Mapping
 from pathlib import Path
 
 import platformdirs
 from filelock import FileLock, Timeout
 
 from playcall.core.errors import SetupError
-from playcall.models.environment import setting
+from playcall.models.environment import Environ, setting
 
 PREPARED_QUANTS = ("Q8_0", "Q4_0")
 """What a checkpoint can be converted to. The first is the default."""
@@ -22,7 +21,7 @@ _CONVERTIBLE = re.compile(r"HuggingFaceTB/SmolLM2-[\d.]+[MB]-Instruct")
 _SHARD = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
 
 
-def find_weights(name: str, environ: Mapping[str, str]) -> Path:
+def find_weights(name: str, environ: Environ) -> Path:
     """Uses the network only if the file is not in the cache yet."""
     path = Path(name).expanduser()
     if path.is_file():
@@ -102,11 +101,11 @@ def _prepare(repo: str, quant: str, folder: Path, endpoint: str | None) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / "lock")
     try:
-        lock.acquire(blocking=False)
+        held = lock.acquire(blocking=False)
     except Timeout:
         print(f"Waiting for another process, which is preparing {repo}.", file=sys.stderr)
-        lock.acquire()
-    try:
+        held = lock.acquire()
+    with held:
         if not target.is_file():
             print(f"Fetching {repo} into {folder}. This happens once.", file=sys.stderr)
             for name in CHECKPOINT_FILES:
@@ -115,6 +114,4 @@ def _prepare(repo: str, quant: str, folder: Path, endpoint: str | None) -> Path:
             convert(checkpoint, partial, quant)
             partial.replace(target)
             shutil.rmtree(checkpoint)
-    finally:
-        lock.release()
     return target

@@ -96,18 +96,15 @@ def finder_of(release: Release, entity: str, language: str) -> Finder | None:
 
 def mention_of(slot: Slot, found: Sequence[EntityMatch], text: str) -> Mention:
     values = [each.value for each in found]
-    return Mention(
-        original=text[found[0].start : found[-1].end], resolved=values if slot.is_list else values[0]
-    )
+    original = text[found[0].start : found[-1].end]
+    return Mention(original=original, resolved=values if slot.is_list else values[0])
 
 
 def read_whole(release: Release, slot: Slot, reading: Reading) -> Mention | None:
     """The slot's value, if the text is that and nothing else."""
     text = reading.text
     if finder := finder_of(release, slot.entity, reading.language):
-        found = [
-            each for each in finder(reading) if not words_of(text[: each.start] + " " + text[each.end :])
-        ]
+        found = [each for each in finder(reading) if not words_of(f"{text[: each.start]} {text[each.end :]}")]
     else:
         found = [EntityMatch(0, len(text), as_typed(slot.entity, text))]
     return mention_of(slot, found[:1], text) if found else None
@@ -136,11 +133,9 @@ def fill(
         siblings = [slot for slot in slots if slot.entity == entity]
         before = [(words_of(text[: each.start]) or [""])[-1] for each in free]
         for slot in siblings:
-            own = cues.get(slot.name, set()).difference(
-                *(cues.get(r.name, ()) for r in siblings if r != slot)
-            )
-            cued = [each for each, word in zip(free, before, strict=True) if word in own]
             claimed = {word for other in siblings if other != slot for word in cues.get(other.name, ())}
+            own = cues.get(slot.name, set()) - claimed
+            cued = [each for each, word in zip(free, before, strict=True) if word in own]
             plain = [each for each, word in zip(free, before, strict=True) if word not in claimed]
             found = [each for each in (plain if slot.is_list else cued or plain) if each not in taken]
             if slot.name != asked:  # "The big one" orders no quantity.

@@ -7,6 +7,11 @@ from datetime import datetime
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from babel import Locale, UnknownLocaleError
+from babel import numbers as cldr
+from babel.core import get_global, parse_locale
+from text_to_num import Token, alpha2digit, find_numbers
+
 from playcall.core.expressions.values import (
     as_decimal,
     as_json_number,
@@ -16,7 +21,6 @@ from playcall.core.expressions.values import (
 )
 
 if TYPE_CHECKING:
-    from babel import Locale
     from dateparser.date import DateDataParser
 
 _SPELT_IN = ("da", "de", "en", "es", "fr", "it", "nl", "pt")
@@ -49,9 +53,7 @@ Finder = Callable[[Reading], Iterator[EntityMatch]]
 
 
 @lru_cache(maxsize=64)
-def locale_of(language: str) -> "Locale":
-    from babel import Locale, UnknownLocaleError
-
+def locale_of(language: str) -> Locale:
     tag = language.replace("-", "_")
     for candidate in (tag, tag.partition("_")[0]):
         with suppress(UnknownLocaleError, ValueError):
@@ -60,31 +62,19 @@ def locale_of(language: str) -> "Locale":
 
 
 def _region(language: str) -> str:
-    from babel.core import get_global, parse_locale
-
     locale = locale_of(language)
     return locale.territory or parse_locale(get_global("likely_subtags")[locale.language])[1] or "US"
 
 
-class _Word:
-    """A token, as text2num asks for it."""
-
+class _Word(Token):  # type: ignore[misc]
     def __init__(self, found: re.Match[str]) -> None:
         self.found = found
 
     def text(self) -> str:
         return self.found[0]
 
-    def nt_separated(self, previous: object) -> bool:
-        return False
-
-    def not_a_number_part(self) -> bool:
-        return False
-
 
 def _spelt(reading: Reading, *, ordinal: bool) -> Iterator[EntityMatch]:
-    from text_to_num import find_numbers
-
     if (language := locale_of(reading.language).language) in _SPELT_IN:
         words: list[Any] = [_Word(found) for found in re.finditer(r"\w+(?:-\w+)*|\S", reading.text)]
         for number in find_numbers(words, language, 0):
@@ -95,12 +85,10 @@ def _spelt(reading: Reading, *, ordinal: bool) -> Iterator[EntityMatch]:
 
 def _numbers(reading: Reading) -> Iterator[EntityMatch]:
     """In English `1,50` is no number: it is better to ask again than to guess at an amount."""
-    from babel.numbers import NumberFormatError, parse_decimal
-
     text, found = reading.text, list(_spelt(reading, ordinal=False))
     for numeral in _NUMERAL.finditer(text):
-        with suppress(NumberFormatError):
-            decimal = parse_decimal(numeral[0], locale_of(reading.language), strict=True)
+        with suppress(cldr.NumberFormatError):
+            decimal = cldr.parse_decimal(numeral[0], locale_of(reading.language), strict=True)
             found.append(EntityMatch(*numeral.span(), as_json_number(decimal)))
     numbers: list[EntityMatch] = []
     for start, end, value in sorted(found):
@@ -120,9 +108,8 @@ def _integers(reading: Reading) -> Iterator[EntityMatch]:
 
 def _ordinals(reading: Reading) -> Iterator[EntityMatch]:
     numerals = re.finditer(r"\b(\d{1,9})(?:st|nd|rd|th|er|ème|e|º|ª)\b", reading.text)
-    return iter(
-        sorted([*_spelt(reading, ordinal=True), *(EntityMatch(*n.span(), int(n[1])) for n in numerals)])
-    )
+    found = (EntityMatch(*numeral.span(), int(numeral[1])) for numeral in numerals)
+    return iter(sorted([*_spelt(reading, ordinal=True), *found]))
 
 
 def _percentages(reading: Reading) -> Iterator[EntityMatch]:
@@ -133,8 +120,6 @@ def _percentages(reading: Reading) -> Iterator[EntityMatch]:
 
 def _sequences(reading: Reading) -> Iterator[EntityMatch]:
     """Text, so that leading zeros stay."""
-    from text_to_num import alpha2digit
-
     text, language = reading.text, locale_of(reading.language).language
     spelt = language in _SPELT_IN and not re.search(r"\d", text)
     for found in _DIGITS.finditer(alpha2digit(text, language, 0) if spelt else text):
@@ -156,17 +141,13 @@ def _phones(reading: Reading) -> Iterator[EntityMatch]:
 @lru_cache(maxsize=64)
 def _currencies(language: str) -> dict[str, str]:
     """Codes by symbol and name. A bare `dollars` is the region's own, or else the best known."""
-    from babel.numbers import get_currency_name, get_currency_symbol, get_territory_currencies
-
-    locale, codes = locale_of(language), {}
-    for code in ("CHF", "INR", "MXN", "BRL", "AUD", "CAD", "JPY", "GBP", "EUR", "USD"):
-        codes[code.lower()] = code
-    for code in (*list(codes.values()), *get_territory_currencies(_region(language))):
-        names = [get_currency_name(code, count, locale).lower() for count in (1, 2)]
+    known = ("CHF", "INR", "MXN", "BRL", "AUD", "CAD", "JPY", "GBP", "EUR", "USD")
+    locale, codes = locale_of(language), dict[str, str]()
+    for code in (*known, *cldr.get_territory_currencies(_region(language))):
+        names = [cldr.get_currency_name(code, count, locale).lower() for count in (1, 2)]
         words = [name.split()[-1 if locale.language in ("en", "de", "nl") else 0] for name in names]
-        codes |= dict.fromkeys(
-            [code.lower(), get_currency_symbol(code, locale).lower(), *names, *words], code
-        )
+        symbol = cldr.get_currency_symbol(code, locale).lower()
+        codes |= dict.fromkeys([code.lower(), symbol, *names, *words], code)
     return codes
 
 
@@ -208,9 +189,8 @@ def _moments(reading: Reading, prefer: str, *unwanted: str) -> Iterator[tuple[in
             start, end = words[first].start(), words[last].end()
             text = reading.text[start:end]
             # "we", "sat" and "2" parse as days, but rarely mean one.
-            vague = (
-                text.isascii() and len(words) > 1 and max(map(len, re.findall(r"\w+", text)), default=0) < 4
-            )
+            longest = max(map(len, re.findall(r"\w+", text)), default=0)
+            vague = text.isascii() and len(words) > 1 and longest < 4
             if re.fullmatch(r"[\d.]{1,5}|[\d, ]+", text) or (vague and not re.search(r"\d", text)):
                 continue
             data = parser.get_date_data(text)

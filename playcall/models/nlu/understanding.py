@@ -82,10 +82,8 @@ class _Phrases:
                     for name, value in zip(pieces[2::3], found.groups(), strict=True)
                 }
                 if None not in mentions.values():
-                    finders = [
-                        finder_of(self.release, slots[name].entity, reading.language) for name in mentions
-                    ]
-                    return mentions, all(finders)
+                    entities = (slots[name].entity for name in mentions)
+                    return mentions, all(finder_of(self.release, each, reading.language) for each in entities)
         return None
 
 
@@ -94,9 +92,7 @@ class Understander:
 
     def __init__(self, embedder: Embedder | None, cache: Path | None = None) -> None:
         self._embedder, self._cache = embedder, cache
-        self._built: LruCache[tuple[Release, str], asyncio.Task[tuple[_Phrases, Index]]] = LruCache(
-            _MAX_INDEXES, _close
-        )
+        self._built = LruCache[object, asyncio.Task[tuple[_Phrases, Index]]](_MAX_INDEXES, _close)
 
     async def understand(self, release: Release, asked: Understand, language: str) -> Heard:
         reading = Reading(asked.text.strip()[:MAX_QUERY_CHARACTERS], language, release.agent.time_zone)
@@ -144,8 +140,7 @@ def _answers(release: Release, asked: Understand, reading: Reading) -> dict[str,
     if asked.asked is None:
         return fill(release, asked.others, reading, {})
     if finder_of(release, asked.asked.entity, reading.language) is None:
-        whole = read_whole(release, asked.asked, reading._replace(text=asked.text.strip()))
-        return {asked.asked.name: whole} if whole else {}
+        reading = reading._replace(text=asked.text.strip())  # Any text is a value, however long.
     if whole := read_whole(release, asked.asked, reading):
         return {asked.asked.name: whole}
     return fill(release, [asked.asked, *asked.others], reading, {}, asked.asked.name)

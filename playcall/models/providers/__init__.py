@@ -1,1 +1,1 @@
-"""One module for each provider. Each is imported only when a model of that provider is opened."""
+"""The providers' adapters. A module is imported only when one of its models is opened."""

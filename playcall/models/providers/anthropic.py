@@ -8,9 +8,8 @@ from pydantic_ai.providers.anthropic import AnthropicProvider
 
 from playcall.core.model_messages import Prompt
 from playcall.models.attempt import Attempt
-from playcall.models.environment import Environ, api_key, setting
+from playcall.models.environment import ANTHROPIC, Environ
 from playcall.models.library import VendorSdkModel
-from playcall.models.registry import ANTHROPIC_URL
 from playcall.models.sdk_http import sdk_client
 
 # Newer models tie their reasoning to the prompt before it, which changes when older messages are summarised.
@@ -22,13 +21,9 @@ class AnthropicModel(VendorSdkModel):
     _client: anthropic.AsyncAnthropic
 
     def __init__(self, name: str, environ: Environ) -> None:
-        url, key = (
-            setting(environ, "ANTHROPIC_BASE_URL") or ANTHROPIC_URL,
-            api_key(environ, "ANTHROPIC_API_KEY"),
-        )
-        client = anthropic.AsyncAnthropic(
-            base_url=url, api_key=key, max_retries=0, http_client=sdk_client(url)
-        )
+        url, key = ANTHROPIC.url_and_key(environ)
+        http = sdk_client(url)
+        client = anthropic.AsyncAnthropic(base_url=url, api_key=key, max_retries=0, http_client=http)
         model = library.AnthropicModel(name, provider=AnthropicProvider(anthropic_client=client))
         super().__init__("anthropic", name, model, client)
 

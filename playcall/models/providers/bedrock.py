@@ -32,24 +32,23 @@ class BedrockModel(LibraryModel):
             aws_session_token=setting(environ, "AWS_SESSION_TOKEN") or None,
             region_name=setting(environ, "AWS_REGION", "AWS_DEFAULT_REGION") or None,
         )
-        self._runtime = _client(session, "bedrock-runtime", environ, key, self.timeouts)
+        runtime = _client(session, "bedrock-runtime", environ, key, self.timeouts)
         self._catalogue = _client(session, "bedrock", environ, key, CHECK_TIMEOUTS)
-        model = BedrockConverseModel(name, provider=BedrockProvider(bedrock_client=self._runtime))
+        model = BedrockConverseModel(name, provider=BedrockProvider(bedrock_client=runtime))
         secret = key or setting(environ, "AWS_SESSION_TOKEN")
         super().__init__("bedrock", name, model, secret=secret, price_list="aws")
+        self._clients.callback(runtime.close)
+        self._clients.callback(self._catalogue.close)
 
     async def _list(self, attempt: Attempt) -> list[str]:
         """Most newer models can be called only through an inference profile."""
 
         def ask() -> list[str]:
             pages = self._catalogue.get_paginator("list_inference_profiles").paginate()
-            profiles = [
-                each["inferenceProfileId"] for page in pages for each in page["inferenceProfileSummaries"]
-            ]
+            names = [each["inferenceProfileId"] for each in pages.search("inferenceProfileSummaries")]
             models = self._catalogue.list_foundation_models()["modelSummaries"]
-            return profiles + [
-                m["modelId"] for m in models if "ON_DEMAND" in m.get("inferenceTypesSupported", ())
-            ]
+            names += [m["modelId"] for m in models if "ON_DEMAND" in m.get("inferenceTypesSupported", ())]
+            return names
 
         with self._failures(attempt):
             return await anyio.to_thread.run_sync(ask, abandon_on_cancel=True)
@@ -60,9 +59,8 @@ class BedrockModel(LibraryModel):
     def _translated(self, error: Exception, attempt: Attempt) -> ModelError:
         match error:
             case exceptions.ClientError():
-                return attempt.refusal(
-                    error.response["ResponseMetadata"]["HTTPStatusCode"], explain(error.response)
-                )
+                status = error.response["ResponseMetadata"]["HTTPStatusCode"]
+                return attempt.refusal(status, explain(error.response))
             case exceptions.ConnectionError() | exceptions.HTTPClientError():
                 return attempt.disconnected(error, reached=isinstance(error, exceptions.HTTPClientError))
             case exceptions.NoCredentialsError():
@@ -70,10 +68,6 @@ class BedrockModel(LibraryModel):
                     "No AWS credentials were found. Set AWS_BEARER_TOKEN_BEDROCK, or sign in as for the AWS CLI."
                 )
         return super()._translated(error, attempt)
-
-    async def aclose(self) -> None:
-        self._runtime.close()
-        self._catalogue.close()
 
 
 def _client(session: boto3.Session, service: str, environ: Environ, key: str, timeouts: Timeouts) -> Any:

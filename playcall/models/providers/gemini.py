@@ -19,13 +19,15 @@ class GeminiModel(LibraryModel):
     fixed_settings = {"thinking_summary": False}
 
     def __init__(self, name: str, environ: Environ) -> None:
-        self._client, self._http = gemini_client(environ)
+        self._client, http = gemini_client(environ)
         provider = (GoogleCloudProvider if self._client.vertexai else GoogleProvider)(client=self._client)
         # The library goes by a model's name, and the price list knows which model an alias stands for.
         meant = prices.listing("google", name) if name.endswith("-latest") else None
         profile = GoogleModel(meant.model.id, provider=provider).profile if meant else None
         model = GoogleModel(name, provider=provider, profile=profile)
         super().__init__("gemini", name, model, secret=gemini_key(environ), price_list="google")
+        self._clients.callback(self._client.close)
+        self._clients.push_async_callback(http.aclose)
 
     async def _list(self, attempt: Attempt) -> list[str]:
         with self._failures(attempt):
@@ -52,7 +54,3 @@ class GeminiModel(LibraryModel):
                     "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS."
                 )
         return super()._translated(error, attempt)
-
-    async def aclose(self) -> None:
-        await self._http.aclose()
-        self._client.close()

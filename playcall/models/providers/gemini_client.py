@@ -1,6 +1,5 @@
 """Google's SDK as the variables set it up, for the Gemini model and for web search."""
 
-import ssl
 from contextlib import suppress
 
 import httpx2
@@ -8,9 +7,8 @@ from google import genai
 from google.genai import errors, types
 
 from playcall.core.network import ssl_context
-from playcall.models.environment import Environ, gemini_key, setting, url_setting, uses_vertex
+from playcall.models.environment import Environ, gemini_key, gemini_service, setting, url_setting, uses_vertex
 from playcall.models.picking import pick, pick_unlisted
-from playcall.models.registry import gemini_service
 from playcall.models.sdk_http import sdk_client
 
 LATEST_FLASH = "gemini-flash-latest"
@@ -25,15 +23,15 @@ def gemini_client(environ: Environ) -> tuple[genai.Client, httpx2.AsyncClient]:
     url = url_setting(environ, "GOOGLE_VERTEX_BASE_URL" if vertex else "GOOGLE_GEMINI_BASE_URL")
     http = sdk_client(url)
     # Left alone, the SDK loads the certificates three times, for clients that are never used.
-    verify: dict[str, ssl.SSLContext] = {"verify": ssl_context()}
+    context = ssl_context()
     options = types.HttpOptions(
         base_url=url or None,
         # The SDK's default, `v1`, lacks the aliases and the newest models.
         api_version=setting(environ, "GOOGLE_GENAI_API_VERSION") or ("v1beta1" if vertex else "v1beta"),
         retry_options=types.HttpRetryOptions(attempts=1),
         httpx_async_client=http,
-        client_args=verify,
-        async_client_args={"ssl": ssl_context(), **verify},
+        client_args={"verify": context},
+        async_client_args={"ssl": context, "verify": context},
     )
     if not project:
         return genai.Client(vertexai=vertex, api_key=gemini_key(environ), http_options=options), http

@@ -13,7 +13,7 @@ from playcall.core.threads import in_daemon_thread
 from playcall.models.attempt import SELF_HOSTED, Attempt
 from playcall.models.environment import Environ
 from playcall.models.providers.chat import ChatModel
-from playcall.models.quirks import Quirk, Quirks
+from playcall.models.quirks import Quirks
 from playcall.models.registry import DEFAULT_LOCAL
 from playcall.models.reply_text import ReasoningHistory
 from playcall.models.weights import find_weights
@@ -27,6 +27,7 @@ _HEADER_BYTES = 32 * 1024 * 1024
 
 class LocalModel(ChatModel):
     timeouts = SELF_HOSTED
+    joins_messages = False  # A small model follows examples best with their headings apart.
 
     def __init__(self, name: str, server: Any, key: str, context_tokens: int) -> None:
         super().__init__("local", base_url=f"{server.listening_address}/v1", key=key)
@@ -35,10 +36,6 @@ class LocalModel(ChatModel):
         self._software, self._llama = "llamacpp", server
         if not name:  # The default model never reasons, so even its first answer can be streamed.
             self.trust = ReasoningHistory(from_the_start=True)
-
-    def _in_turns(self, prompt: Prompt, quirks: Quirks) -> Prompt:
-        """A small model follows examples best with their headings apart, so join them only if the template must."""
-        return super()._in_turns(prompt, quirks) if Quirk.STRICT_TURNS in quirks else prompt
 
     def _request(self, prompt: Prompt, quirks: Quirks) -> dict[str, Any]:
         return {"temperature": 0} | super()._request(prompt, quirks)

@@ -5,28 +5,18 @@ speak it, and Ollama's Python client lacks the second setting and drops the nest
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from playcall.core.errors import SetupError
-from playcall.core.model_messages import (
-    Answer,
-    Call,
-    ModelMessage,
-    Prompt,
-    PromptMessage,
-    ProviderPart,
-    Usage,
-    UserMessage,
-)
+from playcall.core.model_messages import Answer, Call, ModelMessage, Prompt, ProviderPart, Usage
 from playcall.models.adapter import Adapter
 from playcall.models.attempt import SELF_HOSTED, Attempt, arguments_of
 from playcall.models.environment import Environ, api_key, ollama_url, setting
 from playcall.models.json_server import JsonServer, decoded, require_bounded
 from playcall.models.protocol import NotFound, UnknownModel
-from playcall.models.providers.chat_wire import text_of, tools_of
+from playcall.models.providers.chat import Json, OllamaListing, messages_of, tools_of
 from playcall.models.quirks import Quirk, Quirks
 from playcall.models.schemas import inlined
 from playcall.playbooks.problem import suggest
@@ -37,7 +27,7 @@ CONTEXT_TOKENS = 32_768
 
 class _Function(msgspec.Struct):
     name: str = ""
-    arguments: dict[str, Any] | None = None
+    arguments: Json | None = None
 
 
 class _Call(msgspec.Struct):
@@ -62,16 +52,8 @@ class _Chunk(msgspec.Struct):
 
 class _Shown(msgspec.Struct):
     capabilities: list[str] | None = None
-    model_info: dict[str, Any] | None = None
+    model_info: Json | None = None
     remote_host: str = ""
-
-
-class _Tag(msgspec.Struct):
-    name: str
-
-
-class _Tags(msgspec.Struct):
-    models: list[_Tag] | None = None
 
 
 class OllamaModel(Adapter):
@@ -86,26 +68,21 @@ class OllamaModel(Adapter):
         super().__init__("ollama", model, secret=key, price_list="ollama" if in_the_cloud else "")
         self.context_tokens = int(window) or CONTEXT_TOKENS
         self._server = JsonServer(url, key)
+        self._clients.push_async_callback(self._server.aclose)
         self._checked = False
 
     async def complete(self, prompt: Prompt, on_text: Callable[[str], None]) -> Answer:
         """Ollama has no level `minimal`."""
-        return await super().complete(
-            replace(prompt, thinking="low") if prompt.thinking == "minimal" else prompt, on_text
-        )
+        thinking = "low" if prompt.thinking == "minimal" else prompt.thinking
+        return await super().complete(replace(prompt, thinking=thinking), on_text)
 
-    def _request(self, prompt: Prompt, quirks: Quirks) -> dict[str, Any]:
-        options: dict[str, Any] = {"num_predict": prompt.max_output_tokens}
+    def _request(self, prompt: Prompt, quirks: Quirks) -> Json:
+        options: Json = {"num_predict": prompt.max_output_tokens}
         if prompt.temperature is not None:
             options["temperature"] = prompt.temperature
-        messages = [{"role": "system", "content": prompt.system}, *map(_message, prompt.messages)]
-        body = {
-            "model": self.model,
-            "messages": messages,
-            "options": options,
-            "truncate": False,
-            "shift": False,
-        }
+        system = {"role": "system", "content": prompt.system}
+        body: Json = {"model": self.model, "options": options, "truncate": False, "shift": False}
+        body["messages"] = [system, *messages_of(prompt, _assistant, named=True)]
         if prompt.functions:
             # Ollama reads neither `$ref` nor `oneOf`, and drops them without a word.
             body["tools"] = tools_of([replace(f, parameters=inlined(f.parameters)) for f in prompt.functions])
@@ -113,7 +90,7 @@ class OllamaModel(Adapter):
             body["think"] = prompt.thinking != "none" and prompt.thinking
         return body
 
-    async def _send(self, request: dict[str, Any], attempt: Attempt) -> None:
+    async def _send(self, request: Json, attempt: Attempt) -> None:
         if not self._checked:  # Ollama was not up when Playcall started.
             await self._check(attempt)
         request = request | {"options": request["options"] | {"num_ctx": self.context_tokens}}
@@ -134,16 +111,12 @@ class OllamaModel(Adapter):
         return await self._server.get("api/show", _Shown, attempt, {"model": model})
 
     async def _installed(self, attempt: Attempt) -> list[str]:
-        return [tag.name for tag in (await self._server.get("api/tags", _Tags, attempt)).models or ()]
+        return [tag.name for tag in (await self._server.get("api/tags", OllamaListing, attempt)).models or ()]
 
     async def _list(self, attempt: Attempt) -> list[str]:
         """Only those that run here and can call functions, most recently changed first."""
         shown = {name: await self._show(name, attempt) for name in await self._installed(attempt)}
-        return [
-            name
-            for name, each in shown.items()
-            if "tools" in (each.capabilities or ()) and not each.remote_host
-        ]
+        return [name for name, m in shown.items() if "tools" in (m.capabilities or ()) and not m.remote_host]
 
     async def _check(self, attempt: Attempt) -> None:
         try:
@@ -164,17 +137,9 @@ class OllamaModel(Adapter):
             self.quirks |= {Quirk.NOT_NONE}
         self._checked = True
 
-    async def aclose(self) -> None:
-        await self._server.aclose()
 
-
-def _message(message: PromptMessage) -> dict[str, Any]:
-    if isinstance(message, UserMessage):
-        return {"role": "user", "content": message.text}
-    if not isinstance(message, ModelMessage):
-        result = {"tool_call_id": message.call_id, "tool_name": message.name}
-        return {"role": "tool", "content": text_of(message.output)} | result
-    wire: dict[str, Any] = {"role": "assistant", "content": message.text}
+def _assistant(message: ModelMessage) -> Json:
+    wire: Json = {"role": "assistant", "content": message.text}
     if message.calls:
         wire["tool_calls"] = [
             {"id": call.id, "function": {"name": call.name, "arguments": arguments_of(call)}}
@@ -194,10 +159,9 @@ def _take(chunk: _Chunk, attempt: Attempt, thinking: list[str]) -> bool:
     if message.content:
         attempt.say(message.content)
     for call in message.tool_calls:
-        attempt.count(len(str(call.function.arguments)))
-        attempt.calls.append(
-            Call(id=call.id, name=call.function.name, arguments=call.function.arguments or {})
-        )
+        function = call.function
+        attempt.count(len(str(function.arguments)))
+        attempt.calls.append(Call(id=call.id, name=function.name, arguments=function.arguments or {}))
     if chunk.done:
         attempt.truncated = chunk.done_reason == "length"
         attempt.usage = Usage(input=chunk.prompt_eval_count, output=chunk.eval_count)

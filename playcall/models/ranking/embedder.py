@@ -4,8 +4,9 @@ import hashlib
 import re
 import threading
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from playcall.core.logs import log
 
@@ -21,27 +22,8 @@ _MULTILINGUAL_VOCABULARY = 100_000
 _LETTERS = re.compile(r"[^\W\d_]+")
 
 
-class Encoder(Protocol):
-    """A loaded model. Its methods block, and may be called from any thread."""
-
-    @property
-    def identity(self) -> str:
-        """Changes whenever the vectors would, so it can name a cache."""
-
-    def encode(self, text: str) -> "NDArray[np.float32]":
-        """A vector of length 1."""
-
-    def fluency(self, text: str) -> float:
-        """From 0 to 1, how much of the text is in a language that the model knows."""
-
-
-class Embedder(Protocol):
-    def load(self) -> Encoder | None:
-        """Blocks while the model is fetched. None if it cannot be had."""
-
-
-class OnnxEncoder:
-    """A sentence-transformers model with mean pooling."""
+class Encoder:
+    """A loaded sentence-transformers model with mean pooling. Its methods block, and suit any thread."""
 
     def __init__(self, weights: Path, tokenizer: Path) -> None:
         import onnxruntime
@@ -62,9 +44,10 @@ class OnnxEncoder:
         self._inputs = [given.name for given in self._session.get_inputs()]
         with weights.open("rb") as file:
             self.identity = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+            """Changes whenever the vectors would, so it can name a cache."""
 
     def encode(self, text: str) -> "NDArray[np.float32]":
-        # One text at a time: a quantized model scales by batch, so neighbours would change a vector.
+        """A vector of length 1. Texts are not batched: a quantized model would let them affect each other."""
         import numpy as np
 
         ids = np.array([self._tokenizer.encode(text.encode(errors="replace").decode()).ids], dtype=np.int64)
@@ -74,15 +57,16 @@ class OnnxEncoder:
         return vector / np.linalg.norm(vector)
 
     def fluency(self, text: str) -> float:
-        """An English vocabulary holds most English words whole, and spells other languages out in pieces."""
+        """From 0 to 1, how much of the text is in a language that the model knows."""
         if self._words is None:
             return 1
+        # An English vocabulary holds most English words whole, and spells other languages out in pieces.
         words = _LETTERS.findall(text.lower())
         known = sum(len(word) for word in words if word.isascii() and word in self._words)
         return known / max(1, sum(map(len, words)))
 
 
-class OnnxEmbedder:
+class Embedder:
     """A model in a folder, or on the Hugging Face hub."""
 
     def __init__(self, name: str) -> None:
@@ -92,11 +76,12 @@ class OnnxEmbedder:
         self._tried = False
 
     def load(self) -> Encoder | None:
+        """Blocks while the model is fetched. None if it cannot be had."""
         with self._lock:
             if not self._tried:
                 self._tried = True
                 try:
-                    encoder = OnnxEncoder(self._find(*_WEIGHTS), self._find("tokenizer.json"))
+                    encoder = Encoder(self._find(*_WEIGHTS), self._find("tokenizer.json"))
                     encoder.encode("ready")
                     self._encoder = encoder
                 # The hub, the tokenizer and the runtime share no narrower base class.
@@ -127,16 +112,14 @@ class OnnxEmbedder:
             if isinstance(cached := try_to_load_from_cache(self._name, name), str):
                 return Path(cached)
         for name in names:
-            try:
+            with suppress(RemoteEntryNotFoundError):
                 # With no network this fails at once, where a download would keep trying, loudly, for 20 s.
                 get_hf_file_metadata(hf_hub_url(self._name, name))
                 return Path(hf_hub_download(self._name, name))
-            except RemoteEntryNotFoundError:
-                continue
         return None
 
 
 def open_embedder(environ: Mapping[str, str]) -> Embedder | None:
     """The model that `PLAYCALL_EMBEDDINGS` names, or None where it says `none`. Nothing is loaded yet."""
     name = environ.get("PLAYCALL_EMBEDDINGS", "").strip() or DEFAULT_MODEL
-    return None if name.lower() == "none" else OnnxEmbedder(name)
+    return None if name.lower() == "none" else Embedder(name)

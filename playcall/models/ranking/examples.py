@@ -72,9 +72,7 @@ class _Ranking:
 class ExampleChooser:
     def __init__(self, embedder: Embedder | None) -> None:
         self._embedder = embedder
-        self._rankings: LruCache[tuple[str, str, tuple[int, ...]], _Ranking] = LruCache(
-            MAX_INDEXES, _Ranking.close
-        )
+        self._rankings = LruCache[tuple[object, ...], _Ranking](MAX_INDEXES, _Ranking.close)
 
     async def choose(
         self,
@@ -94,7 +92,10 @@ class ExampleChooser:
             examples, costs, language=language, default_language=agent.language, budget=budget, limit=limit
         ):
             recent = _recent(conversation, is_child=playbook_name != agent.start) or (first_message,)
-            scores = await self._ranking(release, playbook_name, positions).scores(recent, limit)
+            key = release.id, playbook_name, *positions
+            if (ranking := self._rankings.get(key)) is None:
+                ranking = self._rankings.put(key, _Ranking(examples, positions, self._embedder))
+            scores = await ranking.scores(recent, limit)
         return select_examples(
             examples,
             costs=costs,
@@ -110,10 +111,3 @@ class ExampleChooser:
     def close(self) -> None:
         """Stop any embedding that is still going on."""
         self._rankings.clear()
-
-    def _ranking(self, release: Release, playbook_name: str, positions: list[int]) -> _Ranking:
-        key = (release.id, playbook_name, tuple(positions))
-        examples = release.playbooks[playbook_name].examples
-        return self._rankings.get(key) or self._rankings.put(
-            key, _Ranking(examples, positions, self._embedder)
-        )

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from structlog.testing import capture_logs
 
-from playcall.models.ranking.embedder import OnnxEmbedder, open_embedder
+from playcall.models.ranking.embedder import Embedder, open_embedder
 from playcall.models.ranking.index import Index
 from playcall.models.ranking.lexical import LexicalIndex
 from tests.unit.ranking.encoders import TopicModel
@@ -99,6 +99,6 @@ async def test_the_default_model_understands_paraphrase_and_leaves_german_alone(
 
 
 def test_a_warning_stays_out_of_a_commands_output(tmp_path, capsys, caplog):
-    assert OnnxEmbedder(str(tmp_path)).load() is None
+    assert Embedder(str(tmp_path)).load() is None
     assert "embedding model unavailable" in caplog.text
     assert capsys.readouterr().out == ""
