@@ -293,11 +293,12 @@ async def test_boto3_makes_a_call_and_lists_models(aws):
                 messages=[user([{"text": QUESTION}]), *messages],
                 toolConfig={"tools": [{"toolSpec": tool}]},
             )["stream"]
-            return [
-                fields.get("delta") or fields.get("start") or fields
-                for event in stream
-                for fields in event.values()
-            ]
+            with closing(stream):
+                return [
+                    fields.get("delta") or fields.get("start") or fields
+                    for event in stream
+                    for fields in event.values()
+                ]
 
         events = ask()
         thought = {key: value for event in events for key, value in event.get("reasoningContent", {}).items()}
