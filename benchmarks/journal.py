@@ -60,7 +60,7 @@ def seal_only(tx: Transaction, turns: list[tuple[JournalEvent, ...]]) -> None:
 async def measure(title: str, environ: dict[str, str], parameters: dict[str, str]) -> None:
     print(title)
     with tempfile.TemporaryDirectory() as folder:
-        async with Store.open(Path(folder, "playcall.db"), environ) as store:
+        async with Store.open(Path(folder, "playcall.db"), environ, migrate=True) as store:
             await store.write(releases.deploy, RELEASE, "benchmark")
             await store.write(journal.append, "c", UnstoredEvents(events=(started(list(parameters)),)))
             turns = [turn(number, parameters) for number in range(TURNS)]

@@ -147,7 +147,7 @@ QUERIES = {
 async def main(data, count):
     texts = read_texts(data)
     with tempfile.TemporaryDirectory() as folder:
-        async with Store.open(file := Path(folder, "playcall.db"), {}) as store:
+        async with Store.open(file := Path(folder, "playcall.db"), {}, migrate=True) as store:
             started = time.perf_counter()
             await seed(store, texts, count)
             size = file.stat().st_size / 2**20

@@ -204,7 +204,7 @@ async def run_live(folder, release, recordings):
             "PLAYCALL_EMBEDDINGS": "none",
         }
         temporal = await connect_temporal(await stack.enter_async_context(temporal_server(None)))
-        store = await stack.enter_async_context(Store.open(folder / STORE))
+        store = await stack.enter_async_context(Store.open(folder / STORE, migrate=True))
         playcall = await stack.enter_async_context(Playcall.over(temporal, store, Tuning()))
         await playcall.operations.deploy(release)
         model = await open_model(choose_model("openai:recorded", environ), environ)
@@ -242,7 +242,7 @@ async def replay_all(folder, ids):
     rounds = []
     for _ in range(ROUNDS):
         started, used = time.perf_counter(), time.process_time()
-        async with Store.open(folder / STORE) as store:
+        async with Store.open(folder / STORE, migrate=True) as store:
             releases = Releases(store)
             results = [replay(await load(store, releases, conversation)) for conversation in ids]
         rounds.append((time.perf_counter() - started, time.process_time() - used))

@@ -115,7 +115,10 @@ class Cluster:
     async def launch(self, model_url, bank_url, callers):
         """Deploy the agent, give each of the `callers` a key with its role, and start the engine."""
         client = await connect_temporal(self.temporal.address, environ={})
-        async with Store.open(self.database, {}) as store, Playcall.over(client, store, Tuning()) as playcall:
+        async with (
+            Store.open(self.database, {}, migrate=True) as store,
+            Playcall.over(client, store, Tuning()) as playcall,
+        ):
             await playcall.operations.deploy(build_release(Path(__file__).with_name("agent")))
             for name, role in callers.items():
                 self.keys[name] = (await playcall.keys.create(name, roles=[role])).secret

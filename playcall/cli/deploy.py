@@ -19,6 +19,6 @@ async def deploy(where: StoreOptions, directory: Folder) -> None:
     if (release := report.release) is None:
         note("Nothing was deployed.", "red")
         raise typer.Exit(1)
-    async with where.open(create=True) as store:
+    async with where.open() as store:
         await store.write(releases.deploy, release, local_actor())
     typer.echo(f"Deployed {release.agent.name}, release {release.id}")

@@ -37,7 +37,7 @@ async def create(
 ) -> None:
     """Make a key, and print it this once. Repeat an option for more roles, queues or skills."""
     seconds = None if expires_in is None else _seconds(expires_in)
-    async with where.open(create=True) as store:
+    async with where.open() as store:
         key = await _keys(store).create(
             name, roles=listed(role), queues=listed(queue), skills=listed(skill), expires_in=seconds
         )

@@ -127,7 +127,7 @@ def serve(
     rates = Rates(credential=per_credential, conversation=per_conversation, customer=per_customer)
 
     async def work() -> None:
-        async with open_store(data, database, create=True) as store:
+        async with open_store(data, database) as store:
             await _check_callers(store, provider)
             authenticate, monitor = Authenticator(store, provider), RequestMonitor(rates, tracer)
             async with Playcall.over(await server.connect(), store, tuning, monitor) as playcall:

@@ -68,9 +68,9 @@ def listed(given: Iterable[str] | None) -> list[str]:
 
 @asynccontextmanager
 async def open_store(
-    data: Path | None, database: str | None, *, create: bool = False, migrate: bool = False
+    data: Path | None, database: str | None, *, migrate: bool = False
 ) -> AsyncIterator["Store"]:
-    """Without `create` a mistyped folder is an error, and not a new, empty database."""
+    """Without `migrate` a mistyped folder is an error, and not a new, empty database."""
     from playcall.store.store import Store
 
     if data and database:
@@ -79,13 +79,14 @@ async def open_store(
         raise SetupError("--database takes a URL, such as postgresql://host/name. For SQLite use --data DIR.")
     folder = data or data_folder.DEFAULT_DATA
     if not database and not (folder / data_folder.STORE).is_file():
-        if not (create or migrate):
+        if not migrate:
             raise SetupError(
-                f"There is no database in {folder}. Name yours with --data DIR or --database URL."
+                f"There is no database in {folder}. Name yours with --data DIR or --database URL, "
+                "or create one with `playcall migrate`."
             )
         with data_folder.claimed(folder):
             pass
-    async with Store.open(database or folder / data_folder.STORE) as store:
+    async with Store.open(database or folder / data_folder.STORE, migrate=migrate) as store:
         yield store
 
 

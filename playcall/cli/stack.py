@@ -75,7 +75,7 @@ async def running_stack(
             temporal_server(data / data_folder.TEMPORAL)
         )
         temporal = await connect_temporal(address)
-        store = await parts.enter_async_context(Store.open(data / data_folder.STORE))
+        store = await parts.enter_async_context(Store.open(data / data_folder.STORE, migrate=True))
         model = await opening
         if local:
             parts.callback(asyncio.create_task(_read_ahead(model, release)).cancel)

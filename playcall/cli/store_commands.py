@@ -26,8 +26,8 @@ class StoreOptions:
     def folder(self) -> Path:
         return self.data or DEFAULT_DATA
 
-    def open(self, *, create: bool = False) -> AbstractAsyncContextManager["Store"]:
-        return settings.open_store(self.data, self.database, create=create)
+    def open(self) -> AbstractAsyncContextManager["Store"]:
+        return settings.open_store(self.data, self.database)
 
     @asynccontextmanager
     async def connect(

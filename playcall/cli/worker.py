@@ -74,7 +74,7 @@ def worker(
                 opened.append(capped(await open_model(choice, os.environ)))
                 parts.push_async_callback(opened[-1].aclose)
             client = await server.connect()
-            store = await parts.enter_async_context(open_store(data, database, create=True))
+            store = await parts.enter_async_context(open_store(data, database))
             await parts.enter_async_context(monitoring(monitor_host, monitor_port, store, check_ready))
             main = WithFallback(opened[0], opened[1]) if fallback.strip() else opened[0]
             await parts.enter_async_context(

@@ -33,6 +33,8 @@ _DATA = frozenset(
 )
 _FIELD = re.compile(r'"([\w.-]+)" ?: ?')
 _IDENTIFIERS = frozenset({"id", "call_id", "turn", "key", "nonce", "release", "conversation", "signature"})
+_ENGINES_OWN = frozenset({"type", "by", "kind", "state", "status", "owner", "usage", "rules"})
+"""Never masked outside `_DATA`, even where a sensitive value happens to be the same word or number."""
 
 
 class Masker(msgspec.Struct, omit_defaults=True):
@@ -69,7 +71,7 @@ class Masker(msgspec.Struct, omit_defaults=True):
                 masked[key] = [*item[:-1], HIDDEN_HASH] if hide_hash and self.values else item
             elif key == "once" and isinstance(item, str):
                 masked[key] = HIDDEN_HASH if hide_hash and self.values else item
-            elif key != "rules" and not (key in _IDENTIFIERS and isinstance(item, str)):
+            elif key not in _ENGINES_OWN and not (key in _IDENTIFIERS and isinstance(item, str)):
                 masked[key] = self.body(item, hide_hash=hide_hash)
         return masked
 

@@ -17,10 +17,10 @@ from playcall.engine.tickets.changes import Brief, OpenPlaybook, Pending, Ticket
 from playcall.playbooks.moves import UseTool
 from playcall.store.desk import tickets as table
 from playcall.store.desk.people import Seat
-from playcall.store.desk.tickets import QUEUE_ORDER, Filed, in_queues, ticket_of, tickets
+from playcall.store.desk.tickets import QUEUE_ORDER, Filed, in_queues, ticket_of
 from playcall.store.journal import conversations, journal
 from playcall.store.store import Transaction, record_of
-from playcall.store.tables import writes
+from playcall.store.tables import tickets, writes
 
 Which = Literal["open", "waiting", "held", "closed"]
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
-from sqlalchemy import Column, Double, Integer, Row, Table, Text, delete, insert, select, tuple_, update
+from sqlalchemy import Row, delete, insert, select, tuple_, update
 
 from playcall.core.journal import EventKind, JournalEvent
 from playcall.engine.companion.records import Cause, Job
@@ -17,7 +17,7 @@ from playcall.engine.events import Escalated, body_of
 from playcall.engine.records.requests import Reply, Turn
 from playcall.store.live import LiveEvent
 from playcall.store.store import Transaction, record_of
-from playcall.store.tables import metadata
+from playcall.store.tables import jobs
 
 DUE = "~companion"
 """The live topic that tells workers of new guidance to give."""
@@ -25,17 +25,6 @@ RESEND_AFTER = 10
 """Seconds after which a job that is still open is sent to its workflow again."""
 PEOPLE = ("queue", "person")
 _KINDS = (EventKind.TURN, EventKind.REPLY, EventKind.ESCALATED)
-
-jobs = Table(
-    "companion_jobs",
-    metadata,
-    Column("conversation", Text, primary_key=True),
-    Column("id", Text, primary_key=True),
-    Column("kind", Text, nullable=False),
-    Column("cursor", Integer, nullable=False),
-    Column("causes", Integer, nullable=False),
-    Column("send_at", Double, nullable=False),
-)
 
 
 def project(tx: Transaction, conversation: Row[Any], events: Sequence[JournalEvent]) -> None:

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from typing import Literal
 
-from sqlalchemy import Column, Double, Integer, Table, Text, delete, insert, select
+from sqlalchemy import delete, insert, select
 
 from playcall.core.errors import Conflict, NotFound
 from playcall.engine.records.effects import CallTool
@@ -12,7 +12,7 @@ from playcall.store import cases, releases
 from playcall.store.desk.people import Seat
 from playcall.store.live import LiveEvent
 from playcall.store.store import Transaction, record_of
-from playcall.store.tables import conversations, deployments, metadata
+from playcall.store.tables import conversations, deployments, incident_log, switches
 
 SWITCHES = "~switches"
 """The live topic that announces each switch."""
@@ -22,22 +22,6 @@ Action = Literal[Switch, "tool-on", "bot-on", "hand-back", "rollback", "move"]
 _UNDOING: dict[Switch, Action] = {"tool-off": "tool-on", "bot-off": "bot-on"}
 _BOT_OFF = "The bot has been switched off."
 
-log = Table(
-    "incident_log",
-    metadata,
-    Column("number", Integer, primary_key=True),
-    Column("at", Double, nullable=False),
-    *(Column(name, Text, nullable=False) for name in ("actor", "action", "target", "reason")),
-)
-
-# `number` is the entry of the log that switched it off.
-switches = Table(
-    "switches",
-    metadata,
-    Column("action", Text, primary_key=True),
-    Column("target", Text, primary_key=True),
-    Column("number", Integer, nullable=False),
-)
 
 _SWITCHED_OFF = select(switches.c.action, switches.c.target)
 
@@ -54,17 +38,23 @@ class IncidentAction:
 
 def record(tx: Transaction, actor: str, action: Action, target: str, reason: str) -> IncidentAction:
     values = {"at": time.time(), "actor": actor, "action": action, "target": target, "reason": reason}
-    return record_of(tx.execute(insert(log).values(values).returning(log)).one(), IncidentAction)
+    return record_of(
+        tx.execute(insert(incident_log).values(values).returning(incident_log)).one(), IncidentAction
+    )
 
 
 def history(tx: Transaction, before: int | None, limit: int) -> list[IncidentAction]:
-    query = select(log).order_by(log.c.number.desc()).limit(limit)
-    rows = tx.execute(query if before is None else query.where(log.c.number < before))
+    query = select(incident_log).order_by(incident_log.c.number.desc()).limit(limit)
+    rows = tx.execute(query if before is None else query.where(incident_log.c.number < before))
     return [record_of(row, IncidentAction) for row in rows]
 
 
 def in_force(tx: Transaction) -> list[IncidentAction]:
-    query = select(log).join(switches, switches.c.number == log.c.number).order_by(log.c.number)
+    query = (
+        select(incident_log)
+        .join(switches, switches.c.number == incident_log.c.number)
+        .order_by(incident_log.c.number)
+    )
     return [record_of(row, IncidentAction) for row in tx.execute(query)]
 
 
@@ -117,7 +107,9 @@ def roll_back(tx: Transaction, actor: str, release: str | None, reason: str) -> 
     """By default to the release before the current one, skipping any that was itself rolled back."""
     current = releases.load(tx, releases.current(tx))
     if release is None:
-        undone = tx.execute(select(log.c.target).where(log.c.action == "rollback")).scalars()
+        undone = tx.execute(
+            select(incident_log.c.target).where(incident_log.c.action == "rollback")
+        ).scalars()
         bad = {current.id, *(target.partition(" ")[0] for target in undone)}
         earlier = select(deployments.c.release).where(
             deployments.c.agent == current.agent.name, deployments.c.release.not_in(bad)

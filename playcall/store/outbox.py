@@ -10,15 +10,8 @@ from typing import Any
 
 import msgspec
 from sqlalchemy import (
-    Boolean,
-    Column,
     ColumnElement,
-    Double,
-    Index,
-    Integer,
     Row,
-    Table,
-    Text,
     delete,
     func,
     select,
@@ -30,26 +23,10 @@ from playcall.playbooks.definitions.channel import StoredChannel
 from playcall.playbooks.definitions.notify import Notify
 from playcall.store.live import LiveEvent
 from playcall.store.store import Transaction, record_of
-from playcall.store.tables import conversations, metadata, releases
+from playcall.store.tables import conversations, outbox, releases
 
 OUTBOX = "~outbox"
 """The live topic that wakes the senders."""
-
-outbox = Table(
-    "outbox",
-    metadata,
-    Column("conversation", Text, primary_key=True),
-    Column("hook", Integer, primary_key=True),
-    Column("sequence", Integer, primary_key=True),
-    Column("release", Text, nullable=False),
-    Column("event", Text, nullable=False),
-    Column("queued_at", Double, nullable=False),
-    Column("due", Double),
-    Column("attempts", Integer, nullable=False),
-    Column("problem", Text, nullable=False),
-    Column("given_up", Boolean, nullable=False),
-    Index("outbox_by_due", "due"),
-)
 
 
 class Delivery(Record, frozen=True, kw_only=True):

@@ -5,6 +5,7 @@ from pathlib import Path
 from sqlalchemy import Connection, inspect, text
 
 from playcall.core.errors import SetupError
+from playcall.store.tables import metadata
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 _LOCK = 0x706C6179
@@ -36,7 +37,11 @@ def migrate(connection: Connection) -> None:
             raise SetupError(f"The database's encoding is {encoding}. Create it with ENCODING 'UTF8'.")
         # Loading the migrations may take longer than a writer is otherwise allowed to idle.
         connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = '5min'"))
-    if revision(connection) < latest():  # Importing Alembic takes longer than the rest of start-up.
+    if not (current := revision(connection)):
+        metadata.create_all(connection, checkfirst=False)
+        connection.execute(text("CREATE TABLE alembic_version (version_num VARCHAR(32) PRIMARY KEY)"))
+        connection.execute(text("INSERT INTO alembic_version VALUES (:latest)"), {"latest": latest()})
+    elif current < latest():  # Importing Alembic takes longer than the rest of start-up.
         from alembic import command
         from alembic.config import Config
 

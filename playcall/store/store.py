@@ -85,7 +85,7 @@ class Store:
     @classmethod
     @asynccontextmanager
     async def open(
-        cls, database: Path | str, environ: Mapping[str, str] = os.environ, *, migrate: bool = True
+        cls, database: Path | str, environ: Mapping[str, str] = os.environ, *, migrate: bool = False
     ) -> AsyncIterator["Store"]:
         """`database` is a SQLite file or a PostgreSQL URL. With `migrate`, its schema is brought up to date."""
         store = cls(url := _url_of(database), environ)

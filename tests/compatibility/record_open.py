@@ -237,7 +237,10 @@ async def run_worker(address, database):
     configure_logging(level=logging.WARNING)
     model = await open_model(choose_model("openai:scripted", os.environ), os.environ)
     temporal = await connect(address)
-    async with Store.open(database) as store, running_worker(temporal, store, model, task_queue=TASK_QUEUE):
+    async with (
+        Store.open(database, migrate=True) as store,
+        running_worker(temporal, store, model, task_queue=TASK_QUEUE),
+    ):
         await asyncio.to_thread(sys.stdin.read)
         os._exit(0)
 

@@ -51,7 +51,7 @@ async def test_histories_replay(folder):
 async def test_the_database_migrates_verifies_and_replays(folder, tmp_path):
     with closing(sqlite3.connect(tmp_path / "old.db")) as database:
         database.executescript(gzip.decompress((folder / "store.sql.gz").read_bytes()).decode())
-    async with Store.open(tmp_path / "old.db") as store:
+    async with Store.open(tmp_path / "old.db", migrate=True) as store:
         report = await verify_store(store)
         assert (report.faults, report.conversations) == ([], 2)
         for conversation in ("journey", "escalation"):

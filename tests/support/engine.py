@@ -178,7 +178,7 @@ async def running_engine(temporal, folder, *, database=None, **tuning):
     tuning = Tuning(**{"task_queue": uuid.uuid4().hex} | tuning)
     database = database or folder / "playcall.db"
     async with AsyncExitStack() as stack:
-        store = await stack.enter_async_context(Store.open(database))
+        store = await stack.enter_async_context(Store.open(database, migrate=True))
         playcall = await stack.enter_async_context(Playcall.over(temporal, store, tuning))
         engine = Engine(stack, temporal, store, playcall, folder, tuning, database)
         mocks = Starlette(routes=[*engine.model.app.routes, *engine.shop.app.routes])

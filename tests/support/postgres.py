@@ -95,7 +95,7 @@ async def postgres_server(**settings):
         try:
             await server.start()
             await server.execute(f"CREATE DATABASE {_TEMPLATE}")
-            async with Store.open(server.url(_TEMPLATE), {}):
+            async with Store.open(server.url(_TEMPLATE), {}, migrate=True):
                 pass
             yield server
         finally:

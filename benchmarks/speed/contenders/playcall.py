@@ -74,7 +74,7 @@ class Conversations:
 async def _connect(stack: AsyncExitStack, address: str, folder: Path) -> tuple[Client, Store]:
     configure_logging(folder / "playcall.log")
     return await connect_temporal(address), await stack.enter_async_context(
-        Store.open(folder / "playcall.db")
+        Store.open(folder / "playcall.db", migrate=True)
     )
 
 

@@ -1,6 +1,5 @@
 """A conversation as replay takes it: its workflows' events and the releases that it ran on."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,8 +20,6 @@ from playcall.store.store import Store, Transaction
 from playcall.store.tables import conversations
 
 Hide = Callable[[Any], Any]
-_WITH_USAGE = (EventKind.MODEL, EventKind.SUMMARISED, EventKind.DROPPED)
-_MASKED_COUNT = re.compile(r'("usage":\{(?:"input":[^,]+,)?"(?:in|out)put":)"⟦[^"]*"'.encode())
 
 
 def plain(value: object) -> Any:
@@ -62,9 +59,6 @@ def _event_of(entry: JournalEntry) -> JournalEvent:
     envelope, body = entry.envelope, entry.body
     if body is None:
         raise Erased(envelope.conversation)
-    # A count of tokens that equals a sensitive number is masked too, and would not decode. It counts as 1.
-    while entry.masked and entry.kind in _WITH_USAGE and _MASKED_COUNT.search(body):
-        body = _MASKED_COUNT.sub(rb"\g<1>1", body)
     value = msgspec.json.decode(body)
     return JournalEvent(kind=envelope.kind, actor=envelope.actor, at=envelope.time / 1000, body=value)
 

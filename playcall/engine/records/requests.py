@@ -81,6 +81,7 @@ class Reply(Record, frozen=True, kw_only=True):
     """The open playbooks and flows, outermost first."""
     parameters: dict[str, Any] = {}
     tool_call: ClientCall | None = None
+    """A function tool for the client to run. Send its result as the next turn."""
     unasked: bool = False
     """No customer is waiting for it, so it reaches the client by stream and webhook."""
     refusal: str = ""

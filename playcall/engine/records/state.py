@@ -53,6 +53,7 @@ class Wait(Record, frozen=True, kw_only=True):
 
 class Write(Record, frozen=True, kw_only=True):
     key: str
+    """The idempotency key that was sent with it."""
     use: UseTool
 
 

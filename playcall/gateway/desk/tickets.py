@@ -93,7 +93,7 @@ class Desk(Staff):
         return None
 
     async def claim(self, ticket: str, *, id: str | None = None) -> Case:
-        """Claiming a ticket that one holds shows that one has not gone quiet."""
+        """Claim a waiting ticket. If the caller already holds it, this restarts its inactivity timer."""
         found, seat = await self._find(ticket), self._seat()
         if found.state == "held" and found.holder != seat.name:
             raise Conflict(f"{found.holder} has this ticket.")

@@ -4,35 +4,12 @@ import time
 from typing import Literal
 
 import msgspec
-from sqlalchemy import JSON, Column, Double, Index, LargeBinary, Table, Text, delete, insert, select, update
+from sqlalchemy import delete, insert, select, update
 
 from playcall.core.errors import NotFound
 from playcall.core.records import Record
 from playcall.store.store import Transaction, record_of
-from playcall.store.tables import metadata
-
-api_keys = Table(
-    "api_keys",
-    metadata,
-    Column("id", Text, primary_key=True),
-    *(Column(name, Text, nullable=False) for name in ("digest", "name", "created_by")),
-    *(Column(name, JSON, nullable=False) for name in ("roles", "queues", "skills")),
-    Column("created_at", Double, nullable=False),
-    Column("expires_at", Double),
-    Column("revoked_at", Double),
-    Column("revoked_by", Text),
-    Index("api_keys_by_digest", "digest", unique=True),
-)
-
-# `sealed` opens only with the token itself, so there is nothing in it to erase.
-customer_tokens = Table(
-    "customer_tokens",
-    metadata,
-    Column("digest", Text, primary_key=True),
-    Column("expires_at", Double, nullable=False),
-    Column("sealed", LargeBinary, nullable=False),
-    Index("customer_tokens_by_expiry", "expires_at"),
-)
+from playcall.store.tables import api_keys, customer_tokens
 
 
 class Key(Record, frozen=True, kw_only=True):

@@ -3,24 +3,16 @@
 from typing import Literal
 
 import msgspec
-from sqlalchemy import Column, Double, Table, Text, insert, select
+from sqlalchemy import insert, select
 
 from playcall.core.errors import Conflict
 from playcall.core.records import Record
 from playcall.store.journal import journal
 from playcall.store.store import Transaction, record_of
-from playcall.store.tables import metadata
+from playcall.store.tables import participants
 
 MAX_PARTICIPANTS = 1000
 
-participants = Table(
-    "participants",
-    metadata,
-    Column("conversation", Text, primary_key=True),
-    Column("id", Text, primary_key=True),
-    Column("role", Text, nullable=False),
-    Column("at", Double, nullable=False),
-)
 
 Party = Literal["customer", "person", "bot"]
 

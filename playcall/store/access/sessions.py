@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from sqlalchemy import Column, Double, Index, Integer, LargeBinary, Table, Text, bindparam, select
+from sqlalchemy import Text, bindparam, select
 
 from playcall.core.journal import EventKind
 from playcall.engine.records.requests import Owner
@@ -11,39 +11,11 @@ from playcall.store import tables
 from playcall.store.journal import conversations, journal
 from playcall.store.journal.conversations import TranscriptMessage
 from playcall.store.store import Transaction
+from playcall.store.tables import deliveries, sessions, unanswered
 
 RESEND_SECONDS = 300
 """How long a turn whose reply never left can be asked for again. Google's clients try for 220."""
 
-sessions = Table(
-    "sessions",
-    tables.metadata,
-    Column("conversation", Text, primary_key=True),
-    Column("session", Text, nullable=False),
-    Column("agent", Text, nullable=False),
-    Column("follows", Text, nullable=False),
-    Column("number", Integer, nullable=False),
-    Index("sessions_by_name", "session", "agent", "number"),
-)
-
-unanswered = Table(
-    "unanswered_turns",
-    tables.metadata,
-    Column("conversation", Text, primary_key=True),
-    Column("turn", Text, primary_key=True),
-    Column("digest", LargeBinary, nullable=False),
-    Column("at", Double, nullable=False),
-    Index("unanswered_turns_by_time", "at"),
-)
-
-# How far the client has been given the messages that it did not ask for, and which owner it last saw.
-deliveries = Table(
-    "deliveries",
-    tables.metadata,
-    Column("conversation", Text, primary_key=True),
-    Column("cursor", Integer, nullable=False),
-    Column("owner", Text, nullable=False),
-)
 
 _ID = bindparam("id", type_=Text)
 _OF_SESSION = select(sessions.c.conversation, sessions.c.follows, sessions.c.number).where(

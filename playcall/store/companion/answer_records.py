@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 from msgspec.structs import replace
-from sqlalchemy import BigInteger, Column, Double, Index, Integer, Row, Table, Text, func, select
+from sqlalchemy import Row, func, select
 
 from playcall.core.errors import Conflict, Erased, NotFound
 from playcall.core.journal import JournalEvent
@@ -27,22 +27,7 @@ from playcall.engine.companion.records import (
 from playcall.store import blobs, companion_jobs
 from playcall.store.journal import journal
 from playcall.store.store import Transaction
-from playcall.store.tables import metadata
-
-# `content` and `feedback` are sequence numbers in the conversation's journal.
-records = Table(
-    "answer_records",
-    metadata,
-    Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
-    Column("id", Text, nullable=False, unique=True),
-    Column("conversation", Text, nullable=False),
-    Column("kind", Text, nullable=False),
-    Column("actor", Text, nullable=False),
-    Column("at", Double, nullable=False),
-    Column("content", Integer, nullable=False),
-    Column("feedback", Integer),
-    Index("answer_records_by_conversation", "conversation", "number"),
-)
+from playcall.store.tables import records
 
 _KINDS = {
     Suggestion: CompanionKind.SUGGESTED,

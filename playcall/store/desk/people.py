@@ -6,14 +6,14 @@ from typing import Any, Literal, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
-from sqlalchemy import JSON, Column, ColumnElement, Double, Integer, Row, Table, Text, func, select, update
+from sqlalchemy import ColumnElement, Row, func, select, update
 
 from playcall.core.errors import Conflict, NotFound
 from playcall.core.records import Record
-from playcall.store.desk.tickets import DESK, QUEUE_ORDER, Filed, in_queues, ticket_of, tickets
+from playcall.store.desk.tickets import DESK, QUEUE_ORDER, Filed, in_queues, ticket_of
 from playcall.store.live import LiveEvent
 from playcall.store.store import Transaction, record_of
-from playcall.store.tables import metadata
+from playcall.store.tables import people, tickets
 
 Status = Literal["available", "away", "offline"]
 
@@ -23,18 +23,6 @@ OFFLINE_AFTER = 900
 """Seconds without a heartbeat after which a person counts as offline."""
 LEASE = 30
 """Seconds for which a reservation outlives the gateway that made it."""
-
-# Queues and skills are those of the person's credential when last seen. A supervisor's are null: all.
-people = Table(
-    "people",
-    metadata,
-    Column("name", Text, primary_key=True),
-    Column("status", Text, nullable=False),
-    Column("max_chats", Integer, nullable=False),
-    Column("queues", JSON(none_as_null=True)),
-    Column("skills", JSON(none_as_null=True)),
-    Column("seen_at", Double, nullable=False),
-)
 
 
 class Seat(NamedTuple):

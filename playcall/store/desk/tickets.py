@@ -4,39 +4,17 @@ from collections.abc import Collection
 from typing import Any
 
 import msgspec
-import sqlalchemy as sa
-from sqlalchemy import Column, ColumnElement, Index, Row, Table, select, true
+from sqlalchemy import ColumnElement, Row, select, true
 
 from playcall.core.errors import NotFound
 from playcall.engine.tickets.lifecycle import Ticket
 from playcall.store.live import LiveEvent
 from playcall.store.store import Transaction, Waited
-from playcall.store.tables import metadata
+from playcall.store.tables import tickets
 
 DESK = "~desk"
 """The live topic that announces each change to a ticket."""
 
-# `first_entry` and `last_entry` bound the ticket's part of its conversation's journal.
-# `stranded` means orphaned: the conversation's workflows are gone.
-# A reservation only keeps people from racing for one ticket: the conversation's workflow decides.
-tickets = Table(
-    "tickets",
-    metadata,
-    Column("id", sa.Text, primary_key=True),
-    *(Column(name, sa.Text, nullable=False) for name in ("conversation", "agent", "cause", "state")),
-    *(Column(name, sa.Text, nullable=False) for name in ("queue", "holder", "skills")),
-    *(Column(name, sa.Integer, nullable=False) for name in ("priority", "overdue")),
-    *(Column(name, sa.Integer, nullable=False) for name in ("first_entry", "last_entry")),
-    *(Column(name, sa.Double, nullable=False) for name in ("opened_at", "since", "updated_at")),
-    *(Column(name, sa.Boolean, nullable=False) for name in ("unanswered", "stranded")),
-    Column("due", sa.Double),
-    Column("ending", sa.Text),
-    Column("reserved_for", sa.Text),
-    Column("reserved_until", sa.Double),
-    Index("tickets_by_state", "state", "updated_at"),
-    Index("tickets_by_conversation", "conversation", "first_entry"),
-    Index("tickets_by_reservation", "reserved_for"),
-)
 
 QUEUE_ORDER = (tickets.c.priority.desc(), tickets.c.opened_at, tickets.c.id)
 """The order in which tickets are taken. One that comes back to its queue keeps its place."""

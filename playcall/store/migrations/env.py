@@ -1,4 +1,4 @@
-"""Alembic runs this to apply migrations, on the connection that `schema.upgrade` hands it."""
+"""Alembic runs this to apply migrations, on the connection that `schema.migrate` hands it."""
 
 from alembic import context
 

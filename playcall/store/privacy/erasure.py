@@ -10,7 +10,6 @@ from playcall.core import hash_chain
 from playcall.core.errors import BadInput, Conflict
 from playcall.core.journal import JournalEvent
 from playcall.store import tables
-from playcall.store.access import sessions
 from playcall.store.desk import tickets
 from playcall.store.journal import journal
 from playcall.store.search import index
@@ -36,7 +35,7 @@ ERASERS: tuple[Eraser, ...] = (
     _rows(tables.blobs.c.scope),
     _rows(tables.vault.c.conversation),
     _rows(tables.holds.c.conversation),
-    _rows(sessions.unanswered.c.conversation),
+    _rows(tables.unanswered.c.conversation),
     _results_of_writes,
     index.forget,
     tickets.forget,
@@ -70,7 +69,7 @@ def erase(tx: Transaction, conversation: str, actor: str, reason: str) -> None:
 
 def erase_expired(tx: Transaction, agent: str, ended_before: float, limit: int) -> list[str]:
     """A ticket that outlived its conversation's workflows keeps the content until somebody has dealt with it."""
-    ticket = tickets.tickets.c
+    ticket = tables.tickets.c
     query = select(conversations.c.id).where(
         tables.TO_ERASE,
         conversations.c.agent == agent,

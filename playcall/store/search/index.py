@@ -9,14 +9,13 @@ import secrets
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import sqlalchemy as sa
-from sqlalchemy import Column, ColumnElement, Index, Row, Table, bindparam, func, select
+from sqlalchemy import ColumnElement, Row, bindparam, func, select
 
 from playcall.store import vault
 from playcall.store.journal import journal
 from playcall.store.journal.conversations import ConversationSummary
 from playcall.store.store import Transaction, record_of
-from playcall.store.tables import conversations, metadata
+from playcall.store.tables import conversations, listings, terms
 
 SCOPE = "~search"
 """Where the vault has the key. No conversation's id starts with a tilde."""
@@ -24,26 +23,6 @@ _COPIED = ("id", "agent", "release", "owner", "state")
 _COMMON = 2000
 """Counting a term's conversations stops here."""
 
-# `position` is the start in microseconds, moved on if that is taken: both the sort order and the page cursor.
-# `masks` counts the sensitive values that were known when the conversation was indexed.
-listings = Table(
-    "search_listings",
-    metadata,
-    Column("position", sa.BigInteger, primary_key=True, autoincrement=False),
-    *(Column(name, sa.Text, nullable=False) for name in _COPIED),
-    Column("masks", sa.Integer, nullable=False),
-    Index("search_listings_by_id", "id", unique=True),
-    sqlite_with_rowid=False,
-)
-
-terms = Table(
-    "search_terms",
-    metadata,
-    Column("term", sa.BigInteger, primary_key=True),
-    Column("position", sa.BigInteger, primary_key=True),
-    Index("search_terms_by_position", "position"),
-    sqlite_with_rowid=False,
-)
 
 _THIS = conversations.c.id == bindparam("conversation")
 _ADVANCE = conversations.update().where(_THIS)

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, Column, Integer, LargeBinary, Table, Text, bindparam, func, select
+from sqlalchemy import BigInteger, bindparam, func, select
 
 from playcall.store.store import Transaction
-from playcall.store.tables import metadata
+from playcall.store.tables import marks, totals
 
 HOUR, DAY = 3600, 86400
 BILLION = 10**9
@@ -53,27 +53,6 @@ class Reason(StrEnum):
     APPROVAL = "approval"
     TAKEOVER = "takeover"
 
-
-# `span` is HOUR or DAY, and `start` its beginning in seconds since the epoch.
-totals = Table(
-    "overview_totals",
-    metadata,
-    Column("span", Integer, primary_key=True),
-    Column("start", BigInteger, primary_key=True),
-    *(Column(name, Text, primary_key=True) for name in ("agent", "measure", "name", "detail")),
-    Column("count", BigInteger, nullable=False),
-    Column("amount", BigInteger, nullable=False),
-    sqlite_with_rowid=False,
-)
-
-# How far each journal has been counted, and what was under way at that point.
-marks = Table(
-    "overview_marks",
-    metadata,
-    Column("conversation", Text, primary_key=True),
-    Column("sequence", Integer, nullable=False),
-    Column("state", LargeBinary, nullable=False),
-)
 
 _MARK = select(marks.c.sequence, marks.c.state).where(marks.c.conversation == bindparam("conversation"))
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-from sqlalchemy import Column, Table, Text, delete, select
+from sqlalchemy import delete, select
 
 from playcall.core.journal import EventKind
 from playcall.engine.events import HasBody, ToolAnswered, ToolCalled, body_of
@@ -14,16 +14,11 @@ from playcall.playbooks.guards import done_before, groundless
 from playcall.store.companion import answer_records
 from playcall.store.journal import journal
 from playcall.store.store import Transaction
-from playcall.store.tables import metadata
+from playcall.store.tables import claims
 
 _KINDS = (EventKind.TURN, EventKind.TOOL_CALLED, EventKind.TOOL_ANSWERED)
 SOURCES = 1000
 """How many of a conversation's latest turns and tool entries a value may come from."""
-
-# A claim is a hash, and outlives the erasure of its conversation so that the guard does too.
-claims = Table(
-    "claims", metadata, Column("thing", Text, primary_key=True), Column("key", Text, nullable=False)
-)
 
 
 def refusal(tx: Transaction, call: CallTool) -> str:

@@ -15,15 +15,15 @@ from playcall.gateway.auth.authentication import FRESH_SECONDS, Authenticator
 from playcall.gateway.auth.keys import Keys
 from playcall.gateway.auth.permissions import OWNER
 from playcall.gateway.auth.sign_ins import SignIns
-from playcall.store.access.credentials import customer_tokens
 from playcall.store.store import Store
+from playcall.store.tables import customer_tokens
 from tests.support.callers import holding, staff
 from tests.support.engine import eventually
 
 
 @pytest.fixture(scope="module")
 async def store(tmp_path_factory):
-    async with Store.open(tmp_path_factory.mktemp("keys") / "playcall.db") as store:
+    async with Store.open(tmp_path_factory.mktemp("keys") / "playcall.db", migrate=True) as store:
         yield store
 
 

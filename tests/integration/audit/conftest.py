@@ -53,5 +53,5 @@ def data(recorded, tmp_path):
 
 @pytest.fixture
 async def store(data):
-    async with Store.open(data / "playcall.db", {}) as store:
+    async with Store.open(data / "playcall.db", {}, migrate=True) as store:
         yield store

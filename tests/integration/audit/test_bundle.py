@@ -23,7 +23,7 @@ from playcall.store.store import Store
 async def exported(recorded, tmp_path_factory):
     """The bundle, and the journal with nothing masked."""
     data = shutil.copytree(recorded, tmp_path_factory.mktemp("bundle") / "data")
-    async with Store.open(data / "playcall.db", {}) as store:
+    async with Store.open(data / "playcall.db", {}, migrate=True) as store:
         return await inspection.export(store, "audited", "auditor-1"), await store.read(
             journal.entries, "audited"
         )

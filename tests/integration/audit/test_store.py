@@ -116,7 +116,7 @@ async def test_the_file_of_heads_is_itself_a_signed_chain(store, data):
 
 async def test_settings_name_the_key_and_the_file_and_a_new_file_begins_with_every_head(data):
     environ = {"PLAYCALL_ANCHORS": str(data / "heads"), "PLAYCALL_SIGNING_KEY": str(data / "key.pem")}
-    async with Store.open(data / "playcall.db", environ) as store:
+    async with Store.open(data / "playcall.db", environ, migrate=True) as store:
         with pytest.raises(SetupError, match="No such file"):
             await write_anchors(store)
         (data / "playcall.signing-key").rename(data / "key.pem")

@@ -225,13 +225,13 @@ async def test_erasure_takes_the_terms_along_even_from_a_slow_indexer(engine, se
 async def test_with_encryption_the_files_hold_neither_words_nor_the_key_to_the_index(engine):
     await engine.deploy(worker=False)
     old, new, file = "A" * 43 + "=", "B" * 42 + "A=", engine.folder / "sealed.db"
-    async with Store.open(file, {"PLAYCALL_ENCRYPTION_KEYS": old}) as store:
+    async with Store.open(file, {"PLAYCALL_ENCRYPTION_KEYS": old}, migrate=True) as store:
         await record(engine, "sealed", "zebra", store=store)
         await Search(store, OWNER).find(Query())
         key = await index_key(store)
 
     assert not any(secret in file.read_bytes() for secret in (b"zebra", key, key.hex().encode()))
-    async with Store.open(file, {"PLAYCALL_ENCRYPTION_KEYS": f"{new},{old}"}) as store:
+    async with Store.open(file, {"PLAYCALL_ENCRYPTION_KEYS": f"{new},{old}"}, migrate=True) as store:
         assert len((await Search(store, OWNER).find(Query(text="zebra"))).conversations) == 1
 
 

@@ -31,7 +31,7 @@ async def past(postgres, temporal, tmp_path_factory):
 
         @asynccontextmanager
         async def deployment(file, url):
-            async with temporal_server(file) as address, Store.open(url, environ) as store:
+            async with temporal_server(file) as address, Store.open(url, environ, migrate=True) as store:
                 client = await connect_temporal(address, environ=environ)
                 async with Playcall.over(client, store, outside.tuning) as playcall:
                     engine = Engine(None, client, store, playcall, folder, outside.tuning, url)

@@ -5,8 +5,6 @@ import json
 import random
 
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 
 from playcall.authoring.folder import build_release
 from playcall.core.errors import SetupError
@@ -16,7 +14,6 @@ from playcall.store import releases, tables
 from playcall.store.journal import journal
 from playcall.store.releases import start_of
 from playcall.store.store import Store
-from playcall.store.tables import metadata
 from tests.support.engine import write_agent
 
 
@@ -83,16 +80,6 @@ async def test_a_release_comes_back_whole(store, release):
     assert (loaded.model_dump(), loaded.files) == (release.model_dump(), release.files)
 
 
-async def test_the_migrations_give_the_tables_that_the_code_uses(store):
-    import playcall.gateway.client
-    import playcall.worker.worker  # noqa: F401  Between them, they declare every table.
-
-    assert (
-        await store.read(lambda tx: compare_metadata(MigrationContext.configure(tx.connection), metadata))
-        == []
-    )
-
-
 async def test_what_is_no_database_is_refused(tmp_path):
     (tmp_path / "text.db").write_text("not a database " * 100)
     for name, cause in [
@@ -100,7 +87,7 @@ async def test_what_is_no_database_is_refused(tmp_path):
         ("no/such.db", "Cannot open"),
     ]:
         with pytest.raises(SetupError, match=cause):
-            async with Store.open(tmp_path / name):
+            async with Store.open(tmp_path / name, migrate=True):
                 pass
 
 

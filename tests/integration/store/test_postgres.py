@@ -22,7 +22,7 @@ from tests.support.engine import eventually
 @pytest.fixture
 async def pair(postgres):
     url, environ = await postgres.database(), {KEYS: generate_key()}
-    async with Store.open(url, environ) as one, Store.open(url, environ) as other:
+    async with Store.open(url, environ, migrate=True) as one, Store.open(url, environ, migrate=True) as other:
         yield one, other, url
 
 
@@ -45,7 +45,7 @@ async def test_a_bad_url_gets_its_cause_and_never_the_password(postgres):
         (f"mysql://playcall:hunter2@{here}/x", "such as postgresql://"),
     ]:
         with pytest.raises(SetupError, match=cause) as raised:
-            async with Store.open(url):
+            async with Store.open(url, migrate=True):
                 pass
         assert "hunter2" not in str(raised.value) and postgres.password not in str(raised.value)
 
@@ -53,7 +53,7 @@ async def test_a_bad_url_gets_its_cause_and_never_the_password(postgres):
 async def test_a_database_that_cannot_hold_every_name_is_refused(postgres):
     await postgres.execute("CREATE DATABASE latin TEMPLATE template0 ENCODING 'LATIN1'")
     with pytest.raises(SetupError, match="UTF8"):
-        async with Store.open(postgres.url("latin")):
+        async with Store.open(postgres.url("latin"), migrate=True):
             pass
 
 
@@ -145,6 +145,6 @@ async def test_only_wanted_events_reach_the_server_and_with_a_key_unreadably(pai
 async def test_an_event_leaves_before_its_process_closes_the_store(pair):
     one, _, url = pair
     with one.live.subscribe("~news") as events:
-        async with Store.open(url, one.environ) as brief:
+        async with Store.open(url, one.environ, migrate=True) as brief:
             brief.live.publish("~news", LiveEvent(type="deployed"))
         assert (await events.get()).type == "deployed"

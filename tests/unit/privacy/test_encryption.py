@@ -57,7 +57,7 @@ async def check_readable(store):
 
 
 async def test_with_a_key_the_files_hold_no_content(tmp_path):
-    async with Store.open(tmp_path / "playcall.db", keys(OLD)) as store:
+    async with Store.open(tmp_path / "playcall.db", keys(OLD), migrate=True) as store:
         await fill(store, tmp_path)
         await check_readable(store)
         assert b"walrus" not in on_disk(tmp_path) and CARD.encode() not in on_disk(tmp_path)
@@ -65,15 +65,15 @@ async def test_with_a_key_the_files_hold_no_content(tmp_path):
 
 @pytest.mark.parametrize("before", [(), (OLD,)], ids=["plain", "older key"])
 async def test_after_rotation_only_the_newest_key_is_needed(tmp_path, before):
-    async with Store.open(tmp_path / "playcall.db", keys(*before)) as store:
+    async with Store.open(tmp_path / "playcall.db", keys(*before), migrate=True) as store:
         await fill(store, tmp_path)
         await store.write(blobs.put, "c2", [b"walrus %d" % number for number in range(450)])
-    async with Store.open(tmp_path / "playcall.db", keys(NEW, *before)) as store:
+    async with Store.open(tmp_path / "playcall.db", keys(NEW, *before), migrate=True) as store:
         await check_readable(store)
         assert await rotate(store) > 450
         assert await rotate(store) == 0
         assert b"walrus" not in on_disk(tmp_path)
-    async with Store.open(tmp_path / "playcall.db", keys(NEW)) as store:
+    async with Store.open(tmp_path / "playcall.db", keys(NEW), migrate=True) as store:
         await check_readable(store)
 
 
@@ -83,25 +83,25 @@ async def test_after_rotation_only_the_newest_key_is_needed(tmp_path, before):
     ids=["missing", "wrong", "malformed"],
 )
 async def test_a_missing_or_wrong_key_stops_the_start(tmp_path, given, message):
-    async with Store.open(tmp_path / "playcall.db", keys(OLD)):
+    async with Store.open(tmp_path / "playcall.db", keys(OLD), migrate=True):
         pass
     with pytest.raises(SetupError, match=message) as raised:
-        async with Store.open(tmp_path / "playcall.db", keys(given)):
+        async with Store.open(tmp_path / "playcall.db", keys(given), migrate=True):
             pass
     assert not [secret for secret in (OLD, NEW, "hunter2") if secret in str(raised.value)]
-    async with Store.open(tmp_path / "playcall.db", keys(f" {OLD}\n")):
+    async with Store.open(tmp_path / "playcall.db", keys(f" {OLD}\n"), migrate=True):
         pass
 
 
 @pytest.mark.parametrize("url", ["foo://x", "postgresql://admin-1:hunter2@host:port/x", "://"])
 async def test_a_bad_url_is_a_clear_error(url):
     with pytest.raises(SetupError, match="a URL such as"):
-        async with Store.open(url, {}):
+        async with Store.open(url, {}, migrate=True):
             pass
 
 
 async def test_content_cannot_be_moved_to_another_place(tmp_path):
-    async with Store.open(tmp_path / "playcall.db", keys(OLD)) as store:
+    async with Store.open(tmp_path / "playcall.db", keys(OLD), migrate=True) as store:
         await store.write(vault.put_secrets, "c1", {"token": "walrus"})
         with closing(sqlite3.connect(store.file)) as database, database:
             database.execute("UPDATE vault SET conversation = 'c2'")
