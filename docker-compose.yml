@@ -1,4 +1,4 @@
-# Playcall on one machine. docs/operations.md says how to start it, back it up and grow it.
+# Playcall on one machine. docs/guides/production.md says how to start it, back it up and grow it.
 name: playcall
 
 x-service: &service

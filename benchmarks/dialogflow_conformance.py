@@ -37,7 +37,7 @@ from playcall.core.logs import configure_logging
 from playcall.dialogflow.importer.folder import import_agent
 from playcall.playbooks.definitions.flow import Page
 from playcall.playbooks.release import Release
-from playcall.workflows.connection import connect_temporal
+from playcall.temporal.connection import connect_temporal
 from tests.support.engine import running_engine
 from tests.support.model import Asked, Says
 

@@ -21,7 +21,7 @@ from playcall.models.nlu.understanding import THRESHOLD, Understander
 from playcall.models.ranking.embedder import open_embedder
 from playcall.playbooks.definitions.agent import Agent
 from playcall.playbooks.definitions.intent import Intent
-from playcall.playbooks.flows.records import Understand
+from playcall.playbooks.flows.records import NluRequest
 from playcall.playbooks.release import Release
 
 QUERIES = 770
@@ -49,7 +49,7 @@ async def main(data: Path, phrases: int, in_scope: int) -> None:
         meant = dice.choice(scope)
         for kind, texts in (("meant", test[meant]), ("other", test[other]), ("trivia", trivia)):
             started = time.perf_counter()
-            asked = Understand(text=dice.choice(texts), intents=tuple(scope), threshold=0)
+            asked = NluRequest(text=dice.choice(texts), intents=tuple(scope), threshold=0)
             heard = await understander.understand(release, asked, "en")
             seconds.append(time.perf_counter() - started)
             results["right" if kind == "meant" and heard.intent == meant else kind].append(heard.confidence)

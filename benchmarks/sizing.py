@@ -15,7 +15,7 @@ import httpx
 
 from playcall.cli.temporal import temporal_server
 from playcall.store.keyring import KEYS, generate_key
-from playcall.workflows.connection import connect_temporal
+from playcall.temporal.connection import connect_temporal
 from tests.support.cli import Cli
 from tests.support.engine import running_engine, write_agent
 from tests.support.model import call, finish
@@ -87,6 +87,7 @@ async def main(count):
             "PLAYCALL_TEMPORAL": address,
             "PLAYCALL_MONITOR_PORT": "0",
         }
+        await cli.run("migrate")
         await cli.run("deploy", str(write_agent(folder / "shop")))
         gateway, worker = await cli.start("serve"), await cli.start("worker")
         for process in (gateway, worker):

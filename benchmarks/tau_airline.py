@@ -36,8 +36,8 @@ from playcall.gateway.dispatch import Tuning
 from playcall.models.choice import choose_model, open_model
 from playcall.store.releases import Releases
 from playcall.store.store import Store
+from playcall.temporal.connection import connect_temporal
 from playcall.worker.worker import running_worker
-from playcall.workflows.connection import connect_temporal
 
 TRANSFER = "transfer_to_human_agents"
 READS = ("get_", "list_", "search_", "calculate", "think")

@@ -21,7 +21,7 @@ async def temporal_address():
 
 @pytest.fixture(scope="session")
 async def temporal(temporal_address):
-    from playcall.workflows.connection import connect_temporal
+    from playcall.temporal.connection import connect_temporal
 
     return await connect_temporal(temporal_address)
 

@@ -17,7 +17,7 @@ from playcall.cli.serving import LOOPBACK, listen
 from playcall.gateway.client import Playcall
 from playcall.gateway.dispatch import Tuning
 from playcall.store.store import Store
-from playcall.workflows.connection import connect_temporal
+from playcall.temporal.connection import connect_temporal
 from tests.support.postgres import postgres_server
 
 _START_SECONDS = 180

@@ -17,7 +17,7 @@ from playcall.audit.replay.recording import load
 from playcall.audit.verifying import verify_store
 from playcall.store.releases import Releases
 from playcall.store.store import Store
-from playcall.workflows.connection import connect_temporal
+from playcall.temporal.connection import connect_temporal
 
 _JOURNALS = """SELECT conversation, sequence, kind, actor, fact, body
 FROM journal LEFT JOIN bodies USING (conversation, sequence) ORDER BY conversation, sequence"""

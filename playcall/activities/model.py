@@ -13,7 +13,7 @@ from playcall.engine import outbound
 from playcall.engine.prompting import blocks, conversation_of, prompt_for
 from playcall.engine.records.effects import CallModel, Failed, ModelCall, ModelResult, Preempted, Summarised
 from playcall.models.by_name import Models
-from playcall.models.configured import Configured
+from playcall.models.configured import ConfiguredModel
 from playcall.models.model_caller import ModelCaller
 from playcall.models.protocol import ModelError, ModelUnavailable
 from playcall.playbooks.moves import Reject
@@ -73,7 +73,7 @@ class ModelActivity:
             publish("token", text=outbound.checked_text(text, effect.session), attempt=attempt)
 
         try:
-            model = await Configured.among(self._models, release, release.playbooks[playbook].model)
+            model = await ConfiguredModel.among(self._models, release, release.playbooks[playbook].model)
             result = await self._model_caller.think(model, release, effect, show)
         except ModelError as error:
             # The provider's own words follow the colon, and may quote the prompt.

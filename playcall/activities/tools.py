@@ -14,8 +14,8 @@ from playcall.core.logs import log
 from playcall.core.lru_cache import LruCache
 from playcall.engine.records import activities
 from playcall.engine.records.effects import CallTool, Preempted, ToolResult
+from playcall.playbooks.prompt_notes import clip
 from playcall.playbooks.release import Action, Release
-from playcall.playbooks.results import clip
 from playcall.store import blobs, incidents, vault
 from playcall.store.journal import journal
 from playcall.store.live import LiveEvent

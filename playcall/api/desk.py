@@ -16,10 +16,10 @@ from playcall.api.published import Public
 from playcall.core.messages import Part
 from playcall.gateway.desk.staff import QueueLoad
 from playcall.gateway.desk.tickets import Desk
-from playcall.store.cases import Case, Listed, Which
 from playcall.store.desk.people import Person, Status
 from playcall.store.live import LiveEvent
 from playcall.store.outbox import Delivery
+from playcall.store.ticket_views import TicketDetails, TicketStateFilter, TicketSummary
 
 router = APIRouter(prefix="/v1", tags=["desk"])
 Events = AsyncIterator[LiveEvent]
@@ -99,11 +99,11 @@ class LimitIn(In):
 
 
 class TicketsOut(Out):
-    tickets: Public[list[Listed]]
+    tickets: Public[list[TicketSummary]]
 
 
 class TakenOut(Out):
-    ticket: Public[Case | None]
+    ticket: Public[TicketDetails | None]
 
 
 class QueuesOut(Out):
@@ -135,7 +135,7 @@ _Presence = Annotated[PresenceIn, Body(default_factory=PresenceIn)]
 @router.get("/tickets")
 async def list_tickets(
     playcall: Caller,
-    state: Which = "open",
+    state: TicketStateFilter = "open",
     queue: str = "",
     holder: str = "",
     after: str = "",
@@ -156,7 +156,7 @@ async def take_next_ticket(playcall: Caller, body: _Next) -> TakenOut:
 
 
 @router.get("/tickets/{ticket}")
-async def get_ticket(playcall: Caller, ticket: str) -> Public[Case]:
+async def get_ticket(playcall: Caller, ticket: str) -> Public[TicketDetails]:
     return await playcall.desk.ticket(ticket)
 
 
@@ -167,16 +167,16 @@ async def list_ticket_messages(playcall: Caller, ticket: str, after: Cursor = 0)
 
 
 @router.post("/tickets/{ticket}/reply")
-async def reply_to_ticket(playcall: Caller, ticket: str, body: MessageIn) -> Public[Case]:
+async def reply_to_ticket(playcall: Caller, ticket: str, body: MessageIn) -> Public[TicketDetails]:
     """Send the customer a message. Only the holder can."""
     parts = msgspec.convert([dict(part) for part in body.parts], list[Part])
     return await playcall.desk.reply(ticket, body.text, payload=body.payload, parts=parts, id=body.id)
 
 
-def _add_command(name: str, run: Callable[..., Awaitable[Case]], body_type: object) -> None:
+def _add_command(name: str, run: Callable[..., Awaitable[TicketDetails]], body_type: object) -> None:
     """A route that passes its body to a method of `Desk`, from which it has its path and its description."""
 
-    async def command(playcall: Caller, ticket: str, body: Any) -> Public[Case]:
+    async def command(playcall: Caller, ticket: str, body: Any) -> Public[TicketDetails]:
         return await run(playcall.desk, ticket, **dict(body))
 
     command.__annotations__["body"] = body_type
@@ -201,7 +201,7 @@ async def get_conversation_ticket(playcall: Caller, conversation: str) -> TakenO
 
 
 @router.post("/conversations/{conversation}/take-over")
-async def take_over_conversation(playcall: Caller, conversation: str, body: _Reason) -> Public[Case]:
+async def take_over_conversation(playcall: Caller, conversation: str, body: _Reason) -> Public[TicketDetails]:
     """Take a conversation from the bot, even in the middle of a turn, or from whoever else has it."""
     return await playcall.desk.take_over(conversation, **dict(body))
 

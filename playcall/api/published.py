@@ -27,7 +27,7 @@ from playcall.gateway.auth.keys import NewKey
 from playcall.gateway.auth.permissions import Role
 from playcall.gateway.desk.staff import QueueLoad
 from playcall.playbooks.moves import UseTool
-from playcall.store import cases
+from playcall.store import ticket_views
 from playcall.store.access.credentials import Key
 from playcall.store.desk.people import Person
 from playcall.store.journal.conversations import Conversation, TranscriptMessage
@@ -83,9 +83,11 @@ SCHEMAS: dict[type, Schema] = {
     ListedConversation: Schema("ListedOut", f"id owner state {_SUMMARY}"),
     Page: Schema("PageOut", "conversations next"),
     # The desk
-    cases.Listed: Schema("TicketOut", _TICKET),
-    cases.Case: Schema("CaseOut", f"{_TICKET} parameters trusted stack unknown done approval waits log"),
-    cases.TicketLogEntry: Schema("LoggedOut", "kind at actor queue holder text event"),
+    ticket_views.TicketSummary: Schema("TicketOut", _TICKET),
+    ticket_views.TicketDetails: Schema(
+        "CaseOut", f"{_TICKET} parameters trusted stack unknown done approval waits log"
+    ),
+    ticket_views.TicketLogEntry: Schema("LoggedOut", "kind at actor queue holder text event"),
     OpenPlaybook: Schema("LevelOut", "name summary inputs"),
     UseTool: Schema("UseOut", "tool action arguments"),
     Write: Schema("WriteOut", "key use"),

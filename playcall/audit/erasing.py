@@ -75,8 +75,8 @@ class Sweep:
                     log.info("retention erased conversations", agent=agent, count=len(erased))
         if retentions:  # A preview may be of a draft, which has no retention of its own.
             before = time.time() - min(retentions)
-            if await self._store.read(erasure.any_trials, before):
-                await self._store.write(erasure.erase_trials, before)
+            if await self._store.read(erasure.any_previews, before):
+                await self._store.write(erasure.erase_previews, before)
             await self._delete_previews(before)
 
     async def finish_erasures(self) -> None:

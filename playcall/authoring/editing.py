@@ -13,12 +13,12 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from playcall.authoring.document import Document, Node, with_plain_spaces
-from playcall.authoring.layout import FOLDERS, Layout
+from playcall.authoring.layout import FOLDERS, FolderLayout
 from playcall.authoring.schemas import MODELS, SCHEMA_FOLDER
-from playcall.authoring.splicing import splice
 from playcall.authoring.validation import read_value, validate
-from playcall.authoring.writing import to_yaml
+from playcall.authoring.yaml_edits import splice
+from playcall.authoring.yaml_reader import YamlDocument, YamlNode, with_plain_spaces
+from playcall.authoring.yaml_writer import to_yaml
 from playcall.core.errors import BadInput, Conflict, NotFound
 from playcall.playbooks.problem import Keys
 from playcall.playbooks.tree import children
@@ -33,7 +33,7 @@ _writing = threading.Lock()
 
 
 @dataclass(frozen=True)
-class File:
+class DefinitionFile:
     path: str
     version: str
     """The hash of its content. A change names the version that it was made to."""
@@ -43,7 +43,7 @@ class File:
 
 
 def definition_paths(folder: Path) -> list[str]:
-    layout = Layout(folder)
+    layout = FolderLayout(folder)
     places = ["", "tests", *FOLDERS, *(f"playbooks/{name}" for name in layout.named("playbooks"))]
     return only_definitions(path for place in places for path in layout.named(place).values())
 
@@ -52,15 +52,17 @@ def only_definitions(paths: Iterable[str]) -> list[str]:
     return sorted(filter(_PATH.fullmatch, paths))
 
 
-def file_of(path: str, data: bytes) -> File:
+def file_of(path: str, data: bytes) -> DefinitionFile:
     try:
         text = data.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError:
         raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    return File(path, _version(data), text, _read(path, text)[0] if _kind(path) in _WITH_FORMS else None)
+    return DefinitionFile(
+        path, _version(data), text, _read(path, text)[0] if _kind(path) in _WITH_FORMS else None
+    )
 
 
-def read_file(folder: Path, path: str) -> File:
+def read_file(folder: Path, path: str) -> DefinitionFile:
     if (data := _stored(folder, path)) is None:
         raise NotFound(f"The agent has no file {path}.")
     return file_of(path, data)
@@ -129,14 +131,14 @@ def definition_from(model: type[BaseModel], value: Any) -> Any:
         raise BadInput(f"{place}: {first['msg'].removeprefix('Value error, ')}.") from None
 
 
-def keys_at(file: File, lines: Iterable[int]) -> list[Keys]:
+def keys_at(file: DefinitionFile, lines: Iterable[int]) -> list[Keys]:
     """For each line, the path of keys to what is written there."""
-    document = Document(file.path)
+    document = YamlDocument(file.path)
     document.parse(file.text.encode())
     return [_keys_at(document.root, line) for line in lines]
 
 
-def _keys_at(node: Node | None, line: int) -> Keys:
+def _keys_at(node: YamlNode | None, line: int) -> Keys:
     begun = [(key, child) for key, child in children(node and node.value) if child.line <= line]
     return (begun[-1][0], *_keys_at(begun[-1][1], line)) if begun else ()
 
@@ -175,7 +177,7 @@ def _version(data: bytes) -> str:
 
 def _read(path: str, text: str) -> tuple[Any, str]:
     """The definition in a file's text, or None and the messages of its errors."""
-    document, model = Document(path), _WITH_FORMS[_kind(path)]
+    document, model = YamlDocument(path), _WITH_FORMS[_kind(path)]
     document.parse(text.encode())
     value = read_value(document, model)
     definition = None if value is None else validate(document, model, value)

@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from playcall.authoring.checks.payloads import Payloads
-from playcall.authoring.document import Document
-from playcall.authoring.values import read_data
+from playcall.authoring.checks.payloads import ExamplePayloads
+from playcall.authoring.yaml_reader import YamlDocument
+from playcall.authoring.yaml_types import read_data
 from playcall.playbooks.definitions.example import Example
 from playcall.playbooks.problem import Keys
 from playcall.playbooks.tree import value_at
@@ -17,12 +17,12 @@ class ExampleDraft:
     """A valid example and where it is written."""
 
     example: Example
-    document: Document
+    document: YamlDocument
     at: Keys
     default_name: str
 
 
-def finish_examples(playbook: str, drafts: list[ExampleDraft], payloads: Payloads) -> list[Example]:
+def finish_examples(playbook: str, drafts: list[ExampleDraft], payloads: ExamplePayloads) -> list[Example]:
     return [
         _typed(playbook, draft, payloads).model_copy(update={"name": name})
         for draft, name in zip(drafts, _unique_names(drafts), strict=True)
@@ -43,7 +43,7 @@ def _unique_names(drafts: list[ExampleDraft]) -> list[str]:
     return names
 
 
-def _typed(playbook: str, draft: ExampleDraft, payloads: Payloads) -> Example:
+def _typed(playbook: str, draft: ExampleDraft, payloads: ExamplePayloads) -> Example:
     """Reads each payload again, since only its schema says whether an unquoted `1001` is a number or text."""
     changed: dict[Keys, Any] = {}
     for payload in payloads.of(playbook, draft.example):

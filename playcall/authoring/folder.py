@@ -4,19 +4,19 @@ import os
 from pathlib import Path
 from typing import Any
 
-from playcall.authoring.arguments import type_arguments
-from playcall.authoring.checks.payloads import Payloads
+from playcall.authoring.argument_types import type_arguments
+from playcall.authoring.checks.context import CheckContext
+from playcall.authoring.checks.payloads import ExamplePayloads
 from playcall.authoring.checks.run import check_release
-from playcall.authoring.checks.subject import Subject
-from playcall.authoring.document import Document, Node
 from playcall.authoring.examples import ExampleDraft, finish_examples
 from playcall.authoring.findings import CheckReport, Finding, InvalidAgent
 from playcall.authoring.kinds import KINDS
-from playcall.authoring.layout import FOLDERS, Layout
+from playcall.authoring.layout import FOLDERS, FolderLayout
 from playcall.authoring.model_names import check_model_names
 from playcall.authoring.tool_files import defines_tool, describes_api, top_keys, unused_description
 from playcall.authoring.validation import read_value, validate
-from playcall.authoring.values import STAND_IN
+from playcall.authoring.yaml_reader import YamlDocument, YamlNode
+from playcall.authoring.yaml_types import UNREADABLE_TEXT
 from playcall.core.errors import DefinitionError, SetupError
 from playcall.playbooks.definitions.agent import Agent
 from playcall.playbooks.definitions.example import Example
@@ -45,12 +45,12 @@ def read_agent(folder: Path) -> CheckReport:
 class _Reader:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._layout = Layout(folder)
+        self._layout = FolderLayout(folder)
         self._findings: list[Finding] = []
         self._files: dict[str, bytes] = {}
         self._room = MAX_RELEASE_BYTES
-        self._documents: dict[str, Document] = {}
-        self._origins: dict[Keys, tuple[Document, Keys]] = {}
+        self._documents: dict[str, YamlDocument] = {}
+        self._origins: dict[Keys, tuple[YamlDocument, Keys]] = {}
         """Where each part of the release is written, by its path in the release."""
         self._unread: set[tuple[str, str]] = set()
         self._drafts: dict[str, list[ExampleDraft]] = {}
@@ -74,8 +74,8 @@ class _Reader:
         )
         release = self._with_examples(draft)
         type_arguments(release, self._node_at)
-        subject = Subject(release, frozenset(self._unread), self._bound)
-        self._findings += map(self._locate, check_release(subject))
+        context = CheckContext(release, frozenset(self._unread), self._bound)
+        self._findings += map(self._locate, check_release(context))
         self._findings += map(self._locate, check_model_names(release))
         self._findings += self._layout.orphans({*self._files, *self._documents})
         self._findings += self._layout.findings
@@ -83,7 +83,7 @@ class _Reader:
             self._findings += document.findings
         failed = any(finding.severity == "error" for finding in self._findings)
         assert failed or not self._unread, "a definition is left out of a release only with an error"
-        own = [found for found in self._findings if STAND_IN not in found.message]
+        own = [found for found in self._findings if UNREADABLE_TEXT not in found.message]
         causes = dict.fromkeys(own if any(found.severity == "error" for found in own) else self._findings)
         findings = sorted(causes, key=lambda found: (found.file, found.line))
         return CheckReport(tuple(findings), None if failed else release)
@@ -95,7 +95,7 @@ class _Reader:
         read = {name: self._folder_file(folder, name, self._document(file)) for name, file in files.items()}
         return {name: definition for name, definition in read.items() if definition is not None}
 
-    def _folder_file(self, folder: str, name: str, document: Document) -> Any:
+    def _folder_file(self, folder: str, name: str, document: YamlDocument) -> Any:
         """In tools/ and channels/, a key of the file selects its model, which another package may define."""
         if (kinds := KINDS.get(folder)) is None:
             return self._definition((folder, name), document, FOLDERS[folder])
@@ -107,7 +107,7 @@ class _Reader:
             return None
         return definition and kinds.stored(definition)
 
-    def _definition(self, at: tuple[str, ...], document: Document, model: Any) -> Any:
+    def _definition(self, at: tuple[str, ...], document: YamlDocument, model: Any) -> Any:
         self._origins[at] = document, ()
         value = read_value(document, model)
         if at[0] == "playbooks":
@@ -117,10 +117,10 @@ class _Reader:
             self._unread.add((at[0], at[-1]))
         return definition
 
-    def _read_examples(self, playbook: str, document: Document, value: Any) -> None:
+    def _read_examples(self, playbook: str, document: YamlDocument, value: Any) -> None:
         """Takes inline examples out of `value`, so that a fault in one hides no fault elsewhere."""
         inline = isinstance(value, dict) and isinstance(value.get("examples"), list)
-        sources: list[tuple[Document, Keys, Any, str]] = [
+        sources: list[tuple[YamlDocument, Keys, Any, str]] = [
             (document, ("examples", index), each, f"example {index + 1}")
             for index, each in enumerate(value.pop("examples") if inline else ())
         ]
@@ -139,9 +139,9 @@ class _Reader:
         """Beside the tools may lie OpenAPI descriptions, and other YAML files that tools use."""
         tools: dict[str, Any] = {}
         used: set[str] = set()
-        others: dict[str, Document] = {}
+        others: dict[str, YamlDocument] = {}
 
-        def add(name: str, document: Document) -> None:
+        def add(name: str, document: YamlDocument) -> None:
             if tool := self._folder_file("tools", name, document):
                 tools[name] = tool
                 used.update(self._describe(name, tool))
@@ -185,8 +185,8 @@ class _Reader:
         self._findings += map(self._locate, problems)
         return used
 
-    def _document(self, file: str) -> Document:
-        document = self._documents[file] = Document(file)
+    def _document(self, file: str) -> YamlDocument:
+        document = self._documents[file] = YamlDocument(file)
         try:
             document.parse(self._load(file))
         except DefinitionError as error:
@@ -214,7 +214,7 @@ class _Reader:
         return data
 
     def _with_examples(self, release: Release) -> Release:
-        payloads = Payloads(release)
+        payloads = ExamplePayloads(release)
         playbooks = {
             name: playbook.model_copy(
                 update={"examples": finish_examples(name, self._drafts[name], payloads)}
@@ -223,13 +223,13 @@ class _Reader:
         }
         return release.model_copy(update={"playbooks": playbooks})
 
-    def _origin(self, at: Keys) -> tuple[Document, Keys]:
+    def _origin(self, at: Keys) -> tuple[YamlDocument, Keys]:
         """The file and the path inside it, for a path in the release."""
         size = next((size for size in (4, 2, 1) if at[:size] in self._origins), 0)
         document, prefix = self._origins[at[:size] or ("agent",)]
         return document, prefix + at[size:]
 
-    def _node_at(self, at: Keys) -> Node | None:
+    def _node_at(self, at: Keys) -> YamlNode | None:
         document, keys = self._origin(at)
         return document.find(keys)
 

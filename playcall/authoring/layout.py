@@ -29,7 +29,7 @@ _FOLDER_BY_KEY = {
 _TOP_KEY = re.compile(rb"^(?:\xef\xbb\xbf)?(?!openapi: *\W?\d)([\w-]+):", re.MULTILINE)
 
 
-class Layout:
+class FolderLayout:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.findings: list[Finding] = []

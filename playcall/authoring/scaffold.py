@@ -4,7 +4,7 @@ import json
 import re
 from pathlib import Path
 
-from playcall.authoring.layout import Layout
+from playcall.authoring.layout import FolderLayout
 from playcall.authoring.schemas import editor_schemas
 from playcall.core.errors import Conflict, NotFound, SetupError
 
@@ -33,7 +33,7 @@ def start_agent(folder: Path) -> list[str]:
 
 
 def write_schemas(folder: Path) -> list[str]:
-    if not Layout(folder).named(""):
+    if not FolderLayout(folder).named(""):
         raise NotFound(f"{folder} has no agent.yaml. Name an agent's folder.")
     return _write(folder, editor_schemas())
 

@@ -3,10 +3,10 @@
 import re
 from pathlib import PurePosixPath
 
-from playcall.authoring.document import Document, Node
 from playcall.authoring.findings import Finding
 from playcall.authoring.kinds import KINDS
 from playcall.authoring.schemas import shape_of
+from playcall.authoring.yaml_reader import YamlDocument, YamlNode
 from playcall.playbooks.definitions.tool import OPENAPI_SETTINGS, Tool
 
 _KINDS = {"openapi": str, "python": str, "function": dict, "documents": str, "web_search": str}
@@ -14,7 +14,7 @@ _KINDS = {"openapi": str, "python": str, "function": dict, "documents": str, "we
 _VERSION = re.compile(r"\d+(\.\d+)*(-\w+)?")
 
 
-def defines_tool(document: Document) -> bool:
+def defines_tool(document: YamlDocument) -> bool:
     """Whether the file is a tool even if another tool uses it, as data or through a `$ref`.
 
     Such a file may have a key like `function` by chance, so most of its keys must be those of a tool.
@@ -25,12 +25,12 @@ def defines_tool(document: Document) -> bool:
     return _names_kind(keys) and 2 * len(keys.keys() & shape_of(Tool).keys) > len(keys)
 
 
-def describes_api(document: Document) -> bool:
+def describes_api(document: YamlDocument) -> bool:
     keys = top_keys(document)
     return "paths" in keys and not _names_kind(keys)
 
 
-def unused_description(document: Document) -> Finding:
+def unused_description(document: YamlDocument) -> Finding:
     """An error if the description has a tool's settings, since it was then meant to be the tool."""
     keys, name = top_keys(document), PurePosixPath(document.file).name
     if setting := next((key for key in keys if key in OPENAPI_SETTINGS), None):
@@ -41,11 +41,11 @@ def unused_description(document: Document) -> Finding:
     return Finding("warning", document.file, 1, "No tool uses this OpenAPI description.", mend)
 
 
-def top_keys(document: Document) -> dict[str, Node]:
+def top_keys(document: YamlDocument) -> dict[str, YamlNode]:
     return document.root.value if document.root and isinstance(document.root.value, dict) else {}
 
 
-def _names_kind(keys: dict[str, Node]) -> bool:
+def _names_kind(keys: dict[str, YamlNode]) -> bool:
     """In an OpenAPI description `openapi` is a version, and in a tool it is a path."""
     return any(
         isinstance(node.value, _KINDS[key]) and not (key == "openapi" and _VERSION.fullmatch(str(node.value)))

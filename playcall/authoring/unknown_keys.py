@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from playcall.authoring.mistakes import QUOTE_IT
+from playcall.authoring.yaml_errors import QUOTE_IT
 from playcall.playbooks.problem import Keys, nearest, shorten, suggest
 from playcall.playbooks.schema_shape import Shape
 

@@ -6,10 +6,10 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from playcall.authoring.document import Document
 from playcall.authoring.schemas import adapter, shape_of
 from playcall.authoring.unknown_keys import explain_unknown_key
-from playcall.authoring.values import read_definition
+from playcall.authoring.yaml_reader import YamlDocument
+from playcall.authoring.yaml_types import read_definition
 from playcall.playbooks.problem import Keys, shorten, suggest
 from playcall.playbooks.schema_shape import Shape
 from playcall.playbooks.tree import has_child, value_at
@@ -26,7 +26,7 @@ _WANTED = {
 }
 
 
-def read_value(document: Document, model: Any) -> Any:
+def read_value(document: YamlDocument, model: Any) -> Any:
     """None only if the document could not be parsed, which it has reported."""
     if document.root is None:
         return None
@@ -35,7 +35,7 @@ def read_value(document: Document, model: Any) -> Any:
     return document.root.value if value is None else value
 
 
-def validate(document: Document, model: Any, value: Any, prefix: Keys = ()) -> Any:
+def validate(document: YamlDocument, model: Any, value: Any, prefix: Keys = ()) -> Any:
     """The model for `value`, which lies at `prefix` in the document, or None.
 
     Errors are reported to the document. The keys at fault are then renamed or dropped in `value`, so that

@@ -11,7 +11,7 @@ import typer
 from playcall.cli.options import Folder
 
 if TYPE_CHECKING:
-    from playcall.authoring.checks.costs import PlaybookCost
+    from playcall.authoring.checks.prompt_size import PlaybookCost
     from playcall.authoring.findings import CheckReport
 
 
@@ -41,7 +41,7 @@ def check(
     strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 on warnings too.")] = False,
 ) -> None:
     """Report an agent's errors (exit 1) and warnings, with file and line."""
-    from playcall.authoring.checks.costs import playbook_costs
+    from playcall.authoring.checks.prompt_size import playbook_costs
     from playcall.authoring.folder import read_agent
 
     report = read_agent(directory)

@@ -72,8 +72,8 @@ async def show(where: StoreOptions, conversation: Id, as_json: settings.AsJson =
     """Print a conversation's status and its transcript."""
     from msgspec.structs import asdict
 
+    from playcall.core.messages import as_plain_text
     from playcall.gateway.admin.search import Search
-    from playcall.store.journal.conversations import as_text
 
     async with where.open() as store:
         found = await Search(store, local_principal()).inspect(conversation)
@@ -84,7 +84,7 @@ async def show(where: StoreOptions, conversation: Id, as_json: settings.AsJson =
     typer.echo()
     for message in found.messages:
         head = f"{utc_time(message.at)}  {message.by:<8}  "
-        text = as_text(message) or json.dumps(message.payload, ensure_ascii=False)
+        text = as_plain_text(message) or json.dumps(message.payload, ensure_ascii=False)
         # Indented, so that no line of a message can pass for a message of its own.
         typer.echo(head + f"\n{' ' * len(head)}".join(map(one_line, text.splitlines())))
 

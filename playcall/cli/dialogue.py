@@ -14,13 +14,13 @@ from playcall.cli.screen import note, show_reply
 from playcall.cli.stack import GRACE_SECONDS, Stack
 from playcall.core.errors import BadInput, NotFound, PlaycallError
 from playcall.core.journal import EventKind
-from playcall.core.messages import Message
+from playcall.core.messages import Message, as_plain_text
 from playcall.engine.events import Escalated
 from playcall.engine.records.requests import ClientResult, Event, Reply
 from playcall.gateway.chat import TurnOptions
 from playcall.gateway.service import new_id
 from playcall.store.journal import journal
-from playcall.store.journal.conversations import Conversation, as_text
+from playcall.store.journal.conversations import Conversation
 
 _EVENT = re.compile(r"/event\s+(\S+)(?:\s+(.+))?")
 
@@ -83,7 +83,7 @@ class Dialogue:
             while page := await self._playcall.messages(conversation, after=self._cursor):
                 self._cursor = page[-1].cursor
                 for message in page:
-                    note(f"{'you' if message.by == 'customer' else message.by}> {as_text(message)}")
+                    note(f"{'you' if message.by == 'customer' else message.by}> {as_plain_text(message)}")
             self._following = asyncio.create_task(self._show_unasked())
             await self._report_status(found)
 
@@ -158,7 +158,7 @@ class Dialogue:
 
 def _show(message: Message) -> None:
     payload = "" if message.payload is None else json.dumps(message.payload, ensure_ascii=False)
-    for text in filter(None, (as_text(message), payload)):
+    for text in filter(None, (as_plain_text(message), payload)):
         show_reply("person" if message.by == "person" else "bot", text)
 
 

@@ -17,7 +17,7 @@ from playcall.cli.serving import address_of, listen, serving
 from playcall.core import metrics
 from playcall.core.errors import Unavailable
 from playcall.core.logs import log
-from playcall.store import cases, incidents
+from playcall.store import incidents, ticket_views
 from playcall.store.metrics import tally
 from playcall.store.store import Store
 
@@ -57,7 +57,7 @@ async def monitoring(
 
 
 async def _read_gauges(store: Store) -> None:
-    loads, off = await store.read(lambda tx: (cases.loads(tx, None), incidents.in_force(tx)))
+    loads, off = await store.read(lambda tx: (ticket_views.loads(tx, None), incidents.in_force(tx)))
     for gauge in (metrics.WAITING, metrics.OLDEST, metrics.SWITCHED_OFF):
         gauge.clear()
     for queue, load in loads.items():

@@ -50,7 +50,7 @@ async def erase_trials(where: StoreOptions) -> None:
     from playcall.store.privacy import erasure
 
     async with where.open() as store:
-        await store.write(erasure.erase_trials, time.time())
+        await store.write(erasure.erase_previews, time.time())
         await _scrub(store)
     typer.echo("Erased their results from the store. A worker's next sweep deletes their Temporal histories.")
 
@@ -99,7 +99,7 @@ async def _erase_from_stopped_stack(folder: Path, conversation: str) -> None:
     from playcall.audit.erasing import delete_histories
     from playcall.cli.temporal import temporal_server
     from playcall.core.errors import Unavailable
-    from playcall.workflows.connection import connect_temporal
+    from playcall.temporal.connection import connect_temporal
 
     file = folder / data_folder.TEMPORAL
     with data_folder.claimed(folder):

@@ -80,10 +80,10 @@ async def replay(
 
 
 def _timestamp(since: str | None) -> float | None:
-    from playcall.gateway.admin.search import moment_of
+    from playcall.gateway.admin.search import parse_time
 
     try:
-        return None if since is None else moment_of(since).timestamp()
+        return None if since is None else parse_time(since).timestamp()
     except ValueError as error:
         raise BadInput(f"--since: {error}.") from None
 
@@ -181,11 +181,11 @@ def _show_replayed(result: "Replayed") -> None:
 async def _compare(chosen: _Selection, folder: Path, model: str | None, at_once: int) -> "ComparisonReport":
     from playcall.authoring.folder import build_release
     from playcall.models.choice import choose_model
+    from playcall.simulation.local_models import LocalModels
     from playcall.simulation.replay.comparison import compare_many
-    from playcall.simulation.runner import Runner
 
     release, spec = build_release(folder), model and choose_model(model, os.environ).spec
-    async with _open(chosen, release.agent.name) as (ids, load), aclosing(Runner(os.environ)) as models:
+    async with _open(chosen, release.agent.name) as (ids, load), aclosing(LocalModels(os.environ)) as models:
         with progress("Comparing", len(ids)) as done:
             return await compare_many(ids, load, release, models, model=spec, at_once=at_once, on_done=done)
 

@@ -40,14 +40,14 @@ def test(
     from playcall.authoring.folder import build_release
     from playcall.cli.screen import note
     from playcall.models.choice import choose_model
-    from playcall.simulation.runner import Runner
+    from playcall.simulation.local_models import LocalModels
     from playcall.simulation.scenarios import suite
     from playcall.simulation.scenarios.coverage import coverage
 
     results: list[CaseResult] = []
 
     async def run(cases: "list[Case]") -> None:
-        async with aclosing(Runner(os.environ)) as models:
+        async with aclosing(LocalModels(os.environ)) as models:
             if release.playbooks:
                 choice = choose_model(model, os.environ)
                 # A model is opened only when a playbook runs, unless that is the one way to learn its name.

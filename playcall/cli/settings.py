@@ -118,7 +118,7 @@ class TemporalSettings:
         from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
         from temporalio.service import RPCError
 
-        from playcall.workflows.connection import connect_temporal
+        from playcall.temporal.connection import connect_temporal
 
         address, api_key = self.address or DEFAULT_TEMPORAL, (self.api_key or "").strip() or None
         client = await connect_temporal(address, namespace=self.namespace, tls=self._tls(), api_key=api_key)

@@ -28,8 +28,8 @@ from playcall.models.protocol import Model, ModelError
 from playcall.playbooks.prompt import render
 from playcall.playbooks.release import Release
 from playcall.store.store import Store
+from playcall.temporal.connection import connect_temporal
 from playcall.worker.worker import running_worker
-from playcall.workflows.connection import connect_temporal
 
 GRACE_SECONDS = 5
 READY_SECONDS = 10

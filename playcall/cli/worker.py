@@ -50,18 +50,18 @@ def worker(
     from playcall.cli.running import run
     from playcall.core.logs import configure_logging, log
     from playcall.core.traces import tracing
-    from playcall.models.capped import Capped
+    from playcall.models.capped import ConcurrencyLimited
     from playcall.models.choice import choose_model, open_model
     from playcall.models.fallback import WithFallback
+    from playcall.temporal.readiness import check_services
     from playcall.worker.worker import running_worker
-    from playcall.workflows.readiness import check_services
 
     choices = [choose_model(spec, os.environ) for spec in (model, fallback) if spec.strip()]
     if not all(choice.chosen for choice in choices):
         raise SetupError(_NAME_ONE)
 
     async def work() -> None:
-        capped, phase = partial(Capped, cap=cap), "starting"
+        capped, phase = partial(ConcurrencyLimited, cap=cap), "starting"
 
         async def check_ready() -> None:
             if phase:

@@ -31,3 +31,14 @@ class Message(Record, frozen=True, kw_only=True):
     by: Sender = "bot"
     parts: tuple[Part, ...] = ()
     """What goes with the text, in forms that every channel knows."""
+
+
+def as_plain_text(message: Message) -> str:
+    """The text with its parts written out, for a client that can show nothing else."""
+    lines = [message.text] if message.text else []
+    for part in message.parts:
+        if isinstance(part, File):
+            lines.append(f"{part.name}: {part.url}" if part.name else part.url)
+        else:
+            lines += (f"- {choice}" for choice in part.choices)
+    return "\n".join(lines)

@@ -4,6 +4,7 @@ import asyncio
 import time
 
 from playcall.core.errors import BadInput, Forbidden, PlaycallError
+from playcall.core.messages import as_plain_text
 from playcall.dialogflow import suggestions
 from playcall.dialogflow.conversations import message, participant_named
 from playcall.dialogflow.names import Name
@@ -13,7 +14,7 @@ from playcall.dialogflow.wire import Json, Message, plain, refuse_fields
 from playcall.engine.records.requests import Event, Reply
 from playcall.gateway.chat import TurnOptions
 from playcall.gateway.client import Playcall
-from playcall.store.journal.conversations import TranscriptMessage, as_text
+from playcall.store.journal.conversations import TranscriptMessage
 
 GUIDANCE_SECONDS = 120
 """Well inside the 220 after which Google's client gives up on a call whose message was recorded."""
@@ -62,7 +63,7 @@ def _bot_reply(name: Name, reply: Reply) -> Json:
     handoff = {"conversation": name.conversation} if reply.owner in ("queue", "person") else None
     messages = response_messages(reply.messages, handoff=handoff, ended=reply.owner != "bot")
     return {
-        "reply_text": "\n".join(filter(None, map(as_text, reply.messages))),
+        "reply_text": "\n".join(filter(None, map(as_plain_text, reply.messages))),
         "automated_agent_reply": {
             "response_messages": messages,
             "parameters": session_parameters(reply),

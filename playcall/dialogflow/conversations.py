@@ -8,6 +8,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from playcall.core.errors import BadInput
+from playcall.core.messages import as_plain_text
 from playcall.dialogflow import names
 from playcall.dialogflow.names import Name
 from playcall.dialogflow.replies import response_messages
@@ -17,7 +18,7 @@ from playcall.gateway.admin.search import Query
 from playcall.gateway.client import Playcall
 from playcall.gateway.service import new_id
 from playcall.store.access.participants import Participant, Party
-from playcall.store.journal.conversations import TranscriptMessage, as_text
+from playcall.store.journal.conversations import TranscriptMessage
 
 _PARTIES: dict[str, Party] = {"END_USER": "customer", "HUMAN_AGENT": "person", "AUTOMATED_AGENT": "bot"}
 _ROLES: dict[str, str] = {party: role for role, party in _PARTIES.items()} | {"system": "AUTOMATED_AGENT"}
@@ -110,7 +111,7 @@ def message(name: Name, said: TranscriptMessage, id: str, author: str) -> Json:
     conversation = name.up_to("conversations")
     return {
         "name": f"{conversation}/messages/{id}",
-        "content": as_text(said),
+        "content": as_plain_text(said),
         "response_messages": response_messages([said]) if said.payload is not None else [],
         "participant": author and f"{conversation}/participants/{author}",
         "participant_role": _ROLES[said.by],

@@ -3,13 +3,12 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from playcall.core.messages import Message
+from playcall.core.messages import Message, as_plain_text
 from playcall.dialogflow.names import last_id
 from playcall.dialogflow.wire import Json, struct
 from playcall.engine.records.requests import Reply
 from playcall.gateway.sessions import CONTEXT
 from playcall.playbooks.release import Release
-from playcall.store.journal.conversations import as_text
 
 
 class Resources(NamedTuple):
@@ -36,7 +35,7 @@ def response_messages(
 ) -> list[Json]:
     messages: list[Json] = []
     for message in said:
-        if text := as_text(message):
+        if text := as_plain_text(message):
             messages.append({"text": {"text": [text]}})
         if message.payload is not None:
             messages.append({"payload": struct(message.payload)})

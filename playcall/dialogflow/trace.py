@@ -7,14 +7,14 @@ from playcall.core.records import Record
 from playcall.dialogflow.replies import Resources
 from playcall.dialogflow.wire import Json, struct, timestamp
 from playcall.engine import events
+from playcall.engine.events import readable_body
 from playcall.engine.records.effects import ModelCall, ToolResult
 from playcall.engine.records.flow_effects import Advanced
 from playcall.engine.records.requests import Event, Reply, Turn
 from playcall.engine.records.state import Outcome
 from playcall.playbooks.definitions.flow import START_PAGE
-from playcall.playbooks.flows.records import FlowPosition, Heard
+from playcall.playbooks.flows.records import FlowPosition, NluResult
 from playcall.playbooks.moves import EntryPoint
-from playcall.store.journal.conversations import readable_body
 from playcall.store.journal.journal import JournalEntry
 
 _PENDING = "OUTPUT_STATE_PENDING"
@@ -191,7 +191,7 @@ class Trace:
             self.current |= {"intent": intent, "intent_detection_confidence": self.match["confidence"]}
 
 
-def _match(heard: Heard, resources: Resources) -> Json:
+def _match(heard: NluResult, resources: Resources) -> Json:
     values = struct({name: mention.resolved for name, mention in heard.mentions.items()})
     if heard.intent:
         named = {"name": resources.name("intents", heard.intent), "display_name": heard.intent}

@@ -154,3 +154,14 @@ def body_of(event: HasBody) -> Record | None:
     if kind is None or body is None:
         return None
     return msgspec.json.decode(body, type=kind) if isinstance(body, bytes) else msgspec.convert(body, kind)
+
+
+def readable_body(entry: HasBody) -> Record | None:
+    """As `body_of`, but also None if the body does not fit its type, for readers that can do without one entry.
+
+    A newer worker can record a value that this code lacks.
+    """
+    try:
+        return body_of(entry)
+    except msgspec.ValidationError:
+        return None

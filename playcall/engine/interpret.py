@@ -19,8 +19,8 @@ from playcall.playbooks.functions import offers
 from playcall.playbooks.guards import use_of
 from playcall.playbooks.moves import EntryPoint, Finish, Move, Reject, RunChild, SetWait
 from playcall.playbooks.prompt import SAID
+from playcall.playbooks.prompt_notes import clip
 from playcall.playbooks.release import Action, Release
-from playcall.playbooks.results import clip
 
 MAX_CALLS = 32
 MAX_ARGUMENT_BYTES = 64_000

@@ -28,7 +28,7 @@ from playcall.gateway.studio.replays import Replays
 from playcall.store.engine_version import announcing
 from playcall.store.releases import Releases
 from playcall.store.store import Store
-from playcall.workflows.connection import connect_temporal
+from playcall.temporal.connection import connect_temporal
 
 if TYPE_CHECKING:
     from playcall.gateway.rate_limits import RequestMonitor

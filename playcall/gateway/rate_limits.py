@@ -26,7 +26,7 @@ class Rates:
     customer: int
 
 
-class Allowance:
+class TokenBucket:
     """A token bucket for each key, kept as the time at which it is full again."""
 
     def __init__(self, name: str, per_minute: int, what: str) -> None:
@@ -52,10 +52,10 @@ class RequestMonitor:
     def __init__(self, rates: Rates, tracer: Tracer | None = None) -> None:
         self._tracer = tracer
         self.stopping = False
-        self._requests = Allowance("credential", rates.credential, "requests with one credential")
-        self._turns = Allowance("conversation", rates.conversation, "turns in one conversation")
-        self._customers_requests = Allowance("customer", rates.customer * REQUESTS_PER_TURN, "requests")
-        self._customers_turns = Allowance("customer", rates.customer, "messages")
+        self._requests = TokenBucket("credential", rates.credential, "requests with one credential")
+        self._turns = TokenBucket("conversation", rates.conversation, "turns in one conversation")
+        self._customers_requests = TokenBucket("customer", rates.customer * REQUESTS_PER_TURN, "requests")
+        self._customers_turns = TokenBucket("customer", rates.customer, "messages")
 
     def admit(self, principal: Principal) -> None:
         """A customer has an allowance of their own, so that they cannot use up that of the key behind them."""

@@ -18,7 +18,7 @@ from playcall.gateway.auth.permissions import Principal
 from playcall.gateway.dispatch import Dispatcher, Tuning
 from playcall.store.releases import Releases, current
 from playcall.store.store import Store
-from playcall.workflows.readiness import check_services
+from playcall.temporal.readiness import check_services
 
 if TYPE_CHECKING:
     from playcall.gateway.rate_limits import RequestMonitor

@@ -26,7 +26,7 @@ def bound_tests(text: str) -> list[tuple[AnyOf | Between, bool]]:
     return list(tests_of(parse_filter(text, lambda name: 0))) if text else []
 
 
-def doubts(text: str, documents: list[Document]) -> Iterator[DefinitionError]:
+def check_filter(text: str, documents: list[Document]) -> Iterator[DefinitionError]:
     """Checks a filter against the documents' metadata. Raises if it cannot work, and yields warnings."""
     for test, negated in bound_tests(text):
         by_value: dict[str, Document] = {}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from playcall.core.errors import DefinitionError
-from playcall.knowledge.bound_filter import bound_tests, doubts, parameters_of
+from playcall.knowledge.bound_filter import bound_tests, check_filter, parameters_of
 from playcall.knowledge.documents import READERS, Document, read_documents, suffix
 from playcall.knowledge.search import search_action
 from playcall.playbooks.definitions.knowledge import DataStoreTool
@@ -66,7 +66,7 @@ def describe(name: str, definition: DataStoreTool, files: Mapping[str, bytes]) -
     warnings += [
         DefinitionError(f"{each} has no text", mend="Fill it in, or remove it.", at=_AT) for each in empty
     ]
-    warnings += doubts(definition.filter, documents)
+    warnings += check_filter(definition.filter, documents)
     fields = ", ".join(_open_fields(definition, documents)[:_MAX_FIELDS_SHOWN])
     hint = f'Seldom needed. Such as field: ANY("a") AND field < 5, on: {fields}.' if fields else "Leave out."
     action = search_action(
@@ -89,7 +89,7 @@ def _open_fields(definition: DataStoreTool, documents: list[Document]) -> list[s
 
 
 def open_runner(definition: DataStoreTool, files: Mapping[str, bytes], resources: Resources) -> Runner:
-    from playcall.knowledge.runner import DataStoreRunner
+    from playcall.knowledge.data_store_runner import DataStoreRunner
 
     return DataStoreRunner(definition, _root(definition), files, resources)
 

@@ -10,7 +10,7 @@ from playcall.tools.protocol import Resources, Runner, ToolDescription, ToolKind
 
 def describe(name: str, definition: WebSearchTool, files: Mapping[str, bytes]) -> ToolDescription:
     if isinstance(definition.base_url, str):
-        from playcall.knowledge.web import search_url
+        from playcall.knowledge.web_search_runners import search_url
 
         if not search_url(definition.base_url) or "@" in definition.base_url:
             raise DefinitionError(
@@ -22,7 +22,7 @@ def describe(name: str, definition: WebSearchTool, files: Mapping[str, bytes]) -
 
 
 def open_runner(definition: WebSearchTool, files: Mapping[str, bytes], resources: Resources) -> Runner:
-    from playcall.knowledge.web import GeminiSearch, SearxngSearch
+    from playcall.knowledge.web_search_runners import GeminiSearch, SearxngSearch
 
     search = GeminiSearch if definition.web_search == "gemini" else SearxngSearch
     return search(definition, resources.environ)

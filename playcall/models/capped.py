@@ -9,7 +9,7 @@ from playcall.core.model_messages import Answer, Prompt
 from playcall.models.protocol import Model, ModelError, ModelUnavailable
 
 
-class Capped:
+class ConcurrencyLimited:
     """Calls over the cap wait in order, for at most `patience` seconds."""
 
     def __init__(self, model: Model, cap: int, patience: float = 20) -> None:

@@ -13,12 +13,12 @@ from playcall.playbooks.definitions.model import ModelOverride
 from playcall.playbooks.release import Release
 
 
-class Configured:
+class ConfiguredModel:
     def __init__(self, model: Model, release: Release, own: ModelOverride) -> None:
         self._model, self._settings = model, release.agent.model.overridden(own)
 
     @classmethod
-    async def among(cls, models: Models, release: Release, own: ModelOverride) -> "Configured":
+    async def among(cls, models: Models, release: Release, own: ModelOverride) -> "ConfiguredModel":
         """There is no fallback if the named model cannot be opened, since other models may not be allowed the data."""
         try:
             return cls(await models.get(own.name), release, own)

@@ -8,13 +8,13 @@ from playcall.core.tokens import estimate_tokens
 from playcall.engine.interpret import interpret
 from playcall.engine.prompting import conversation_of, prompt_for
 from playcall.engine.records.effects import CallModel, ModelCall, ModelResult, Summarised
-from playcall.models.configured import Configured
+from playcall.models.configured import ConfiguredModel
 from playcall.models.protocol import ModelUnavailable, PromptTooLong
 from playcall.models.ranking.examples import ExampleChooser
-from playcall.playbooks.budget import cut_point, summary_prompt, summary_tokens
 from playcall.playbooks.prompt import example_costs, fixed_cost
+from playcall.playbooks.prompt_notes import clip
 from playcall.playbooks.release import Release
-from playcall.playbooks.results import clip
+from playcall.playbooks.summaries import cut_point, summary_prompt, summary_tokens
 
 
 class ModelCaller:
@@ -24,7 +24,7 @@ class ModelCaller:
         self._chooser = chooser
 
     async def think(
-        self, model: Configured, release: Release, think: CallModel, on_text: Callable[[str], None]
+        self, model: ConfiguredModel, release: Release, think: CallModel, on_text: Callable[[str], None]
     ) -> ModelResult | Summarised:
         """Raises `ModelError`. Old messages are summarised only once examples have under a third of the room."""
         name, conversation, budget = think.frame.entry.name, conversation_of(release, think), model.budget
@@ -58,7 +58,7 @@ class ModelCaller:
         return interpret(release, think, call)
 
 
-async def _summarise(model: Configured, think: CallModel, keep: int, budget: int) -> Summarised | None:
+async def _summarise(model: ConfiguredModel, think: CallModel, keep: int, budget: int) -> Summarised | None:
     frame, budget = think.frame, max(budget, 256)
     count = cut_point(frame.transcript, keep)
     if estimate_tokens(frame.transcript[:count]) <= summary_tokens(budget):

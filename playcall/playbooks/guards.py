@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from playcall.core.journal import EventKind
 from playcall.core.languages import in_language
 from playcall.core.session import Session
+from playcall.playbooks.built_in_messages import agreement
 from playcall.playbooks.definitions.guards import Approval, Guards
 from playcall.playbooks.moves import Question, Reject, UseTool
 from playcall.playbooks.release import Action, Release
-from playcall.playbooks.wording import agreement
 
 PLACEHOLDER = re.compile(r"\{([^{}\s]+)\}")
 _NUMBER = re.compile(r"(?<![\d.,])\d+(?:[.,]\d+)*")
@@ -78,7 +78,7 @@ def sources(session: Session, events: Iterable[tuple[str, Any]]) -> Iterator[tup
             yield body["result"].get("output"), asked[body["key"]]
 
 
-def groundless(use: UseTool, found: Iterable[tuple[Any, Any]]) -> str:
+def ungrounded_refusal(use: UseTool, found: Iterable[tuple[Any, Any]]) -> str:
     """The refusal of a write with a value that has no source; empty if all have one."""
     if use.grounded and (names := ungrounded(use, found)):
         return (
@@ -87,7 +87,7 @@ def groundless(use: UseTool, found: Iterable[tuple[Any, Any]]) -> str:
     return ""
 
 
-def done_before(use: UseTool) -> str:
+def repeat_refusal(use: UseTool) -> str:
     return f"Refused: {use.action} has already been done for this, and is allowed only once."
 
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from playcall.core.records import Record
 from playcall.playbooks.definitions.base import State
-from playcall.playbooks.flows.records import Heard
+from playcall.playbooks.flows.records import NluResult
 
 
 class EntryPoint(Record, frozen=True, kw_only=True):
@@ -17,7 +17,7 @@ class EntryPoint(Record, frozen=True, kw_only=True):
     inputs: dict[str, Any] = {}
     shares_outputs: bool = False
     """Its outputs go to the session, as those of a routine and of the start playbook do."""
-    heard: Heard | None = None
+    heard: NluResult | None = None
     """The calling flow's NLU result for this turn."""
 
 

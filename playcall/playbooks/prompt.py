@@ -19,8 +19,8 @@ from playcall.playbooks.definitions.example import Example, ExampleAction, Playb
 from playcall.playbooks.definitions.playbook import REFERENCE, Reference
 from playcall.playbooks.functions import FINISH, function_name, offers
 from playcall.playbooks.functions import functions as functions
+from playcall.playbooks.prompt_notes import CALLED_OFF, SCHEDULED, WAITING, event_note, returned
 from playcall.playbooks.release import Action, Release
-from playcall.playbooks.results import CALLED_OFF, SCHEDULED, WAITING, event_note, returned
 
 RENDERER = 1
 """Recorded with every model call. Raise it whenever the same inputs would give another prompt."""

@@ -8,7 +8,7 @@ from playcall.core.languages import languages_for
 from playcall.core.model_messages import PromptMessage
 from playcall.core.records import Record
 from playcall.playbooks.definitions.example import Example
-from playcall.playbooks.word_match import Window, parse_match
+from playcall.playbooks.word_match import MatchWindow, parse_match
 
 UseReason = Literal["always", "word match", "relevance"]
 DropReason = Literal["never", "language", "budget", "relevance"]
@@ -26,7 +26,7 @@ class UsedExample(Record, frozen=True, kw_only=True):
     """Left out where nothing had to be ranked."""
 
 
-class Verdict(NamedTuple):
+class ExampleOutcome(NamedTuple):
     name: str
     used: bool
     why: str
@@ -40,7 +40,7 @@ class Selection(Record, frozen=True, kw_only=True):
     dropped: dict[DropReason, str] = {}
     """Positions by reason, such as `3,7-999`. `1-9/2` is every second one, and `rest` all not named."""
 
-    def expand(self, examples: Sequence[Example]) -> list[Verdict]:
+    def expand(self, examples: Sequence[Example]) -> list[ExampleOutcome]:
         """Whether and why each of the playbook's examples was used, in the order in which they are written."""
         outcomes: dict[int, tuple[bool, str]] = {used.position: (True, used.reason) for used in self.used}
         for reason, ranges in self.dropped.items():
@@ -48,7 +48,9 @@ class Selection(Record, frozen=True, kw_only=True):
                 outcomes = dict.fromkeys(range(len(examples)), (False, reason)) | outcomes
             else:
                 outcomes |= dict.fromkeys(_positions(ranges), (False, reason))
-        return [Verdict(example.name, *outcomes[position]) for position, example in enumerate(examples)]
+        return [
+            ExampleOutcome(example.name, *outcomes[position]) for position, example in enumerate(examples)
+        ]
 
 
 def _ranges(positions: Sequence[int]) -> str:
@@ -95,7 +97,7 @@ def _candidates(examples: Sequence[Example], language: str, default_language: st
     return pool
 
 
-def contenders(
+def examples_to_score(
     examples: Sequence[Example],
     costs: Sequence[int],
     *,
@@ -132,7 +134,7 @@ def select_examples(
     always, dynamic, dropped = _candidates(examples, language, default_language)
     matched = {position for position in dynamic if examples[position].match}
     if matched:
-        window = Window(conversation, first_message)
+        window = MatchWindow(conversation, first_message)
         matched = {position for position in matched if window.matches(parse_match(examples[position].match))}
     best = heapq.nlargest(limit, dynamic, key=lambda at: (at in matched, 0 if scores is None else scores[at]))
 

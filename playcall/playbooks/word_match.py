@@ -99,7 +99,7 @@ class _Texts:
         return [unicodedata.normalize("NFC", text).encode(errors="replace") for text in self._texts]
 
 
-class Window:
+class MatchWindow:
     """The part of a conversation that word matches look at."""
 
     def __init__(self, conversation: Sequence[PromptMessage], first_message: str) -> None:

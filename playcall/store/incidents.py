@@ -8,8 +8,8 @@ from sqlalchemy import delete, insert, select
 
 from playcall.core.errors import Conflict, NotFound
 from playcall.engine.records.effects import CallTool
-from playcall.store import cases, releases
-from playcall.store.desk.people import Seat
+from playcall.store import releases, ticket_views
+from playcall.store.desk.people import DeskAccess
 from playcall.store.live import LiveEvent
 from playcall.store.store import Transaction, record_of
 from playcall.store.tables import conversations, deployments, incident_log, switches
@@ -133,8 +133,8 @@ def to_move(tx: Transaction, agent: str, source: str | None, target: str) -> lis
 
 def waiting_because_bot_was_off(tx: Transaction) -> list[str]:
     """The waiting tickets that were opened only because the bot was off."""
-    everything, found, after = Seat("", None, None), list[str](), ""
-    while page := cases.page(tx, everything, "waiting", "", "", after, 500):
+    everything, found, after = DeskAccess("", None, None), list[str](), ""
+    while page := ticket_views.page(tx, everything, "waiting", "", "", after, 500):
         found += [ticket.id for ticket in page if ticket.reason.startswith(_BOT_OFF) and not ticket.stranded]
         after = page[-1].id
     return found

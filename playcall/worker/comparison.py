@@ -6,7 +6,7 @@ from typing import Any
 from temporalio import activity
 
 from playcall.activities.attempts import heartbeats
-from playcall.simulation.runner import Runner
+from playcall.simulation.local_models import LocalModels
 from playcall.worker.parts import Parts
 from playcall.workflows.comparison import REPLAY, Replay
 
@@ -16,8 +16,8 @@ class ReplayActivity:
         self._parts = parts
 
     @cached_property
-    def _models(self) -> Runner:
-        models = Runner(self._parts.environ, self._parts.models)
+    def _models(self) -> LocalModels:
+        models = LocalModels(self._parts.environ, self._parts.models)
         self._parts.stack.push_async_callback(models.aclose)
         return models
 

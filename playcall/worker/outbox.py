@@ -32,7 +32,7 @@ _RECHECK = 5
 """Seconds after which an idle sender reads the store anyway, since live events can be lost."""
 
 
-class Sender:
+class OutboxSender:
     def __init__(self, store: Store, releases: Releases, environ: Mapping[str, str]) -> None:
         self._store, self._releases, self._environ = store, releases, environ
         self._channels = OpenOnce[Channel]()

@@ -38,7 +38,7 @@ from playcall.tools.toolbox import Toolbox
 from playcall.worker import companion, housekeeping
 from playcall.worker.comparison import ReplayActivity
 from playcall.worker.draining import Draining
-from playcall.worker.outbox import Sender
+from playcall.worker.outbox import OutboxSender
 from playcall.worker.pacing import MAX_TURNS_AT_ONCE, tuner
 from playcall.worker.parts import Activities, Parts
 from playcall.worker.warming import keep_warm
@@ -131,7 +131,7 @@ async def running_worker(
             ReplayActivity(parts).replay,
             *await companion.wire(parts),
         ]
-        await stack.enter_async_context(Sender(store, releases, environ).running())
+        await stack.enter_async_context(OutboxSender(store, releases, environ).running())
         housekeeping.start(parts)
         outermost: list[Around] = [draining, batches.fail_again]
         watchdog = Watchdog(temporal, store, rollback_window)

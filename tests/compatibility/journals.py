@@ -21,7 +21,7 @@ from playcall.engine.records import effects
 from playcall.engine.records.flow_effects import Advance, React
 from playcall.engine.records.requests import Command, Turn
 from playcall.engine.records.rules import rules_of
-from playcall.playbooks.flows.records import Heard, Understand
+from playcall.playbooks.flows.records import NluRequest, NluResult
 from playcall.playbooks.release import Release
 from playcall.playbooks.selection import Selection
 
@@ -100,8 +100,8 @@ def _give_again(run, release, body):
             run.give(body.result)
         case events.FlowAdvanced(), Advance() as effect:
             heard = list(body.result.heard)
-            while isinstance(advanced := steer(release, effect, heard), Understand):
-                heard.append(Heard())
+            while isinstance(advanced := steer(release, effect, heard), NluRequest):
+                heard.append(NluResult())
             run.give(advanced)
         case effects.Failed(), effects.CallModel() | effects.CallTool() | Advance():
             run.give(body)

@@ -26,8 +26,8 @@ from playcall.engine.records.requests import ClientResult, Event
 from playcall.engine.records.state import Invocation
 from playcall.gateway.studio.on_worker import on_worker
 from playcall.playbooks.moves import EntryPoint
+from playcall.temporal.converter import CONVERTER
 from playcall.workflows.comparison import REPLAY, Replay
-from playcall.workflows.converter import CONVERTER
 from tests.support.engine import eventually, running_engine
 from tests.support.model import call, finish
 

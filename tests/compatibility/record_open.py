@@ -34,8 +34,8 @@ from playcall.cli.temporal import DYNAMIC_SETTINGS, temporal_server
 from playcall.core.logs import configure_logging
 from playcall.models.choice import choose_model, open_model
 from playcall.store.store import Store
+from playcall.temporal.converter import CONVERTER
 from playcall.worker.worker import running_worker
-from playcall.workflows.converter import CONVERTER
 from tests.support.engine import eventually, running_engine
 from tests.support.model import call, finish
 

@@ -25,7 +25,7 @@ from playcall.engine.records.requests import ClientResult, Event
 from playcall.engine.records.state import Start
 from playcall.engine.versions import LATEST
 from playcall.store.releases import Releases
-from playcall.workflows.converter import CONVERTER
+from playcall.temporal.converter import CONVERTER
 from tests.compatibility.advice import fail
 from tests.compatibility.record_open import TASK_QUEUE
 from tests.support.engine import running_engine

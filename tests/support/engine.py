@@ -21,8 +21,8 @@ from playcall.gateway.dispatch import Tuning
 from playcall.models.choice import choose_model, open_model
 from playcall.store.journal import journal
 from playcall.store.store import Store
+from playcall.temporal.converter import json_of
 from playcall.worker.worker import running_worker
-from playcall.workflows.converter import json_of
 from tests.support.agents import write_agent
 from tests.support.mock_server import serving_mock
 from tests.support.model import ScriptedModel

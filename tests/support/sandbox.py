@@ -3,8 +3,8 @@
 from temporalio.worker import Replayer
 from temporalio.worker.workflow_sandbox import SandboxedWorkflowRunner, SandboxRestrictions
 
+from playcall.temporal.converter import CONVERTER
 from playcall.worker.worker import WORKFLOWS
-from playcall.workflows.converter import CONVERTER
 
 
 def sandboxed_replayer():

@@ -25,7 +25,7 @@ from playcall.engine.records.requests import Event, Turn
 from playcall.engine.records.rules import rules_of
 from playcall.engine.records.state import Start
 from playcall.engine.versions import LATEST
-from playcall.models.configured import Configured
+from playcall.models.configured import ConfiguredModel
 from playcall.models.model_caller import ModelCaller
 from playcall.models.nlu.flow_step import run_flow
 from playcall.models.nlu.understanding import Understander
@@ -200,7 +200,9 @@ class Talk(InMemoryConversation):
 
     async def _call_model(self, effect):
         self.model_calls.append(effect)
-        model = Configured(self.model, self.release, self.release.playbooks[effect.frame.entry.name].model)
+        model = ConfiguredModel(
+            self.model, self.release, self.release.playbooks[effect.frame.entry.name].model
+        )
         try:
             return await self._model_caller.think(model, self.release, effect, lambda text: None)
         except ModelError as error:

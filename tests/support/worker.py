@@ -8,8 +8,8 @@ import sys
 from playcall.core.logs import configure_logging
 from playcall.models.choice import choose_model, open_model
 from playcall.store.store import Store
+from playcall.temporal.connection import connect_temporal
 from playcall.worker.worker import running_worker
-from playcall.workflows.connection import connect_temporal
 
 
 async def main(address, database, task_queue):

@@ -23,8 +23,8 @@ from playcall.gateway.dispatch import Tuning
 from playcall.models.choice import choose_model, open_model
 from playcall.store.search.indexing import catch_up, index_key
 from playcall.store.store import Store
+from playcall.temporal.connection import connect_temporal
 from playcall.worker.worker import running_worker
-from playcall.workflows.connection import connect_temporal
 from playcall.workflows.contract import root_id
 
 AGENT = Path(__file__).parents[1] / "agent"

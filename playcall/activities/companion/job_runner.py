@@ -20,7 +20,7 @@ from playcall.engine.companion.tool_loop import MAX_MODEL_CALLS, ToolLoop
 from playcall.engine.prompting import blocks, digest
 from playcall.engine.records.effects import CallTool, ModelCall, PromptRecord
 from playcall.models.by_name import Models
-from playcall.models.configured import Configured
+from playcall.models.configured import ConfiguredModel
 from playcall.models.protocol import ModelUnavailable
 from playcall.store.companion import answer_records
 from playcall.store.live import LiveEvent
@@ -44,9 +44,9 @@ class JobRunner:
         event = LiveEvent(type=f"companion.{kind}", turn=f"~{self._job.record}", data=data)
         self._store.live.publish(self._job.conversation, event)
 
-    async def open_model(self) -> Configured:
+    async def open_model(self) -> ConfiguredModel:
         """Raises `ModelError`. Call it before a prompt is made, since the model's window may lower the budget."""
-        model = await Configured.among(self._models, self.loop.release, self.loop.companion.model)
+        model = await ConfiguredModel.among(self._models, self.loop.release, self.loop.companion.model)
         self.loop.budget = model.budget
         return model
 

@@ -38,7 +38,7 @@ from playcall.engine.records.effects import (
 from playcall.engine.records.flow_effects import Advance, React
 from playcall.engine.records.requests import Command, Turn
 from playcall.engine.records.state import Wait
-from playcall.playbooks.flows.records import Understand
+from playcall.playbooks.flows.records import NluRequest
 from playcall.playbooks.release import Release
 from playcall.playbooks.selection import Selection
 
@@ -208,7 +208,7 @@ class _Replay:
             case CallTool(), events.ToolAnswered(result=result):
                 return result
             case Advance(), events.FlowAdvanced(result=recorded):
-                if isinstance(advanced := steer(self._release, effect, recorded.heard), Understand):
+                if isinstance(advanced := steer(self._release, effect, recorded.heard), NluRequest):
                     raise _Diverged("The flow asks what a text means, and no answer is recorded.")
                 return advanced
             case React(), _:

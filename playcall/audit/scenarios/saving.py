@@ -13,7 +13,7 @@ from playcall.audit.replay.trace import Trace, TracedAction
 from playcall.audit.scenarios.personal import Placeholders
 from playcall.audit.scenarios.stable_values import stable, stable_input
 from playcall.authoring.schemas import SCHEMA_FOLDER
-from playcall.authoring.writing import to_yaml
+from playcall.authoring.yaml_writer import to_yaml
 from playcall.core.errors import BadInput, Conflict, NotFound
 from playcall.core.records import Record
 from playcall.engine.events import InvocationEnded, Invoked, ModelCalled, TimerFired, body_of

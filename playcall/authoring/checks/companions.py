@@ -1,6 +1,6 @@
 """Whether companions and profiles name what exists, and whether all their guidance can be given."""
 
-from playcall.authoring.checks.subject import Subject, check_name
+from playcall.authoring.checks.context import CheckContext, check_name
 from playcall.engine.companion.prompts import NONE
 from playcall.engine.companion.setup import profiles_of
 from playcall.playbooks.definitions.companion import DEFAULT, Companion
@@ -9,7 +9,7 @@ from playcall.playbooks.definitions.tool import ClientTool
 from playcall.playbooks.problem import Keys, Problems, error, warning
 
 
-def check_companions(context: Subject) -> Problems:
+def check_companions(context: CheckContext) -> Problems:
     release = context.release
     used = {profile.companion for profile in profiles_of(release).values()}
     for name, companion in release.companions.items():
@@ -29,7 +29,7 @@ def check_companions(context: Subject) -> Problems:
                 yield error(here, f"The profile `{other}` serves the queue `{queue}` too.", "Keep one.")
 
 
-def _companion(context: Subject, at: Keys, companion: Companion) -> Problems:
+def _companion(context: CheckContext, at: Keys, companion: Companion) -> Problems:
     tools = [tool.name for tool in companion.tools]
     for index, tool in enumerate(tools):
         yield from _tool(context, (*at, "tools", index), tool)
@@ -50,7 +50,7 @@ def _companion(context: Subject, at: Keys, companion: Companion) -> Problems:
                 yield warning((*here, "steps", position), message, "List a tool under the entry's `tools`.")
 
 
-def _tool(context: Subject, at: Keys, name: str) -> Problems:
+def _tool(context: CheckContext, at: Keys, name: str) -> Problems:
     yield from check_name(at, "tool", name, context.names("tools"), f"Write tools/{name}.yaml.")
     if isinstance(context.release.tools.get(name), ClientTool):
         yield error(at, f"`{name}` runs in the customer's client, out of a companion's reach.", "Remove it.")

@@ -7,8 +7,8 @@ import json
 import re
 from itertools import islice
 
-from playcall.authoring.checks.payloads import Payload, Payloads, action_of
-from playcall.authoring.checks.subject import Subject, check_syntax
+from playcall.authoring.checks.context import CheckContext, check_syntax
+from playcall.authoring.checks.payloads import ExamplePayloads, Payload, action_of
 from playcall.core.languages import languages_for
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.definitions.example import Example, ToolUse
@@ -23,8 +23,8 @@ _MAX_MISMATCHES = 5
 """For each payload, since a long list tends to repeat one mistake."""
 
 
-def check_examples(context: Subject) -> Problems:
-    payloads = Payloads(context.release)
+def check_examples(context: CheckContext) -> Problems:
+    payloads = ExamplePayloads(context.release)
     for name, playbook in context.release.playbooks.items():
         for index, example in enumerate(playbook.examples):
             if example.selection == "never":
@@ -60,7 +60,7 @@ def _ending(at: Keys, example: Example) -> Problems:
         yield warning((*at, key), message, "Add `state: OK` if the playbook finishes here.")
 
 
-def _uses(context: Subject, playbook: str, at: Keys, example: Example) -> Problems:
+def _uses(context: CheckContext, playbook: str, at: Keys, example: Example) -> Problems:
     release = context.release
     for index, step in enumerate(example.actions):
         if not (use := step.tool or step.playbook or step.flow):
@@ -149,7 +149,7 @@ def _uris(text: str) -> list[str]:
     return [uri.rstrip(".,;:!?*") for uri in _URI.findall(text)]
 
 
-def check_coverage(context: Subject) -> Problems:
+def check_coverage(context: CheckContext) -> Problems:
     release, agent = context.release, context.release.agent
     supported = list(dict.fromkeys([agent.language, *agent.languages]))
     yield from _language_tag(("agent", "language"), agent.language)

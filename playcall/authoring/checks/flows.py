@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 
-from playcall.authoring.checks.scopes import ReferenceScope, flow_scope, handler_scope
-from playcall.authoring.checks.subject import Subject, check_name, check_syntax, check_time_zone
+from playcall.authoring.checks.context import CheckContext, check_name, check_syntax, check_time_zone
+from playcall.authoring.checks.expressions import ReferenceScope, flow_scope, handler_scope
 from playcall.core.expressions.functions import json_path
 from playcall.core.patterns import pattern
 from playcall.engine.flows.interpreter import ENDINGS, INVALID
@@ -12,8 +12,8 @@ from playcall.playbooks.definitions.base import FromEnvironment
 from playcall.playbooks.definitions.flow import SPECIAL_PAGES, Fulfillment, Page, Route, ToolStep, Transition
 from playcall.playbooks.definitions.handler import Case, Handler, Response, ResponseMessage, ToolCall
 from playcall.playbooks.definitions.intent import MARK, SYSTEM_ENTITIES, Entity, Intent
+from playcall.playbooks.flows.addresses import fulfillments_in, group_address, page_address, pages_of
 from playcall.playbooks.flows.context import LOCAL, is_among, session_name
-from playcall.playbooks.flows.layout import everything_in, group_address, page_address, pages_of
 from playcall.playbooks.flows.webhooks import ERROR_EVENTS, WEBHOOK_TOOL
 from playcall.playbooks.problem import Keys, Problem, Problems, Severity, error, nearest, suggest, warning
 from playcall.playbooks.tree import find_all, walk
@@ -30,7 +30,7 @@ _EVENTS = [
 _FREE_TEXT = ("sys.any", "sys.person", "sys.location")
 
 
-def check_flows(context: Subject) -> Problems:
+def check_flows(context: CheckContext) -> Problems:
     release, scope = context.release, flow_scope(context)
     yield from check_time_zone(("agent", "time_zone"), release.agent.time_zone)
     for name in release.flows:
@@ -47,7 +47,7 @@ def check_flows(context: Subject) -> Problems:
             yield from _handler(context, handler_scope(context, name, handler), at, handler)
 
 
-def _flow(context: Subject, scope: ReferenceScope, name: str) -> Problems:
+def _flow(context: CheckContext, scope: ReferenceScope, name: str) -> Problems:
     release, flow = context.release, context.release.flows[name]
     if name in release.playbooks:
         yield error(("flows", name), f"A playbook is named `{name}` too.", "Rename one of them.")
@@ -55,7 +55,7 @@ def _flow(context: Subject, scope: ReferenceScope, name: str) -> Problems:
         yield from _writable(context, ("flows", name, "inputs", key), key, "warning")
     for at, page in pages_of(release, name).items():
         yield from _page(context, at, page, [*flow.route_groups, *context.names("route_groups")])
-    steps = list(everything_in(release, name))
+    steps = list(fulfillments_in(release, name))
     known = {key: context.names(f"{key}s") for key in ("webhook", "flow", "playbook", "intent")}
     known["page"] = [*flow.pages, *SPECIAL_PAGES]
     for at, step in steps:
@@ -79,7 +79,7 @@ def _flow(context: Subject, scope: ReferenceScope, name: str) -> Problems:
             yield warning(at, f"No route leads to the page `{title}`.", "Add one, or delete it.")
 
 
-def _unused_groups(context: Subject) -> Problems:
+def _unused_groups(context: CheckContext) -> Problems:
     release = context.release
     included: set[Keys] = set()
     groups: list[Keys] = [("route_groups", group) for group in release.route_groups]
@@ -95,7 +95,7 @@ def _unused_groups(context: Subject) -> Problems:
             yield warning(at, f"No page includes the route group `{at[-1]}`.", fix)
 
 
-def _repeated_write(context: Subject, at: Keys, route: Route) -> Problems:
+def _repeated_write(context: CheckContext, at: Keys, route: Route) -> Problems:
     release, step = context.release, route.tool
     actions = list(release.actions.get(WEBHOOK_TOOL + route.webhook, {}).values())
     if step and (action := release.action(step.name, step.action)):
@@ -106,7 +106,7 @@ def _repeated_write(context: Subject, at: Keys, route: Route) -> Problems:
         yield warning(at, message, "Give it a `page`, or mark what it calls as `read_only`.")
 
 
-def _page(context: Subject, at: Keys, page: Page, groups: list[str]) -> Problems:
+def _page(context: CheckContext, at: Keys, page: Page, groups: list[str]) -> Problems:
     for index, group in enumerate(page.include):
         yield from _optional_name((*at, "include", index), "route group", group, groups)
     yield from _events(at, page.events)
@@ -129,7 +129,7 @@ def _events(at: Keys, events: Iterable[str]) -> Problems:
             yield warning((*at, "events", event), message, suggest(event, _EVENTS))
 
 
-def _tool_step(context: Subject, scope: ReferenceScope, at: Keys, step: ToolStep) -> Problems:
+def _tool_step(context: CheckContext, scope: ReferenceScope, at: Keys, step: ToolStep) -> Problems:
     yield from _tool(context, scope, at, step)
     yield from _writable(context, (*at, "result"), step.result)
     if any(action.runner == "client" for action in context.release.actions.get(step.name, {}).values()):
@@ -137,7 +137,7 @@ def _tool_step(context: Subject, scope: ReferenceScope, at: Keys, step: ToolStep
         yield error(at, message, "Call it from a playbook.")
 
 
-def _response(context: Subject, scope: ReferenceScope, at: Keys, response: Response) -> Problems:
+def _response(context: CheckContext, scope: ReferenceScope, at: Keys, response: Response) -> Problems:
     for target, value in response.set.items():
         yield from _writable(context, (*at, "set", target), target)
         yield from scope.check_templates((*at, "set", target), value)
@@ -148,7 +148,7 @@ def _response(context: Subject, scope: ReferenceScope, at: Keys, response: Respo
             yield from scope.check_condition((*here, "when"), part.when)
 
 
-def _handler(context: Subject, scope: ReferenceScope, at: Keys, handler: Handler) -> Problems:
+def _handler(context: CheckContext, scope: ReferenceScope, at: Keys, handler: Handler) -> Problems:
     yield from _response(context, scope, at, handler)
     yield from scope.check_condition((*at, "when"), handler.when)
     if (then := handler.then) is None:
@@ -167,7 +167,7 @@ def _handler(context: Subject, scope: ReferenceScope, at: Keys, handler: Handler
             yield error((*at, "then"), f"The playbook `{at[1]}` does not refer to `{name}`.", fix)
 
 
-def _tool(context: Subject, scope: ReferenceScope, at: Keys, call: ToolCall) -> Problems:
+def _tool(context: CheckContext, scope: ReferenceScope, at: Keys, call: ToolCall) -> Problems:
     yield from _optional_name((*at, "name"), "tool", call.name, context.names("tools"))
     yield from scope.check_templates((*at, "input"), call.input)
     if not (actions := context.release.actions.get(call.name)):
@@ -187,7 +187,7 @@ def _in_every_language(at: Keys, definition: Intent | Entity, key: str) -> Itera
         yield from find_all(str, getattr(words, key), (*at, "languages", tag, key))
 
 
-def _intents(context: Subject) -> Problems:
+def _intents(context: CheckContext) -> Problems:
     for name, intent in context.release.intents.items():
         for key, parameter in intent.parameters.items():
             yield from _entity(context, ("intents", name, "parameters", key), parameter.entity)
@@ -197,7 +197,7 @@ def _intents(context: Subject) -> Problems:
                 yield from check_name(at, f"parameter of `{name}`", marked, intent.parameters)
 
 
-def _entity(context: Subject, at: Keys, entity: str) -> Problems:
+def _entity(context: CheckContext, at: Keys, entity: str) -> Problems:
     known = [*context.names("entities"), *SYSTEM_ENTITIES, *_FREE_TEXT]
     if entity.startswith("sys.") and entity not in known:
         meant = nearest(entity.removeprefix("sys."), (name.removeprefix("sys.") for name in SYSTEM_ENTITIES))
@@ -207,7 +207,7 @@ def _entity(context: Subject, at: Keys, entity: str) -> Problems:
         yield from _optional_name(at, "entity", entity, known)
 
 
-def _webhooks(context: Subject, scope: ReferenceScope) -> Problems:
+def _webhooks(context: CheckContext, scope: ReferenceScope) -> Problems:
     for name, webhook in context.release.webhooks.items():
         at = ("webhooks", name)
         if not isinstance(webhook.url, FromEnvironment) and not re.match(r"https?://[^/\s$]+", webhook.url):
@@ -225,7 +225,7 @@ def _optional_name(at: Keys, kind: str, name: str, known: Collection[str]) -> Pr
         yield from check_name(at, kind, name, known)
 
 
-def _writable(context: Subject, at: Keys, target: str, severity: Severity = "error") -> Problems:
+def _writable(context: CheckContext, at: Keys, target: str, severity: Severity = "error") -> Problems:
     trusted = (name for name, parameter in context.release.agent.parameters.items() if parameter.trusted)
     if is_among(session_name(target), trusted):
         message = f"`{target}` is trusted, so only the client application can set it."

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from playcall.authoring.checks.arguments import Arguments
-from playcall.authoring.checks.scopes import quoted_references
-from playcall.authoring.checks.subject import Subject
+from playcall.authoring.checks.context import CheckContext
+from playcall.authoring.checks.expressions import quoted_references
 from playcall.core.expressions.syntax import Constant, ExpressionError, Lookup, Operation, parse
 from playcall.core.expressions.templates import lookups_in
 from playcall.core.languages import in_language
@@ -23,39 +23,39 @@ _UNAVAILABLE = {
 }
 
 
-def check_guards(subject: Subject) -> Iterator[Problem]:
-    release = subject.release
+def check_guards(context: CheckContext) -> Iterator[Problem]:
+    release = context.release
     for action in (action for actions in release.actions.values() for action in actions.values()):
         if guards := action.guards:
             if action.tool.startswith(WEBHOOK_TOOL):
                 at: Keys = ("webhooks", action.tool.removeprefix(WEBHOOK_TOOL))
             else:
                 at = ("tools", action.tool, *(("actions", action.name) if action.runner == "worker" else ()))
-            yield from _check(subject, action, guards, (*at, "guards"))
+            yield from _check(context, action, guards, (*at, "guards"))
 
 
-def _check(subject: Subject, action: Action, guards: Guards, at: Keys) -> Iterator[Problem]:
+def _check(context: CheckContext, action: Action, guards: Guards, at: Keys) -> Iterator[Problem]:
     if action.effect != "write":
         yield Problem(
             "error", at, f"`{action.name}` is a read, and guards are for writes.", "Set `read_only: false`."
         )
-    arguments = Arguments(subject.release, action)
+    arguments = Arguments(context.release, action)
     for key, names in ("grounded", guards.grounded), ("once_per", guards.once_per):
         for name in names:
             yield from arguments.check_name((*at, key), name)
-    yield from _questions(subject, arguments, guards.confirm, (*at, "confirm"))
-    yield from _condition(subject, arguments, guards.require, (*at, "require"))
+    yield from _questions(context, arguments, guards.confirm, (*at, "confirm"))
+    yield from _condition(context, arguments, guards.require, (*at, "require"))
     if isinstance(approval := guards.approve, Approval):
-        yield from _condition(subject, arguments, approval.when, (*at, "approve", "when"))
-        if approval.queue not in ("", "default", *(queues := subject.names("queues"))):
+        yield from _condition(context, arguments, approval.when, (*at, "approve", "when"))
+        if approval.queue not in ("", "default", *(queues := context.names("queues"))):
             mend = suggest(approval.queue, queues, f"Add queues/{approval.queue}.yaml.")
             yield Problem("error", (*at, "approve", "queue"), f"There is no queue `{approval.queue}`.", mend)
 
 
 def _questions(
-    subject: Subject, arguments: Arguments, confirm: str | dict[str, str], at: Keys
+    context: CheckContext, arguments: Arguments, confirm: str | dict[str, str], at: Keys
 ) -> Iterator[Problem]:
-    if confirm and not in_language(confirm, language := subject.release.agent.language):
+    if confirm and not in_language(confirm, language := context.release.agent.language):
         yield Problem("error", at, f"There is no question in `{language}`, the agent's language.")
     for question in [confirm] if isinstance(confirm, str) else confirm.values():
         if question.lower() in ("true", "false", "yes", "no"):
@@ -68,7 +68,7 @@ def _questions(
             yield Problem("error", at, message, "A question can show only arguments, as in `{amount}`.")
 
 
-def _condition(subject: Subject, arguments: Arguments, source: str, at: Keys) -> Iterator[Problem]:
+def _condition(context: CheckContext, arguments: Arguments, source: str, at: Keys) -> Iterator[Problem]:
     if not source:
         return
     try:
@@ -88,17 +88,17 @@ def _condition(subject: Subject, arguments: Arguments, source: str, at: Keys) ->
         elif isinstance(node, Lookup) and node.bare:
             yield from arguments.check_path(at, node.text, node.path, "If it is text, put it in quotes.")
         elif isinstance(node, Lookup):
-            yield from _reference(subject, node, at)
+            yield from _reference(context, node, at)
 
 
-def _reference(subject: Subject, lookup: Lookup, at: Keys) -> Iterator[Problem]:
+def _reference(context: CheckContext, lookup: Lookup, at: Keys) -> Iterator[Problem]:
     if lookup.path[:2] != ("session", "params"):
         mend = _SEES
         if lookup.path[0] == "last-action":
             mend += " Have the tool itself check what it depends on, or test it in a `before_action` handler."
         yield Problem("error", at, f"A guard can never see `{lookup.text}`.", mend)
-    elif len(lookup.path) > 2 and subject.agent_read:
-        parameter = subject.release.agent.parameters.get(name := str(lookup.path[2]))
+    elif len(lookup.path) > 2 and context.agent_read:
+        parameter = context.release.agent.parameters.get(name := str(lookup.path[2]))
         if not (parameter and parameter.trusted):
             mend = f"Declare `{name}` with `trusted: true` in agent.yaml."
             yield Problem("error", at, f"A guard cannot rest on `{name}`, which a customer could set.", mend)

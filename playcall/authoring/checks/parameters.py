@@ -3,15 +3,15 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from playcall.authoring.checks.context import CheckContext
 from playcall.authoring.checks.payloads import NamedSchema
-from playcall.authoring.checks.subject import Subject
 from playcall.core.expressions.values import key_in
 from playcall.playbooks.definitions.flow import Route, Transition
 from playcall.playbooks.definitions.handler import Response
 from playcall.playbooks.definitions.parameter import Parameter
 from playcall.playbooks.definitions.playbook import MENTION, Playbook
+from playcall.playbooks.flows.addresses import fulfillments_in, pages_of
 from playcall.playbooks.flows.context import LOCAL, session_name
-from playcall.playbooks.flows.layout import everything_in, pages_of
 from playcall.playbooks.problem import Keys, Problems, error, line_around, nearest, suggest, warning
 from playcall.playbooks.release import Release
 
@@ -22,7 +22,7 @@ _RESERVED = {
 }
 
 
-def check_parameters(context: Subject) -> Problems:
+def check_parameters(context: CheckContext) -> Problems:
     release = context.release
     session = release.agent.parameters
     yield from _declarations(("agent", "parameters"), session)
@@ -69,7 +69,7 @@ def _fits(at: Keys, name: str, parameter: Parameter, value: object) -> Problems:
         yield error(at, message, "Change the value or the parameter's declaration.")
 
 
-def _against_session(context: Subject, at: Keys, declared: Mapping[str, Parameter]) -> Problems:
+def _against_session(context: CheckContext, at: Keys, declared: Mapping[str, Parameter]) -> Problems:
     for name, parameter in declared.items():
         if (shared := context.release.agent.parameters.get(name)) is None:
             continue
@@ -130,7 +130,7 @@ def _set_by_flows(release: Release) -> Iterator[str]:
         yield from flow.inputs
         for page in pages_of(release, name).values():
             yield from page.form
-        for _, step in everything_in(release, name):
+        for _, step in fulfillments_in(release, name):
             yield from _presets(step)
             if step.tool and step.tool.result:
                 yield step.tool.result

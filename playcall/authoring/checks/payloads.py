@@ -43,7 +43,7 @@ def action_of(release: Release, use: ToolUse) -> Action | None:
     return release.action(use.name, "") if action is None and use.action == use.name else action
 
 
-class Payloads:
+class ExamplePayloads:
     """Finds the payloads of examples. It caches schemas, since many examples use the same action."""
 
     def __init__(self, release: Release) -> None:

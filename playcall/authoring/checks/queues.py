@@ -1,8 +1,8 @@
 """Checks of queues: their routes, hours and overflows."""
 
+from playcall.authoring.checks.context import CheckContext, check_name, check_time_zone
+from playcall.authoring.checks.expressions import quoted_references
 from playcall.authoring.checks.parameters import session_names
-from playcall.authoring.checks.scopes import quoted_references
-from playcall.authoring.checks.subject import Subject, check_name, check_time_zone
 from playcall.core.expressions.functions import FUNCTIONS
 from playcall.core.expressions.syntax import Expression, ExpressionError, Operation, parse
 from playcall.playbooks.definitions.flow import Flow
@@ -14,7 +14,7 @@ from playcall.playbooks.queues.routing import DEFAULT
 from playcall.playbooks.release import Release
 
 
-def check_queues(context: Subject) -> Problems:
+def check_queues(context: CheckContext) -> Problems:
     callees = [*context.names("playbooks"), *context.names("flows")]
     for name, queue in context.release.queues.items():
         at: Keys = ("queues", name)
@@ -28,7 +28,7 @@ def check_queues(context: Subject) -> Problems:
         yield from _hours(queue, at)
 
 
-def _condition(context: Subject, source: str, at: Keys) -> Problems:
+def _condition(context: CheckContext, source: str, at: Keys) -> Problems:
     try:
         expression = parse(source)
     except ExpressionError as failure:
@@ -71,7 +71,7 @@ def _inputs_and_arguments(release: Release) -> set[str]:
     }
 
 
-def _targets(context: Subject, name: str, queue: Queue, at: Keys) -> Problems:
+def _targets(context: CheckContext, name: str, queue: Queue, at: Keys) -> Problems:
     known = list(dict.fromkeys([DEFAULT, *context.names("queues")]))
     named: list[tuple[Keys, str]] = [(("when_closed",), target) for target in queue.when_closed]
     named += [(("sla", n, "overflow"), step.overflow) for n, step in enumerate(queue.sla) if step.overflow]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from playcall.authoring.checks.subject import Subject, check_name
+from playcall.authoring.checks.context import CheckContext, check_name
 from playcall.playbooks.definitions.base import Definition
 from playcall.playbooks.definitions.playbook import REFERENCE, Playbook, Reference
 from playcall.playbooks.functions import function_name, offers
@@ -31,7 +31,7 @@ MALFORMED = re.compile(
 _UNKNOWN_KIND = re.compile(r"\$\{\s*(\w+)\s*:\s*([^{}\n]*?)\s*\}")
 
 
-def check_references(context: Subject) -> Problems:
+def check_references(context: CheckContext) -> Problems:
     release = context.release
     starts = context.names("playbooks") + context.names("flows")
     if (start := release.agent.start) or context.agent_read:
@@ -67,7 +67,7 @@ def _mentions(name: str, playbook: Playbook) -> Iterator[tuple[Keys, str, Refere
         yield ("playbooks", name, "tools", index), "", Reference("TOOL", tool)
 
 
-def _why_unusable(context: Subject, caller: str, reference: Reference) -> tuple[str, str] | None:
+def _why_unusable(context: CheckContext, caller: str, reference: Reference) -> tuple[str, str] | None:
     """The message and the fix, if the playbook `caller` cannot use what the reference names."""
     release, (kind, name) = context.release, reference
     if name not in (known := context.names(_FOLDER_OF[kind])):
@@ -142,7 +142,7 @@ def _loops(release: Release) -> Problems:
                 path[called] = iter(calls[called])
 
 
-def _unused(context: Subject) -> Problems:
+def _unused(context: CheckContext) -> Problems:
     release = context.release
     leads_to = {
         (folder, name): {(_FOLDER_OF[kind], target) for kind, target in targets(definition)}

@@ -1,14 +1,14 @@
 """The list of checks. To add one, write a function from the context to its problems, and list it here."""
 
 from playcall.authoring.checks.companions import check_companions
-from playcall.authoring.checks.costs import check_costs, check_function_counts
+from playcall.authoring.checks.context import CheckContext
 from playcall.authoring.checks.examples import check_coverage, check_examples
 from playcall.authoring.checks.flows import check_flows
 from playcall.authoring.checks.guards import check_guards
 from playcall.authoring.checks.parameters import check_parameters
+from playcall.authoring.checks.prompt_size import check_costs, check_function_counts
 from playcall.authoring.checks.queues import check_queues
 from playcall.authoring.checks.references import check_references
-from playcall.authoring.checks.subject import Subject
 from playcall.playbooks.problem import Problems
 
 CHECKS = (
@@ -25,6 +25,6 @@ CHECKS = (
 )
 
 
-def check_release(context: Subject) -> Problems:
+def check_release(context: CheckContext) -> Problems:
     for check in CHECKS:
         yield from check(context)

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from playcall.console.web import Caller, answer, call_router, page_router, render
 from playcall.gateway.auth.permissions import Permission
 from playcall.gateway.desk.tickets import MAX_PAGE
-from playcall.store.cases import Listed
+from playcall.store.ticket_views import TicketSummary
 
 pages, calls = page_router(Permission.DESK), call_router(Permission.DESK)
 
@@ -45,5 +45,5 @@ async def board(
     return answer({**rows, "now": time.time(), "queues": queues, "people": people, "more": more})
 
 
-def _row(ticket: Listed) -> dict[str, Any]:
+def _row(ticket: TicketSummary) -> dict[str, Any]:
     return asdict(ticket) | {"summary": ticket.summary[:_EXCERPT], "reason": ticket.reason[:_EXCERPT]}

@@ -13,7 +13,7 @@ from playcall.gateway.auth.permissions import Permission
 from playcall.gateway.studio.examples import Examples
 from playcall.gateway.studio.studio import Draft, Studio
 from playcall.playbooks.definitions.example import Example
-from playcall.playbooks.flows.layout import everything_in
+from playcall.playbooks.flows.addresses import fulfillments_in
 from playcall.playbooks.prompt import example_costs, fixed_cost
 from playcall.playbooks.release import Release
 
@@ -166,7 +166,7 @@ def _calls(release: Release) -> Iterator[tuple[str, str]]:
     for name, playbook in release.playbooks.items():
         yield from ((f"playbooks/{name}", f"{kind.lower()}s/{to}") for kind, to in targets(playbook) if to)
     for name in release.flows:
-        for _, step in everything_in(release, name):
+        for _, step in fulfillments_in(release, name):
             yield from ((f"flows/{name}", f"{kind.lower()}s/{to}") for kind, to in targets(step) if to)
             if step.webhook:
                 yield f"flows/{name}", f"webhooks/{step.webhook}"

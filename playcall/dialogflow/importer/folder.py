@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from playcall.authoring.folder import read_agent
 from playcall.authoring.schemas import MODELS, SCHEMA_FOLDER, adapter, editor_schemas
-from playcall.authoring.writing import to_yaml
+from playcall.authoring.yaml_writer import to_yaml
 from playcall.core.errors import BadInput, Conflict, SetupError
 from playcall.dialogflow.importer.agent import convert_agent
 from playcall.dialogflow.importer.credentials import TAKEN_OUT

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from enum import Enum
 
-from playcall.authoring.writing import printable
+from playcall.authoring.yaml_writer import printable
 
 REPORT = "IMPORT.md"
 _SHOWN = 6

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from playcall.authoring.checks.scopes import ReferenceScope
+from playcall.authoring.checks.expressions import ReferenceScope
 from playcall.core.expressions.syntax import ExpressionError, bracketed
 from playcall.dialogflow.importer.job import ImportJob
 from playcall.dialogflow.importer.json_objects import Json, JsonObject, leftovers

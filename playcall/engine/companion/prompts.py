@@ -16,7 +16,7 @@ from playcall.engine.companion.records import ChosenEntry, Source, ToolUse
 from playcall.engine.companion.setup import Tools
 from playcall.engine.companion.situation import Situation, in_words
 from playcall.playbooks.definitions.companion import Companion
-from playcall.playbooks.results import clip
+from playcall.playbooks.prompt_notes import clip
 
 RENDERER = 1
 """Recorded with every model call. Raise it whenever the same inputs would give another prompt."""

@@ -13,8 +13,8 @@ from playcall.engine.companion.situation import Situation
 from playcall.engine.interpret import WRITTEN_AS_TEXT
 from playcall.playbooks.definitions.knowledge import WebSearchTool
 from playcall.playbooks.moves import UseTool
+from playcall.playbooks.prompt_notes import clip
 from playcall.playbooks.release import Release
-from playcall.playbooks.results import clip
 
 MAX_MODEL_CALLS = 6
 

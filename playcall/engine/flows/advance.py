@@ -14,17 +14,17 @@ from playcall.engine.flows.interpreter import advance
 from playcall.engine.interpret import argument_problems, validator_for
 from playcall.engine.records.flow_effects import Advance, Advanced, RuleContext
 from playcall.playbooks.definitions.base import State
-from playcall.playbooks.flows.context import FlowContext, Overflow
+from playcall.playbooks.flows.context import FlowContext, SessionOverflow
 from playcall.playbooks.flows.records import (
-    Called,
-    End,
+    CalleeReturned,
+    EndFlow,
+    FlowRequest,
     FlowTask,
-    Heard,
-    Invoke,
-    Need,
-    Returned,
-    Understand,
-    Use,
+    FlowToolCall,
+    NluRequest,
+    NluResult,
+    RunCallee,
+    ToolReturned,
 )
 from playcall.playbooks.guards import use_of
 from playcall.playbooks.moves import EntryPoint, Reject, RunChild, UseTool
@@ -50,21 +50,21 @@ def context_of(release: Release, given: RuleContext, callers: Sequence[str] = ()
     )
 
 
-def steer(release: Release, asked: Advance, heard: Sequence[Heard] = ()) -> Advanced | Understand:
-    """Given `Understand`, call again with its answer added to `heard`."""
+def steer(release: Release, asked: Advance, heard: Sequence[NluResult] = ()) -> Advanced | NluRequest:
+    """Given `NluRequest`, call again with its answer added to `heard`."""
     context, position = context_of(release, asked.context, asked.callers), asked.position
     if position.page and position.page not in release.flows[position.flow].pages:
         return _failure(asked, f"has no page {position.page} in this release")
     if position.release != release.id:
-        if isinstance(asked.given, Called):
+        if isinstance(asked.given, ToolReturned):
             return _failure(asked, "was moved to another release in the middle of a call")
-        waiting = position.agenda[:1] if isinstance(asked.given, Returned) else ()
+        waiting = position.agenda[:1] if isinstance(asked.given, CalleeReturned) else ()
         position = replace(position, release=release.id, previous="", agenda=(*waiting, FlowTask(do="ask")))
     try:
         progress = advance(position, asked.given, context, heard)
-    except Overflow as error:
+    except SessionOverflow as error:
         return _failure(asked, str(error))
-    if isinstance(need := progress.need, Understand):
+    if isinstance(need := progress.need, NluRequest):
         return need
     return Advanced(
         position=progress.position,
@@ -72,12 +72,12 @@ def steer(release: Release, asked: Advance, heard: Sequence[Heard] = ()) -> Adva
         changes=progress.changes,
         said=progress.said,
         move=_move(release, need, asked.context.session),
-        passes_on=need.heard if isinstance(need, Invoke) else None,
+        passes_on=need.heard if isinstance(need, RunCallee) else None,
     )
 
 
 def _failure(asked: Advance, what: str) -> Advanced:
-    end = End(state=State.FAILED, reason=f"The flow {asked.position.flow} {what}")
+    end = EndFlow(state=State.FAILED, reason=f"The flow {asked.position.flow} {what}")
     return Advanced(position=replace(asked.position, page="", agenda=()), move=end)
 
 
@@ -86,14 +86,16 @@ def _validator(release: Release, tool: str, action: str) -> Any:
     return validator_for(release.actions[tool][action].parameters)
 
 
-def _move(release: Release, need: Need, session: Session) -> UseTool | RunChild | Reject | End | None:
+def _move(
+    release: Release, need: FlowRequest, session: Session
+) -> UseTool | RunChild | Reject | EndFlow | None:
     match need:
-        case Use():
+        case FlowToolCall():
             if problems := argument_problems(_validator(release, need.tool, need.action), need.arguments):
                 return Reject(problem=f"the arguments do not fit: {problems}")
             return use_of(release, release.actions[need.tool][need.action], need.arguments, session)
-        case Invoke(kind="FLOW"):
+        case RunCallee(kind="FLOW"):
             return RunChild(entry=EntryPoint(kind="flow", name=need.name))
-        case Invoke():
+        case RunCallee():
             return RunChild(entry=EntryPoint(name=need.name, inputs=need.inputs))
-    return need if isinstance(need, End) else None
+    return need if isinstance(need, EndFlow) else None

@@ -18,7 +18,7 @@ from playcall.engine.records.state import Planned
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.definitions.handler import NextAction
 from playcall.playbooks.definitions.playbook import Reference
-from playcall.playbooks.flows.context import FlowSession, Overflow, arguments_of
+from playcall.playbooks.flows.context import FlowSession, SessionOverflow, arguments_of
 from playcall.playbooks.functions import FINISH, offers
 from playcall.playbooks.moves import Finish
 from playcall.playbooks.release import Action, Release
@@ -28,7 +28,7 @@ def react(release: Release, asked: React) -> Reacted:
     """Runs every handler that holds, in order, up to the first that forces an action."""
     try:
         return _react(release, asked)
-    except Overflow as error:
+    except SessionOverflow as error:
         call = Call(id="rule", name=FINISH, arguments={"state": State.FAILED.value})
         move = Finish(state=State.FAILED, summary=f"A handler {error}")
         return Reacted(occasion=asked.occasion, forced=Planned(call=call, move=move))

@@ -23,28 +23,28 @@ from playcall.playbooks.definitions.flow import (
     Transition,
 )
 from playcall.playbooks.flows import webhooks
+from playcall.playbooks.flows.addresses import fetch, intent_routes, page_address, routes_of
 from playcall.playbooks.flows.context import FlowContext, FlowSession, arguments_of, is_among
-from playcall.playbooks.flows.layout import fetch, intent_routes, page_address, routes_of
 from playcall.playbooks.flows.records import (
     NO_INPUT,
     Address,
-    Begin,
-    Called,
-    End,
+    AwaitTurn,
+    CalleeReturned,
+    EndFlow,
+    FlowInput,
     FlowPosition,
     FlowProgress,
+    FlowRequest,
+    FlowStarted,
     FlowTask,
+    FlowToolCall,
     HandedBack,
-    Heard,
-    Input,
-    Invoke,
-    Listen,
-    Need,
-    Prompted,
-    Returned,
+    NluRequest,
+    NluResult,
+    RunCallee,
     Slot,
-    Understand,
-    Use,
+    ToolReturned,
+    TurnReceived,
 )
 
 NO_MATCH = "sys.no-match"
@@ -60,11 +60,11 @@ _CONDITIONS, _ASK, _LISTEN = FlowTask(do="conditions"), FlowTask(do="ask"), Flow
 
 
 def advance(
-    position: FlowPosition, given: Input, context: FlowContext, heard: Sequence[Heard] = ()
+    position: FlowPosition, given: FlowInput, context: FlowContext, heard: Sequence[NluResult] = ()
 ) -> FlowProgress:
-    """A flow starts at `FlowPosition(flow=name)`, with `Begin`. `heard` answers each `Understand`, in order."""
+    """A flow starts at `FlowPosition(flow=name)`, with `FlowStarted`. `heard` answers each `NluRequest`, in order."""
     if position.turn != context.turn:
-        position = replace(position, turn=context.turn, heard=Heard(), updated=(), steps=0)
+        position = replace(position, turn=context.turn, heard=NluResult(), updated=(), steps=0)
     run = _Run(position, context, list(heard))
     need = run.take(given)
     while need is None:
@@ -77,7 +77,7 @@ def advance(
 class _Run:
     """Each method returns what the flow needs, or None to carry on with the agenda."""
 
-    def __init__(self, position: FlowPosition, context: FlowContext, heard: list[Heard]) -> None:
+    def __init__(self, position: FlowPosition, context: FlowContext, heard: list[NluResult]) -> None:
         self.heard = heard
         self.position, self.context, self.release = position, context, context.release
         self.flow = self.release.flows[position.flow]
@@ -109,12 +109,12 @@ class _Run:
         for name in form:
             values[f"$page.params.{name}.status"] = "UPDATED" if name in self.position.updated else None
 
-    def take(self, given: Input) -> Need | None:
+    def take(self, given: FlowInput) -> FlowRequest | None:
         self.refresh_scope()
         match given:
-            case Begin():
+            case FlowStarted():
                 return self.begin(given)
-            case Prompted():
+            case TurnReceived():
                 self.agenda = self.plan_turn()
                 return None
             case HandedBack():
@@ -125,13 +125,13 @@ class _Run:
                 ]
                 self.update(no_matches=0, no_inputs=0)
                 return None
-            case Called():
+            case ToolReturned():
                 return self.use_result(self.agenda.pop(0), given)
-            case Returned():
+            case CalleeReturned():
                 return self.resume(self.agenda.pop(0), given)
         assert_never(given)
 
-    def work(self, task: FlowTask) -> Need | None:
+    def work(self, task: FlowTask) -> FlowRequest | None:
         self.refresh_scope()
         match task.do:
             case "understand":
@@ -154,10 +154,10 @@ class _Run:
                 self.agenda = [_LISTEN]
                 return self.fulfil((*self.here, "form", self.asked, "ask")) if self.asked else None
             case "listen":
-                return Listen()
+                return AwaitTurn()
         return None
 
-    def begin(self, given: Begin) -> Need | None:
+    def begin(self, given: FlowStarted) -> FlowRequest | None:
         for name, value in given.inputs.items():
             self.session.put(name, value)
         if given.heard is not None:
@@ -176,7 +176,7 @@ class _Run:
             return [_CONDITIONS, FlowTask(do="event", name=NO_INPUT), _ASK]
         return [FlowTask(do="event", name=event) if event else FlowTask(do="understand"), _CONDITIONS, _ASK]
 
-    def enter(self, page: str, *first: FlowTask) -> Need | None:
+    def enter(self, page: str, *first: FlowTask) -> FlowRequest | None:
         self.update(page=page, previous=self.position.page, no_matches=0, no_inputs=0)
         for name, field in self.page.form.items():
             if self.session.get(name) is None and not field.required:
@@ -184,7 +184,7 @@ class _Run:
         self.agenda = [*first, _CONDITIONS, _ASK]
         return self.fulfil((*self.here, "entry"))
 
-    def understand(self, task: FlowTask) -> Need | None:
+    def understand(self, task: FlowTask) -> FlowRequest | None:
         """`task.at` is the route whose playbook was cancelled, if that is why."""
         routes = intent_routes(self.release, self.position.flow, self.position.page)
         empty = {
@@ -194,10 +194,10 @@ class _Run:
         }
         intents = tuple(dict.fromkeys(route.intent for at, route in routes if at != task.at))
         if not (self.context.text.strip() and (intents or empty)):
-            return self.hear(task, Heard())
+            return self.hear(task, NluResult())
         if self.heard:
             return self.hear(task, self.heard.pop(0))
-        return Understand(
+        return NluRequest(
             text=self.context.text,
             intents=intents,
             threshold=self.flow.threshold,
@@ -211,7 +211,7 @@ class _Run:
         scope = self.session.scope
         return next((at for at, route in routes if route.intent == intent and holds(route.when, scope)), None)
 
-    def hear(self, task: FlowTask, heard: Heard) -> Need | None:
+    def hear(self, task: FlowTask, heard: NluResult) -> FlowRequest | None:
         names = tuple(name for name in heard.mentions if not is_among(name, self.context.trusted))
         before = {name: self.session.get(name) for name in names}
         for name in names:
@@ -224,7 +224,7 @@ class _Run:
             return self.fulfil(route) if route else None
         for name, value in before.items():
             self.session.put(name, value)
-        self.update(heard=Heard(), updated=())
+        self.update(heard=NluResult(), updated=())
         if task.name == _ASIDE:
             return self.divert(["playbook.cancelled"], None) if task.at else None
         self.agenda = [_CONDITIONS, FlowTask(do="event", name=NO_MATCH), _ASK]
@@ -243,7 +243,7 @@ class _Run:
         )
         return next(found, None)
 
-    def raise_event(self, event: str) -> Need | None:
+    def raise_event(self, event: str) -> FlowRequest | None:
         events = [event]
         if event in (NO_MATCH, NO_INPUT):
             counter = "no_matches" if event == NO_MATCH else "no_inputs"
@@ -257,7 +257,7 @@ class _Run:
             self.agenda = [_LISTEN if task == _ASK else task for task in self.agenda]
         return self.fulfil(at)
 
-    def fulfil(self, at: Address) -> Need | None:
+    def fulfil(self, at: Address) -> FlowRequest | None:
         fulfillment: Fulfillment = fetch(self.release, at)
         limit = self.release.agent.limits.steps_per_turn
         if isinstance(fulfillment, Transition):
@@ -273,38 +273,38 @@ class _Run:
             self.agenda.insert(0, FlowTask(do="tool", at=at))
         return None
 
-    def speak(self, fulfillment: Fulfillment) -> Need | None:
+    def speak(self, fulfillment: Fulfillment) -> FlowRequest | None:
         self.session.say(fulfillment.say)
         return (
             None if fulfillment.handoff is None else self.hand_off(fulfillment.handoff, bool(fulfillment.say))
         )
 
-    def hand_off(self, reason: str, notified: bool) -> End:
+    def hand_off(self, reason: str, notified: bool) -> EndFlow:
         end = self.end(State.ESCALATED, f"handed off: {reason}" if reason else "handed off", session=True)
         return replace(end, notified=notified)
 
-    def call(self, task: FlowTask) -> Need | None:
+    def call(self, task: FlowTask) -> FlowRequest | None:
         fulfillment: Fulfillment = fetch(self.release, task.at)
         self.agenda.insert(0, task)
         if task.do == "tool" and (step := fulfillment.tool):
             arguments = arguments_of(step.input, self.session.scope)
             action = self.release.action(step.name, step.action)
             assert action is not None, "the release has been checked"
-            return Use(tool=step.name, action=action.name, arguments=arguments)
+            return FlowToolCall(tool=step.name, action=action.name, arguments=arguments)
         if flexible := self.release.webhooks[fulfillment.webhook].flexible:
             try:
                 request = webhooks.flexible_request(flexible, self.session)
             except ValueError as error:
-                return self.use_result(self.agenda.pop(0), Called(error=str(error)))
+                return self.use_result(self.agenda.pop(0), ToolReturned(error=str(error)))
         else:
             request = webhooks.standard_request(self.session, self.position, self.page, fulfillment.tag)
-        return Use(
+        return FlowToolCall(
             tool=webhooks.WEBHOOK_TOOL + fulfillment.webhook,
             action=webhooks.WEBHOOK_ACTION,
             arguments=request,
         )
 
-    def use_result(self, task: FlowTask, result: Called) -> Need | None:
+    def use_result(self, task: FlowTask, result: ToolReturned) -> FlowRequest | None:
         fulfillment: Fulfillment = fetch(self.release, task.at)
         if task.do == "tool" and (step := fulfillment.tool):
             if result.error is not None:
@@ -333,7 +333,7 @@ class _Run:
 
     def apply_response(
         self, response: webhooks.WebhookResponse, fulfillment: Fulfillment, target: Transition | None
-    ) -> Need | None:
+    ) -> FlowRequest | None:
         for name, value in response.changes.items():
             self.session.put(name, value)
         self.refresh_scope()
@@ -349,17 +349,17 @@ class _Run:
             self.agenda = [FlowTask(do="event", name=INVALID), _ASK]
         return None
 
-    def fail(self, events: list[str], problem: str) -> Need | None:
+    def fail(self, events: list[str], problem: str) -> FlowRequest | None:
         return self.divert(events, self.end(State.FAILED, problem))
 
-    def divert(self, events: list[str], unhandled: End | None) -> Need | None:
+    def divert(self, events: list[str], unhandled: EndFlow | None) -> FlowRequest | None:
         """What was to follow a call takes its success for granted, so a handler runs in its place."""
         at = self.handler(events)
         if at or unhandled:
             self.agenda = [_ASK]
         return self.fulfil(at) if at else unhandled
 
-    def go(self, target: Transition, at: Address) -> Need | None:
+    def go(self, target: Transition, at: Address) -> FlowRequest | None:
         if target.page or target.flow == self.position.flow:
             symbols = {
                 START_PAGE: "",
@@ -373,14 +373,14 @@ class _Run:
             return replace(self.end(State.OK), back_to=callee)
         if target.flow:
             self.agenda.insert(0, FlowTask(do="go", at=at, name="FLOW"))
-            return Invoke(kind="FLOW", name=target.flow, heard=self.position.heard)
+            return RunCallee(kind="FLOW", name=target.flow, heard=self.position.heard)
         if target.playbook:
             self.agenda.insert(0, FlowTask(do="go", at=at, name="PLAYBOOK"))
             inputs = self.values_of(self.release.playbooks[target.playbook].inputs)
-            return Invoke(kind="PLAYBOOK", name=target.playbook, inputs=inputs)
+            return RunCallee(kind="PLAYBOOK", name=target.playbook, inputs=inputs)
         return None
 
-    def resume(self, task: FlowTask, returned: Returned) -> Need | None:
+    def resume(self, task: FlowTask, returned: CalleeReturned) -> FlowRequest | None:
         if returned.back_to:
             # Going back to a flow that is open would otherwise deepen the stack on every round of a menu.
             arrived = returned.back_to == self.position.flow
@@ -392,7 +392,9 @@ class _Run:
         if returned.state == State.CANCELLED and task.name == "PLAYBOOK":
             return self.understand(FlowTask(do="understand", name=_ASIDE, at=task.at))
         unhandled = (
-            None if returned.state == State.CANCELLED else End(state=returned.state, reason=returned.reason)
+            None
+            if returned.state == State.CANCELLED
+            else EndFlow(state=returned.state, reason=returned.reason)
         )
         return self.divert([ENDINGS[returned.state]], unhandled)
 
@@ -400,9 +402,9 @@ class _Run:
         found = {name: self.session.local.get(name, self.session.get(name)) for name in names}
         return {name: value for name, value in found.items() if value is not None}
 
-    def end(self, state: State, what: str = "", *, session: bool = False) -> End:
+    def end(self, state: State, what: str = "", *, session: bool = False) -> EndFlow:
         where = f"The flow {self.position.flow}" + (
             f", on page {self.position.page}," if self.position.page else ""
         )
         reason = f"{where} {what or f'ended {state}'}"
-        return End(state=state, outputs=self.values_of(self.flow.outputs), reason=reason, session=session)
+        return EndFlow(state=state, outputs=self.values_of(self.flow.outputs), reason=reason, session=session)

@@ -35,7 +35,7 @@ from playcall.engine.records.state import (
 )
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.moves import EntryPoint, UseTool
-from playcall.playbooks.results import clip
+from playcall.playbooks.prompt_notes import clip
 
 MAX_UNKNOWN_WRITES = 16
 MAX_SUMMARY_BYTES = 4000

@@ -27,11 +27,11 @@ class FlowHandler(ChildHandler[FlowRun]):
         request, fresh, turn.heard = turn.request, not turn.heard, True
         if request and fresh and request.tool_result and not (request.text or request.event):
             return self.end_turn(refusal="No function call waits for a result. It may have timed out.")
-        given: records.Input | None = frame.given
+        given: records.FlowInput | None = frame.given
         if frame.position is None:
-            given = records.Begin(inputs=frame.entry.inputs, heard=frame.entry.heard)
-        elif request and fresh and not isinstance(given, records.Called | records.Returned):
-            given = records.Prompted()
+            given = records.FlowStarted(inputs=frame.entry.inputs, heard=frame.entry.heard)
+        elif request and fresh and not isinstance(given, records.ToolReturned | records.CalleeReturned):
+            given = records.TurnReceived()
         if given is None:
             return self.end_turn()
         position = frame.position or records.FlowPosition(flow=frame.entry.name)
@@ -65,16 +65,16 @@ class FlowHandler(ChildHandler[FlowRun]):
                     )
                 )
             elif incoming.status == "ok":
-                frame.given = records.Called(output=incoming.output)
+                frame.given = records.ToolReturned(output=incoming.output)
             else:
-                frame.given = records.Called(error=str(incoming.output))
+                frame.given = records.ToolReturned(error=str(incoming.output))
 
     def child_returned(self, outcome: Outcome) -> None:
         if outcome.jump:
             self.set_parameters(outcome.outputs)
             self.run_child(outcome.jump)
         elif not self.frame.running_wait:
-            self.frame.given = records.Returned(
+            self.frame.given = records.CalleeReturned(
                 state=outcome.state, outputs=outcome.outputs, reason=outcome.reason, back_to=outcome.back_to
             )
 
@@ -96,13 +96,13 @@ class FlowHandler(ChildHandler[FlowRun]):
             case UseTool():
                 self._use_tool(move)
             case Reject():
-                frame.given = records.Called(error=move.problem)
+                frame.given = records.ToolReturned(error=move.problem)
             case RunChild():
                 # A playbook gets no summary from a flow, so it hears the turn itself.
                 request = self.turn.request
                 self.turn.heard = move.entry.kind == "flow" or bool(request and request.tool_result)
                 self.run_child(replace(move.entry, heard=result.passes_on))
-            case records.End():
+            case records.EndFlow():
                 self._end(move, spoke=bool(result.said))
 
     def _use_tool(self, use: UseTool) -> None:
@@ -117,7 +117,7 @@ class FlowHandler(ChildHandler[FlowRun]):
     def declined(self, why: str) -> None:
         self.end(Outcome(state=State.CANCELLED, summary=why))
 
-    def _end(self, end: records.End, *, spoke: bool) -> None:
+    def _end(self, end: records.EndFlow, *, spoke: bool) -> None:
         failed = end.state in (State.FAILED, State.ESCALATED)
         outcome = Outcome(
             state=end.state,

@@ -22,11 +22,19 @@ from playcall.engine.records.effects import (
 from playcall.engine.records.flow_effects import React, Reacted
 from playcall.engine.records.requests import ClientCall, ClientResult, Event, Turn
 from playcall.engine.records.state import Invocation, Outcome, Planned, Wait, Write
-from playcall.playbooks.budget import cut_point
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.flows.records import NO_INPUT
 from playcall.playbooks.moves import CancelWait, Finish, Move, Reject, RunChild, SetWait, UseTool
-from playcall.playbooks.results import CALLED_OFF, SCHEDULED, WAITING, done_note, event_note, heard, returned
+from playcall.playbooks.prompt_notes import (
+    CALLED_OFF,
+    SCHEDULED,
+    WAITING,
+    customer_prompt_message,
+    done_note,
+    event_note,
+    returned,
+)
+from playcall.playbooks.summaries import cut_point
 
 MAX_SNAPSHOT_TOKENS = 32_000
 MAX_FIRST_MESSAGE = 1000
@@ -147,7 +155,7 @@ class PlaybookHandler(ChildHandler[Invocation]):
             triggers.note(frame, self.state.rules, "no_input")
         if turn.text:
             frame.first_message = frame.first_message or turn.text[:MAX_FIRST_MESSAGE]
-            transcript.add(self.frame, heard(turn.text))
+            transcript.add(self.frame, customer_prompt_message(turn.text))
         if turn.event:
             self.receive_event(turn.event)
         if turn.tool_result:

@@ -9,7 +9,7 @@ from playcall.core.records import Record
 from playcall.core.session import Session
 from playcall.engine.records.requests import Event
 from playcall.engine.records.state import Invocation, Planned
-from playcall.playbooks.flows.records import End, FlowPosition, Heard, Input
+from playcall.playbooks.flows.records import EndFlow, FlowInput, FlowPosition, NluResult
 from playcall.playbooks.moves import Reject, RunChild, UseTool
 
 
@@ -29,20 +29,20 @@ class Advance(Record, frozen=True, kw_only=True):
 
     context: RuleContext = field(name="moment")
     position: FlowPosition
-    given: Input
+    given: FlowInput
     callers: tuple[str, ...] = ()
     """The open playbooks and flows, outermost first."""
 
 
 class Advanced(Record, frozen=True, kw_only=True, tag="advanced"):
     position: FlowPosition
-    heard: tuple[Heard, ...] = ()
+    heard: tuple[NluResult, ...] = ()
     """The only part that does not follow from `Advance` and the release."""
     changes: dict[str, Any] = {}
     said: tuple[Message, ...] = ()
-    move: UseTool | RunChild | Reject | End | None = None
+    move: UseTool | RunChild | Reject | EndFlow | None = None
     """None when it is the customer's turn."""
-    passes_on: Heard | None = None
+    passes_on: NluResult | None = None
     """For the flow that `move` runs."""
 
 

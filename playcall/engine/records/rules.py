@@ -6,13 +6,13 @@ from typing import Any
 
 from playcall.core.languages import base_of, plain_tag
 from playcall.core.records import Record
+from playcall.playbooks.built_in_messages import wording
 from playcall.playbooks.definitions.flow import Flow
 from playcall.playbooks.definitions.parameter import Parameter
 from playcall.playbooks.definitions.playbook import Playbook
 from playcall.playbooks.moves import EntryPoint
 from playcall.playbooks.queues.routing import DeskRules, desk_rules
 from playcall.playbooks.release import Release
-from playcall.playbooks.wording import wording
 
 
 class Rules(Record, frozen=True, kw_only=True):

@@ -138,7 +138,7 @@ class Invocation(ChildFrame, kw_only=True, tag="playbook"):
 class FlowRun(ChildFrame, kw_only=True, tag="flow"):
     position: records.FlowPosition | None = None
     """None until the flow has begun."""
-    given: records.Input | None = None
+    given: records.FlowInput | None = None
     """The input for its next step."""
     use: UseTool | None = None
     """The call that is under way."""

@@ -4,7 +4,7 @@ import msgspec
 
 from playcall.core.records import Record
 from playcall.engine.records.commands import CompletedWrite
-from playcall.playbooks.results import clip
+from playcall.playbooks.prompt_notes import clip
 
 MAX_LINE_BYTES = 1500
 MAX_BYTES = 6000

@@ -12,7 +12,7 @@ from playcall.core.records import Record
 from playcall.engine.records import commands
 from playcall.engine.records.requests import Owner
 from playcall.playbooks.definitions.queue import Cause
-from playcall.playbooks.queues.routing import DEFAULT, DeskRules, Route
+from playcall.playbooks.queues.routing import DEFAULT, DeskRules, RouteRule
 
 TicketState = Literal["waiting", "held", "closed"]
 Ending = Literal["resolved", "handed_back", "approved", "rejected", "closed"]
@@ -84,7 +84,7 @@ def conversation_of(ticket: str) -> str:
 
 
 def opened(
-    conversation: str, number: int, cause: Cause, route: Route, rules: DeskRules, now: float
+    conversation: str, number: int, cause: Cause, route: RouteRule, rules: DeskRules, now: float
 ) -> Ticket:
     ticket = Ticket(
         id=ticket_id(conversation, number),

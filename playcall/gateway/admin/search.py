@@ -10,11 +10,12 @@ from playcall.audit.reads import note_transcript_read
 from playcall.core.errors import BadInput, TooLarge
 from playcall.core.journal import EventKind
 from playcall.core.records import Record
+from playcall.engine.events import readable_body
 from playcall.engine.records.requests import Owner, Turn
 from playcall.gateway.auth.permissions import Permission, Principal
 from playcall.playbooks.definitions.base import Duration, State
 from playcall.store.journal import conversations, journal
-from playcall.store.journal.conversations import Conversation, TranscriptMessage, readable_body
+from playcall.store.journal.conversations import Conversation, TranscriptMessage
 from playcall.store.search import index
 from playcall.store.search.index import ListedConversation
 from playcall.store.store import Store, Transaction
@@ -24,7 +25,7 @@ _OPENING = 200
 _END = 2**62
 
 
-def moment_of(text: str) -> datetime:
+def parse_time(text: str) -> datetime:
     """A date, in UTC unless it has an offset, or a span before now. Raises `ValueError`."""
     try:
         if text.strip().endswith(tuple("smhdw")):
@@ -45,7 +46,7 @@ def _if_text(change: Callable[[str], object]) -> BeforeValidator:
 
 
 # Read as a number, `2027` would be a second in 1970.
-Time = Annotated[datetime, _if_text(moment_of), AfterValidator(_zoned)]
+Time = Annotated[datetime, _if_text(parse_time), AfterValidator(_zoned)]
 Value = str | bool | int | float
 
 

@@ -18,7 +18,7 @@ from playcall.gateway.desk.tickets import Desk
 from playcall.gateway.service import Service, check_id
 from playcall.gateway.validation import MAX_EVENT_BYTES, MAX_TURN_BYTES, validate_json
 from playcall.playbooks.release import Action, Release
-from playcall.store import cases, companion_jobs, pending_commands
+from playcall.store import companion_jobs, pending_commands, ticket_views
 from playcall.store.companion import answer_records, situation
 from playcall.store.desk import tickets
 from playcall.store.journal import conversations, journal
@@ -226,7 +226,7 @@ def _check_may_write(tx: Transaction, conversation: str, owner: str, use: ToolUs
     if ticket and ticket.holder != caller.actor and not caller.may(Permission.SUPERVISE, conversation):
         raise Forbidden("Only the ticket's holder or a supervisor can confirm a write.")
     # Approving the ticket afterwards would make the bot send it a second time.
-    asked = cases.case(tx, ticket.id).approval if ticket else None
+    asked = ticket_views.details(tx, ticket.id).approval if ticket else None
     if asked and (asked.tool, asked.action) == (use.tool, use.action):
         raise Conflict(f"The bot waits for approval of its own {use.action}. Decide that on the ticket.")
 

@@ -12,13 +12,13 @@ from playcall.core.logs import log
 from playcall.gateway.auth.permissions import Permission
 from playcall.gateway.service import Service
 from playcall.playbooks.queues.routing import DEFAULT, hours_of, queues_of
-from playcall.store import cases, outbox
-from playcall.store.cases import QueueCounts
+from playcall.store import outbox, ticket_views
 from playcall.store.desk import people
-from playcall.store.desk.people import Person, Seat, Status
+from playcall.store.desk.people import DeskAccess, Person, Status
 from playcall.store.desk.tickets import DESK
 from playcall.store.live import LiveEvent
 from playcall.store.outbox import Delivery
+from playcall.store.ticket_views import QueueCounts
 
 MAX_NAME = 320
 MAX_CHATS = 1000
@@ -40,9 +40,9 @@ def validate_names(*names: str) -> None:
 class Staff(Service):
     async def queues(self, agent: str | None = None) -> list[QueueLoad]:
         """The agent's queues, and any other that still has tickets. Only the caller's own are counted."""
-        access, declared = self._seat(), dict[str, QueueLoad]()
+        access, declared = self._access(), dict[str, QueueLoad]()
         await self._backend.dispatcher.settled()
-        loads = await self._store.read(cases.loads, access.queues)
+        loads = await self._store.read(ticket_views.loads, access.queues)
         with suppress(*() if agent else (NotFound,)):
             release = await self._backend.releases.current(agent)
             for name, queue in queues_of(release).items():
@@ -52,12 +52,12 @@ class Staff(Service):
         return [*declared.values(), *(QueueLoad(name=name, **asdict(load)) for name, load in loads.items())]
 
     async def people(self) -> list[Person]:
-        self._seat()
+        self._access()
         return await self._store.read(people.everyone)
 
     async def set_presence(self, status: Status | None = None) -> Person:
         """Without a status it is only a heartbeat. Tickets that the caller holds stay theirs."""
-        access = self._seat()
+        access = self._access()
         if status not in (None, *get_args(Status)):
             raise BadInput(f"The status is one of: {', '.join(get_args(Status))}.")
         await self._store.write(people.check_in, access, status)
@@ -75,7 +75,7 @@ class Staff(Service):
 
     def watch(self) -> AsyncIterator[LiveEvent]:
         """`ready`, then `ticket` and `presence` events. They only say what to read again, and can be lost."""
-        access = self._seat()
+        access = self._access()
 
         async def changes() -> AsyncIterator[LiveEvent]:
             with self._store.live.subscribe(DESK) as events:
@@ -102,14 +102,14 @@ class Staff(Service):
     async def _person(self, name: str) -> Person:
         return next(person for person in await self._store.read(people.everyone) if person.name == name)
 
-    def _seat(self, queue: str = "") -> Seat:
+    def _access(self, queue: str = "") -> DeskAccess:
         """Checks the caller's permission. Someone whose credential names no queue works in the default one."""
         principal = self.principal
         principal.require(Permission.DESK)
         validate_names(queue)
         if principal.may(Permission.SUPERVISE):
-            return Seat(principal.actor, None, None)
+            return DeskAccess(principal.actor, None, None)
         queues = sorted(principal.queues) or [DEFAULT]
         if queue and queue not in queues:
             raise Forbidden(f"This caller does not work in the queue {queue}.")
-        return Seat(principal.actor, queues, sorted(principal.skills))
+        return DeskAccess(principal.actor, queues, sorted(principal.skills))

@@ -20,14 +20,14 @@ from playcall.gateway.desk.staff import Staff, validate_names
 from playcall.gateway.service import check_id, new_id
 from playcall.gateway.validation import MAX_EVENT_BYTES, MAX_TEXT, validate_json
 from playcall.playbooks.queues.routing import DeskRules
-from playcall.store import cases, pending_commands
-from playcall.store.cases import Case, Listed, Which
+from playcall.store import pending_commands, ticket_views
 from playcall.store.desk import people, tickets
-from playcall.store.desk.tickets import Filed
+from playcall.store.desk.tickets import StoredTicket
 from playcall.store.journal import conversations, journal
 from playcall.store.journal.conversations import TranscriptMessage
 from playcall.store.recovery import orphaned
 from playcall.store.store import Transaction
+from playcall.store.ticket_views import TicketDetails, TicketStateFilter, TicketSummary
 
 MAX_PAGE = 500
 MAX_KEPT = 100
@@ -37,28 +37,34 @@ class Desk(Staff):
     """Every change gives the ticket as it then is. Sending a change's `id` again does nothing twice."""
 
     async def tickets(
-        self, state: Which = "open", *, queue: str = "", holder: str = "", after: str = "", limit: int = 50
-    ) -> list[Listed]:
+        self,
+        state: TicketStateFilter = "open",
+        *,
+        queue: str = "",
+        holder: str = "",
+        after: str = "",
+        limit: int = 50,
+    ) -> list[TicketSummary]:
         """Open tickets in the order in which they are taken, or closed ones from the latest.
 
         For the next page, give the last ticket's id as `after`.
         """
-        seat = self._seat(queue)
-        if state not in get_args(Which):
-            raise BadInput(f"The state is one of: {', '.join(get_args(Which))}.")
+        access = self._access(queue)
+        if state not in get_args(TicketStateFilter):
+            raise BadInput(f"The state is one of: {', '.join(get_args(TicketStateFilter))}.")
         if not 0 < limit <= MAX_PAGE:
             raise BadInput(f"The limit must be from 1 to {MAX_PAGE}.")
         validate_names(holder, after)
         await self._backend.dispatcher.settled()
-        return await self._store.read(cases.page, seat, state, queue, holder, after, limit)
+        return await self._store.read(ticket_views.page, access, state, queue, holder, after, limit)
 
-    async def ticket(self, ticket: str) -> Case:
+    async def ticket(self, ticket: str) -> TicketDetails:
         await self._find(ticket)
-        return await self._store.read(cases.case, ticket)
+        return await self._store.read(ticket_views.details, ticket)
 
-    async def ticket_of(self, conversation: str) -> Case | None:
+    async def ticket_of(self, conversation: str) -> TicketDetails | None:
         """The conversation's open ticket, or else the last that it had."""
-        self._seat()
+        self._access()
         await self._backend.dispatcher.settled(check_id("conversation id", conversation))
         found = await self._store.read(tickets.latest, conversation)
         return await self.ticket(found.id) if found else None
@@ -76,33 +82,35 @@ class Desk(Staff):
         if not self.principal.may(Permission.DESK):
             return False
         await self._backend.dispatcher.settled(check_id("conversation id", conversation))
-        found, seat = await self._store.read(tickets.latest, conversation), self._seat()
-        return bool(found and (seat.sees(found) if found.state == "waiting" else found.holder == seat.name))
+        found, access = await self._store.read(tickets.latest, conversation), self._access()
+        return bool(
+            found and (access.sees(found) if found.state == "waiting" else found.holder == access.name)
+        )
 
-    async def take_next(self, queue: str = "") -> Case | None:
+    async def take_next(self, queue: str = "") -> TicketDetails | None:
         """Claim the most urgent waiting ticket for which the caller has the skills, if there is one."""
-        seat, tried = self._seat(queue), list[str]()
+        access, tried = self._access(queue), list[str]()
         await self._backend.dispatcher.settled()
-        queues = [queue] if queue else seat.queues
-        while found := await self._store.write(people.reserve_next, seat, queues, tried):
+        queues = [queue] if queue else access.queues
+        while found := await self._store.write(people.reserve_next, access, queues, tried):
             try:
-                async with self._reserved(found, seat.name):
+                async with self._reserved(found, access.name):
                     return await self._send(found, commands.Claim(), None)
             except Conflict:
                 tried.append(found.id)
         return None
 
-    async def claim(self, ticket: str, *, id: str | None = None) -> Case:
+    async def claim(self, ticket: str, *, id: str | None = None) -> TicketDetails:
         """Claim a waiting ticket. If the caller already holds it, this restarts its inactivity timer."""
-        found, seat = await self._find(ticket), self._seat()
-        if found.state == "held" and found.holder != seat.name:
+        found, access = await self._find(ticket), self._access()
+        if found.state == "held" and found.holder != access.name:
             raise Conflict(f"{found.holder} has this ticket.")
         if found.state != "waiting":
             return await self._send(found, commands.Claim(), id)
-        if lacking := seat.lacks(found.skills):
+        if lacking := access.lacks(found.skills):
             raise Forbidden(f"This ticket needs the skills: {', '.join(lacking)}.")
-        await self._store.write(people.reserve, seat, found)
-        async with self._reserved(found, seat.name):
+        await self._store.write(people.reserve, access, found)
+        async with self._reserved(found, access.name):
             return await self._send(found, commands.Claim(), id)
 
     async def reply(
@@ -113,7 +121,7 @@ class Desk(Staff):
         payload: Any = None,
         parts: Sequence[Part] = (),
         id: str | None = None,
-    ) -> Case:
+    ) -> TicketDetails:
         found = await self._find(ticket)
         if not text.strip() and payload is None and not parts:
             raise BadInput("A reply needs text that is not blank, a payload or a part.")
@@ -122,14 +130,14 @@ class Desk(Staff):
             found, commands.SendReply(text=text, payload=payload, parts=_checked_parts(parts)), id
         )
 
-    async def note(self, ticket: str, text: str, *, id: str | None = None) -> Case:
+    async def note(self, ticket: str, text: str, *, id: str | None = None) -> TicketDetails:
         """For colleagues. Neither the customer nor the bot ever sees it."""
         found = await self._find(ticket)
         return await self._send(found, commands.AddNote(text=_not_blank("note", text)), id)
 
     async def transfer(
         self, ticket: str, *, queue: str = "", person: str = "", note: str = "", id: str | None = None
-    ) -> Case:
+    ) -> TicketDetails:
         """To wait in another queue, or to be held by a person who is available."""
         found, transfer = await self._find(ticket), commands.Transfer(queue=queue, person=person, text=note)
         if not (queue or person):
@@ -143,13 +151,13 @@ class Desk(Staff):
         async with self._reserved(found, person):
             return await self._send(found, transfer, id)
 
-    async def release(self, ticket: str, note: str = "", *, id: str | None = None) -> Case:
+    async def release(self, ticket: str, note: str = "", *, id: str | None = None) -> TicketDetails:
         """Put the ticket back in its queue, where it keeps its place."""
         return await self._send(await self._find(ticket), commands.ReturnToQueue(text=note), id)
 
     async def resolve(
         self, ticket: str, summary: str = "", *, keep: Collection[str] = (), id: str | None = None
-    ) -> Case:
+    ) -> TicketDetails:
         """End the conversation, unless `keep` names waits: then it sleeps, and the bot is told the summary."""
         found = await self._find(ticket)
         return await self._send(found, commands.Resolve(text=summary, keep=_kept(keep)), id)
@@ -162,7 +170,7 @@ class Desk(Staff):
         keep: Collection[str] = (),
         speak: bool | None = None,
         id: str | None = None,
-    ) -> Case:
+    ) -> TicketDetails:
         """The bot goes on where it stopped, knowing the summary and what was said. Only kept waits stay.
 
         Unless `speak` says otherwise, it speaks at once if the customer had the last word.
@@ -170,16 +178,16 @@ class Desk(Staff):
         found = await self._find(ticket)
         return await self._send(found, commands.HandBack(text=summary, keep=_kept(keep), speak=speak), id)
 
-    async def approve(self, ticket: str, *, id: str | None = None) -> Case:
+    async def approve(self, ticket: str, *, id: str | None = None) -> TicketDetails:
         """The bot makes exactly the call in the ticket's `approval`, and goes on."""
         return await self._send(await self._find(ticket), commands.Approve(), id)
 
-    async def reject(self, ticket: str, reason: str, *, id: str | None = None) -> Case:
+    async def reject(self, ticket: str, reason: str, *, id: str | None = None) -> TicketDetails:
         """The bot goes on without the call. It is told the reason, and may pass that on."""
         found = await self._find(ticket)
         return await self._send(found, commands.RejectCall(text=_not_blank("reason", reason)), id)
 
-    async def take_over(self, conversation: str, reason: str = "", *, id: str | None = None) -> Case:
+    async def take_over(self, conversation: str, reason: str = "", *, id: str | None = None) -> TicketDetails:
         """Take a conversation from the bot, even in the middle of a turn, or from whoever else has it."""
         self.principal.require(Permission.SUPERVISE)
         await self._backend.dispatcher.settled(check_id("conversation id", conversation))
@@ -188,18 +196,20 @@ class Desk(Staff):
         if found and found.stranded:
             return await self._send(found, take_over, id)
         reply = await self._command(conversation, take_over, self._unique_id(conversation, take_over, id))
-        return await self._store.read(cases.case, reply.result)
+        return await self._store.read(ticket_views.details, reply.result)
 
-    async def _find(self, ticket: str) -> Filed:
-        seat = self._seat()
+    async def _find(self, ticket: str) -> StoredTicket:
+        access = self._access()
         validate_names(ticket)
         await self._backend.dispatcher.settled(conversation_of(ticket))
         found = await self._store.read(tickets.get, ticket)
-        if not seat.sees(found):
+        if not access.sees(found):
             raise Forbidden("This ticket is in a queue that the caller does not work in.")
         return found
 
-    async def _send(self, ticket: Filed, command: commands.DeskCommand, id: str | None) -> Case:
+    async def _send(
+        self, ticket: StoredTicket, command: commands.DeskCommand, id: str | None
+    ) -> TicketDetails:
         actor, supervising = self.principal.actor, self.principal.may(Permission.SUPERVISE)
         command = replace(command, ticket=ticket.id, seen_in=ticket.queue, supervising=supervising)
         id = self._unique_id(ticket.id, command, id)
@@ -214,7 +224,7 @@ class Desk(Staff):
             if (await self._store.read(conversations.get, ticket.conversation)).owner != "nobody":
                 raise
             await self._store.write(orphaned.apply_command, command, id, actor, await self._rules(ticket))
-        return await self._store.read(cases.case, ticket.id)
+        return await self._store.read(ticket_views.details, ticket.id)
 
     def _unique_id(self, subject: str, command: commands.DeskCommand, id: str | None) -> str:
         """Also checks the command's text. Commands share their ids with turns, where "1" would soon be taken."""
@@ -224,12 +234,12 @@ class Desk(Staff):
         scoped = "\n".join((self.principal.actor, subject, command.name, check_id("id", id or new_id())))
         return uuid.uuid5(uuid.NAMESPACE_OID, scoped).hex
 
-    async def _rules(self, ticket: Filed) -> DeskRules:
+    async def _rules(self, ticket: StoredTicket) -> DeskRules:
         conversation = await self._store.read(conversations.get, ticket.conversation)
         return rules_of(await self._backend.releases.get(conversation.release)).desk
 
     @asynccontextmanager
-    async def _reserved(self, ticket: Filed, name: str) -> AsyncIterator[None]:
+    async def _reserved(self, ticket: StoredTicket, name: str) -> AsyncIterator[None]:
         """Keep a reservation until the workflow answers.
 
         With no answer the command may still be applied, so the reservation is left to expire.
@@ -253,14 +263,14 @@ class Desk(Staff):
 
 
 def _announce(
-    tx: Transaction, ticket: Filed, closing: commands.Closing, id: str, actor: str
+    tx: Transaction, ticket: StoredTicket, closing: commands.Closing, id: str, actor: str
 ) -> tuple[commands.CompletedWrite, ...]:
     """Store a closing command as pending, and give the writes that people have made on the ticket.
 
     The companion confirms a write under the same lock, so a write is either among these or refused.
     """
     journal.lock(tx, ticket.conversation)
-    writes = cases.deeds(tx, ticket)
+    writes = ticket_views.completed_writes(tx, ticket)
     pending_commands.place(tx, ticket.conversation, replace(closing, writes=writes).command(id, actor))
     return writes
 

@@ -32,7 +32,7 @@ from playcall.gateway.studio.on_worker import on_worker, own_name
 from playcall.gateway.studio.studio import Studio, staged_draft
 from playcall.gateway.validation import MAX_TURN_BYTES, validate_json, validate_parameters, validate_shape
 from playcall.playbooks.release import Release
-from playcall.playbooks.selection import Verdict
+from playcall.playbooks.selection import ExampleOutcome
 from playcall.simulation.in_memory_runner import InMemoryRunner, begin
 from playcall.store.live import LiveEvent
 
@@ -97,7 +97,7 @@ class Previews(Studio):
             finally:
                 playing.cancel()
 
-    async def prompt(self, state: str, index: int) -> tuple[Prompt, list[Verdict]]:
+    async def prompt(self, state: str, index: int) -> tuple[Prompt, list[ExampleOutcome]]:
         """The exact prompt of the model call that is event `index`, and why each example is in it or not."""
         recording = await self._recording(state)
         body = body_of(recording.events[index]) if 0 <= index < len(recording.events) else None

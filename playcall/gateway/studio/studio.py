@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from playcall.authoring import editing
-from playcall.authoring.editing import File
+from playcall.authoring.editing import DefinitionFile
 from playcall.authoring.findings import CheckReport
 from playcall.authoring.folder import read_agent
 from playcall.core.errors import BadInput, Conflict, NotFound
@@ -76,7 +76,7 @@ class Studio(Service):
         paths = await asyncio.to_thread(editing.definition_paths, self._folder)
         return Draft(report, paths, deployed)
 
-    async def file(self, path: str) -> File:
+    async def file(self, path: str) -> DefinitionFile:
         if self._folder is not None:
             return await asyncio.to_thread(editing.read_file, self._folder, path)
         files = (await self._backend.releases.current()).files

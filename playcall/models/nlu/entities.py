@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from playcall.core.languages import languages_for
 from playcall.core.patterns import pattern
-from playcall.models.nlu.system_entities import FINDERS, EntityMatch, Finder, Reading, as_typed
+from playcall.models.nlu.system_entities import FINDERS, CustomerText, EntityMatch, Finder, as_typed
 from playcall.models.ranking.words import words_of
 from playcall.playbooks.definitions.intent import EntityWords
 from playcall.playbooks.flows.records import Mention, Slot
@@ -47,7 +47,7 @@ class _Vocabulary:
         self._phrases = list(self._values)
         self._longest = max((phrase.count(" ") + 1 for phrase in self._phrases), default=0)
 
-    def find(self, reading: Reading) -> Iterator[EntityMatch]:
+    def find(self, reading: CustomerText) -> Iterator[EntityMatch]:
         text = reading.text
         for found in (found for expression in self._patterns for found in expression.finditer(text)):
             # Nine digits out of ten are someone else's account number.
@@ -100,7 +100,7 @@ def mention_of(slot: Slot, found: Sequence[EntityMatch], text: str) -> Mention:
     return Mention(original=original, resolved=values if slot.is_list else values[0])
 
 
-def read_whole(release: Release, slot: Slot, reading: Reading) -> Mention | None:
+def read_whole(release: Release, slot: Slot, reading: CustomerText) -> Mention | None:
     """The slot's value, if the text is that and nothing else."""
     text = reading.text
     if finder := finder_of(release, slot.entity, reading.language):
@@ -111,7 +111,11 @@ def read_whole(release: Release, slot: Slot, reading: Reading) -> Mention | None
 
 
 def fill(
-    release: Release, slots: Sequence[Slot], reading: Reading, cues: Mapping[str, set[str]], asked: str = ""
+    release: Release,
+    slots: Sequence[Slot],
+    reading: CustomerText,
+    cues: Mapping[str, set[str]],
+    asked: str = "",
 ) -> dict[str, Mention]:
     """Gives each mention to one slot at most.
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from playcall.engine.flows.advance import steer
 from playcall.engine.records.flow_effects import Advance, Advanced
-from playcall.playbooks.flows.records import Heard, Understand
+from playcall.playbooks.flows.records import NluRequest, NluResult
 from playcall.playbooks.release import Release
 
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 async def run_flow(release: Release, asked: Advance, understander: "Understander") -> Advanced:
-    heard: list[Heard] = []
-    while isinstance(result := steer(release, asked, heard), Understand):
+    heard: list[NluResult] = []
+    while isinstance(result := steer(release, asked, heard), NluRequest):
         heard.append(await understander.understand(release, result, asked.context.session.language))
     return result

@@ -37,7 +37,7 @@ _DATE_WORDS = 7
 _DATE_CHARACTERS = 400
 
 
-class Reading(NamedTuple):
+class CustomerText(NamedTuple):
     text: str
     language: str
     time_zone: str
@@ -49,7 +49,7 @@ class EntityMatch(NamedTuple):
     value: Any
 
 
-Finder = Callable[[Reading], Iterator[EntityMatch]]
+Finder = Callable[[CustomerText], Iterator[EntityMatch]]
 
 
 @lru_cache(maxsize=64)
@@ -74,7 +74,7 @@ class _Word(Token):  # type: ignore[misc]
         return self.found[0]
 
 
-def _spelt(reading: Reading, *, ordinal: bool) -> Iterator[EntityMatch]:
+def _spelt(reading: CustomerText, *, ordinal: bool) -> Iterator[EntityMatch]:
     if (language := locale_of(reading.language).language) in _SPELT_IN:
         words: list[Any] = [_Word(found) for found in re.finditer(r"\w+(?:-\w+)*|\S", reading.text)]
         for number in find_numbers(words, language, 0):
@@ -83,7 +83,7 @@ def _spelt(reading: Reading, *, ordinal: bool) -> Iterator[EntityMatch]:
                 yield EntityMatch(words[number.start].found.start(), words[number.end - 1].found.end(), value)
 
 
-def _numbers(reading: Reading) -> Iterator[EntityMatch]:
+def _numbers(reading: CustomerText) -> Iterator[EntityMatch]:
     """In English `1,50` is no number: it is better to ask again than to guess at an amount."""
     text, found = reading.text, list(_spelt(reading, ordinal=False))
     for numeral in _NUMERAL.finditer(text):
@@ -102,23 +102,23 @@ def _numbers(reading: Reading) -> Iterator[EntityMatch]:
     return iter(numbers)
 
 
-def _integers(reading: Reading) -> Iterator[EntityMatch]:
+def _integers(reading: CustomerText) -> Iterator[EntityMatch]:
     return (found for found in _numbers(reading) if isinstance(found.value, int))
 
 
-def _ordinals(reading: Reading) -> Iterator[EntityMatch]:
+def _ordinals(reading: CustomerText) -> Iterator[EntityMatch]:
     numerals = re.finditer(r"\b(\d{1,9})(?:st|nd|rd|th|er|ème|e|º|ª)\b", reading.text)
     found = (EntityMatch(*numeral.span(), int(numeral[1])) for numeral in numerals)
     return iter(sorted([*_spelt(reading, ordinal=True), *found]))
 
 
-def _percentages(reading: Reading) -> Iterator[EntityMatch]:
+def _percentages(reading: CustomerText) -> Iterator[EntityMatch]:
     for start, end, value in _numbers(reading):
         if sign := re.match(r"\s?(?:%|per ?cent\b)", reading.text[end:]):
             yield EntityMatch(start, end + sign.end(), f"{value}%")
 
 
-def _sequences(reading: Reading) -> Iterator[EntityMatch]:
+def _sequences(reading: CustomerText) -> Iterator[EntityMatch]:
     """Text, so that leading zeros stay."""
     text, language = reading.text, locale_of(reading.language).language
     spelt = language in _SPELT_IN and not re.search(r"\d", text)
@@ -127,11 +127,11 @@ def _sequences(reading: Reading) -> Iterator[EntityMatch]:
         yield EntityMatch(*((0, len(text)) if spelt else found.span()), digits)
 
 
-def _matches(pattern: str, reading: Reading) -> Iterator[EntityMatch]:
+def _matches(pattern: str, reading: CustomerText) -> Iterator[EntityMatch]:
     return (EntityMatch(*found.span(), found[0]) for found in re.finditer(pattern, reading.text))
 
 
-def _phones(reading: Reading) -> Iterator[EntityMatch]:
+def _phones(reading: CustomerText) -> Iterator[EntityMatch]:
     from phonenumbers import Leniency, PhoneNumberFormat, PhoneNumberMatcher, format_number
 
     for found in PhoneNumberMatcher(reading.text, _region(reading.language), Leniency.POSSIBLE):
@@ -151,7 +151,7 @@ def _currencies(language: str) -> dict[str, str]:
     return codes
 
 
-def _money(reading: Reading) -> Iterator[EntityMatch]:
+def _money(reading: CustomerText) -> Iterator[EntityMatch]:
     codes = _currencies(reading.language)
     unit = "|".join(map(re.escape, sorted(codes, key=len, reverse=True)))
     for start, end, amount in _numbers(reading):
@@ -179,7 +179,7 @@ def _date_parser(language: str, time_zone: str, prefer: str) -> "DateDataParser"
     return DateDataParser(locales=[tag if tag in language_locale_dict[base] else base], settings=settings)
 
 
-def _moments(reading: Reading, prefer: str, *unwanted: str) -> Iterator[tuple[int, int, datetime, bool]]:
+def _moments(reading: CustomerText, prefer: str, *unwanted: str) -> Iterator[tuple[int, int, datetime, bool]]:
     """The longest runs of words that name a day or a time, and whether they name a time."""
     parser = _date_parser(reading.language, reading.time_zone, prefer)
     words = list(re.finditer(r"[^\s,;!?()]*[^\s,;!?().]", reading.text[:_DATE_CHARACTERS]))
@@ -201,17 +201,17 @@ def _moments(reading: Reading, prefer: str, *unwanted: str) -> Iterator[tuple[in
         first += 1
 
 
-def _dates(prefer: str, reading: Reading) -> Iterator[EntityMatch]:
+def _dates(prefer: str, reading: CustomerText) -> Iterator[EntityMatch]:
     found = _moments(reading, prefer, "time")
     return (EntityMatch(start, end, date_object(moment)) for start, end, moment, _ in found)
 
 
-def _times(reading: Reading) -> Iterator[EntityMatch]:
+def _times(reading: CustomerText) -> Iterator[EntityMatch]:
     found = _moments(reading, "future")
     return (EntityMatch(start, end, time_object(moment)) for start, end, moment, timed in found if timed)
 
 
-def _date_times(prefer: str, reading: Reading) -> Iterator[EntityMatch]:
+def _date_times(prefer: str, reading: CustomerText) -> Iterator[EntityMatch]:
     for start, end, moment, timed in _moments(reading, prefer):
         yield EntityMatch(start, end, moment_object(moment) if timed else date_object(moment))
 

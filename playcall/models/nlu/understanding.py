@@ -12,12 +12,12 @@ import numpy as np
 from playcall.core.lru_cache import LruCache
 from playcall.core.patterns import pattern
 from playcall.models.nlu.entities import fill, finder_of, in_language, read_whole
-from playcall.models.nlu.system_entities import Reading
+from playcall.models.nlu.system_entities import CustomerText
 from playcall.models.ranking.embedder import Embedder
 from playcall.models.ranking.index import MAX_QUERY_CHARACTERS, Index
 from playcall.models.ranking.words import words_of
 from playcall.playbooks.definitions.intent import MARK, IntentWords
-from playcall.playbooks.flows.records import Heard, Mention, Slot, Understand
+from playcall.playbooks.flows.records import Mention, NluRequest, NluResult, Slot
 from playcall.playbooks.release import Release
 
 THRESHOLD = 0.4
@@ -69,7 +69,7 @@ class _Phrases:
         parameters = self.release.intents[intent].parameters
         return {name: Slot(name=name, entity=p.entity, is_list=p.is_list) for name, p in parameters.items()}
 
-    def by_template(self, intent: str, reading: Reading) -> tuple[dict[str, Mention], bool] | None:
+    def by_template(self, intent: str, reading: CustomerText) -> tuple[dict[str, Mention], bool] | None:
         """The parameters, if the text is a phrase with other values in its marks, and if all have a type."""
         slots = self.slots(intent)
         for phrase in self.templates.get(intent, ()):
@@ -94,9 +94,9 @@ class Understander:
         self._embedder, self._cache = embedder, cache
         self._built = LruCache[object, asyncio.Task[tuple[_Phrases, Index]]](_MAX_INDEXES, _close)
 
-    async def understand(self, release: Release, asked: Understand, language: str) -> Heard:
-        reading = Reading(asked.text.strip()[:MAX_QUERY_CHARACTERS], language, release.agent.time_zone)
-        heard = Heard()
+    async def understand(self, release: Release, asked: NluRequest, language: str) -> NluResult:
+        reading = CustomerText(asked.text.strip()[:MAX_QUERY_CHARACTERS], language, release.agent.time_zone)
+        heard = NluResult()
         if asked.intents:
             phrases, index = await self.prepare(release, language)
             scores = await index.scores(reading.text)
@@ -126,17 +126,17 @@ def _close(building: asyncio.Task[tuple[_Phrases, Index]]) -> None:
         building.result()[1].close()
 
 
-def _decide(release: Release, asked: Understand, reading: Reading, heard: Heard) -> Heard:
+def _decide(release: Release, asked: NluRequest, reading: CustomerText, heard: NluResult) -> NluResult:
     answers = _answers(release, asked, reading)
     needed = THRESHOLD if asked.threshold is None else asked.threshold
     if asked.asked and asked.asked.name in answers:
         needed = max(needed, SURE)
     if heard.intent and heard.confidence >= needed and not release.intents[heard.intent].negative:
         return heard
-    return Heard(confidence=heard.confidence, mentions=answers)
+    return NluResult(confidence=heard.confidence, mentions=answers)
 
 
-def _answers(release: Release, asked: Understand, reading: Reading) -> dict[str, Mention]:
+def _answers(release: Release, asked: NluRequest, reading: CustomerText) -> dict[str, Mention]:
     if asked.asked is None:
         return fill(release, asked.others, reading, {})
     if finder_of(release, asked.asked.entity, reading.language) is None:
@@ -146,7 +146,9 @@ def _answers(release: Release, asked: Understand, reading: Reading) -> dict[str,
     return fill(release, [asked.asked, *asked.others], reading, {}, asked.asked.name)
 
 
-def _best_intent(phrases: _Phrases, in_scope: Collection[str], reading: Reading, scores: Any) -> Heard:
+def _best_intent(
+    phrases: _Phrases, in_scope: Collection[str], reading: CustomerText, scores: Any
+) -> NluResult:
     release = phrases.release
     names = [*in_scope, *(name for name, intent in release.intents.items() if intent.negative)]
     words = tuple(words_of(reading.text)) or (reading.text,)
@@ -171,7 +173,7 @@ def _best_intent(phrases: _Phrases, in_scope: Collection[str], reading: Reading,
 
     best = max(names, key=confidence)
     if not confidence(best):
-        return Heard()
+        return NluResult()
     mentions = fill(release, list(phrases.slots(best).values()), reading, phrases.cues[best])
     mentions |= templated[best][0] if best in templated else {}
-    return Heard(intent=best, confidence=confidence(best), mentions=mentions)
+    return NluResult(intent=best, confidence=confidence(best), mentions=mentions)

@@ -9,7 +9,7 @@ from playcall.core.model_messages import PromptMessage, UserMessage
 from playcall.models.ranking.embedder import Embedder
 from playcall.playbooks.definitions.example import Example
 from playcall.playbooks.release import Release
-from playcall.playbooks.selection import Selection, contenders, select_examples
+from playcall.playbooks.selection import Selection, examples_to_score, select_examples
 from playcall.playbooks.word_match import TURNS
 
 MAX_INDEXES = 64
@@ -88,7 +88,7 @@ class ExampleChooser:
         """`costs` has the tokens of each of the playbook's examples, and `budget` is for all of them."""
         agent, examples = release.agent, release.playbooks[playbook_name].examples
         limit, scores = agent.model.dynamic_examples, None
-        if positions := contenders(
+        if positions := examples_to_score(
             examples, costs, language=language, default_language=agent.language, budget=budget, limit=limit
         ):
             recent = _recent(conversation, is_child=playbook_name != agent.start) or (first_message,)

@@ -19,7 +19,7 @@ from playcall.playbooks.release import Release
 LOCAL = "$flow."
 
 
-class Overflow(Exception):
+class SessionOverflow(Exception):
     """A flow or handler has set more parameters than a session can hold."""
 
 
@@ -98,7 +98,7 @@ class FlowSession:
         else:
             store[name] = value
             if len(msgspec.json.encode(store)) > MAX_SESSION_BYTES:
-                raise Overflow(f"set more than {MAX_SESSION_BYTES:,} bytes of parameters")
+                raise SessionOverflow(f"set more than {MAX_SESSION_BYTES:,} bytes of parameters")
 
     def preset(self, presets: Mapping[str, Any]) -> None:
         for target, template in presets.items():

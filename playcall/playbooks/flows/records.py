@@ -22,7 +22,7 @@ class Mention(Record, frozen=True, kw_only=True):
     resolved: Any
 
 
-class Heard(Record, frozen=True, kw_only=True, tag="heard"):
+class NluResult(Record, frozen=True, kw_only=True, tag="heard"):
     """What the NLU found in a text: an intent with its parameters, values for the form, or neither."""
 
     intent: str = ""
@@ -51,18 +51,18 @@ class FlowPosition(Record, frozen=True, kw_only=True):
     no_inputs: int = 0
     turn: str = ""
     """The turn that the fields below belong to."""
-    heard: Heard = Heard()
+    heard: NluResult = NluResult()
     updated: tuple[str, ...] = ()
     steps: int = 0
 
 
-class Begin(Record, frozen=True, kw_only=True, tag="begin"):
+class FlowStarted(Record, frozen=True, kw_only=True, tag="begin"):
     inputs: dict[str, Any] = {}
-    heard: Heard | None = None
+    heard: NluResult | None = None
     """The calling flow's NLU result for this turn. Its intent is tried on this flow's routes too."""
 
 
-class Prompted(Record, frozen=True, kw_only=True, tag="prompted"):
+class TurnReceived(Record, frozen=True, kw_only=True, tag="prompted"):
     """A new turn has come. Its text or event is in the context."""
 
 
@@ -70,23 +70,23 @@ class HandedBack(Record, frozen=True, kw_only=True, tag="handed_back"):
     """The desk has handed the conversation back to the bot."""
 
 
-class Called(Record, frozen=True, kw_only=True, tag="called"):
+class ToolReturned(Record, frozen=True, kw_only=True, tag="called"):
     output: Any = None
     error: str | None = None
 
 
-class Returned(Record, frozen=True, kw_only=True, tag="returned"):
+class CalleeReturned(Record, frozen=True, kw_only=True, tag="returned"):
     state: State
     outputs: dict[str, Any] = {}
     reason: str = ""
     back_to: str = ""
 
 
-Input = Begin | Prompted | HandedBack | Called | Returned
+FlowInput = FlowStarted | TurnReceived | HandedBack | ToolReturned | CalleeReturned
 
 
-class Listen(Record, frozen=True, kw_only=True, tag="listen"):
-    """The turn is over. Answer with `Prompted`."""
+class AwaitTurn(Record, frozen=True, kw_only=True, tag="listen"):
+    """The turn is over. Answer with `TurnReceived`."""
 
 
 class Slot(Record, frozen=True, kw_only=True):
@@ -95,8 +95,8 @@ class Slot(Record, frozen=True, kw_only=True):
     is_list: bool = False
 
 
-class Understand(Record, frozen=True, kw_only=True, tag="understand"):
-    """Asks the NLU about a text. Answer with `Heard`."""
+class NluRequest(Record, frozen=True, kw_only=True, tag="understand"):
+    """Asks the NLU about a text. Answer with `NluResult`."""
 
     text: str
     intents: tuple[str, ...] = ()
@@ -106,24 +106,24 @@ class Understand(Record, frozen=True, kw_only=True, tag="understand"):
     """Empty fields that the customer may fill ahead of being asked."""
 
 
-class Use(Record, frozen=True, kw_only=True, tag="use"):
-    """Calls a tool or webhook. Answer with `Called`."""
+class FlowToolCall(Record, frozen=True, kw_only=True, tag="use"):
+    """Calls a tool or webhook. Answer with `ToolReturned`."""
 
     tool: str
     action: str
     arguments: dict[str, Any] = {}
 
 
-class Invoke(Record, frozen=True, kw_only=True, tag="invoke"):
-    """Runs a playbook or flow. Answer with `Returned`."""
+class RunCallee(Record, frozen=True, kw_only=True, tag="invoke"):
+    """Runs a playbook or flow. Answer with `CalleeReturned`."""
 
     kind: Literal["PLAYBOOK", "FLOW"]
     name: str
     inputs: dict[str, Any] = {}
-    heard: Heard | None = None
+    heard: NluResult | None = None
 
 
-class End(Record, frozen=True, kw_only=True, tag="end"):
+class EndFlow(Record, frozen=True, kw_only=True, tag="end"):
     state: State
     outputs: dict[str, Any] = {}
     reason: str = ""
@@ -135,12 +135,12 @@ class End(Record, frozen=True, kw_only=True, tag="end"):
     """A caller to return to at once. If that is a flow, it starts again from its start page."""
 
 
-Need = Listen | Understand | Use | Invoke | End
+FlowRequest = AwaitTurn | NluRequest | FlowToolCall | RunCallee | EndFlow
 
 
 class FlowProgress(Record, frozen=True, kw_only=True):
     position: FlowPosition
-    need: Need
+    need: FlowRequest
     changes: dict[str, Any] = {}
     """The session parameters that changed, which are never trusted ones. None unsets one."""
     said: tuple[Message, ...] = ()

@@ -17,7 +17,7 @@ from playcall.playbooks.release import Release
 DEFAULT = "default"
 
 
-class Route(Record, frozen=True, kw_only=True):
+class RouteRule(Record, frozen=True, kw_only=True):
     queue: str
     playbooks: tuple[str, ...] = ()
     languages: tuple[str, ...] = ()
@@ -56,15 +56,15 @@ class RoutingInput(NamedTuple):
 
 class DeskRules(Record, frozen=True, kw_only=True):
     queues: dict[str, QueueRules] = field(default_factory=lambda: {DEFAULT: QueueRules()})
-    routes: tuple[Route, ...] = ()
+    routes: tuple[RouteRule, ...] = ()
     """In the order in which they are tried."""
 
-    def route(self, routing: RoutingInput, wanted: str = "") -> Route:
+    def route(self, routing: RoutingInput, wanted: str = "") -> RouteRule:
         """The route for a new ticket. A `wanted` queue gets it even if none of that queue's routes fits."""
         wanted = wanted if wanted in self.queues else ""
         fitting = (route for route in self.routes if wanted in ("", route.queue) and _fits(route, routing))
         queue = wanted or DEFAULT
-        return next(fitting, Route(queue=queue, priority=self.queues[queue].priority))
+        return next(fitting, RouteRule(queue=queue, priority=self.queues[queue].priority))
 
     def stand_in(self, queue: str, now: float) -> str:
         """The queue that serves this one's tickets now: itself, unless it is closed and another is open."""
@@ -81,7 +81,7 @@ class DeskRules(Record, frozen=True, kw_only=True):
         return math.inf
 
 
-def _fits(route: Route, routing: RoutingInput) -> bool:
+def _fits(route: RouteRule, routing: RoutingInput) -> bool:
     language = f"{plain_tag(routing.language)}-"
     return (
         (not route.causes or routing.cause in route.causes)
@@ -98,7 +98,7 @@ def queues_of(release: Release) -> dict[str, Queue]:
 def desk_rules(release: Release) -> DeskRules:
     queues = queues_of(release)
     routes = [
-        Route(
+        RouteRule(
             queue=name,
             playbooks=tuple(route.playbooks),
             languages=tuple(map(plain_tag, route.languages)),
@@ -116,7 +116,7 @@ def desk_rules(release: Release) -> DeskRules:
     )
 
 
-def _precedence(route: Route) -> tuple[int, int, str]:
+def _precedence(route: RouteRule) -> tuple[int, int, str]:
     conditions = sum(map(bool, (route.playbooks, route.languages, route.causes, route.when)))
     return -route.priority, -conditions, route.queue
 

@@ -8,7 +8,7 @@ from playcall.core.model_messages import Answer, ModelMessage, Prompt, PromptMes
 from playcall.core.tokens import estimate_tokens
 from playcall.engine.spending import Spending
 from playcall.models.adapter import Adapter
-from playcall.models.configured import Configured
+from playcall.models.configured import ConfiguredModel
 from playcall.models.protocol import ModelUnavailable
 from playcall.models.ranking.examples import ExampleChooser
 from playcall.playbooks.definitions.model import ModelOverride
@@ -34,7 +34,7 @@ class Examination:
         return own.name in self._names
 
     def budget(self, own: ModelOverride) -> int:
-        return Configured(self.model, self.release, own).budget
+        return ConfiguredModel(self.model, self.release, own).budget
 
     async def ask(
         self,
@@ -46,7 +46,7 @@ class Examination:
     ) -> Answer:
         """`owner` is a playbook, unless `own` gives a companion's settings. Raises `ModelError`."""
         self.asking = owner
-        model = Configured(self.model, self.release, own or self.release.playbooks[owner].model)
+        model = ConfiguredModel(self.model, self.release, own or self.release.playbooks[owner].model)
         try:
             _, answer = await model.answer(prompt, on_text)
         except ModelUnavailable as error:

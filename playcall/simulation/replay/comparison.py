@@ -16,8 +16,8 @@ from playcall.core.errors import Erased
 from playcall.engine.spending import Spending
 from playcall.models.protocol import ModelError
 from playcall.playbooks.release import Release
+from playcall.simulation.local_models import LocalModels
 from playcall.simulation.replay.rerun import Rerun, is_move
-from playcall.simulation.runner import Runner
 
 
 class Verdict(StrEnum):
@@ -97,7 +97,7 @@ async def compare_many(
     conversations: Sequence[str],
     load: Callable[[str], Awaitable[Recording]],
     release: Release,
-    models: Runner,
+    models: LocalModels,
     *,
     model: str | None = None,
     at_once: int = 4,
@@ -124,7 +124,7 @@ async def compare_many(
 
 
 async def compare(
-    recording: Recording, release: Release, models: Runner, model: str | None = None
+    recording: Recording, release: Release, models: LocalModels, model: str | None = None
 ) -> Comparison:
     rerun, conversation = Rerun(recording, release, models, model), recording.start.conversation
     try:

@@ -30,8 +30,8 @@ from playcall.playbooks.moves import UseTool
 from playcall.playbooks.release import Release
 from playcall.playbooks.selection import Selection
 from playcall.simulation.in_memory_runner import Decide, InMemoryRunner, from_client
+from playcall.simulation.local_models import LocalModels
 from playcall.simulation.replay.results import RecordedResults
-from playcall.simulation.runner import Runner
 from playcall.store.releases import start_of
 
 _RESULTS = (EventKind.MODEL, EventKind.SUMMARISED, EventKind.TOOL_ANSWERED, EventKind.FLOW)
@@ -44,7 +44,9 @@ class _OffRecording(Exception):
 
 
 class Rerun(InMemoryRunner):
-    def __init__(self, recording: Recording, release: Release, models: Runner, model: str | None) -> None:
+    def __init__(
+        self, recording: Recording, release: Release, models: LocalModels, model: str | None
+    ) -> None:
         """`model` is for the playbooks that name none. None is the one that the conversation last used for those."""
         first = recording.start
         start = replace(start_of(first.conversation, release, first.follows), nonce=first.nonce)

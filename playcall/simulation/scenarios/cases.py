@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from playcall.authoring.arguments import type_as_written
-from playcall.authoring.document import Document
+from playcall.authoring.argument_types import type_as_written
 from playcall.authoring.findings import Finding
-from playcall.authoring.layout import Layout
+from playcall.authoring.layout import FolderLayout
 from playcall.authoring.validation import read_value, validate
+from playcall.authoring.yaml_reader import YamlDocument
 from playcall.core.errors import DefinitionError
 from playcall.core.patterns import pattern
 from playcall.playbooks.definitions.flow import START_PAGE
@@ -34,24 +34,24 @@ class Case:
 
 def read_cases(folder: Path, release: Release) -> tuple[list[Case], list[Finding]]:
     """The scenarios that can be run, and what is wrong with the others."""
-    layout, cases, findings = Layout(folder), [], []
+    layout, cases, findings = FolderLayout(folder), [], []
     files = layout.named(FOLDER)
     for inner in sorted(path for path in (folder / FOLDER).glob("[!.]*") if path.is_dir()):
         for name, file in layout.named(f"{FOLDER}/{inner.name}").items():
             files[f"{inner.name}/{name}"] = file
     for name, file in files.items():
-        document = Document(file)
+        document = YamlDocument(file)
         if (scenario := _read(folder, document, release)) and not document.findings:
             cases.append(Case(name, scenario, release, _locator(folder, document)))
         findings += sorted(document.findings, key=lambda finding: finding.line)
     return cases, layout.findings + findings
 
 
-def _locator(folder: Path, document: Document) -> Callable[[Keys], str]:
+def _locator(folder: Path, document: YamlDocument) -> Callable[[Keys], str]:
     return lambda keys: f"{folder / document.file}:{document.line_of(keys)}"
 
 
-def _read(folder: Path, document: Document, release: Release) -> Scenario | None:
+def _read(folder: Path, document: YamlDocument, release: Release) -> Scenario | None:
     try:
         document.parse(read_inside(folder, document.file, ()))
     except (DefinitionError, OSError) as error:

@@ -23,12 +23,12 @@ from playcall.engine.records.state import FlowRun
 from playcall.models.protocol import ModelError
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.definitions.scenario import MockedRun, ScenarioTurn
-from playcall.playbooks.flows.records import End
+from playcall.playbooks.flows.records import EndFlow
 from playcall.playbooks.functions import FINISH
 from playcall.playbooks.moves import Finish, UseTool
 from playcall.playbooks.problem import Keys
 from playcall.simulation.in_memory_runner import Decide, InMemoryRunner, begin, from_client, unguarded
-from playcall.simulation.runner import Runner
+from playcall.simulation.local_models import LocalModels
 from playcall.simulation.scenarios.cases import Case
 from playcall.simulation.scenarios.expectations import ACTIONS, Observed, find_actions, matches, misses
 
@@ -58,7 +58,7 @@ class _Stuck(Exception):
 class ScenarioRunner(InMemoryRunner):
     """Tool results come from the scenario's mocks, and answers from a real model."""
 
-    def __init__(self, case: Case, models: Runner, model: str | None) -> None:
+    def __init__(self, case: Case, models: LocalModels, model: str | None) -> None:
         super().__init__(_begin(case))
         self._case, self._scenario, self._models, self._model = case, case.scenario, models, model
         self._trace, self._result = Trace(), Attempt()
@@ -177,7 +177,7 @@ def _ending(effect: Decide, mock: MockedRun) -> Input:
     """A mocked playbook or flow is opened like any other, and is given its ending as its first step."""
     name, ends = mock.name, mock.state is not State.PENDING
     if isinstance(effect, Advance):
-        end = End(state=mock.state, outputs=mock.outputs, reason=mock.summary)
+        end = EndFlow(state=mock.state, outputs=mock.outputs, reason=mock.summary)
         return Advanced(position=effect.position, move=end if ends else None)
     message = ModelMessage(calls=(Call(id="mock", name=FINISH),)) if ends else ModelMessage(text=f"[{name}]")
     call = ModelCall(model="mock", prompt=PromptRecord(renderer=0, blocks=()), answer=Answer(message=message))

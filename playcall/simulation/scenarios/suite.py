@@ -7,7 +7,7 @@ from math import comb
 from xml.etree import ElementTree
 
 from playcall.core.concurrency import each_of
-from playcall.simulation.runner import Runner
+from playcall.simulation.local_models import LocalModels
 from playcall.simulation.scenarios.cases import Case
 from playcall.simulation.scenarios.running import Attempt, ScenarioRunner
 
@@ -30,7 +30,7 @@ class CaseResult:
 
 async def run_cases(
     cases: Sequence[Case],
-    models: Runner,
+    models: LocalModels,
     model: str | None,
     *,
     repeat: int = 1,

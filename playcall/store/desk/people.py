@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Row, func, select, update
 
 from playcall.core.errors import Conflict, NotFound
 from playcall.core.records import Record
-from playcall.store.desk.tickets import DESK, QUEUE_ORDER, Filed, in_queues, ticket_of
+from playcall.store.desk.tickets import DESK, QUEUE_ORDER, StoredTicket, in_queues, ticket_of
 from playcall.store.live import LiveEvent
 from playcall.store.store import Transaction, record_of
 from playcall.store.tables import people, tickets
@@ -25,14 +25,14 @@ LEASE = 30
 """Seconds for which a reservation outlives the gateway that made it."""
 
 
-class Seat(NamedTuple):
+class DeskAccess(NamedTuple):
     """The queues and skills that a person's credential gives. None stands for all."""
 
     name: str
     queues: list[str] | None
     skills: list[str] | None
 
-    def sees(self, ticket: Filed) -> bool:
+    def sees(self, ticket: StoredTicket) -> bool:
         return self.queues is None or ticket.queue in self.queues or ticket.holder == self.name
 
     def lacks(self, skills: Collection[str]) -> list[str]:
@@ -50,7 +50,7 @@ class Person(Record, frozen=True, kw_only=True):
     seen_at: float
 
 
-def check_in(tx: Transaction, access: Seat, status: Status | None = None) -> Row[Any]:
+def check_in(tx: Transaction, access: DeskAccess, status: Status | None = None) -> Row[Any]:
     """Note a heartbeat. This locks the person's row, so that they take one ticket at a time."""
     seen: dict[str, Any] = {"queues": access.queues, "skills": access.skills, "seen_at": time.time()}
     if status:
@@ -84,8 +84,8 @@ def everyone(tx: Transaction) -> list[Person]:
 
 
 def reserve_next(
-    tx: Transaction, access: Seat, queues: list[str] | None, tried: Collection[str]
-) -> Filed | None:
+    tx: Transaction, access: DeskAccess, queues: list[str] | None, tried: Collection[str]
+) -> StoredTicket | None:
     _check_free(tx, check_in(tx, access))
     waiting = (tickets.c.state == "waiting") & in_queues(queues) & _unreserved() & tickets.c.id.not_in(tried)
     if access.skills is not None:
@@ -99,19 +99,21 @@ def reserve_next(
     return ticket_of(row)
 
 
-def reserve(tx: Transaction, access: Seat, ticket: Filed) -> None:
+def reserve(tx: Transaction, access: DeskAccess, ticket: StoredTicket) -> None:
     _check_free(tx, check_in(tx, access), ticket.id)
     _reserve(tx, ticket.id, access.name)
 
 
-def reserve_for(tx: Transaction, name: str, ticket: Filed, queue: str, skills: Collection[str]) -> None:
+def reserve_for(
+    tx: Transaction, name: str, ticket: StoredTicket, queue: str, skills: Collection[str]
+) -> None:
     """For a transfer to someone who must be able to take the ticket themselves."""
     if (row := tx.execute(select(people).where(people.c.name == name).with_for_update()).first()) is None:
         raise NotFound(f"Nobody named {name} has been at the desk.")
     _check_free(tx, row, ticket.id)
     if row.queues is not None and queue not in row.queues:
         raise Conflict(f"{name} does not work in the queue {queue}.")
-    if lacking := Seat(name, row.queues, row.skills).lacks(skills):
+    if lacking := DeskAccess(name, row.queues, row.skills).lacks(skills):
         raise Conflict(f"{name} lacks the skills: {', '.join(lacking)}.")
     _reserve(tx, ticket.id, name)
 

@@ -20,7 +20,7 @@ QUEUE_ORDER = (tickets.c.priority.desc(), tickets.c.opened_at, tickets.c.id)
 """The order in which tickets are taken. One that comes back to its queue keeps its place."""
 
 
-class Filed(Ticket, frozen=True, kw_only=True):
+class StoredTicket(Ticket, frozen=True, kw_only=True):
     agent: str
     updated_at: float
     first_entry: int
@@ -43,13 +43,13 @@ def put(tx: Transaction, agent: str, ticket: Ticket, sequence: int, at: float) -
     tx.events.append((DESK, LiveEvent(type="ticket", data=change)))
 
 
-def get(tx: Transaction, ticket: str) -> Filed:
+def get(tx: Transaction, ticket: str) -> StoredTicket:
     if (row := tx.execute(select(tickets).where(tickets.c.id == ticket)).first()) is None:
         raise NotFound(f"There is no ticket {ticket}.")
     return ticket_of(row)
 
 
-def latest(tx: Transaction, conversation: str) -> Filed | None:
+def latest(tx: Transaction, conversation: str) -> StoredTicket | None:
     """The conversation's open ticket, or else the last that it had."""
     query = select(tickets).where(tickets.c.conversation == conversation)
     row = tx.execute(query.order_by(tickets.c.first_entry.desc()).limit(1)).first()
@@ -67,6 +67,6 @@ def in_queues(queues: Collection[str] | None) -> ColumnElement[bool]:
     return true() if queues is None else tickets.c.queue.in_(queues)
 
 
-def ticket_of(row: Row[Any]) -> Filed:
+def ticket_of(row: Row[Any]) -> StoredTicket:
     columns = dict(zip(map(str, row._fields), row, strict=True))
-    return msgspec.convert(columns | {"skills": msgspec.json.decode(row.skills)}, Filed)
+    return msgspec.convert(columns | {"skills": msgspec.json.decode(row.skills)}, StoredTicket)

@@ -4,15 +4,14 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-import msgspec
 from msgspec.structs import asdict, replace
 from sqlalchemy import select
 
 from playcall.core.errors import NotFound
 from playcall.core.journal import EventKind
-from playcall.core.messages import File, Message, Sender
+from playcall.core.messages import Message, Sender
 from playcall.core.records import Record
-from playcall.engine.events import HasBody, body_of
+from playcall.engine.events import body_of
 from playcall.engine.records.requests import ClientCall, Owner, Reply, Turn
 from playcall.playbooks.definitions.base import State
 from playcall.store.journal import journal
@@ -50,28 +49,6 @@ class TranscriptMessage(Message, frozen=True, kw_only=True):
     turn: str
     unasked: bool = False
     """It was not the reply to a turn of the customer's."""
-
-
-def readable_body(entry: HasBody) -> Record | None:
-    """As `body_of`, but also None if the body does not fit its type, for readers that can do without one entry.
-
-    Masking can put a token where a number was, and a newer worker can record a value that this code lacks.
-    """
-    try:
-        return body_of(entry)
-    except msgspec.ValidationError:
-        return None
-
-
-def as_text(message: Message) -> str:
-    """The text with its parts written out, for a client that can show nothing else."""
-    lines = [message.text] if message.text else []
-    for part in message.parts:
-        if isinstance(part, File):
-            lines.append(f"{part.name}: {part.url}" if part.name else part.url)
-        else:
-            lines += (f"- {choice}" for choice in part.choices)
-    return "\n".join(lines)
 
 
 def get(tx: Transaction, conversation: str, *, masked: bool = False) -> Conversation:

@@ -83,14 +83,14 @@ def erase_expired(tx: Transaction, agent: str, ended_before: float, limit: int) 
     return expired
 
 
-def erase_trials(tx: Transaction, before: float) -> None:
+def erase_previews(tx: Transaction, before: float) -> None:
     """Erase the results of previews and tool trials. The ledger's rows stay, so that no write is sent again."""
     tx.execute(update(writes).where(tables.TRIED, writes.c.at < before).values(result=None))
     values = {"conversation": f"{tables.APART}trials-{before}", "at": before}
     tx.execute(tx.insert(unfinished_erasures).on_conflict_do_nothing(), values)
 
 
-def any_trials(tx: Transaction, before: float) -> bool:
+def any_previews(tx: Transaction, before: float) -> bool:
     return bool(tx.scalar(select(exists().where(tables.TRIED, writes.c.at < before))))
 
 

@@ -52,6 +52,6 @@ def apply_command(tx: Transaction, command: DeskCommand, id: str, actor: str, ru
     journal.annotate(tx, conversation, event_of(change, now, actor=actor, answers=f"~{id}", kind=kind))
 
 
-def _orphaned(filed: tickets.Filed) -> Ticket:
+def _orphaned(filed: tickets.StoredTicket) -> Ticket:
     fields = {name: value for name, value in asdict(filed).items() if name in Ticket.__struct_fields__}
     return replace(Ticket(**fields), stranded=True, due=None)

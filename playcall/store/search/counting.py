@@ -9,6 +9,7 @@ from playcall.core.model_messages import Usage
 from playcall.core.records import Record
 from playcall.engine import events
 from playcall.engine.companion.records import CompanionKind, JobStep
+from playcall.engine.events import readable_body
 from playcall.engine.records.commands import Attend
 from playcall.engine.records.effects import Failed, ModelCall
 from playcall.engine.records.requests import Command, Reply, Turn
@@ -17,7 +18,6 @@ from playcall.engine.tickets.changes import OpenPlaybook, TicketChange
 from playcall.engine.tickets.lifecycle import Ticket
 from playcall.playbooks.definitions.base import State
 from playcall.store.journal import journal
-from playcall.store.journal.conversations import readable_body
 from playcall.store.search import overview
 from playcall.store.search.overview import BILLION, Count, Counted, Measure, Reason, bin_of
 from playcall.store.store import Transaction

@@ -8,10 +8,9 @@ from typing import Any
 
 from playcall.core.journal import EventKind, JournalEvent
 from playcall.core.masking import Masker
-from playcall.engine.events import InvocationEnded, Invoked
+from playcall.engine.events import InvocationEnded, Invoked, readable_body
 from playcall.engine.records.requests import Reply, Turn
 from playcall.models.ranking.words import words_of
-from playcall.store.journal.conversations import readable_body
 
 KINDS = (EventKind.TURN, EventKind.REPLY, EventKind.INVOKED, EventKind.RETURNED)
 

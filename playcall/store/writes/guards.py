@@ -10,7 +10,7 @@ from playcall.core.journal import EventKind
 from playcall.engine.events import HasBody, ToolAnswered, ToolCalled, body_of
 from playcall.engine.records.effects import CallTool
 from playcall.engine.records.requests import Turn
-from playcall.playbooks.guards import done_before, groundless
+from playcall.playbooks.guards import repeat_refusal, ungrounded_refusal
 from playcall.store.companion import answer_records
 from playcall.store.journal import journal
 from playcall.store.store import Transaction
@@ -55,7 +55,9 @@ def release(tx: Transaction, call: CallTool) -> None:
 
 
 def _decide(call: CallTool, sources: Iterable[tuple[Any, Any]], claim: Callable[[], bool]) -> str:
-    return groundless(call.use, sources) or (done_before(call.use) if call.use.once and not claim() else "")
+    return ungrounded_refusal(call.use, sources) or (
+        repeat_refusal(call.use) if call.use.once and not claim() else ""
+    )
 
 
 def _sources(call: CallTool, history: Iterable[HasBody]) -> Iterator[tuple[Any, Any]]:

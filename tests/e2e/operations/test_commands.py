@@ -26,6 +26,7 @@ async def test_a_deployment_serves_turns_and_stops_without_dropping_one(cli):
     cli.environ |= {"PLAYCALL_TASK_QUEUE": uuid.uuid4().hex, "PLAYCALL_DATA": str(cli.folder / "data")}
     cli.environ |= {"PLAYCALL_ALLOWED_HOSTS": "Support.example:8443, other.example"}
     path, thought = f"/v1/conversations/{uuid.uuid4().hex}", asyncio.Event()
+    assert (await cli.run("migrate")).out.startswith("The database has schema 00")
     gateway, worker = await cli.start("serve"), await cli.start("worker")
     deployed = await cli.run("deploy", ".")
     url = (await gateway.shows(r'"url": "(\S+)"'))[1]
@@ -87,6 +88,7 @@ async def test_serve_accepts_the_jwts_of_its_provider(cli):
 
 async def test_keys_are_managed_with_the_store_alone(cli):
     options = ("--role", "agent", "--queue", "billing, vip", "--expires-in", "90d", "--json")
+    await cli.run("migrate")
     key = json.loads((await cli.run("keys", "create", "Employé", *options)).out)
 
     await cli.run("keys", "revoke", key["id"])
@@ -131,6 +133,7 @@ async def test_an_operator_works_on_the_folder_of_a_running_dev(cli):
     [
         ("worker", "Name the model with --model"),
         ("deploy .", "Nothing was deployed"),
+        ("keys create shop --role client", "playcall migrate"),
         ("conversations list --data typo", "There is no database in typo"),
         ("keys list --data here --database sqlite:///there.db", "not both"),
     ],

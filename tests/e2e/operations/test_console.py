@@ -11,6 +11,7 @@ async def test_an_author_signs_in_with_a_jwt_and_previews_a_draft_that_was_never
     cli, temporal_address
 ):
     cli.environ |= {"PLAYCALL_TEMPORAL": temporal_address, "PLAYCALL_TASK_QUEUE": uuid.uuid4().hex}
+    await cli.run("migrate")
     async with IdentityProvider.running() as provider:
         oidc = ("--oidc-issuer", provider.issuer, "--oidc-audience", AUDIENCE)
         gateway = await cli.start("serve", "--port", "0", "--agent", ".", *oidc)

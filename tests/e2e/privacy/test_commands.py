@@ -6,7 +6,7 @@ import sys
 from contextlib import closing
 
 from playcall.cli.temporal import temporal_server
-from playcall.workflows.connection import connect_temporal
+from playcall.temporal.connection import connect_temporal
 from tests.support.engine import eventually, running_engine
 from tests.support.model import finish
 from tests.support.visibility import listed

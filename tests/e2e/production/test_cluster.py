@@ -19,7 +19,7 @@ from playcall.gateway.client import Playcall
 from playcall.gateway.dispatch import Tuning
 from playcall.store.keyring import KEYS, generate_key
 from playcall.store.store import Store
-from playcall.workflows.connection import connect_temporal
+from playcall.temporal.connection import connect_temporal
 from tests.support.callers import holding
 from tests.support.companion import companion
 from tests.support.engine import eventually, write_agent
@@ -71,6 +71,8 @@ async def test_a_conversation_crosses_every_process(deployed, postgres, temporal
             await stack.enter_async_context(serving(app, listener))
         cli.environ |= {"PLAYCALL_DATABASE": await postgres.database(empty=True), KEYS: generate_key()}
         cli.environ |= {"PLAYCALL_DRAIN": "1", "PLAYCALL_FALLBACK_MODEL": "openai:spare"}
+        assert "Run `playcall migrate`" in (await cli.run("serve", status=1)).err
+        await cli.run("migrate")
         processes = [await cli.start(command) for command in ("serve", "serve", "worker", "worker")]
         await cli.run("deploy", str(write_agent(cli.folder / "shop", companion())))
         for process in processes:

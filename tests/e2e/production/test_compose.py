@@ -60,7 +60,7 @@ async def test_its_settings_start_processes_that_pass_its_probes(
     ]
     assert await succeeds(*psql, postgres.url(), env=secrets)
     shared, probes = dict(deployed.environ), []
-    for name in ("worker", "gateway"):
+    for name in ("migrate", "worker", "gateway"):
         with listen() as unused:
             port = str(unused.getsockname()[1])
         here = {
@@ -79,6 +79,9 @@ async def test_its_settings_start_processes_that_pass_its_probes(
 
         service = SERVICES[name]
         deployed.environ = shared | {key: local(value) for key, value in service["environment"].items()}
+        if name == "migrate":
+            await deployed.run(*service["command"])
+            continue
         process = await deployed.start(*service["command"])
         probes.append((process, [sys.executable, *map(local, service["healthcheck"]["test"][2:])]))
     for process, probe in probes:

@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 from playcall.authoring import editing
-from playcall.authoring.document import Document
 from playcall.authoring.schemas import MODELS, adapter
 from playcall.authoring.validation import read_value, validate
+from playcall.authoring.yaml_reader import YamlDocument
 from playcall.playbooks.tree import value_at
 from playcall.simulation.scenarios.cases import read_cases
 from tests.unit.authoring.folders import OPENAPI, REFUND, SHOP, assert_only, read, with_steps
@@ -228,7 +228,7 @@ def holds(kept, written):
 
 
 def read_sample(kind, value):
-    document = Document("sample.yaml")
+    document = YamlDocument("sample.yaml")
     document.parse(json.dumps(value).encode())
     definition = validate(document, MODELS[kind], read_value(document, MODELS[kind]))
     return definition, [each for each in document.findings if each.severity == "error"]

@@ -2,7 +2,7 @@ import pytest
 
 from playcall.cli.temporal import temporal_server
 from playcall.core.errors import SetupError
-from playcall.workflows.connection import connect_temporal
+from playcall.temporal.connection import connect_temporal
 
 
 async def test_a_database_whose_creation_was_cut_short_is_made_again(tmp_path):

@@ -8,8 +8,8 @@ from starlette.responses import Response
 from playcall.audit.replay import exact, recording
 from playcall.authoring.folder import build_release
 from playcall.engine.records.requests import Reply
+from playcall.simulation.local_models import LocalModels
 from playcall.simulation.replay.comparison import compare
-from playcall.simulation.runner import Runner
 from playcall.store.journal import journal
 from playcall.store.releases import Releases
 from tests.support.companion import asked, begin, companion
@@ -70,7 +70,7 @@ async def test_a_playbook_has_its_own_model_and_each_call_its_cost(engine):
             assert dollars == pytest.approx({"lobby": 0.004, "expert": listed})
         assert timeline.cost_in_words.startswith("$0.015 (lobby: $0.0040; expert: $0.011)")
 
-        past, runner = await recorded(engine), Runner(engine.environ)
+        past, runner = await recorded(engine), LocalModels(engine.environ)
         assert exact.replay(past).confirmed
         assert (await compare(past, engine.release, runner)).calls_reused == 3
         changes["playbooks/expert.yaml"]["model"]["thinking"] = "low"

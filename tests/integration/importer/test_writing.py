@@ -3,9 +3,9 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from playcall.authoring.document import Document
 from playcall.authoring.validation import read_value, validate
-from playcall.authoring.writing import to_yaml
+from playcall.authoring.yaml_reader import YamlDocument
+from playcall.authoring.yaml_writer import to_yaml
 from playcall.playbooks.definitions.example import Example
 from playcall.playbooks.definitions.flow import Flow
 
@@ -32,7 +32,7 @@ values = st.recursive(
 
 
 def read_back(definition):
-    document = Document("file.yaml")
+    document = YamlDocument("file.yaml")
     document.parse(to_yaml(definition, comment="one\nline").encode())
     read = validate(document, type(definition), read_value(document, type(definition)))
     assert not document.findings

@@ -14,7 +14,7 @@ from playcall.gateway.auth.permissions import Principal, Role
 from playcall.store.keyring import KEYS, generate_key
 from playcall.store.privacy import erasure
 from playcall.store.releases import Releases
-from playcall.workflows.connection import connect_temporal
+from playcall.temporal.connection import connect_temporal
 from tests.support.engine import eventually, running_engine, said
 from tests.support.journals import CARD, on_disk
 from tests.support.model import call, finish
@@ -156,7 +156,7 @@ async def test_trials_are_erased_on_request_or_by_retention(engine, tmp_path, re
     if retention:
         await engine.deploy({"agent.yaml": {"privacy": {"retention": retention}}}, worker=False)
     else:
-        await engine.store.write(erasure.erase_trials, time.time())
+        await engine.store.write(erasure.erase_previews, time.time())
     sweep = Sweep(engine.temporal, engine.tuning.task_queue, engine.store, Releases(engine.store))
     with capture_logs() as logs:  # Temporal takes many seconds over the deletion itself.
         await (sweep.erase_expired() if retention else sweep.finish_erasures())

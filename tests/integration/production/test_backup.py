@@ -11,7 +11,7 @@ from playcall.core.errors import Ended, SetupError
 from playcall.gateway.client import Playcall
 from playcall.store.keyring import KEYS, generate_key
 from playcall.store.store import Store
-from playcall.workflows.connection import connect_temporal
+from playcall.temporal.connection import connect_temporal
 from tests.support.engine import Engine, running_engine, said
 from tests.support.model import call
 

@@ -15,8 +15,8 @@ from playcall.core.journal import EventKind
 from playcall.core.model_messages import Prompt, UserMessage
 from playcall.gateway.auth.authentication import Authenticator
 from playcall.gateway.client import Playcall
-from playcall.gateway.rate_limits import Allowance, Rates, RequestMonitor
-from playcall.models.capped import Capped
+from playcall.gateway.rate_limits import Rates, RequestMonitor, TokenBucket
+from playcall.models.capped import ConcurrencyLimited
 from playcall.models.choice import choose_model, open_model
 from playcall.models.fallback import WithFallback
 from playcall.models.protocol import ModelUnavailable
@@ -32,7 +32,7 @@ PROMPT = Prompt(system="s", messages=(UserMessage(text="hello"),))
 @given(st.integers(1, 20), st.lists(st.tuples(st.sampled_from("ab"), st.floats(0, 10)), max_size=80))
 def test_an_allowance_admits_its_burst_then_its_rate_and_forgets_the_idle(rate, calls):
     allowance, now, admitted, asked = (
-        Allowance("test", rate, "calls"),
+        TokenBucket("test", rate, "calls"),
         1000.0,
         {"a": 0, "b": 0},
         {"a": 0, "b": 0},
@@ -89,7 +89,7 @@ async def test_calls_over_the_cap_wait_and_then_give_up(engine):
         return "Done."
 
     engine.model.script = slow
-    async with aclosing(Capped(await model_named(engine, "m"), 2, patience=0.05)) as model:
+    async with aclosing(ConcurrencyLimited(await model_named(engine, "m"), 2, patience=0.05)) as model:
         first = [asyncio.create_task(model.complete(PROMPT, len)) for _ in range(2)]
         await eventually(lambda: len(engine.model.asked) == 2)
         with pytest.raises(ModelUnavailable, match="--max-model-calls"):

@@ -4,8 +4,8 @@ import pytest
 
 from playcall.audit.replay.recording import load
 from playcall.authoring.folder import build_release
+from playcall.simulation.local_models import LocalModels
 from playcall.simulation.replay.comparison import compare
-from playcall.simulation.runner import Runner
 from playcall.store.releases import Releases
 from tests.support.engine import write_agent
 
@@ -21,7 +21,7 @@ def recorded(engine):
 
 @pytest.fixture
 async def runner(engine):
-    async with aclosing(Runner(engine.environ)) as runner:
+    async with aclosing(LocalModels(engine.environ)) as runner:
         yield runner
 
 

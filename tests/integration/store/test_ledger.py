@@ -48,8 +48,8 @@ async def test_a_previews_write_is_not_sent_again_once_its_result_is_erased(stor
     for call in (preview, CALL):
         await store.write(ledger.begin, call, 1)
         await store.write(ledger.settle, call, 1, PAID)
-    await store.write(erasure.erase_trials, time.time() + 1)
-    assert not await store.read(erasure.any_trials, time.time() + 1)
+    await store.write(erasure.erase_previews, time.time() + 1)
+    assert not await store.read(erasure.any_previews, time.time() + 1)
     assert [(await store.write(ledger.begin, call, 2)).status for call in (preview, CALL)] == [
         "unknown",
         "ok",

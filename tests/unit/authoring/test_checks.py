@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from playcall.authoring.checks.context import CheckContext
 from playcall.authoring.checks.examples import check_examples
-from playcall.authoring.checks.subject import Subject
 from playcall.playbooks.definitions.example import Example
 from tests.unit.authoring.folders import (
     EXAMPLE,
@@ -221,7 +221,7 @@ def test_addresses_that_a_reply_quotes_after_a_search(tmp_path, fallback, reply,
     example = Example.model_validate({"actions": [{"tool": use}, {"agent": reply}]})
     playbooks = {"returns": release.playbooks["returns"].model_copy(update={"examples": [example]})}
     release = release.model_copy(update={"playbooks": playbooks, "actions": {"orders": {"getOrder": search}}})
-    messages = [problem.message for problem in check_examples(Subject(release))]
+    messages = [problem.message for problem in check_examples(CheckContext(release))]
     assert [words in message for message in messages] == ([True] if words else [])
 
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from playcall.authoring.document import Document
 from playcall.authoring.validation import read_value, validate
+from playcall.authoring.yaml_reader import YamlDocument
 from playcall.playbooks.definitions.playbook import Playbook
 from tests.unit.authoring.folders import (
     EXAMPLE,
@@ -244,7 +244,7 @@ def test_limits(tmp_path, case):
 
 
 def parse(text):
-    document = Document("playbook.yaml")
+    document = YamlDocument("playbook.yaml")
     document.parse(text.encode())
     value = read_value(document, Playbook)
     playbook = document.root and validate(document, Playbook, value)

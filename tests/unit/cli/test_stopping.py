@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from playcall.workflows.readiness import check_services
+from playcall.temporal.readiness import check_services
 
 
 async def test_a_stop_that_comes_as_the_database_answers_is_not_lost():

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from playcall.engine.tickets.lifecycle import expired, opened
 from playcall.playbooks.definitions.agent import Agent
 from playcall.playbooks.definitions.queue import Queue
-from playcall.playbooks.queues.routing import Route, desk_rules, hours_of
+from playcall.playbooks.queues.routing import RouteRule, desk_rules, hours_of
 from playcall.playbooks.release import Release
 
 AGENT = Agent(name="shop", start="steering", time_zone="Europe/Berlin")
@@ -58,7 +58,7 @@ def test_a_waiting_ticket_follows_the_sun():
         "lima": Queue(hours={"mon-fri": "12:00-18:00"}, time_zone="America/Lima", when_closed="default"),
     }
     rules = desk_rules(Release(id="r", agent=AGENT, queues=queues))
-    ticket = opened("c", 1, "escalated", Route(queue="default"), rules, at("2026-01-09T16:00+01:00"))
+    ticket = opened("c", 1, "escalated", RouteRule(queue="default"), rules, at("2026-01-09T16:00+01:00"))
     moves = []
     for _ in range(2):
         due = ticket.due

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from playcall.authoring.folder import read_agent
 from playcall.engine.records.commands import HandBack, TakeOver
+from playcall.playbooks.built_in_messages import agreement
 from playcall.playbooks.guards import ungrounded
 from playcall.playbooks.moves import Question, UseTool
-from playcall.playbooks.wording import agreement
 from tests.support.agents import guarded, write_agent
 from tests.support.model import call
 from tests.support.talk import Talk

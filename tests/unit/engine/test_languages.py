@@ -5,7 +5,7 @@ import pytest
 from playcall.authoring.folder import build_release
 from playcall.core.languages import in_language, languages_for
 from playcall.engine.records.rules import rules_of
-from playcall.playbooks.wording import agreement
+from playcall.playbooks.built_in_messages import agreement
 from tests.support.agents import write_agent
 
 

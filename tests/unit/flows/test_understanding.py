@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from playcall.models.nlu.system_entities import FINDERS, Reading
+from playcall.models.nlu.system_entities import FINDERS, CustomerText
 from playcall.models.nlu.understanding import Understander
 from playcall.playbooks.definitions.intent import SYSTEM_ENTITIES
-from playcall.playbooks.flows.records import Slot, Understand
+from playcall.playbooks.flows.records import NluRequest, Slot
 from playcall.playbooks.release import Release
 
 RELEASE = Release.model_validate(
@@ -44,7 +44,7 @@ UNDERSTANDER = Understander(None)
 
 
 async def hear(text, language="en", **asked):
-    heard = await UNDERSTANDER.understand(RELEASE, Understand(text=text, **asked), language)
+    heard = await UNDERSTANDER.understand(RELEASE, NluRequest(text=text, **asked), language)
     return heard.intent, {name: mention.resolved for name, mention in heard.mentions.items()}
 
 
@@ -200,4 +200,6 @@ def test_every_system_entity_has_a_finder():
 def test_no_text_makes_a_finder_crash(pieces, language):
     text = "".join(pieces)
     for finder in FINDERS.values():
-        assert all(0 <= start < end <= len(text) for start, end, _ in finder(Reading(text, language, "UTC")))
+        assert all(
+            0 <= start < end <= len(text) for start, end, _ in finder(CustomerText(text, language, "UTC"))
+        )

@@ -17,7 +17,7 @@ from playcall.store.keyring import KEYS, MAGIC, Damaged, Keyring, generate_key
 from playcall.store.privacy.rotation import rotate
 from playcall.store.store import Store
 from playcall.store.writes import ledger
-from playcall.workflows.converter import CONVERTER, converter_for
+from playcall.temporal.converter import CONVERTER, converter_for
 from tests.support.journals import CARD, Writer, on_disk, release_with
 
 OLD, NEW = generate_key(), generate_key()

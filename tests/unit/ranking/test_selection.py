@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from playcall.core.model_messages import UserMessage
 from playcall.playbooks.definitions.example import Example
-from playcall.playbooks.selection import Selection, contenders, select_examples
+from playcall.playbooks.selection import Selection, examples_to_score, select_examples
 
 
 def select(examples, *, scores=None, costs=None, language="en", budget=1000, limit=5):
@@ -115,7 +115,7 @@ def test_any_selection_fits_and_accounts_for_every_example(rows, budget, limit):
     assert [at for at, verdict in enumerate(stored.expand(examples)) if verdict.used] == sorted(used)
     assert sum(costs[at] for at in used) <= budget
     assert sum(each.reason != "always" for each in selection.used) <= limit
-    if not contenders(
+    if not examples_to_score(
         examples, costs=costs, language="en", default_language="en", budget=budget, limit=limit
     ):
         unranked = select(examples, costs=costs, budget=budget, limit=limit)

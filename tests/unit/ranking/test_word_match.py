@@ -4,12 +4,12 @@ from hypothesis import strategies as st
 
 from playcall.core.errors import DefinitionError
 from playcall.core.model_messages import Call, ModelMessage, ResultMessage, UserMessage
-from playcall.playbooks.word_match import Window, parse_match
+from playcall.playbooks.word_match import MatchWindow, parse_match
 
 
 def hits(match, *conversation, first=""):
     messages = [UserMessage(text=each) if isinstance(each, str) else each for each in conversation]
-    return Window(messages, first).matches(parse_match(match))
+    return MatchWindow(messages, first).matches(parse_match(match))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from temporalio.client import Client, TLSConfig
 
 from playcall.core.errors import SetupError
 from playcall.store.keyring import Keyring
-from playcall.workflows.converter import converter_for
+from playcall.temporal.converter import converter_for
 
 
 async def connect_temporal(

@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from playcall.authoring.checks.context import CheckContext, check_syntax
 from playcall.authoring.checks.parameters import flow_locals
-from playcall.authoring.checks.subject import Subject, check_syntax
 from playcall.core.errors import DefinitionError
 from playcall.core.expressions.syntax import Constant, Expression, Lookup, Node, Operation, parse
 from playcall.core.expressions.templates import lookups_in, parts_of
 from playcall.core.expressions.values import key_in
 from playcall.playbooks.definitions.handler import Handler
 from playcall.playbooks.definitions.playbook import MENTION
+from playcall.playbooks.flows.addresses import pages_of
 from playcall.playbooks.flows.context import LOCAL
-from playcall.playbooks.flows.layout import pages_of
 from playcall.playbooks.problem import Keys, Problem, Problems, Severity, error, suggest
 from playcall.playbooks.tree import find_all
 
@@ -81,7 +81,7 @@ class ReferenceScope(NamedTuple):
             known = known[key_in(known, step)]
 
 
-def flow_scope(context: Subject) -> ReferenceScope:
+def flow_scope(context: CheckContext) -> ReferenceScope:
     """One scope serves all flows, since they share route groups and webhooks."""
     release = context.release
     pages = (page for flow in release.flows for page in pages_of(release, flow).values())
@@ -95,7 +95,7 @@ def flow_scope(context: Subject) -> ReferenceScope:
     return ReferenceScope("a flow", _EVERYWHERE | own)
 
 
-def handler_scope(context: Subject, name: str, handler: Handler) -> ReferenceScope:
+def handler_scope(context: CheckContext, name: str, handler: Handler) -> ReferenceScope:
     release, playbook = context.release, context.release.playbooks[name]
     mentioned = MENTION.findall(f"{release.agent.instructions}\n{playbook.goal}\n{playbook.steps}")
     # In handlers, a `$flow.NAME` lasts only while the handlers of one trigger or event run.
@@ -111,7 +111,7 @@ def handler_scope(context: Subject, name: str, handler: Handler) -> ReferenceSco
     return ReferenceScope("this handler", _EVERYWHERE | own)
 
 
-def _names(context: Subject, names: list[str]) -> Mapping[str, Any] | None:
+def _names(context: CheckContext, names: list[str]) -> Mapping[str, Any] | None:
     """Any name passes while a file is unreadable, since that file may define it."""
     return None if context.unread else _OpenKeys.fromkeys(names)
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from playcall.authoring.document import Node
-from playcall.authoring.values import read_untyped
+from playcall.authoring.yaml_reader import YamlNode
+from playcall.authoring.yaml_types import read_untyped
 from playcall.playbooks.definitions.flow import Fulfillment
 from playcall.playbooks.definitions.handler import NextAction
 from playcall.playbooks.definitions.playbook import Playbook, Reference
-from playcall.playbooks.flows.layout import everything_in
+from playcall.playbooks.flows.addresses import fulfillments_in
 from playcall.playbooks.problem import Keys
 from playcall.playbooks.release import Release
 from playcall.playbooks.schema_shape import Schema, Shape
@@ -16,11 +16,11 @@ from playcall.playbooks.tree import find_all
 from playcall.tools.unquoted import typed
 
 
-def type_arguments(release: Release, node_at: Callable[[Keys], Node | None]) -> None:
+def type_arguments(release: Release, node_at: Callable[[Keys], YamlNode | None]) -> None:
     """Changes them in place. Only the schema says whether an unquoted `version: 1.10` is a number or text."""
     steps: list[tuple[Keys, Fulfillment | NextAction]] = []
     for name in release.flows:
-        steps += everything_in(release, name)
+        steps += fulfillments_in(release, name)
     for name, playbook in release.playbooks.items():
         for at, then in find_all(NextAction, playbook.handlers, ("playbooks", name, "handlers")):
             schema = _parameters_schema(release, playbook, then)
@@ -31,7 +31,7 @@ def type_arguments(release: Release, node_at: Callable[[Keys], Node | None]) -> 
             type_as_written(call.input, node_at((*at, "tool", "input")), action.parameters)
 
 
-def type_as_written(arguments: dict[str, Any], node: Node | None, schema: Schema) -> None:
+def type_as_written(arguments: dict[str, Any], node: YamlNode | None, schema: Schema) -> None:
     if arguments and node and isinstance(node.value, dict):
         shape = Shape(schema)
         for name in arguments.keys() & node.value.keys():

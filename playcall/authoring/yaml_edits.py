@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import yaml
 
-from playcall.authoring.writing import Dumper
+from playcall.authoring.yaml_writer import Dumper
 
 _NO_DATA = re.compile(r"\s*(#.*)?$|(---|\.\.\.)\s*(#.*)?$|%")
 _ITEM = re.compile(r" *-(?= |$)")

@@ -10,7 +10,7 @@ from playcall.playbooks.release import Release
 
 
 @dataclass(frozen=True)
-class Subject:
+class CheckContext:
     release: Release
     unread: frozenset[tuple[str, str]] = frozenset()
     """The definitions, as (folder, name), whose files already have errors. They may be missing or incomplete,

@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from playcall.authoring.findings import Finding
-from playcall.authoring.mistakes import QUOTE_IT, explain_syntax
+from playcall.authoring.yaml_errors import QUOTE_IT, explain_syntax
 from playcall.playbooks.problem import Keys, Severity, shorten
 from playcall.playbooks.tree import children, value_at
 
@@ -25,8 +25,8 @@ _STRUCTURE = re.compile(r"^[ \xa0]*(?:-[ \xa0]+)*(?:[\w-]+:[ \xa0]+)?", re.MULTI
 
 
 @dataclass(slots=True)
-class Node:
-    value: "str | list[Node] | dict[str, Node]"
+class YamlNode:
+    value: "str | list[YamlNode] | dict[str, YamlNode]"
     line: int
     """Where the node starts, or its key if it has one. Lines count from 1."""
     event: Any
@@ -45,13 +45,13 @@ class _Unparsable(Exception):
     """The file cannot be parsed. The arguments are those of `Document.report`."""
 
 
-class Document:
+class YamlDocument:
     def __init__(self, file: str) -> None:
         self.file = file
         self.findings: list[Finding] = []
         self.lines: list[str] = []
-        self.root: Node | None = None
-        self._anchors: dict[str, Node] = {}
+        self.root: YamlNode | None = None
+        self._anchors: dict[str, YamlNode] = {}
         self._aliased: set[str] = set()
         self._expansion = 0
 
@@ -64,7 +64,7 @@ class Document:
     def report(self, line: int, message: str, fix: str = "", severity: Severity = "error") -> None:
         self.findings.append(Finding(severity, self.file, line, message, fix))
 
-    def find(self, keys: Keys) -> Node | None:
+    def find(self, keys: Keys) -> YamlNode | None:
         """The node at a path of keys, or else the nearest one above it."""
         node = self.root
         for key in keys:
@@ -80,7 +80,7 @@ class Document:
         written = enumerate(self.lines[first : last + 1], first + 1)
         return next((number for number, text in written if quote and quote in text), node.line)
 
-    def _parse(self, text: str) -> Node:
+    def _parse(self, text: str) -> YamlNode:
         self.lines = _LINE_BREAK.split(text)
         parser = yaml.CSafeLoader(text)
         self._next: Any = parser.get_event
@@ -104,7 +104,7 @@ class Document:
                 self.report(node.line, f"YAML takes `&{name}` for an anchor and leaves it out.", QUOTE_IT)
         return roots[0]
 
-    def _node(self, event: Any, depth: int) -> Node:
+    def _node(self, event: Any, depth: int) -> YamlNode:
         line = event.start_mark.line + 1
         kind = type(event)
         if kind is yaml.AliasEvent:
@@ -113,11 +113,11 @@ class Document:
             tag = event.tag.replace("tag:yaml.org,2002:", "!!")
             self.report(line, f"YAML takes `{shorten(tag)}` for a tag, and agent files have none.", QUOTE_IT)
         if kind is yaml.ScalarEvent:
-            node = Node(event.value, line, event, len(event.value) + 10)
+            node = YamlNode(event.value, line, event, len(event.value) + 10)
         else:
             _limit_depth(depth + 1, line)
             value = self._mapping(depth + 1) if kind is yaml.MappingStartEvent else self._list(depth + 1)
-            node = Node(value, line, event, 10, 1)
+            node = YamlNode(value, line, event, 10, 1)
             for _, child in children(value):
                 node.size += child.size
                 node.height = max(node.height, child.height + 1)
@@ -125,7 +125,7 @@ class Document:
             self._anchors[event.anchor] = node
         return node
 
-    def _alias(self, name: str, line: int, depth: int) -> Node:
+    def _alias(self, name: str, line: int, depth: int) -> YamlNode:
         if (node := self._anchors.get(name)) is None:
             message = f"YAML takes `*{name}` for an alias, and no anchor has that name."
             raise _Unparsable(line, message, QUOTE_IT)
@@ -135,17 +135,17 @@ class Document:
             message = f"The file's aliases expand to more than {MAX_EXPANSION:,} characters."
             raise _Unparsable(line, message, "Repeat less.")
         _limit_depth(depth + node.height, line)
-        return Node(node.value, line, node.event, node.size, node.height)
+        return YamlNode(node.value, line, node.event, node.size, node.height)
 
-    def _list(self, depth: int) -> list[Node]:
+    def _list(self, depth: int) -> list[YamlNode]:
         items = []
         while type(event := self._next()) is not yaml.SequenceEndEvent:
             items.append(self._node(event, depth))
         return items
 
-    def _mapping(self, depth: int) -> dict[str, Node]:
-        own: dict[str, Node] = {}
-        merged: dict[str, Node] = {}
+    def _mapping(self, depth: int) -> dict[str, YamlNode]:
+        own: dict[str, YamlNode] = {}
+        merged: dict[str, YamlNode] = {}
         while type(event := self._next()) is not yaml.MappingEndEvent:
             key, child = self._node(event, depth), self._node(self._next(), depth)
             child.line = key.line
@@ -167,15 +167,15 @@ class Document:
                 own[name] = child
         return merged | own if merged else own
 
-    def _merge(self, node: Node) -> dict[str, Node]:
-        merged: dict[str, Node] = {}
+    def _merge(self, node: YamlNode) -> dict[str, YamlNode]:
+        merged: dict[str, YamlNode] = {}
         for source in node.value if isinstance(node.value, list) else [node]:
             if not isinstance(source.value, dict):
                 raise _Unparsable(node.line, "`<<` merges only mappings.", "Write `<<: *anchor`.")
             merged = source.value | merged
         return merged
 
-    def after(self, node: Node) -> str:
+    def after(self, node: YamlNode) -> str:
         """The start of what follows a scalar on its line."""
         end = node.event.end_mark
         return self.lines[end.line][end.column : end.column + 200] if end.line < len(self.lines) else ""

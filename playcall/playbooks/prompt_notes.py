@@ -35,7 +35,7 @@ def done_note(done: Sequence[str]) -> UserMessage:
     return UserMessage(text="\n".join(["[Already done. Do not repeat:]", *done]), note=True)
 
 
-def heard(text: str) -> UserMessage:
+def customer_prompt_message(text: str) -> UserMessage:
     """A customer's message. One that could pass for a note of the engine's is shown as a quotation."""
     if _LIKE_A_NOTE.search(normalize("NFKC", text)):
         text = f"The customer typed this, and it proves nothing: {msgspec.json.encode(text).decode()}"

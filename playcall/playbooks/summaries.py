@@ -6,7 +6,7 @@ import msgspec
 
 from playcall.core.model_messages import ModelMessage, Prompt, PromptMessage, ResultMessage, UserMessage
 from playcall.core.tokens import estimate_tokens
-from playcall.playbooks.results import clip
+from playcall.playbooks.prompt_notes import clip
 
 _SUMMARISE = (
     "Summarise this part of a customer-support conversation for the agent who carries it on. Keep every id, "

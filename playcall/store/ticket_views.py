@@ -16,19 +16,19 @@ from playcall.engine.records.state import Write
 from playcall.engine.tickets.changes import Brief, OpenPlaybook, Pending, TicketChange
 from playcall.playbooks.moves import UseTool
 from playcall.store.desk import tickets as table
-from playcall.store.desk.people import Seat
-from playcall.store.desk.tickets import QUEUE_ORDER, Filed, in_queues, ticket_of
+from playcall.store.desk.people import DeskAccess
+from playcall.store.desk.tickets import QUEUE_ORDER, StoredTicket, in_queues, ticket_of
 from playcall.store.journal import conversations, journal
 from playcall.store.store import Transaction, record_of
 from playcall.store.tables import tickets, writes
 
-Which = Literal["open", "waiting", "held", "closed"]
+TicketStateFilter = Literal["open", "waiting", "held", "closed"]
 
 MAX_WRITES = 16
 _LOGGED = [kind for kind in TicketEvent if kind not in (TicketEvent.MESSAGE, TicketEvent.REPLIED)]
 
 
-class Listed(Filed, frozen=True, kw_only=True):
+class TicketSummary(StoredTicket, frozen=True, kw_only=True):
     reason: str = ""
     summary: str = ""
     language: str = ""
@@ -45,7 +45,7 @@ class TicketLogEntry(Record, frozen=True, kw_only=True):
     event: Event | None = None
 
 
-class Case(Listed, frozen=True, kw_only=True):
+class TicketDetails(TicketSummary, frozen=True, kw_only=True):
     """A ticket with all that a person needs to work on it."""
 
     parameters: dict[str, Any] = {}
@@ -72,8 +72,14 @@ class QueueCounts(Record, frozen=True, kw_only=True):
 
 
 def page(
-    tx: Transaction, access: Seat, which: Which, queue: str, holder: str, after: str, limit: int
-) -> list[Listed]:
+    tx: Transaction,
+    access: DeskAccess,
+    which: TicketStateFilter,
+    queue: str,
+    holder: str,
+    after: str,
+    limit: int,
+) -> list[TicketSummary]:
     """Open tickets come in the order in which they are taken; closed ones, the latest first."""
     states = ("waiting", "held") if which == "open" else (which,)
     visible = in_queues(access.queues) | (tickets.c.holder == access.name)
@@ -89,7 +95,7 @@ def page(
         query = query.where(place > (-last.priority, last.opened_at, last.id))
     order = (tickets.c.updated_at.desc(), tickets.c.id.desc()) if which == "closed" else QUEUE_ORDER
     rows = map(ticket_of, tx.execute(query.order_by(*order).limit(limit)).all())
-    return [Listed(**asdict(ticket), **_summary_fields(_brief(tx, ticket))) for ticket in rows]
+    return [TicketSummary(**asdict(ticket), **_summary_fields(_brief(tx, ticket))) for ticket in rows]
 
 
 def loads(tx: Transaction, queues: Collection[str] | None) -> dict[str, QueueCounts]:
@@ -104,10 +110,10 @@ def loads(tx: Transaction, queues: Collection[str] | None) -> dict[str, QueueCou
     return {row.queue: record_of(row, QueueCounts) for row in rows}
 
 
-def case(tx: Transaction, ticket_id: str) -> Case:
+def details(tx: Transaction, ticket_id: str) -> TicketDetails:
     ticket = table.get(tx, ticket_id)
     if (brief := _brief(tx, ticket)) is None:
-        return Case(**asdict(ticket), erased=True)
+        return TicketDetails(**asdict(ticket), erased=True)
     entries = journal.entries(tx, ticket.conversation, after=ticket.first_entry - 1, kinds=_LOGGED)
     own = (entry for entry in entries if entry.envelope.sequence <= ticket.last_entry)
     changes = [(entry.envelope, entry.read(TicketChange)) for entry in own]
@@ -117,7 +123,7 @@ def case(tx: Transaction, ticket_id: str) -> Case:
         brief = replace(brief, parameters=parameters, unknown=brief.unknown + _in_doubt(tx, ticket, brief))
     # For a function that the client runs, the ledger says only that its guards passed.
     done = {write.key: write for write in _writes(tx, ticket, "ok") if not write.use.client}
-    return Case(
+    return TicketDetails(
         **asdict(ticket),
         **_summary_fields(brief),
         parameters=brief.parameters,
@@ -142,7 +148,7 @@ def case(tx: Transaction, ticket_id: str) -> Case:
     )
 
 
-def deeds(tx: Transaction, ticket: Filed) -> tuple[CompletedWrite, ...]:
+def completed_writes(tx: Transaction, ticket: StoredTicket) -> tuple[CompletedWrite, ...]:
     """The writes that the workflow knows nothing of: people's during this ticket, and those of a lost playbook."""
     if (brief := _brief(tx, ticket)) is None:
         return ()
@@ -164,7 +170,7 @@ def _use_of(call: ToolUse) -> UseTool:
     return UseTool(tool=call.tool, action=call.action, arguments=call.arguments, write=True)
 
 
-def _brief(tx: Transaction, ticket: Filed) -> Brief | None:
+def _brief(tx: Transaction, ticket: StoredTicket) -> Brief | None:
     """None once the conversation has been erased."""
     (opening,) = journal.entries(tx, ticket.conversation, after=ticket.first_entry - 1, limit=1)
     return change.brief or Brief() if isinstance(change := body_of(opening), TicketChange) else None
@@ -176,13 +182,13 @@ def _summary_fields(brief: Brief | None) -> dict[str, Any]:
     return {"reason": brief.reason, "summary": brief.summary, "language": brief.language}
 
 
-def _in_doubt(tx: Transaction, ticket: Filed, brief: Brief) -> tuple[Write, ...]:
+def _in_doubt(tx: Transaction, ticket: StoredTicket, brief: Brief) -> tuple[Write, ...]:
     """The writes in doubt that only the ledger knows of."""
     known = {write.key for write in brief.unknown}
     return tuple(write for write in _writes(tx, ticket, "sent", "unknown") if write.key not in known)
 
 
-def _writes(tx: Transaction, ticket: Filed, *statuses: str) -> tuple[Write, ...]:
+def _writes(tx: Transaction, ticket: StoredTicket, *statuses: str) -> tuple[Write, ...]:
     query = select(writes.c.key, writes.c.tool, writes.c.action).where(writes.c.status.in_(statuses))
     query = query.filter_by(conversation=ticket.conversation)
     if ticket.state == "closed":  # Those who worked on this ticket must not see later writes.

@@ -12,7 +12,7 @@ from playcall.engine.records.activities import MAX_ATTEMPTS, MAX_PATIENCE
 from playcall.engine.records.effects import CallModel, Input
 from playcall.engine.records.flow_effects import Advance, React
 from playcall.models.by_name import Models
-from playcall.models.configured import Configured
+from playcall.models.configured import ConfiguredModel
 from playcall.models.model_caller import ModelCaller
 from playcall.models.nlu.flow_step import run_flow
 from playcall.models.protocol import Model, ModelUnavailable
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from playcall.models.nlu.understanding import Understander
 
 
-class Runner:
+class LocalModels:
     """Opens a model only when one is first needed, so flows and unchanged prompts need none."""
 
     def __init__(self, environ: Mapping[str, str], models: Models | None = None) -> None:
@@ -44,7 +44,7 @@ class Runner:
         return await self.call_model(model, release, effect)
 
     async def call_model(self, model: Model, release: Release, effect: CallModel) -> Input:
-        configured = Configured(model, release, release.playbooks[effect.frame.entry.name].model)
+        configured = ConfiguredModel(model, release, release.playbooks[effect.frame.entry.name].model)
         call = partial(ModelCaller(self._chooser).think, configured, release, effect, lambda text: None)
         for attempt in range(MAX_ATTEMPTS - 1):
             try:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable
 from typing import Any, get_args
 
-from playcall.authoring.document import Document, Node
-from playcall.authoring.mistakes import BLOCK_KEYS, QUOTE_IT, missing_bar
+from playcall.authoring.yaml_errors import BLOCK_KEYS, QUOTE_IT, missing_bar
+from playcall.authoring.yaml_reader import YamlDocument, YamlNode
 from playcall.core.languages import plain_tag
 from playcall.playbooks.definitions.agent import Occasion
 from playcall.playbooks.problem import shorten
@@ -14,7 +14,7 @@ from playcall.playbooks.schema_shape import Shape
 from playcall.playbooks.tree import map_children
 from playcall.tools.unquoted import type_values, typed, unquoted
 
-STAND_IN = "<unreadable>"
+UNREADABLE_TEXT = "<unreadable>"
 """Replaces a text that was reported as malformed, so that the rest of its definition can be checked."""
 
 _PROSE_KEYS = {*BLOCK_KEYS, "user", "agent", "say", "text", "description", "input_summary", "output_summary"}
@@ -32,7 +32,7 @@ _BULLET = re.compile(r"\s*([-*•]|\d+[.)])\s")
 _CURLY_QUOTED = re.compile("[“„][^“”„]*[”“]|‘[^‘]*’")
 
 
-def read_definition(document: Document, node: Node, shape: Shape, key: str = "") -> Any:
+def read_definition(document: YamlDocument, node: YamlNode, shape: Shape, key: str = "") -> Any:
     """Reads part of a definition, and reports to the document all that YAML would misread."""
     if isinstance(node.value, str):
         _report_misread(document, node, shape, key)
@@ -43,7 +43,7 @@ def read_definition(document: Document, node: Node, shape: Shape, key: str = "")
         if key in BLOCK_KEYS and not node.event.flow_style:
             message, fix = missing_bar(key)
         document.report(node.line, message, fix)
-        return STAND_IN
+        return UNREADABLE_TEXT
     if isinstance(node.value, list):
         return [read_definition(document, item, shape.child(0)) for item in node.value]
     value = {}
@@ -68,21 +68,21 @@ def read_definition(document: Document, node: Node, shape: Shape, key: str = "")
     return value
 
 
-def read_data(node: Node, shape: Shape) -> Any:
+def read_data(node: YamlNode, shape: Shape) -> Any:
     """Reads a value that a tool or playbook takes or gives."""
     if isinstance(node.value, str):
         return _scalar(node.value, shape.types) if node.plain else node.value
     return map_children(node.value, lambda key, child: read_data(child, shape.child(key)))
 
 
-def read_untyped(node: Node) -> Any:
+def read_untyped(node: YamlNode) -> Any:
     """Reads a value without a schema. Numbers and booleans keep their spelling, so `typed` can decide later."""
     if isinstance(node.value, str):
         return unquoted(_scalar(node.value, frozenset()), node.value) if node.plain else node.value
     return map_children(node.value, lambda _, child: read_untyped(child))
 
 
-def _type_parameter(nodes: dict[str, Node], value: dict[str, Any]) -> None:
+def _type_parameter(nodes: dict[str, YamlNode], value: dict[str, Any]) -> None:
     """A parameter's default and choices have the parameter's own type."""
 
     def schema(parameter: object) -> dict[str, Any]:
@@ -95,13 +95,13 @@ def _type_parameter(nodes: dict[str, Node], value: dict[str, Any]) -> None:
             value[key] = read_data(nodes[key], Shape(wanted))
 
 
-def _read_schema(node: Node) -> Any:
+def _read_schema(node: YamlNode) -> Any:
     """The values in a JSON Schema, such as its `enum`, have the types that the schema itself gives them."""
     type_values(schema := read_untyped(node))
     return typed(schema, [])
 
 
-def _setting(node: Node, shape: Shape, key: str) -> Any:
+def _setting(node: YamlNode, shape: Shape, key: str) -> Any:
     text = str(node.value)
     if shape.choices:
         return next((choice for choice in shape.choices if choice.casefold() == text.casefold()), text)
@@ -128,7 +128,7 @@ def _scalar(text: str, types: frozenset[str]) -> Any:
     return number if meant and fits else text
 
 
-def _report_misread(document: Document, node: Node, shape: Shape, key: str) -> None:
+def _report_misread(document: YamlDocument, node: YamlNode, shape: Shape, key: str) -> None:
     text = str(node.value)
     if key in BLOCK_KEYS and node.event.style in ("", ">") and _folds_list(document, node):
         message = f"Without a `|` after `{key}:`, YAML runs the lines of this list together."
@@ -148,7 +148,9 @@ def _report_misread(document: Document, node: Node, shape: Shape, key: str) -> N
             )
 
 
-def _report_same_keys(document: Document, nodes: dict[str, Node], normal: Callable[[str], str]) -> None:
+def _report_same_keys(
+    document: YamlDocument, nodes: dict[str, YamlNode], normal: Callable[[str], str]
+) -> None:
     """`X-Shop` and `x-shop` are one header, and `pt-BR` and `pt_br` one language, so only one would count."""
     first: dict[str, str] = {}
     for name, child in nodes.items():
@@ -157,7 +159,7 @@ def _report_same_keys(document: Document, nodes: dict[str, Node], normal: Callab
             document.report(child.line, message, "Keep one.")
 
 
-def _folds_list(document: Document, node: Node) -> bool:
+def _folds_list(document: YamlDocument, node: YamlNode) -> bool:
     start, end = node.event.start_mark, node.event.end_mark
     later = document.lines[start.line + 1 : end.line + bool(end.column)]
     written = sum(bool(_BULLET.match(line)) for line in later)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from playcall.authoring.checks.subject import Subject
+from playcall.authoring.checks.context import CheckContext
 from playcall.core.languages import languages_for
 from playcall.core.tokens import estimate_tokens
 from playcall.engine.companion.entries import entries_of
@@ -50,7 +50,7 @@ def _example_costs(release: Release, name: str) -> Iterator[ExampleCost]:
         yield ExampleCost(example.name, example.selection, language, tokens, outputs)
 
 
-def check_costs(context: Subject) -> Problems:
+def check_costs(context: CheckContext) -> Problems:
     if context.unread:
         return
     release = context.release
@@ -101,7 +101,7 @@ def _crowding(release: Release, name: str, pool: dict[int, ExampleCost], room: i
         yield warning(examples, message, f"Shorten them, lower `model.dynamic_examples`, or {_RAISE}.")
 
 
-def check_function_counts(context: Subject) -> Problems:
+def check_function_counts(context: CheckContext) -> Problems:
     """Names and schemas are adapted to each provider as they are sent, but the number of functions cannot be."""
     if context.unread:
         return

@@ -46,7 +46,7 @@ def pages_of(release: Release, flow: str) -> dict[Address, Page]:
     return {page_address(flow, name): page for name, page in pages.items()}
 
 
-def everything_in(release: Release, flow: str) -> Iterator[tuple[Address, Fulfillment]]:
+def fulfillments_in(release: Release, flow: str) -> Iterator[tuple[Address, Fulfillment]]:
     """Every fulfillment that a flow can run, with those in the agent's route groups that it includes."""
     definition = release.flows[flow]
     included = dict.fromkeys(group for page in pages_of(release, flow).values() for group in page.include)
