@@ -65,7 +65,7 @@ CONSTANTS = {
     "Tickets that a person holds": "store.desk.people:MAX_CHATS",
     "Writes that a ticket lists": "store.ticket_views:MAX_WRITES",
     "The transcript that the bot gets at a hand-back": "engine.tickets.hand_back:MAX_BYTES",
-    "Model calls for one answer of the assistant": "activities.companion.inquiry:MAX_MODEL_CALLS",
+    "Model calls for one answer of the assistant": "engine.companion.tool_loop:MAX_MODEL_CALLS",
     "A page of tickets or conversations": "gateway.desk.tickets:MAX_PAGE",
     "Words and values in a search": "gateway.admin.search:MAX_TERMS",
     "The overview's period": "gateway.admin.overview:MAX_DAYS",
