@@ -6,7 +6,7 @@ from playcall.core.errors import Busy, Forbidden, TooLarge
 from playcall.core.journal import EventKind
 from playcall.engine.machine.step import MAX_INBOX, admit, is_open
 from playcall.engine.records.commands import Close, HandBack, MoveToRelease, Resolve
-from playcall.engine.records.effects import Failed, Upgrade
+from playcall.engine.records.effects import CallModel, Failed, Upgrade
 from playcall.engine.records.requests import Command
 from playcall.engine.records.rules import rules_of
 from playcall.engine.versions import LATEST, TooNew, Version
@@ -145,3 +145,15 @@ async def test_a_ticket_timer_that_breaks_the_engine_is_not_tried_again(tmp_path
     talk.give(Failed(reason="The engine broke."))
     await talk.skip(120)
     assert (talk.bodies(EventKind.TIMER), talk.ticket.state) == ([], "waiting")
+
+
+async def test_an_upgrade_in_place_of_a_model_call_runs_no_handler_twice(tmp_path):
+    class Upgrading(Talk):
+        async def answer(self, effect):
+            if isinstance(effect, CallModel) and effect.session.version < LATEST:
+                return Upgrade(version=int(LATEST))
+            return await super().answer(effect)
+
+    handlers = [{"trigger": "before_model", "say": "One moment."}]
+    talk = Upgrading(tmp_path, {"playbooks/steering.yaml": {"handlers": handlers}}, version=Version.FIRST)
+    assert await talk.say("hi", "Hello.\x1b") == ["One moment.", "Hello."]
