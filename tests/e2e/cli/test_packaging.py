@@ -34,7 +34,7 @@ def test_every_dependency_has_a_pin_that_fits():
 
 def test_help_imports_nothing_heavy_and_the_switches_no_temporal():
     code = "import sys, playcall.cli.main; print(*sys.modules)\n"
-    code += "import playcall.gateway.switchboard; print(*sys.modules)"
+    code += "import playcall.gateway.admin.kill_switches; print(*sys.modules)"
     for_help, for_switches = subprocess.check_output([sys.executable, "-c", code], text=True).splitlines()
     assert not {"temporalio", "sqlalchemy", "fastapi", "pydantic", "httpx"} & set(for_help.split())
     assert "temporalio" not in for_switches.split()

@@ -66,6 +66,7 @@ async def test_a_deployment_serves_turns_and_stops_without_dropping_one(cli):
 
 
 async def test_serve_accepts_the_jwts_of_its_provider(cli):
+    await cli.run("migrate")
     async with IdentityProvider.running() as provider:
         options = (
             "--oidc-issuer",

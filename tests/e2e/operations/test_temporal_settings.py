@@ -13,6 +13,7 @@ from temporalio.client import TLSConfig
 from playcall import Playcall
 from playcall.cli.settings import TemporalSettings
 from playcall.core.errors import SetupError
+from playcall.store.store import Store
 
 
 def self_signed():
@@ -41,6 +42,8 @@ class Recorder(grpc.GenericRpcHandler):
 
 
 async def test_mutual_tls_and_the_api_key_reach_the_server(tmp_path):
+    async with Store.open(tmp_path / "db", migrate=True):
+        pass
     key, certificate = self_signed()
     (key_file := tmp_path / "key.pem").write_bytes(key)
     (certificate_file := tmp_path / "certificate.pem").write_bytes(certificate)

@@ -25,7 +25,8 @@ async def test_a_bundle_is_read_when_a_sensitive_number_equals_a_count_of_tokens
     await engine.send("What is A-1?", parameters={"pin": 100})
     await engine.entries()
     bundle = await engine.playcall.audit.export(engine.id)
-    assert '"usage":{"input":"⟦pin 1⟧"' in bundle.decode()
+    assert '"usage":{"input":100,' in bundle.decode()
+    assert '"pin":"⟦pin 1⟧"' in bundle.decode()
 
     record = open_bundle(bundle)
     titles = [item.title for item in timeline_of(record, []).moments]
