@@ -158,6 +158,9 @@ async def test_a_conversation_crosses_every_process(deployed, postgres, temporal
         assert total(texts, "queue_wait_seconds_count") == total(texts, "conversations_ended_total") == 1
         assert (await http.get(f"{urls[0]}/metrics")).status_code == 404
 
+        # A first turn's Update may reach its playbook after the model call has begun, and then needs another worker.
+        cli.model.script = lambda asked: "Hello."
+        await ask(0, "POST", f"{path}-last/turns", text="Hi")
         # Readiness drops first, while requests are still served.
         cli.model.script = lambda asked: held_back("Just in time.", stopped)
         stopped, before = asyncio.Event(), len(cli.model.asked)
