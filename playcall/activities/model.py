@@ -74,7 +74,7 @@ class ModelActivity:
 
         try:
             model = await ConfiguredModel.among(self._models, release, release.playbooks[playbook].model)
-            result = await self._model_caller.think(model, release, effect, show)
+            result = await self._model_caller.call(model, release, effect, show)
         except ModelError as error:
             # The provider's own words follow the colon, and may quote the prompt.
             cause = str(error).partition(": ")[0]

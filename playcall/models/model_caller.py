@@ -23,43 +23,43 @@ class ModelCaller:
     def __init__(self, chooser: ExampleChooser) -> None:
         self._chooser = chooser
 
-    async def think(
-        self, model: ConfiguredModel, release: Release, think: CallModel, on_text: Callable[[str], None]
+    async def call(
+        self, model: ConfiguredModel, release: Release, effect: CallModel, on_text: Callable[[str], None]
     ) -> ModelResult | Summarised:
         """Raises `ModelError`. Old messages are summarised only once examples have under a third of the room."""
-        name, conversation, budget = think.frame.entry.name, conversation_of(release, think), model.budget
+        name, conversation, budget = effect.frame.entry.name, conversation_of(release, effect), model.budget
         room = max(budget - fixed_cost(release, name), 0)
         costs, used = example_costs(release, name), estimate_tokens(conversation)
         allowed = room - min(sum(costs), room // 3)
-        if used > allowed and (summarised := await _summarise(model, think, allowed // 2, budget)):
+        if used > allowed and (summarised := await _summarise(model, effect, allowed // 2, budget)):
             return summarised
         examples = await self._chooser.choose(
             release,
             name,
             costs=costs,
             conversation=conversation,
-            first_message=think.frame.first_message,
-            language=think.session.language,
+            first_message=effect.frame.first_message,
+            language=effect.session.language,
             budget=max(room - used, 0),
         )
-        prompt, record = prompt_for(release, think, examples)
+        prompt, record = prompt_for(release, effect, examples)
         started = time.monotonic()
         try:
             answered_by, answer = await model.answer(prompt, on_text)
         except PromptTooLong:  # The model's window is smaller than the budget.
             if model.budget < budget:  # And the adapter has now found out how small.
-                return await self.think(model, release, think, on_text)
-            if summarised := await _summarise(model, think, used // 4, used):
+                return await self.call(model, release, effect, on_text)
+            if summarised := await _summarise(model, effect, used // 4, used):
                 return summarised
             raise
         call = ModelCall(
             model=answered_by, prompt=record, answer=answer, milliseconds=milliseconds_since(started)
         )
-        return interpret(release, think, call)
+        return interpret(release, effect, call)
 
 
-async def _summarise(model: ConfiguredModel, think: CallModel, keep: int, budget: int) -> Summarised | None:
-    frame, budget = think.frame, max(budget, 256)
+async def _summarise(model: ConfiguredModel, effect: CallModel, keep: int, budget: int) -> Summarised | None:
+    frame, budget = effect.frame, max(budget, 256)
     count = cut_point(frame.transcript, keep)
     if estimate_tokens(frame.transcript[:count]) <= summary_tokens(budget):
         return None

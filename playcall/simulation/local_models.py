@@ -45,7 +45,7 @@ class LocalModels:
 
     async def call_model(self, model: Model, release: Release, effect: CallModel) -> Input:
         configured = ConfiguredModel(model, release, release.playbooks[effect.frame.entry.name].model)
-        call = partial(ModelCaller(self._chooser).think, configured, release, effect, lambda text: None)
+        call = partial(ModelCaller(self._chooser).call, configured, release, effect, lambda text: None)
         for attempt in range(MAX_ATTEMPTS - 1):
             try:
                 return await call()

@@ -204,7 +204,7 @@ class Talk(InMemoryConversation):
             self.model, self.release, self.release.playbooks[effect.frame.entry.name].model
         )
         try:
-            return await self._model_caller.think(model, self.release, effect, lambda text: None)
+            return await self._model_caller.call(model, self.release, effect, lambda text: None)
         except ModelError as error:
             return Failed(reason=str(error))
 

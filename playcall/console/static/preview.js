@@ -29,7 +29,7 @@ async function play(step) {
   fill(pending);
   try {
     for await (const found of events("POST", "/console/api/preview/steps", { ...step, state: status.state }, { signal: mine.signal })) {
-      if (found.event === "fact") fresh.push(show(found.data));
+      if (found.event === "journal_event") fresh.push(show(found.data));
       else if (found.event === "state") reached = found.data;
       else if (["thinking", "token", "discard"].includes(found.event)) transcript.stream(found);
     }

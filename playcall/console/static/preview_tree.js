@@ -36,7 +36,7 @@ export class Tree {
       "invocation.started": () => this.begin(body, at),
       "invocation.ended": () => this.end(body, at),
       "turn.received": () => this.step("Customer", body.text ?? (body.event ? `event ${body.event.name}` : "a function's result")),
-      "model.called": () => this.thought(body.call, index),
+      "model.called": () => this.modelCall(body.call, index),
       "model.summarised": () => this.step("Model", "summarised the older messages", json(body.result.summary)),
       "tool.called": () => this.called(body),
       "tool.answered": () => this.answered(body),
@@ -81,7 +81,7 @@ export class Tree {
     steps.append(definitionList(some({ Returned: outcome.summary, Outputs: outcome.outputs, Reason: outcome.reason })));
   }
 
-  thought({ model, answer: { message, usage = {} }, milliseconds = 0 }, index) {
+  modelCall({ model, answer: { message, usage = {} }, milliseconds = 0 }, index) {
     const calls = (message.calls ?? []).map(({ name }) => `calls ${name}`);
     const element = this.step("Model", [message.text && "replies", ...calls].filter(Boolean).join(", ") || "says nothing");
     const tokens = usage.input ? ` · ${usage.input.toLocaleString()} + ${(usage.output ?? 0).toLocaleString()} tokens` : "";

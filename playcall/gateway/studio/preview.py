@@ -177,7 +177,7 @@ class _PreviewRunner(InMemoryRunner):
     def _show_events(self) -> None:
         events = self.new_events()
         for index, event in enumerate(events, len(self.conversation.events) - len(events)):
-            self.live.put_nowait(LiveEvent(type="fact", data=plain(event) | {"index": index}))
+            self.live.put_nowait(LiveEvent(type="journal_event", data=plain(event) | {"index": index}))
 
     def _state_event(self) -> LiveEvent:
         run, waiting = self.conversation, self.conversation.waiting

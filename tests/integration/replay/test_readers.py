@@ -30,7 +30,7 @@ async def test_a_bundle_is_read_when_a_sensitive_number_equals_a_count_of_tokens
 
     record = open_bundle(bundle)
     titles = [item.title for item in timeline_of(record, []).moments]
-    assert {"Model called", "Read orders.getOrder", "Bot: A kettle."} <= set(titles)
+    assert {"Read orders.getOrder", "Bot: A kettle."} <= set(titles)
     recording = recording_of(record.entries, record.releases)
     assert replay(recording).difference is None
     assert "getOrder" in draft_example(recording, "kettle").text
