@@ -8,7 +8,7 @@ from temporalio import activity
 
 from playcall.engine.flows.handlers import react
 from playcall.engine.records import activities
-from playcall.engine.records.flow_effects import Advance, Advanced, React, Reacted
+from playcall.engine.records.flow_effects import FlowResult, HandlersResult, RunFlow, RunHandlers
 from playcall.models.nlu.flow_step import run_flow
 from playcall.models.ranking.embedder import Embedder
 from playcall.store.releases import Releases
@@ -28,13 +28,13 @@ class FlowActivities:
         return Understander(self._embedder, self._cache)
 
     @activity.defn(name=activities.ADVANCE)
-    async def advance(self, asked: Advance) -> Advanced:
+    async def advance(self, asked: RunFlow) -> FlowResult:
         return await run_flow(
             await self._releases.get(asked.context.session.release), asked, self._understander
         )
 
     @activity.defn(name=activities.REACT)
-    async def react(self, asked: React) -> Reacted:
+    async def react(self, asked: RunHandlers) -> HandlersResult:
         return react(await self._releases.get(asked.context.session.release), asked)
 
     def close(self) -> None:

@@ -12,7 +12,7 @@ from playcall.core.traces import Tracer
 from playcall.engine.companion.records import Job
 from playcall.engine.records import activities
 from playcall.engine.records.effects import CallModel, CallTool, Failed, ModelResult, ToolResult
-from playcall.engine.records.flow_effects import Advance, React
+from playcall.engine.records.flow_effects import RunFlow, RunHandlers
 from playcall.store import incidents
 from playcall.store.store import Store
 from playcall.workflows.contract import root_id
@@ -53,7 +53,7 @@ class BotSwitch:
         self._read_at = -math.inf
 
     async def __call__(self, effect: Any, run: Callable[[], Awaitable[Any]]) -> Any:
-        if isinstance(effect, CallModel | Advance | React):
+        if isinstance(effect, CallModel | RunFlow | RunHandlers):
             if (now := time.monotonic()) - self._read_at > _FRESH or self._why:
                 self._why, self._read_at = await self._store.read(incidents.why_bot_is_off), now
             if self._why and (activity.info().workflow_id or "").startswith(root_id("")):
@@ -85,7 +85,7 @@ def _about(argument: Any) -> tuple[str, str, dict[str, Any]] | None:
             return session.conversation, turn, {"gen_ai.tool.name": f"{use.tool}.{use.action}"}
         case CallModel(session=session, turn=turn, frame=frame):
             return session.conversation, turn, {"playcall.playbook": frame.entry.name}
-        case Advance(context=context) | React(context=context):
+        case RunFlow(context=context) | RunHandlers(context=context):
             return context.session.conversation, context.turn, {}
         case Job():
             return argument.conversation, f"~{argument.record}", {"playcall.job": argument.kind}

@@ -34,10 +34,10 @@ class StepBatchActivity:
         self._failures: LruCache[tuple[str, str], Exception] = LruCache(_MAX_FAILURES)
 
     @activity.defn(name=activities.CALL_MODEL)
-    async def run(self, batch: activities.StepBatch) -> list[activities.BatchStep]:
+    async def run(self, batch: activities.StepBatch) -> list[activities.StepResult]:
         # A turn that a timer began has met no gateway, which would have brought the new version.
         if batch.state and (version := self._store.engine_version) > batch.state.session.version:
-            return [activities.BatchStep(at=batch.at, result=Upgrade(version=version))]
+            return [activities.StepResult(at=batch.at, result=Upgrade(version=version))]
         position = Position(batch.effect.frame, batch.state) if batch.state else None
         began, steps = time.monotonic(), []
         result, answers = await self._perform(batch.effect), activities.describe(batch.effect)
@@ -45,7 +45,7 @@ class StepBatchActivity:
             elapsed = time.monotonic() - began
             steps.append(
                 _as_sent(
-                    activities.BatchStep(at=round(batch.at + elapsed, 3), result=result, answers=answers)
+                    activities.StepResult(at=round(batch.at + elapsed, 3), result=result, answers=answers)
                 )
             )
             if (

@@ -179,7 +179,7 @@ def _begin(
         return permit
     if off := incidents.refusal(tx, call):
         result = ToolResult(status="error" if permit == "first" else "unknown", output=off)
-    elif permit == "first" and (refusal := guards.refusal(tx, call)):
+    elif permit == "first" and (refusal := guards.check_and_claim(tx, call)):
         result = ToolResult(status="error", output=refusal)
     elif call.use.client:  # Its guards hold; the client does the rest.
         result = ToolResult()

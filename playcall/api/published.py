@@ -20,7 +20,7 @@ from playcall.engine.companion import records as companion
 from playcall.engine.records.effects import ToolResult
 from playcall.engine.records.requests import ClientCall, Event, Owner, Reply
 from playcall.engine.records.state import Write
-from playcall.engine.tickets.changes import OpenPlaybook, Pending
+from playcall.engine.tickets.changes import OpenPlaybook, OpenWait
 from playcall.gateway.admin.search import Page
 from playcall.gateway.admin.tokens import Token
 from playcall.gateway.auth.keys import NewKey
@@ -91,7 +91,7 @@ SCHEMAS: dict[type, Schema] = {
     OpenPlaybook: Schema("LevelOut", "name summary inputs"),
     UseTool: Schema("UseOut", "tool action arguments"),
     Write: Schema("WriteOut", "key use"),
-    Pending: Schema("WaitOut", "name kind due note arrived"),
+    OpenWait: Schema("WaitOut", "name kind due note arrived"),
     Event: Schema("TicketEventOut", "name data"),
     QueueLoad: Schema("QueueOut", "name description open waiting held oldest"),
     Person: Schema("PersonOut", "name status chats max_chats queues skills seen_at"),

@@ -13,7 +13,7 @@ from playcall.core.logs import log
 from playcall.store.privacy import erasure
 from playcall.store.releases import Releases, agents
 from playcall.store.store import Store
-from playcall.store.tables import APART
+from playcall.store.tables import PREVIEW_PREFIX
 from playcall.workflows.companion import TOOL_PREVIEW
 from playcall.workflows.contract import root_id
 from playcall.workflows.preview import PREVIEW
@@ -87,7 +87,7 @@ class Sweep:
                 self._scrubbed = set(unfinished)
             self._paused_until = started + (time.monotonic() - started) * _PAUSE
         for conversation, at in unfinished.items():
-            if conversation.startswith(APART):
+            if conversation.startswith(PREVIEW_PREFIX):
                 left = await self._delete_previews(at)
             else:
                 left = await delete_histories(self._temporal, conversation)

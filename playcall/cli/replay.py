@@ -148,8 +148,6 @@ async def _confirm(selection: _Selection, as_json: bool) -> bool:
 def _show_replayed(result: "Replayed") -> None:
     import msgspec
 
-    from playcall.playbooks.prompt import RENDERER
-
     counts = (
         f"turns {result.turns:,}, prompts {result.prompts:,}, tool calls {result.tool_calls:,}, "
         f"replies {result.replies:,}, events {result.events:,}"
@@ -169,7 +167,7 @@ def _show_replayed(result: "Replayed") -> None:
         versions = ", ".join(map(str, sorted(result.renderers)))
         say(
             f"  Prompts not confirmed: {result.unconfirmed_prompts:,}. Version {versions} of the prompt renderer "
-            f"wrote them, and this Playcall has version {RENDERER}. Replay with the Playcall that ran them."
+            "wrote them, which this Playcall does not have. Replay with the Playcall that ran them."
         )
     if result.masked:
         say(

@@ -9,7 +9,7 @@ from playcall.dialogflow.wire import Json, struct, timestamp
 from playcall.engine import events
 from playcall.engine.events import readable_body
 from playcall.engine.records.effects import ModelCall, ToolResult
-from playcall.engine.records.flow_effects import Advanced
+from playcall.engine.records.flow_effects import FlowResult
 from playcall.engine.records.requests import Event, Reply, Turn
 from playcall.engine.records.state import Outcome
 from playcall.playbooks.definitions.flow import START_PAGE
@@ -165,7 +165,7 @@ class Trace:
             self._place(self._action("llm_call", fields, detail=True))
         self._say([call.answer.message.text.strip()])
 
-    def _flow_advanced(self, result: Advanced) -> None:
+    def _flow_advanced(self, result: FlowResult) -> None:
         if self._stack:
             self._stack[-1].position = result.position
             self._place()

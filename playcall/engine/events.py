@@ -13,7 +13,7 @@ from playcall.core.messages import Message
 from playcall.core.model_messages import Call
 from playcall.core.records import Record
 from playcall.engine.records.effects import Failed, ModelCall, Summarised, ToolResult, Upgrade
-from playcall.engine.records.flow_effects import Advanced, Reacted
+from playcall.engine.records.flow_effects import FlowResult, HandlersResult
 from playcall.engine.records.requests import Command, Reply, Request, Turn
 from playcall.engine.records.state import Outcome, Start, Wait, Write
 from playcall.engine.tickets.changes import TicketChange
@@ -81,12 +81,12 @@ class TranscriptSummarised(Record, frozen=True, kw_only=True):
 
 class FlowAdvanced(Record, frozen=True, kw_only=True):
     invocation: int
-    result: Advanced
+    result: FlowResult
 
 
 class HandlersRan(Record, frozen=True, kw_only=True):
     invocation: int
-    result: Reacted
+    result: HandlersResult
 
 
 class ToolCalled(Record, frozen=True, kw_only=True):

@@ -24,12 +24,12 @@ from playcall.engine.records.effects import (
     Returned,
     Wake,
 )
-from playcall.engine.records.flow_effects import Advance, React
+from playcall.engine.records.flow_effects import RunFlow, RunHandlers
 from playcall.engine.records.requests import Request
-from playcall.engine.records.state import ConversationState, Invocation, Start
+from playcall.engine.records.state import ConversationState, PlaybookFrame, Start
 from playcall.playbooks.moves import UseTool
 
-Work = CallModel | Advance | React | CallTool
+Work = CallModel | RunFlow | RunHandlers | CallTool
 
 
 class World(Protocol):
@@ -63,7 +63,7 @@ class InMemoryConversation:
     def client_use(self) -> UseTool | None:
         """The function call that waits for the client's result."""
         frame = self.position.frame
-        if not (isinstance(frame, Invocation) and (call := frame.client_call)):
+        if not (isinstance(frame, PlaybookFrame) and (call := frame.client_call)):
             return None
         return UseTool(tool=call.tool, action=call.action, arguments=call.input, client=True)
 

@@ -8,16 +8,20 @@ from typing import Any
 
 import msgspec
 
+import playcall.playbooks.prompt
 from playcall.core.model_messages import Prompt, PromptMessage
 from playcall.engine.records.effects import CallModel, PromptRecord
 from playcall.engine.versions import Version
-from playcall.playbooks import prompt as first_renderer
 from playcall.playbooks.definitions.playbook import MENTION
 from playcall.playbooks.release import Release
 from playcall.playbooks.selection import Selection
 
-_RENDERERS: dict[Version, ModuleType] = {Version.FIRST: first_renderer}
-"""Each prompt renderer, under the engine version that brought it in. Old ones stay, to show old prompts."""
+_RENDERERS: dict[Version, ModuleType] = {Version.FIRST: playcall.playbooks.prompt}
+"""Each prompt renderer, under the engine version that brought it in. It has `RENDERER`, `opening` and `render`.
+
+`playbooks/prompt.py` is always the newest. Before changing what it gives, copy it to `prompt_N.py` and point
+its row here at the copy. Then raise its `RENDERER`, and add a row for it under a new engine version.
+"""
 
 
 def _renderer(effect: CallModel) -> ModuleType:

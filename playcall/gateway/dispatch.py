@@ -162,7 +162,7 @@ class Dispatcher:
         root, start, pause, outage, prepared = root_id(conversation), None, 0.0, 0.0, False
         mismatched = None
         while True:
-            known, held = await self._look_up(conversation, request, first=not prepared)
+            known, stored_soon = await self._look_up(conversation, request, first=not prepared)
             if known and known.reply:
                 return known.reply
             if known and known.owner == "nobody":
@@ -173,13 +173,13 @@ class Dispatcher:
             update = UpdateRequest(
                 request=request,
                 stored=known.events if known else 0,
-                held=held,
+                stored_soon=stored_soon,
                 last_event=known.last_event if known else "",
                 version=self._store.engine_version,
             )
             try:
                 result = await self._update(target, update, start if target == root and not known else None)
-            except WorkflowAlreadyStartedError:  # This turn's twin may have ended it, and got a reply.
+            except WorkflowAlreadyStartedError:  # A concurrent retry of this turn may have ended it.
                 if await self._store.read(journal.look_up, conversation, request.id) is None:
                     raise Ended("A conversation with this id has ended. Start one with another id.") from None
                 continue
@@ -216,7 +216,7 @@ class Dispatcher:
                 pause = min(pause * 2 + 0.002, 0.25)
 
     async def _look_up(self, conversation: str, request: Request, *, first: bool) -> tuple[Known | None, int]:
-        """A turn's first attempt does not wait for the turn before to be stored. It says what is held instead."""
+        """Also gives the count that the store will soon have, as a turn's first attempt does not wait for it."""
         storing = self._storing.get(conversation) if first and isinstance(request, Turn) else None
         if storing and (known := await self._store.read(journal.look_up, conversation, request.id)):
             return known, storing.total

@@ -10,7 +10,6 @@ from unicodedata import normalize
 import msgspec
 from msgspec.structs import replace
 
-from playcall.core.journal import EventKind
 from playcall.core.languages import in_language
 from playcall.core.session import Session
 from playcall.playbooks.built_in_messages import agreement
@@ -59,23 +58,6 @@ def value_at(arguments: Mapping[str, Any], path: str) -> Any:
         if rest and isinstance(inner := arguments.get(head), dict)
         else arguments.get(path)
     )
-
-
-def sources(session: Session, events: Iterable[tuple[str, Any]]) -> Iterator[tuple[Any, Any]]:
-    """Where a grounded value may come from, given the kind and JSON body of each journal event, oldest first."""
-    yield [session.parameters.get(name) for name in session.trusted], None
-    asked = {}
-    for kind, body in events:
-        if kind == EventKind.TURN:
-            yield [body.get(field) for field in ("text", "event", "parameters")], None
-        elif kind == EventKind.TOOL_CALLED:
-            asked[body["key"]] = body["use"].get("arguments")
-        elif (
-            kind == EventKind.TOOL_ANSWERED
-            and body["result"].get("status", "ok") == "ok"
-            and body["key"] in asked
-        ):
-            yield body["result"].get("output"), asked[body["key"]]
 
 
 def ungrounded_refusal(use: UseTool, found: Iterable[tuple[Any, Any]]) -> str:

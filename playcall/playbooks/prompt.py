@@ -23,7 +23,7 @@ from playcall.playbooks.prompt_notes import CALLED_OFF, SCHEDULED, WAITING, even
 from playcall.playbooks.release import Action, Release
 
 RENDERER = 1
-"""Recorded with every model call. Raise it whenever the same inputs would give another prompt."""
+"""Recorded with every model call. Old prompts must still render: read `engine/prompting.py` before editing here."""
 
 SAID = "The customer said: "
 """Starts a summary that only quotes the customer. It is shown as their own message, not as the engine's note."""

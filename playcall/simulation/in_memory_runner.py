@@ -11,14 +11,14 @@ from msgspec.structs import replace
 from playcall.core.journal import JournalEvent
 from playcall.engine.in_memory import InMemoryConversation, Work
 from playcall.engine.records.effects import CallModel, CallTool, Input, ModelResult, ToolResult
-from playcall.engine.records.flow_effects import Advance, React
+from playcall.engine.records.flow_effects import RunFlow, RunHandlers
 from playcall.engine.records.requests import ClientResult, Request
 from playcall.playbooks.moves import UseTool
 from playcall.playbooks.release import Release
 from playcall.store.releases import start_of
 from playcall.store.writes.guards import refusal_in_memory
 
-Decide = CallModel | Advance | React
+Decide = CallModel | RunFlow | RunHandlers
 """The effects that ask what the bot does next."""
 
 

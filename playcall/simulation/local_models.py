@@ -10,7 +10,7 @@ from platformdirs import user_cache_path
 from playcall.engine.flows.handlers import react
 from playcall.engine.records.activities import MAX_ATTEMPTS, MAX_PATIENCE
 from playcall.engine.records.effects import CallModel, Input
-from playcall.engine.records.flow_effects import Advance, React
+from playcall.engine.records.flow_effects import RunFlow, RunHandlers
 from playcall.models.by_name import Models
 from playcall.models.configured import ConfiguredModel
 from playcall.models.model_caller import ModelCaller
@@ -36,9 +36,9 @@ class LocalModels:
 
     async def decide(self, release: Release, effect: Decide, default: str | None) -> Input:
         """`default` names the model of the playbooks that name none. Raises `ModelError`."""
-        if isinstance(effect, React):
+        if isinstance(effect, RunHandlers):
             return react(release, effect)
-        if isinstance(effect, Advance):
+        if isinstance(effect, RunFlow):
             return await run_flow(release, effect, self._understander)
         model = await self.models.get(release.playbooks[effect.frame.entry.name].model.name or default)
         return await self.call_model(model, release, effect)

@@ -7,7 +7,7 @@ from sqlalchemy import select
 from playcall.engine.prompting import digest
 from playcall.store import vault
 from playcall.store.store import Transaction
-from playcall.store.tables import APART, blobs
+from playcall.store.tables import PREVIEW_PREFIX, blobs
 
 SHARED = ""
 """The scope of content that is about no customer. Any other scope is a conversation, and is erased with it."""
@@ -16,7 +16,7 @@ SHARED = ""
 def put(tx: Transaction, scope: str, contents: Sequence[bytes]) -> list[str]:
     names = [digest(content) for content in contents]
     kept = dict(zip(names, contents, strict=True))
-    if scope.startswith(APART):  # No journal points at it, so nobody could read it.
+    if scope.startswith(PREVIEW_PREFIX):  # No journal points at it, so nobody could read it.
         return names
     if scope != SHARED:
         kept = {} if vault.is_erased(tx, scope) else _protect(tx, scope, kept)

@@ -95,9 +95,9 @@ unfinished_erasures = _table("unfinished_erasures", _key(Text, "conversation"), 
 
 # The ledger of writes
 
-APART = "~"
+PREVIEW_PREFIX = "~"
 """Starts the name that a preview has in place of a conversation's id."""
-TRIED = sa.text(f"substr(conversation, 1, 1) = '{APART}' AND result IS NOT NULL")
+SETTLED_PREVIEW_WRITES = sa.text(f"substr(conversation, 1, 1) = '{PREVIEW_PREFIX}' AND result IS NOT NULL")
 
 writes = _table(
     "writes",
@@ -107,7 +107,7 @@ writes = _table(
     _required(Double, "at"),
     _required(Integer, "attempt", server_default="0"),
     Index("writes_by_conversation", "conversation"),
-    _partial_index("writes_tried", "at", where=TRIED),
+    _partial_index("writes_tried", "at", where=SETTLED_PREVIEW_WRITES),
 )
 # A claim is a hash, and outlives the erasure of its conversation so that the guard does too.
 claims = _table("claims", _key(Text, "thing"), _required(Text, "key"))

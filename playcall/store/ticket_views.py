@@ -13,7 +13,7 @@ from playcall.engine.events import ToolCalled, body_of
 from playcall.engine.records.commands import CompletedWrite
 from playcall.engine.records.requests import Event
 from playcall.engine.records.state import Write
-from playcall.engine.tickets.changes import Brief, OpenPlaybook, Pending, TicketChange
+from playcall.engine.tickets.changes import Brief, OpenPlaybook, OpenWait, TicketChange
 from playcall.playbooks.moves import UseTool
 from playcall.store.desk import tickets as table
 from playcall.store.desk.people import DeskAccess
@@ -59,7 +59,7 @@ class TicketDetails(TicketSummary, frozen=True, kw_only=True):
     """The conversation's latest writes that succeeded, whoever made them."""
     approval: UseTool | None = None
     """The call that `approve` lets the bot make."""
-    waits: tuple[Pending, ...] = ()
+    waits: tuple[OpenWait, ...] = ()
     log: tuple[TicketLogEntry, ...] = ()
     """Notes, events and changes of holder, oldest first. Messages are in the transcript."""
 

@@ -10,7 +10,7 @@ from temporalio.exceptions import ActivityError, ApplicationError
 from playcall.core.journal import UnstoredEvents
 from playcall.engine.records import activities
 from playcall.engine.records.effects import CallModel, CallTool, Failed, Input, Preempted, ToolResult
-from playcall.engine.records.flow_effects import Advance, Advanced, React, Reacted
+from playcall.engine.records.flow_effects import FlowResult, HandlersResult, RunFlow, RunHandlers
 
 # Activities give up by themselves at MAX_ATTEMPTS. The attempts beyond it are for workers that die.
 _RETRY = RetryPolicy(initial_interval=timedelta(seconds=0.25), maximum_attempts=activities.MAX_ATTEMPTS + 4)
@@ -18,8 +18,8 @@ _UNTIL_STORED = RetryPolicy(initial_interval=timedelta(seconds=0.25), maximum_in
 _LOCAL_RETRY = timedelta(seconds=activities.TIMER_DELAY * 0.9)
 _MODEL_TIMEOUT = timedelta(minutes=31)
 _RULES_TIMEOUT = timedelta(minutes=1)
-_ADVANCING: Any = Advanced | Failed
-_REACTING: Any = Reacted | Failed
+_ADVANCING: Any = FlowResult | Failed
+_REACTING: Any = HandlersResult | Failed
 _WRITING: Any = ToolResult | Preempted
 # A local activity's failure arrives bare.
 _FAILURES = (ActivityError, ApplicationError)
@@ -40,22 +40,22 @@ async def _locally(activity: str, effect: object, result_type: Any, timeout: tim
         return None
 
 
-async def call_model(batch: activities.StepBatch) -> list[activities.BatchStep] | None:
-    steps: list[activities.BatchStep] | None = await _locally(
-        activities.CALL_MODEL, batch, list[activities.BatchStep], _MODEL_TIMEOUT
+async def call_model(batch: activities.StepBatch) -> list[activities.StepResult] | None:
+    steps: list[activities.StepResult] | None = await _locally(
+        activities.CALL_MODEL, batch, list[activities.StepResult], _MODEL_TIMEOUT
     )
     return steps
 
 
-async def follow_rules(effect: Advance | React) -> Input | None:
+async def follow_rules(effect: RunFlow | RunHandlers) -> Input | None:
     name, answer = (
-        (activities.ADVANCE, _ADVANCING) if isinstance(effect, Advance) else (activities.REACT, _REACTING)
+        (activities.ADVANCE, _ADVANCING) if isinstance(effect, RunFlow) else (activities.REACT, _REACTING)
     )
     result: Input | None = await _locally(name, effect, answer, _RULES_TIMEOUT)
     return result
 
 
-def failed(effect: CallModel | Advance | React) -> Failed:
+def failed(effect: CallModel | RunFlow | RunHandlers) -> Failed:
     what = "The model call" if isinstance(effect, CallModel) else "A flow or handler"
     return Failed(reason=f"{what} broke inside the engine. The worker's log has the cause.")
 
@@ -95,7 +95,7 @@ async def write(effect: CallTool, journal: UnstoredEvents) -> Input:
     return result
 
 
-async def confirm(request: activities.FlushRequest) -> bool:
+async def is_stored(request: activities.FlushRequest) -> bool:
     """Whether the store has all these events."""
     return await _locally(activities.CONFIRM, request, bool, _RULES_TIMEOUT) or False
 

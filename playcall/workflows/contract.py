@@ -42,7 +42,7 @@ class UpdateRequest(Record, frozen=True, kw_only=True):
     request: Request
     stored: int = 0
     """How many events the store had when the gateway found no reply to this request there."""
-    held: int = 0
+    stored_soon: int = field(default=0, name="held")
     """How many the store will have once the gateway has stored those that it has. The result omits them."""
     last_event: str = ""
     """The mark of the event whose number is `stored`."""

@@ -35,7 +35,7 @@ from playcall.engine.records.effects import (
     Upgrade,
     Wake,
 )
-from playcall.engine.records.flow_effects import Advance, React
+from playcall.engine.records.flow_effects import RunFlow, RunHandlers
 from playcall.engine.records.state import ConversationState
 from playcall.workflows import calls
 from playcall.workflows.alarm import Alarm, now
@@ -72,7 +72,7 @@ class EngineWorkflow:
         self._turns = 0
         self._uncommitted = False
         """A local activity has run, and would run again if this workflow task were lost."""
-        self._unreleased = False
+        self._reply_unsent = False
         """A reply is ready, but leaves only when this workflow task ends."""
 
     @property
@@ -94,7 +94,7 @@ class EngineWorkflow:
         future: asyncio.Future[UpdateResult] = asyncio.Future()
         self._waiting.setdefault(update.request.id, []).append(future)
         answer = await future
-        return replace(answer, journal=answer.journal.acknowledge(update.held))
+        return replace(answer, journal=answer.journal.acknowledge(update.stored_soon))
 
     @update.validator
     def _admit(self, update: UpdateRequest) -> None:
@@ -132,7 +132,7 @@ class EngineWorkflow:
                 for request in answered:
                     self._deliver(request)
             if Flush() in notices or len(self._state.journal.events) > MAX_UNSTORED_EVENTS:
-                await self._commit()
+                await self._flush()
             match wait:
                 case Return():
                     parent = workflow.info().parent
@@ -146,7 +146,7 @@ class EngineWorkflow:
                     if self._is_old():
                         await self._continue_as_new(wait)
                     incoming = await self._invoke(wait)
-                case CallModel() | Advance() | React() | CallTool():
+                case CallModel() | RunFlow() | RunHandlers() | CallTool():
                     incoming = await self._work(wait)
                 case Deliver() | Flush():
                     raise AssertionError("a step ends with an effect that has a result")
@@ -171,7 +171,7 @@ class EngineWorkflow:
         return any(event.answers == update.request.id for event in self._state.journal.events)
 
     def _deliver(self, request: str) -> None:
-        self._unreleased = True  # Even with no Update here yet: after a hand-over it is on its way.
+        self._reply_unsent = True  # Even with no Update here yet: after a hand-over it is on its way.
         for future in self._waiting.pop(request, ()):
             future.set_result(UpdateResult(journal=self._state.journal))
 
@@ -193,18 +193,18 @@ class EngineWorkflow:
             conversation=self._state.session.conversation, journal=self._state.journal
         )
 
-    async def _commit(self) -> None:
+    async def _flush(self) -> None:
         """A regular activity ends the workflow task, which commits it and releases its replies."""
-        self._uncommitted = self._unreleased = False
+        self._uncommitted = self._reply_unsent = False
         self._acknowledge(await calls.store(activities.FLUSH, self._flush_request()))
 
-    async def _work(self, effect: CallModel | Advance | React | CallTool) -> Input:
+    async def _work(self, effect: CallModel | RunFlow | RunHandlers | CallTool) -> Input:
         local = not isinstance(effect, CallTool) or activities.is_quick(effect)
-        if local and self._unreleased:
-            await self._commit()
+        if local and self._reply_unsent:
+            await self._flush()
         if command := preempting(self._state):
             return Preempted(command=command)
-        self._uncommitted, self._unreleased = local, False
+        self._uncommitted, self._reply_unsent = local, False
         if not isinstance(effect, CallTool):
             return await self._decide(effect)
         if not effect.use.write:
@@ -214,7 +214,7 @@ class EngineWorkflow:
         self._acknowledge(journal.total)
         return result
 
-    async def _decide(self, effect: CallModel | Advance | React) -> Input:
+    async def _decide(self, effect: CallModel | RunFlow | RunHandlers) -> Input:
         """Ask the model, or run a flow or handlers. If a bug fails that, wait for a fixed worker."""
         since = now()
         while True:
@@ -243,10 +243,10 @@ class EngineWorkflow:
             events = self._state.journal.events
             if events and now() >= events[0].at + FLUSH_AFTER:
                 # A gateway has nearly always stored them, and asking costs half as much as a flush.
-                if await calls.confirm(old := self._flush_request()):
+                if await calls.is_stored(old := self._flush_request()):
                     self._acknowledge(old.journal.total)
                 else:
-                    await self._commit()
+                    await self._flush()
                 continue
             if deadlines := [
                 due for due in (idle.until, events[0].at + FLUSH_AFTER if events else None) if due
@@ -255,12 +255,12 @@ class EngineWorkflow:
             else:
                 self._alarm.cancel()
             await workflow.wait_condition(lambda: bool(self._state.inbox) or self._alarm.rang)
-            self._uncommitted = self._unreleased = False
+            self._uncommitted = self._reply_unsent = False
         return Upgrade(version=self._offered) if self._offered > self._state.session.version else Wake()
 
     async def _invoke(self, invoke: Invoke) -> Returned:
         self._alarm.cancel()
-        self._uncommitted = self._unreleased = False
+        self._uncommitted = self._reply_unsent = False
         self._active = f"{root_id(self._state.session.conversation)}/{invoke.frame.id}"
         try:
             child = await workflow.start_child_workflow(
@@ -298,7 +298,7 @@ class EngineWorkflow:
     async def _leave(self, successor: str) -> None:
         """Closing can be refused, when an event has just come in, and the workflow task is then run again."""
         if self._uncommitted or (not successor and self._state.journal.events):
-            await self._commit()
+            await self._flush()
         self._active = successor
         self._redirect()
         await workflow.wait_condition(workflow.all_handlers_finished)
@@ -308,7 +308,7 @@ class EngineWorkflow:
         workflow.continue_as_new(WorkflowInput(frame=self._position.frame, state=self._state, invoke=invoke))
 
 
-def _check_agreement(effects: list[Effect], following: activities.BatchStep) -> None:
+def _check_agreement(effects: list[Effect], following: activities.StepResult) -> None:
     """Fail the workflow task unless the activity went on with the effect that this workflow's machine asks for."""
     asked = effects[0]
     if not isinstance(asked, CallModel | CallTool) or following.answers not in (

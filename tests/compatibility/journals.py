@@ -18,7 +18,7 @@ from playcall.engine.in_memory import InMemoryConversation
 from playcall.engine.interpret import interpret
 from playcall.engine.prompting import prompt_for
 from playcall.engine.records import effects
-from playcall.engine.records.flow_effects import Advance, React
+from playcall.engine.records.flow_effects import RunFlow, RunHandlers
 from playcall.engine.records.requests import Command, Turn
 from playcall.engine.records.rules import rules_of
 from playcall.playbooks.flows.records import NluRequest, NluResult
@@ -87,7 +87,7 @@ def _give_again(run, release, body):
         case Turn() | Command(), effects.Idle() | effects.Return():
             run.arrive(body)
             run.give(effects.Wake())
-        case Command(preempts=True), effects.CallModel() | effects.CallTool() | Advance():
+        case Command(preempts=True), effects.CallModel() | effects.CallTool() | RunFlow():
             run.give(effects.Preempted(command=body))
         case events.TimerFired(), effects.Idle():
             run.give(effects.Wake())
@@ -98,12 +98,12 @@ def _give_again(run, release, body):
             run.give(body.result)
         case events.ToolAnswered(), effects.CallTool() as effect if body.key == effect.key:
             run.give(body.result)
-        case events.FlowAdvanced(), Advance() as effect:
+        case events.FlowAdvanced(), RunFlow() as effect:
             heard = list(body.result.heard)
             while isinstance(advanced := steer(release, effect, heard), NluRequest):
                 heard.append(NluResult())
             run.give(advanced)
-        case effects.Failed(), effects.CallModel() | effects.CallTool() | Advance():
+        case effects.Failed(), effects.CallModel() | effects.CallTool() | RunFlow():
             run.give(body)
         case events.WorkflowLost(workflow=workflow), _ if run.callers:
             run.lose(int(workflow.rpartition("/")[2]), workflow)
@@ -111,8 +111,8 @@ def _give_again(run, release, body):
 
 def _settle(run, releases):
     """Take the steps that need nothing from outside."""
-    while isinstance(run.waiting, effects.Invoke | effects.Return | React) and not run.ended:
-        if isinstance(run.waiting, React):
+    while isinstance(run.waiting, effects.Invoke | effects.Return | RunHandlers) and not run.ended:
+        if isinstance(run.waiting, RunHandlers):
             run.give(react(releases[run.state.session.release], run.waiting))
         else:
             run.hand_over()

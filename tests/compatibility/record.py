@@ -23,7 +23,7 @@ from playcall.core.model_messages import UserMessage
 from playcall.core.session import Session
 from playcall.engine.records.effects import CallModel
 from playcall.engine.records.requests import ClientResult, Event
-from playcall.engine.records.state import Invocation
+from playcall.engine.records.state import PlaybookFrame
 from playcall.gateway.studio.on_worker import on_worker
 from playcall.playbooks.moves import EntryPoint
 from playcall.temporal.converter import CONVERTER
@@ -89,7 +89,7 @@ async def the_short_workflows(engine):
     engine.model.script = lambda asked: "Hello."
     await engine.playcall.companion.try_tool("orders", "getOrder", {"id": "A-1"})
     session = Session(conversation="draft", release=engine.release.id, language="en")
-    frame = Invocation(entry=EntryPoint(name="steering"), transcript=(UserMessage(text="Hi"),))
+    frame = PlaybookFrame(entry=EntryPoint(name="steering"), transcript=(UserMessage(text="Hi"),))
     await on_worker(engine.playcall._backend, "author", CallModel(session=session, turn="t", frame=frame))
     await engine.temporal.execute_workflow(
         REPLAY,

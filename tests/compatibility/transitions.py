@@ -9,7 +9,7 @@ import msgspec
 from playcall.core.errors import PlaycallError
 from playcall.engine.machine.step import Frame, Position, admit, after_loss, start, step
 from playcall.engine.records import effects
-from playcall.engine.records.flow_effects import Advance, Advanced, React, Reacted
+from playcall.engine.records.flow_effects import FlowResult, HandlersResult, RunFlow, RunHandlers
 from playcall.engine.records.requests import Request
 from playcall.engine.records.state import ConversationState, Start
 
@@ -21,8 +21,8 @@ CLASSES = {
     "arrived": effects.Arrived,
     "wake": effects.Wake,
     "model_result": effects.ModelResult,
-    "flow_result": Advanced,
-    "handlers_result": Reacted,
+    "flow_result": FlowResult,
+    "handlers_result": HandlersResult,
     "summarised": effects.Summarised,
     "failed": effects.Failed,
     "preempted": effects.Preempted,
@@ -32,8 +32,8 @@ CLASSES = {
     "deliver": effects.Deliver,
     "flush": effects.Flush,
     "call_model": effects.CallModel,
-    "run_flow": Advance,
-    "run_handlers": React,
+    "run_flow": RunFlow,
+    "run_handlers": RunHandlers,
     "call_tool": effects.CallTool,
     "invoke": effects.Invoke,
     "return": effects.Return,

@@ -20,7 +20,7 @@ from playcall.engine.in_memory import InMemoryConversation
 from playcall.engine.machine.step import admit
 from playcall.engine.records import commands
 from playcall.engine.records.effects import CallModel, CallTool, Failed, Invoke, ToolResult
-from playcall.engine.records.flow_effects import React
+from playcall.engine.records.flow_effects import RunHandlers
 from playcall.engine.records.requests import Event, Turn
 from playcall.engine.records.rules import rules_of
 from playcall.engine.records.state import Start
@@ -186,7 +186,7 @@ class Talk(InMemoryConversation):
             result = self.tools.pop(0) if self.tools else {}
             result = result(effect.use) if callable(result) else result
             return result if isinstance(result, ToolResult | Failed) else ToolResult(output=result)
-        if isinstance(effect, React):
+        if isinstance(effect, RunHandlers):
             return react(self.release, _through_json(effect))
         return await run_flow(self.release, _through_json(effect), self._understander)
 

@@ -35,7 +35,7 @@ from playcall.engine.records.effects import (
     Upgrade,
     Wake,
 )
-from playcall.engine.records.flow_effects import Advance, React
+from playcall.engine.records.flow_effects import RunFlow, RunHandlers
 from playcall.engine.records.requests import Command, Turn
 from playcall.engine.records.state import Wait
 from playcall.playbooks.flows.records import NluRequest
@@ -46,8 +46,8 @@ _BLOCKS = ("functions", "instructions", "examples", "conversation")
 _NEEDS = {
     CallModel: "a model's answer",
     CallTool: "a tool's result",
-    Advance: "a step of a flow",
-    React: "a run of its handlers",
+    RunFlow: "a step of a flow",
+    RunHandlers: "a run of its handlers",
 }
 
 
@@ -198,7 +198,7 @@ class _Replay:
         body = body_of(self._events[after]) if after < len(self._events) else None
         return body if isinstance(body, events.Dropped) else events.Dropped()
 
-    def _result_of(self, effect: CallModel | CallTool | Advance | React, body: Record | None) -> Input:
+    def _result_of(self, effect: CallModel | CallTool | RunFlow | RunHandlers, body: Record | None) -> Input:
         match effect, body:
             case CallModel(), events.ModelCalled(call=call):
                 self._check_prompt(effect, call.prompt)
@@ -207,11 +207,11 @@ class _Replay:
                 return summary
             case CallTool(), events.ToolAnswered(result=result):
                 return result
-            case Advance(), events.FlowAdvanced(result=recorded):
+            case RunFlow(), events.FlowAdvanced(result=recorded):
                 if isinstance(advanced := steer(self._release, effect, recorded.heard), NluRequest):
                     raise _Diverged("The flow asks what a text means, and no answer is recorded.")
                 return advanced
-            case React(), _:
+            case RunHandlers(), _:
                 return react(self._release, effect)
         raise _Diverged(f"The conversation waits for {_NEEDS[type(effect)]} here.", plain(body))
 

@@ -1,4 +1,4 @@
-"""Answers `Advance`: the part of running a flow that needs the release, and that replay repeats."""
+"""Answers `RunFlow`: the part of running a flow that needs the release, and that replay repeats."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from playcall.core.session import Session
 from playcall.engine.flows.interpreter import advance
 from playcall.engine.interpret import argument_problems, validator_for
-from playcall.engine.records.flow_effects import Advance, Advanced, RuleContext
+from playcall.engine.records.flow_effects import FlowResult, RuleContext, RunFlow
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.flows.context import FlowContext, SessionOverflow
 from playcall.playbooks.flows.records import (
@@ -50,7 +50,7 @@ def context_of(release: Release, given: RuleContext, callers: Sequence[str] = ()
     )
 
 
-def steer(release: Release, asked: Advance, heard: Sequence[NluResult] = ()) -> Advanced | NluRequest:
+def steer(release: Release, asked: RunFlow, heard: Sequence[NluResult] = ()) -> FlowResult | NluRequest:
     """Given `NluRequest`, call again with its answer added to `heard`."""
     context, position = context_of(release, asked.context, asked.callers), asked.position
     if position.page and position.page not in release.flows[position.flow].pages:
@@ -66,7 +66,7 @@ def steer(release: Release, asked: Advance, heard: Sequence[NluResult] = ()) -> 
         return _failure(asked, str(error))
     if isinstance(need := progress.need, NluRequest):
         return need
-    return Advanced(
+    return FlowResult(
         position=progress.position,
         heard=tuple(heard),
         changes=progress.changes,
@@ -76,9 +76,9 @@ def steer(release: Release, asked: Advance, heard: Sequence[NluResult] = ()) -> 
     )
 
 
-def _failure(asked: Advance, what: str) -> Advanced:
+def _failure(asked: RunFlow, what: str) -> FlowResult:
     end = EndFlow(state=State.FAILED, reason=f"The flow {asked.position.flow} {what}")
-    return Advanced(position=replace(asked.position, page="", agenda=()), move=end)
+    return FlowResult(position=replace(asked.position, page="", agenda=()), move=end)
 
 
 @lru_cache(maxsize=1024)

@@ -1,4 +1,4 @@
-"""Answers `React`: a playbook's handlers say, set and act, whatever the model would do."""
+"""Answers `RunHandlers`: a playbook's handlers say, set and act, whatever the model would do."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +13,7 @@ from playcall.engine.flows.advance import context_of
 from playcall.engine.interpret import move_of
 from playcall.engine.prompting import visible_parameters
 from playcall.engine.records.effects import CallModel
-from playcall.engine.records.flow_effects import React, Reacted
+from playcall.engine.records.flow_effects import HandlersResult, RunHandlers
 from playcall.engine.records.state import Planned
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.definitions.handler import NextAction
@@ -24,17 +24,17 @@ from playcall.playbooks.moves import Finish
 from playcall.playbooks.release import Action, Release
 
 
-def react(release: Release, asked: React) -> Reacted:
+def react(release: Release, asked: RunHandlers) -> HandlersResult:
     """Runs every handler that holds, in order, up to the first that forces an action."""
     try:
         return _react(release, asked)
     except SessionOverflow as error:
         call = Call(id="rule", name=FINISH, arguments={"state": State.FAILED.value})
         move = Finish(state=State.FAILED, summary=f"A handler {error}")
-        return Reacted(occasion=asked.occasion, forced=Planned(call=call, move=move))
+        return HandlersResult(occasion=asked.occasion, forced=Planned(call=call, move=move))
 
 
-def _react(release: Release, asked: React) -> Reacted:
+def _react(release: Release, asked: RunHandlers) -> HandlersResult:
     frame, context = asked.frame, asked.context
     effect = CallModel(session=context.session, turn=context.turn, frame=frame)
     session = FlowSession(context_of(release, context))
@@ -57,7 +57,7 @@ def _react(release: Release, asked: React) -> Reacted:
                 forced = Planned(call=call, move=move_of(release, effect, call))
                 break
     said = tuple(session.said)
-    return Reacted(
+    return HandlersResult(
         occasion=asked.occasion, fired=tuple(fired), changes=session.changes, said=said, forced=forced
     )
 

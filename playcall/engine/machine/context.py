@@ -27,10 +27,10 @@ from playcall.engine.records.state import (
     Child,
     ConversationState,
     CurrentTurn,
-    FlowRun,
-    Invocation,
+    FlowFrame,
     OpenInvocation,
     Outcome,
+    PlaybookFrame,
     Write,
 )
 from playcall.playbooks.definitions.base import State
@@ -110,7 +110,7 @@ class StepContext:
         self.state.session = replace(session, parameters=merged)
 
     def invoke(self, entry: EntryPoint, *, event: Event | None = None) -> None:
-        kind = FlowRun if entry.kind == "flow" else Invocation
+        kind = FlowFrame if entry.kind == "flow" else PlaybookFrame
         self._open(kind(entry=entry, event=event), Begin())
 
     def resume(self, suspended: tuple[Child, ...], meanwhile: str, *, approved: bool = False) -> None:

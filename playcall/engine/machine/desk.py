@@ -16,7 +16,7 @@ from playcall.engine.machine.context import MAX_UNKNOWN_WRITES
 from playcall.engine.machine.frame import FrameHandler
 from playcall.engine.records import commands
 from playcall.engine.records.requests import Event, Owner, Turn
-from playcall.engine.records.state import Child, Invocation, Outcome, Wait, Write
+from playcall.engine.records.state import Child, Outcome, PlaybookFrame, Wait, Write
 from playcall.engine.tickets import lifecycle
 from playcall.engine.tickets.changes import TicketChange, brief_of, pending
 from playcall.engine.tickets.hand_back import HandBackSummary, quoted
@@ -26,7 +26,7 @@ from playcall.playbooks.definitions.queue import Cause
 from playcall.playbooks.moves import EntryPoint, UseTool
 from playcall.playbooks.queues.routing import RoutingInput
 
-_MAX_HELD = 8
+_MAX_DEFERRED = 8
 _ENDINGS = {
     "resolved": "resolved the matter",
     "handed_back": "handed it back to you",
@@ -161,7 +161,7 @@ class DeskHandler(FrameHandler[Root]):
     def _mark_client_write_unknown(self) -> bool:
         """The client may have made a write whose result the bot will now never read."""
         deepest = self.frame.suspended[-1] if self.frame.suspended else None
-        if isinstance(deepest, Invocation) and deepest.client_call:
+        if isinstance(deepest, PlaybookFrame) and deepest.client_call:
             use = deepest.agenda[0].move
             if isinstance(use, UseTool) and use.write:
                 self._mark_unknown(Write(key=deepest.key, use=use))
@@ -211,7 +211,7 @@ class DeskHandler(FrameHandler[Root]):
         return None
 
     def _cancel_all_but(self, names: tuple[str, ...], actor: str) -> list[str]:
-        """Call off every wait, follow-up and early event but these, and give the names of those."""
+        """Cancel every wait, follow-up and early event except `names`, and give the cancelled names."""
         state = self.state
         known = list(dict.fromkeys(item.name for item in pending(state)))
         if strange := [name for name in names if name not in known]:
@@ -235,7 +235,7 @@ class DeskHandler(FrameHandler[Root]):
         """Answer the turn that a command cut short, without what the bot was about to say or do."""
         if turn := self.state.turn:
             deepest = self.frame.suspended[-1] if self.frame.suspended else None
-            calls = [planned.call for planned in deepest.agenda] if isinstance(deepest, Invocation) else []
+            calls = [planned.call for planned in deepest.agenda] if isinstance(deepest, PlaybookFrame) else []
             if turn.messages or calls:
                 self.record(events.Dropped(messages=turn.messages, calls=tuple(calls)))
             turn.messages = ()
@@ -257,9 +257,9 @@ def briefed(entry: EntryPoint, meanwhile: str) -> EntryPoint:
 
 
 def _with_note(frame: Child, meanwhile: str) -> Child:
-    if not isinstance(frame, Invocation):
+    if not isinstance(frame, PlaybookFrame):
         return frame
     note = UserMessage(text=meanwhile, note=True)
     if frame.agenda:
-        return replace(frame, held=(*frame.held, note)[-_MAX_HELD:])
+        return replace(frame, deferred=(*frame.deferred, note)[-_MAX_DEFERRED:])
     return replace(frame, transcript=(*frame.transcript, note))

@@ -8,9 +8,9 @@ from playcall.engine import events
 from playcall.engine.machine.child import ChildHandler
 from playcall.engine.machine.context import escalation
 from playcall.engine.records.effects import Input, Returned, ToolResult
-from playcall.engine.records.flow_effects import Advance, Advanced
+from playcall.engine.records.flow_effects import FlowResult, RunFlow
 from playcall.engine.records.requests import Event
-from playcall.engine.records.state import FlowRun, Outcome, Write
+from playcall.engine.records.state import FlowFrame, Outcome, Write
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.flows import records
 from playcall.playbooks.moves import Reject, RunChild, UseTool
@@ -21,7 +21,7 @@ def _purpose(use: UseTool) -> tuple[Any, ...]:
     return use.tool, use.action, use.arguments.get("fulfillmentInfo", use.arguments)
 
 
-class FlowHandler(ChildHandler[FlowRun]):
+class FlowHandler(ChildHandler[FlowFrame]):
     def proceed(self) -> None:
         frame, turn = self.frame, self.turn
         request, fresh, turn.heard = turn.request, not turn.heard, True
@@ -37,7 +37,7 @@ class FlowHandler(ChildHandler[FlowRun]):
         position = frame.position or records.FlowPosition(flow=frame.entry.name)
         callers = tuple(opened.name for opened in self.state.stack[:-1])
         context = self.rule_context(position.steps if position.turn == turn.id else 0)
-        return self.effects.append(Advance(context=context, position=position, given=given, callers=callers))
+        return self.effects.append(RunFlow(context=context, position=position, given=given, callers=callers))
 
     def receive(self, incoming: Input) -> None:
         # A flow may handle the way in which a flow that it ran has ended, but nothing graver.
@@ -52,7 +52,7 @@ class FlowHandler(ChildHandler[FlowRun]):
 
     def take_result(self, incoming: Input) -> None:
         frame = self.frame
-        if isinstance(incoming, Advanced):
+        if isinstance(incoming, FlowResult):
             self._advanced(incoming)
         elif isinstance(incoming, ToolResult) and frame.use:
             write, frame.key, frame.use = Write(key=frame.key, use=frame.use), "", None
@@ -85,7 +85,7 @@ class FlowHandler(ChildHandler[FlowRun]):
         # A result that was not yet taken in still counts, or the call would be made again.
         self.frame.given, self.frame.use = self.frame.given or records.HandedBack(), None
 
-    def _advanced(self, result: Advanced) -> None:
+    def _advanced(self, result: FlowResult) -> None:
         frame = self.frame
         self.record(events.FlowAdvanced(invocation=frame.id, result=result), actor="bot")
         frame.position, frame.given = result.position, None

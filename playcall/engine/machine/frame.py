@@ -11,12 +11,12 @@ from playcall.engine import events
 from playcall.engine.machine.context import StepContext
 from playcall.engine.records.commands import Close, MoveToRelease
 from playcall.engine.records.effects import Failed, Idle, Input, ModelResult, Preempted, Upgrade, Wake
-from playcall.engine.records.flow_effects import Advanced, Reacted
+from playcall.engine.records.flow_effects import FlowResult, HandlersResult
 from playcall.engine.records.requests import Command, Event, Turn
 from playcall.engine.records.state import ConversationState, CurrentTurn, Wait
 
 MAX_EARLY_EVENTS = 32
-_MAX_MOVES = 10_000
+_MAX_ITERATIONS = 10_000
 """In one step. Workflows run on the worker's event loop, so an endless one would stop every conversation."""
 
 Timer = Wait | Literal["deadline", "nudge", "idle"]
@@ -36,7 +36,7 @@ class FrameHandler(StepContext, ABC, Generic[FrameT]):
     def run(self, incoming: Input) -> None:
         if isinstance(incoming, ModelResult) and (command := preempting(self.state)):
             incoming = Preempted(command=command, late=incoming.call)
-        elif isinstance(incoming, Advanced | Reacted) and (command := preempting(self.state)):
+        elif isinstance(incoming, FlowResult | HandlersResult) and (command := preempting(self.state)):
             incoming = Preempted(command=command)
         if isinstance(incoming, Preempted):
             self._take_command(incoming.command)
@@ -54,7 +54,7 @@ class FrameHandler(StepContext, ABC, Generic[FrameT]):
             self.check_size()
         moves = count()
         while not self.blocked:
-            if next(moves) > _MAX_MOVES:
+            if next(moves) > _MAX_ITERATIONS:
                 raise RuntimeError("The state machine is going round in circles.")
             if self.state.command:
                 self.apply(self.state.command)

@@ -19,9 +19,9 @@ from playcall.engine.records.effects import (
     ToolResult,
     Upgrade,
 )
-from playcall.engine.records.flow_effects import React, Reacted
+from playcall.engine.records.flow_effects import HandlersResult, RunHandlers
 from playcall.engine.records.requests import ClientCall, ClientResult, Event, Turn
-from playcall.engine.records.state import Invocation, Outcome, Planned, Wait, Write
+from playcall.engine.records.state import Outcome, Planned, PlaybookFrame, Wait, Write
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.flows.records import NO_INPUT
 from playcall.playbooks.moves import CancelWait, Finish, Move, Reject, RunChild, SetWait, UseTool
@@ -44,7 +44,7 @@ def _identity(use: UseTool) -> str:
     return transcript.fingerprint((use.tool, use.action, use.arguments))
 
 
-class PlaybookHandler(ChildHandler[Invocation]):
+class PlaybookHandler(ChildHandler[PlaybookFrame]):
     def proceed(self) -> None:
         frame, turn, rules = self.frame, self.turn, self.state.rules
         unread = None if turn.heard else turn.request
@@ -53,10 +53,10 @@ class PlaybookHandler(ChildHandler[Invocation]):
                 self.end(escalation(f"The turn took more than {rules.steps_per_turn} steps."))
             else:
                 self.effects.append(
-                    React(context=self.rule_context(turn.steps), frame=frame, occasion=occasion)
+                    RunHandlers(context=self.rule_context(turn.steps), frame=frame, occasion=occasion)
                 )
             return
-        frame.cleared = False
+        frame.handlers_ran = False
         if unread:
             turn.heard = True
             self._read_turn(unread)
@@ -80,7 +80,7 @@ class PlaybookHandler(ChildHandler[Invocation]):
     def upgrade(self, upgrade: Upgrade) -> None:
         super().upgrade(upgrade)
         if self.state.turn:  # It came in place of a model call, for which the handlers have already run.
-            self.frame.cleared = True
+            self.frame.handlers_ran = True
 
     def take_result(self, incoming: Input) -> None:
         frame = self.frame
@@ -93,7 +93,7 @@ class PlaybookHandler(ChildHandler[Invocation]):
                 frame.earlier, frame.transcript = incoming.summary, frame.transcript[incoming.count :]
             case ToolResult():
                 self._tool_result(incoming)
-            case Reacted():
+            case HandlersResult():
                 triggers.take_result(self, frame, incoming)
 
     def child_returned(self, outcome: Outcome) -> None:
@@ -129,7 +129,7 @@ class PlaybookHandler(ChildHandler[Invocation]):
         transcript.abandon_agenda(self.frame, "No result, because a person took the conversation.")
         transcript.add(self.frame, UserMessage(text=meanwhile, note=True))
 
-    def snapshot(self) -> Invocation:
+    def snapshot(self) -> PlaybookFrame:
         messages = self.frame.transcript
         return replace(self.frame, transcript=messages[cut_point(messages, MAX_SNAPSHOT_TOKENS) :])
 

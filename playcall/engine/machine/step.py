@@ -2,7 +2,8 @@
 
 A conversation has one frame for each open workflow: the root, and a stack of playbooks and flows. A step gives one
 input to the frame of the active workflow. That frame's handler changes the state, records journal events and adds
-effects until it needs a result, which the driver gives back as the next input.
+effects until it needs a result, which the driver gives back as the next input. (The `handlers` that an author
+writes in a playbook are something else: see `triggers.py`.)
 
     StepContext (context.py)               records, speaks, replies, opens and closes frames
       FrameHandler (frame.py)              the loop; the inbox, timers and waits
@@ -30,7 +31,7 @@ from playcall.engine.machine.playbook import PlaybookHandler
 from playcall.engine.machine.size_limits import MAX_INBOX_BYTES, MAX_UNSTORED_BYTES, size
 from playcall.engine.records.effects import Arrived, Effect, Flush, Input, Upgrade
 from playcall.engine.records.requests import Request, Turn
-from playcall.engine.records.state import Child, ConversationState, FlowRun, Invocation, Outcome, Start
+from playcall.engine.records.state import Child, ConversationState, FlowFrame, Outcome, PlaybookFrame, Start
 from playcall.playbooks.definitions.base import State
 
 MAX_INBOX = 8
@@ -40,8 +41,8 @@ Frame = Root | Child
 
 _HANDLERS: dict[type[Frame], type[FrameHandler[Any]]] = {
     Root: ConversationHandler,
-    Invocation: PlaybookHandler,
-    FlowRun: FlowHandler,
+    PlaybookFrame: PlaybookHandler,
+    FlowFrame: FlowHandler,
 }
 
 
@@ -118,7 +119,7 @@ def admit(position: Position, request: Request) -> None:
         return
     if names := sorted(request.parameters.keys() & {*state.session.trusted, *request.trusted}):
         raise Forbidden(f"Only the client application may set {', '.join(names)}, in the `trusted` field.")
-    if request.text and isinstance(frame, Invocation) and len(frame.held) >= MAX_HELD_MESSAGES:
+    if request.text and isinstance(frame, PlaybookFrame) and len(frame.deferred) >= MAX_HELD_MESSAGES:
         raise Conflict("The conversation waits for the result of a function call. Send that first.")
     if request.event and request.event.name in state.rules.events:
         awaited = any(wait.name == request.event.name and not wait.arrived for wait in state.waits)

@@ -34,7 +34,7 @@ MAX_PATIENCE = 90
 TIMER_DELAY = 1
 """Seconds of backoff from which a local activity waits on a timer, and its workflow task can end."""
 SLOW_READ = 30
-"""Seconds of timeout beyond which a read is a regular activity, so that the workflow can hear meanwhile."""
+"""Seconds of timeout beyond which a read is a regular activity, so that the workflow can accept Updates meanwhile."""
 
 
 def is_quick(call: CallTool) -> bool:
@@ -51,7 +51,7 @@ class StepBatch(Record, frozen=True, kw_only=True):
     at: float = 0
 
 
-class BatchStep(Record, frozen=True, kw_only=True):
+class StepResult(Record, frozen=True, kw_only=True):
     at: float
     result: ModelResult | Summarised | Failed | Preempted | ToolResult | Upgrade
     answers: str = ""

@@ -7,9 +7,9 @@ from msgspec import field
 from playcall.core.model_messages import Answer, Usage
 from playcall.core.records import Record
 from playcall.core.session import Session
-from playcall.engine.records.flow_effects import Advance, Advanced, React, Reacted
+from playcall.engine.records.flow_effects import FlowResult, HandlersResult, RunFlow, RunHandlers
 from playcall.engine.records.requests import Command, Reply, Request
-from playcall.engine.records.state import Child, Invocation, Outcome, Wait
+from playcall.engine.records.state import Child, Outcome, PlaybookFrame, Wait
 from playcall.playbooks.moves import Move, UseTool
 from playcall.playbooks.selection import Selection
 
@@ -29,7 +29,7 @@ class CallModel(Record, frozen=True, kw_only=True):
 
     session: Session
     turn: str
-    frame: Invocation
+    frame: PlaybookFrame
     waits: tuple[Wait, ...] = field(default=(), name="errands")
 
 
@@ -61,7 +61,7 @@ class Idle(Record, frozen=True, kw_only=True):
 
 Notice = Deliver | Flush
 """Effects with no result."""
-Blocking = CallModel | Advance | React | CallTool | Invoke | Return | Idle
+Blocking = CallModel | RunFlow | RunHandlers | CallTool | Invoke | Return | Idle
 """Effects whose result is the next input. Every step but `Arrived` ends with exactly one."""
 Effect = Notice | Blocking
 
@@ -166,8 +166,8 @@ Input = (
     | Wake
     | Upgrade
     | ModelResult
-    | Advanced
-    | Reacted
+    | FlowResult
+    | HandlersResult
     | Summarised
     | Failed
     | Preempted

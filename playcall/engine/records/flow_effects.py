@@ -8,7 +8,7 @@ from playcall.core.messages import Message
 from playcall.core.records import Record
 from playcall.core.session import Session
 from playcall.engine.records.requests import Event
-from playcall.engine.records.state import Invocation, Planned
+from playcall.engine.records.state import Planned, PlaybookFrame
 from playcall.playbooks.flows.records import EndFlow, FlowInput, FlowPosition, NluResult
 from playcall.playbooks.moves import Reject, RunChild, UseTool
 
@@ -24,7 +24,7 @@ class RuleContext(Record, frozen=True, kw_only=True):
     seed: str
 
 
-class Advance(Record, frozen=True, kw_only=True):
+class RunFlow(Record, frozen=True, kw_only=True):
     """Run a flow as far as it can go."""
 
     context: RuleContext = field(name="moment")
@@ -34,10 +34,10 @@ class Advance(Record, frozen=True, kw_only=True):
     """The open playbooks and flows, outermost first."""
 
 
-class Advanced(Record, frozen=True, kw_only=True, tag="advanced"):
+class FlowResult(Record, frozen=True, kw_only=True, tag="advanced"):
     position: FlowPosition
     heard: tuple[NluResult, ...] = ()
-    """The only part that does not follow from `Advance` and the release."""
+    """The only part that does not follow from `RunFlow` and the release."""
     changes: dict[str, Any] = {}
     said: tuple[Message, ...] = ()
     move: UseTool | RunChild | Reject | EndFlow | None = None
@@ -46,15 +46,15 @@ class Advanced(Record, frozen=True, kw_only=True, tag="advanced"):
     """For the flow that `move` runs."""
 
 
-class React(Record, frozen=True, kw_only=True):
+class RunHandlers(Record, frozen=True, kw_only=True):
     """Run a playbook's handlers for an occasion: a trigger, or `event:NAME`."""
 
     context: RuleContext = field(name="moment")
-    frame: Invocation
+    frame: PlaybookFrame
     occasion: str
 
 
-class Reacted(Record, frozen=True, kw_only=True, tag="reacted"):
+class HandlersResult(Record, frozen=True, kw_only=True, tag="reacted"):
     occasion: str
     fired: tuple[int, ...] = ()
     """The positions of the handlers that ran."""

@@ -114,14 +114,14 @@ class ChildFrame(MutableRecord, kw_only=True):
     asked_at: float = 0
 
 
-class Invocation(ChildFrame, kw_only=True, tag="playbook"):
+class PlaybookFrame(ChildFrame, kw_only=True, tag="playbook"):
     transcript: tuple[PromptMessage, ...] = ()
     earlier: str = ""
     """A summary of the messages that have left the transcript."""
     first_message: str = ""
     agenda: tuple[Planned, ...] = ()
     """The calls of the last model message that have no result yet."""
-    held: tuple[PromptMessage, ...] = ()
+    deferred: tuple[PromptMessage, ...] = field(default=(), name="held")
     """Messages that wait for the agenda to clear, since results must follow their calls."""
     client_call: ClientCall | None = None
     may_rest: bool = False
@@ -131,11 +131,11 @@ class Invocation(ChildFrame, kw_only=True, tag="playbook"):
     repeats: int = 0
     occasions: tuple[str, ...] = ()
     """The occasions for which its handlers have yet to run."""
-    cleared: bool = False
+    handlers_ran: bool = field(default=False, name="cleared")
     """The playbook's handlers have already run for the next model call or action."""
 
 
-class FlowRun(ChildFrame, kw_only=True, tag="flow"):
+class FlowFrame(ChildFrame, kw_only=True, tag="flow"):
     position: records.FlowPosition | None = None
     """None until the flow has begun."""
     given: records.FlowInput | None = None
@@ -144,7 +144,7 @@ class FlowRun(ChildFrame, kw_only=True, tag="flow"):
     """The call that is under way."""
 
 
-Child = Invocation | FlowRun
+Child = PlaybookFrame | FlowFrame
 
 
 class Outcome(Record, frozen=True, kw_only=True):

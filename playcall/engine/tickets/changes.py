@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from playcall.core.records import Record
 from playcall.engine.records.requests import Event
-from playcall.engine.records.state import Child, ConversationState, Invocation, Outcome, Write
+from playcall.engine.records.state import Child, ConversationState, Outcome, PlaybookFrame, Write
 from playcall.engine.tickets.lifecycle import Ticket
 from playcall.playbooks.moves import UseTool
 
@@ -36,7 +36,7 @@ class Brief(Record, frozen=True, kw_only=True):
     """The write that the bot will make if a person approves."""
 
 
-class Pending(Record, frozen=True, kw_only=True):
+class OpenWait(Record, frozen=True, kw_only=True):
     """Something that the bot would act on, and that `keep` can name."""
 
     name: str
@@ -55,7 +55,7 @@ class TicketChange(Record, frozen=True, kw_only=True):
     text: str = ""
     event: Event | None = None
     brief: Brief | None = None
-    waits: tuple[Pending, ...] = ()
+    waits: tuple[OpenWait, ...] = ()
 
 
 def brief_of(outcome: Outcome, state: ConversationState) -> Brief:
@@ -79,12 +79,12 @@ def brief_of(outcome: Outcome, state: ConversationState) -> Brief:
 
 def _story(frame: Child) -> str:
     """The best account that there is of a playbook that wrote no summary."""
-    return frame.entry.summary or (frame.first_message if isinstance(frame, Invocation) else "")
+    return frame.entry.summary or (frame.first_message if isinstance(frame, PlaybookFrame) else "")
 
 
-def pending(state: ConversationState) -> tuple[Pending, ...]:
+def pending(state: ConversationState) -> tuple[OpenWait, ...]:
     waits = (
-        Pending(
+        OpenWait(
             name=wait.name,
             kind="wait" if wait.awaits_event else "follow_up",
             due=wait.due,
@@ -93,4 +93,4 @@ def pending(state: ConversationState) -> tuple[Pending, ...]:
         )
         for wait in state.waits
     )
-    return (*waits, *(Pending(name=event.name, kind="event", arrived=True) for event in state.early))
+    return (*waits, *(OpenWait(name=event.name, kind="event", arrived=True) for event in state.early))

@@ -21,6 +21,8 @@ Standing = Literal["colleague", "holder", "supervisor"]
 
 
 class Ticket(Record, frozen=True, kw_only=True):
+    """Every field is also a column of the `tickets` table."""
+
     id: str
     conversation: str
     cause: Cause
@@ -41,7 +43,7 @@ class Ticket(Record, frozen=True, kw_only=True):
     """The customer had the last word."""
     ending: Ending | None = None
     stranded: bool = False
-    """It is orphaned: its conversation's workflows are gone, so the customer has to be reached in some other way."""
+    """It is orphaned: its workflows are gone, so the customer must be reached in some other way."""
 
 
 class Transition(NamedTuple):

@@ -24,7 +24,7 @@ from playcall.store import companion_jobs
 from playcall.store.companion import answer_records, situation
 from playcall.store.live import LiveEvent
 from playcall.store.releases import start_of
-from playcall.store.tables import APART
+from playcall.store.tables import PREVIEW_PREFIX
 from playcall.workflows.companion import CANCEL, RUN, TOOL_PREVIEW
 
 
@@ -174,7 +174,7 @@ class Companion(Answers):
         if found.effect == "write" and not confirm:
             raise BadInput(f"{tool}.{found.name} really changes things. Set `confirm` to run it.")
         validate_json("arguments and parameters", (arguments, parameters), MAX_TURN_BYTES)
-        session = step.start(start_of(f"{APART}trial-{key}", release), 0).state.session
+        session = step.start(start_of(f"{PREVIEW_PREFIX}trial-{key}", release), 0).state.session
         trusted = (*session.trusted, *parameters)
         session = replace(session, parameters=session.parameters | dict(parameters), trusted=trusted)
         # There is no conversation for the arguments to be grounded in.

@@ -227,7 +227,7 @@ class Desk(Staff):
         return await self._store.read(ticket_views.details, ticket.id)
 
     def _unique_id(self, subject: str, command: commands.DeskCommand, id: str | None) -> str:
-        """Also checks the command's text. Commands share their ids with turns, where "1" would soon be taken."""
+        """Check the command's text, and scope its id so that it cannot collide with a turn's."""
         if len(command.text) > MAX_TEXT:
             raise TooLarge(f"The text has {len(command.text):,} characters; the limit is {MAX_TEXT:,}.")
         validate_json("text", command.text, MAX_TEXT * 8)

@@ -8,19 +8,19 @@ from msgspec.structs import replace
 from playcall.engine.in_memory import Work
 from playcall.engine.records import effects
 from playcall.engine.records.effects import CallModel, CallTool, Input, ModelResult, Summarised
-from playcall.engine.records.flow_effects import Advance, Advanced, React, Reacted
+from playcall.engine.records.flow_effects import FlowResult, HandlersResult, RunFlow, RunHandlers
 from playcall.gateway.service import Backend
-from playcall.store.tables import APART
+from playcall.store.tables import PREVIEW_PREFIX
 from playcall.workflows.companion import TOOL_PREVIEW
 from playcall.workflows.preview import PREVIEW
 
-_PREVIEW_ARGUMENTS = (CallModel, Advance, React)
-_RESULTS: Any = ModelResult | Summarised | effects.Failed | effects.ToolResult | Advanced | Reacted
+_PREVIEW_ARGUMENTS = (CallModel, RunFlow, RunHandlers)
+_RESULTS: Any = ModelResult | Summarised | effects.Failed | effects.ToolResult | FlowResult | HandlersResult
 
 
 def own_name(conversation: str) -> str:
     """No stored conversation has such an id, so none of their secrets, commands or events can be reached."""
-    return f"{APART}preview-{uuid.uuid5(uuid.NAMESPACE_OID, conversation)}"
+    return f"{PREVIEW_PREFIX}preview-{uuid.uuid5(uuid.NAMESPACE_OID, conversation)}"
 
 
 async def on_worker(backend: Backend, actor: str, effect: Work) -> Input:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from playcall.engine.flows.advance import steer
-from playcall.engine.records.flow_effects import Advance, Advanced
+from playcall.engine.records.flow_effects import FlowResult, RunFlow
 from playcall.playbooks.flows.records import NluRequest, NluResult
 from playcall.playbooks.release import Release
 
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from playcall.models.nlu.understanding import Understander
 
 
-async def run_flow(release: Release, asked: Advance, understander: "Understander") -> Advanced:
+async def run_flow(release: Release, asked: RunFlow, understander: "Understander") -> FlowResult:
     heard: list[NluResult] = []
     while isinstance(result := steer(release, asked, heard), NluRequest):
         heard.append(await understander.understand(release, result, asked.context.session.language))

@@ -24,7 +24,7 @@ from playcall.engine.prompting import blocks, conversation_of, digest, prompt_fo
 from playcall.engine.records import effects
 from playcall.engine.records.commands import MoveToRelease
 from playcall.engine.records.effects import CallModel, CallTool, Input, ModelCall, Summarised, ToolResult
-from playcall.engine.records.flow_effects import React
+from playcall.engine.records.flow_effects import RunHandlers
 from playcall.engine.records.requests import Command, Request, Turn
 from playcall.playbooks.moves import UseTool
 from playcall.playbooks.release import Release
@@ -107,7 +107,7 @@ class Rerun(InMemoryRunner):
             raise _unrecorded(use)
 
     async def answer(self, effect: Work) -> Input:
-        if not isinstance(effect, React):
+        if not isinstance(effect, RunHandlers):
             if interruption := self._interruption():
                 return interruption
             self._pass_time()

@@ -16,10 +16,10 @@ from playcall.engine.events import FlowAdvanced
 from playcall.engine.in_memory import InMemoryConversation
 from playcall.engine.machine.desk import Root
 from playcall.engine.records.effects import CallTool, Input, ModelCall, ModelResult, PromptRecord, ToolResult
-from playcall.engine.records.flow_effects import Advance, Advanced, React, Reacted
+from playcall.engine.records.flow_effects import FlowResult, HandlersResult, RunFlow, RunHandlers
 from playcall.engine.records.requests import Event, Turn
 from playcall.engine.records.rules import rules_of
-from playcall.engine.records.state import FlowRun
+from playcall.engine.records.state import FlowFrame
 from playcall.models.protocol import ModelError
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.definitions.scenario import MockedRun, ScenarioTurn
@@ -124,7 +124,7 @@ class ScenarioRunner(InMemoryRunner):
             said=[action.text for action in traced if action.kind == "say"],
             state=frame.state if isinstance(frame, Root) else State.PENDING,
             active="" if isinstance(frame, Root) else frame.entry.name,
-            page=self._trace.page if isinstance(frame, FlowRun) else "",
+            page=self._trace.page if isinstance(frame, FlowFrame) else "",
             intents=[heard.intent for step in flow_steps for heard in step.heard if heard.intent],
             parameters=conversation.state.session.parameters,
         )
@@ -136,8 +136,8 @@ class ScenarioRunner(InMemoryRunner):
         if (name := self.conversation.state.stack[-1].name) not in self._mocked:
             result = await self._models.decide(self._case.release, effect, self._model)
             return unguarded(result) if self._case.example and isinstance(result, ModelResult) else result
-        if isinstance(effect, React):
-            return Reacted(occasion=effect.occasion)
+        if isinstance(effect, RunHandlers):
+            return HandlersResult(occasion=effect.occasion)
         return _ending(effect, self._pick([run for run in self._scenario.playbooks if run.name == name]))
 
     async def call_tool(self, call: CallTool) -> ToolResult:
@@ -176,9 +176,9 @@ def _begin(case: Case) -> InMemoryConversation:
 def _ending(effect: Decide, mock: MockedRun) -> Input:
     """A mocked playbook or flow is opened like any other, and is given its ending as its first step."""
     name, ends = mock.name, mock.state is not State.PENDING
-    if isinstance(effect, Advance):
+    if isinstance(effect, RunFlow):
         end = EndFlow(state=mock.state, outputs=mock.outputs, reason=mock.summary)
-        return Advanced(position=effect.position, move=end if ends else None)
+        return FlowResult(position=effect.position, move=end if ends else None)
     message = ModelMessage(calls=(Call(id="mock", name=FINISH),)) if ends else ModelMessage(text=f"[{name}]")
     call = ModelCall(model="mock", prompt=PromptRecord(renderer=0, blocks=()), answer=Answer(message=message))
     finish = Finish(state=mock.state, summary=mock.summary, outputs=mock.outputs)

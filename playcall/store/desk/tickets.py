@@ -1,4 +1,4 @@
-"""The table of tickets, kept in step with the journal. It holds nothing that a customer said."""
+"""The rows of tickets, kept in step with the journal. They hold nothing that a customer said."""
 
 from collections.abc import Collection
 from typing import Any

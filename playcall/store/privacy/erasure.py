@@ -85,13 +85,13 @@ def erase_expired(tx: Transaction, agent: str, ended_before: float, limit: int) 
 
 def erase_previews(tx: Transaction, before: float) -> None:
     """Erase the results of previews and tool trials. The ledger's rows stay, so that no write is sent again."""
-    tx.execute(update(writes).where(tables.TRIED, writes.c.at < before).values(result=None))
-    values = {"conversation": f"{tables.APART}trials-{before}", "at": before}
+    tx.execute(update(writes).where(tables.SETTLED_PREVIEW_WRITES, writes.c.at < before).values(result=None))
+    values = {"conversation": f"{tables.PREVIEW_PREFIX}trials-{before}", "at": before}
     tx.execute(tx.insert(unfinished_erasures).on_conflict_do_nothing(), values)
 
 
 def any_previews(tx: Transaction, before: float) -> bool:
-    return bool(tx.scalar(select(exists().where(tables.TRIED, writes.c.at < before))))
+    return bool(tx.scalar(select(exists().where(tables.SETTLED_PREVIEW_WRITES, writes.c.at < before))))
 
 
 def set_legal_hold(tx: Transaction, conversation: str, held: bool, actor: str, reason: str) -> None:

@@ -21,8 +21,8 @@ SOURCES = 1000
 """How many of a conversation's latest turns and tool entries a value may come from."""
 
 
-def refusal(tx: Transaction, call: CallTool) -> str:
-    """Why the write must not be sent. If the reason is empty, the write has claimed its `once_per` thing."""
+def check_and_claim(tx: Transaction, call: CallTool) -> str:
+    """Gives the refusal, or an empty string after claiming the hash that `once_per` allows only one write for."""
     conversation = call.session.conversation
 
     def history() -> Iterator[HasBody]:
@@ -37,7 +37,7 @@ def refusal(tx: Transaction, call: CallTool) -> str:
 
 
 def refusal_in_memory(call: CallTool, history: Sequence[HasBody]) -> str:
-    """As `refusal`, for a conversation that is not stored. Only its own writes count for `once_per`."""
+    """As `check_and_claim`, for a conversation that is not stored. Only its own writes count for `once_per`."""
 
     def claim() -> bool:
         bodies = [body_of(event) for event in history if event.kind in _KINDS]
@@ -48,7 +48,7 @@ def refusal_in_memory(call: CallTool, history: Sequence[HasBody]) -> str:
     return _decide(call, _sources(call, history), claim)
 
 
-def release(tx: Transaction, call: CallTool) -> None:
+def free_claim(tx: Transaction, call: CallTool) -> None:
     """Give up the claim of a write that certainly did not happen."""
     if call.use.once:
         tx.execute(delete(claims).where(claims.c.thing == call.use.once, claims.c.key == call.key))

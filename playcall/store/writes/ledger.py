@@ -30,7 +30,7 @@ class Overtaken(Exception):
 def begin(tx: Transaction, call: CallTool, attempt: int) -> Permit | ToolResult | Preempted:
     """Gives what an earlier attempt settled, or a pending command that stops the write, or a permit."""
     conversation = call.session.conversation
-    if vault.is_erased(tx, conversation):  # So are the results that keep a write from being repeated.
+    if vault.is_erased(tx, conversation):  # Its earlier results are gone, so a repeat would not show.
         return ToolResult(status="error", output="The conversation has been erased.")
     values = {"key": call.key, "conversation": conversation, "tool": call.use.tool, "action": call.use.action}
     tx.execute(tx.insert(writes).on_conflict_do_nothing(), values | {"status": "unsent", "at": time.time()})
@@ -69,7 +69,7 @@ def settle(
     if row.attempt != attempt and status != "ok":
         raise Overtaken
     if status in ("error", "withheld"):
-        guards.release(tx, call)
+        guards.free_claim(tx, call)
     erased = vault.is_erased(tx, call.session.conversation)
     sealed = None if erased else tx.keys.seal(msgspec.json.encode(result), writes.name, call.key)
     _change(tx, call, status=status, result=sealed)

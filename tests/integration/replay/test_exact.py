@@ -23,7 +23,7 @@ from tests.support.stories import FLOWS, LOCATE, a_return, journey
 
 @pytest.fixture
 def confirmed(recorded, against, engine):
-    """It replays exactly, has these kinds of fact, and is the same on its own release with no model asked."""
+    """It replays exactly, has these kinds of event, and is the same on its own release with no model asked."""
 
     async def confirmed(*kinds, changes=None):
         recording = await recorded()

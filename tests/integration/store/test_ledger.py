@@ -31,7 +31,7 @@ def status(tx, call=CALL):
 
 async def test_an_overtaken_attempt_neither_unsends_nor_fails_a_write_nor_frees_its_claim(store):
     assert await store.write(ledger.begin, CALL, 1) == "first"
-    assert await store.write(guards.refusal, CALL) == ""
+    assert await store.write(guards.check_and_claim, CALL) == ""
     assert await store.write(ledger.begin, CALL, 3) == "again"
     for late in [(ledger.unsend, CALL, 1), (ledger.settle, CALL, 1, REFUSED), (ledger.begin, CALL, 2)]:
         with pytest.raises(ledger.Overtaken):
@@ -40,7 +40,7 @@ async def test_an_overtaken_attempt_neither_unsends_nor_fails_a_write_nor_frees_
     assert await store.write(ledger.settle, CALL, 4, PAID) == PAID
     assert await store.write(ledger.settle, CALL, 1, REFUSED) == PAID
     assert await store.read(status) == "ok"
-    assert await store.write(guards.refusal, replace(CALL, key="another"))
+    assert await store.write(guards.check_and_claim, replace(CALL, key="another"))
 
 
 async def test_a_previews_write_is_not_sent_again_once_its_result_is_erased(store):
