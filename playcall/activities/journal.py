@@ -39,10 +39,10 @@ class JournalActivities:
 
     @asynccontextmanager
     async def storing(self, conversation: str) -> AsyncIterator[None]:
-        """Count each failure to store events. If they can never be stored, open a ticket and fail the workflow."""
+        """Count each failure to store events or a write's result. If it lasts, open a ticket and fail the workflow."""
         try:
             yield
-        except ledger.Overtaken:
+        except (ledger.Overtaken, ApplicationError):  # These are retries on purpose.
             raise
         except Exception as error:
             cause, info = disagreement.count_failure(conversation, error), activity.info()

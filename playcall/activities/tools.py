@@ -60,7 +60,8 @@ class ToolActivities:
     async def write(self, request: activities.WriteRequest) -> ToolResult | Preempted:
         with heartbeats():
             try:
-                return await self._write(request, activity.info().attempt)
+                async with self._journal.storing(request.call.session.conversation):
+                    return await self._write(request, activity.info().attempt)
             except ledger.Overtaken:
                 raise ApplicationError(
                     "A newer attempt has this write.", category=ApplicationErrorCategory.BENIGN
@@ -68,8 +69,7 @@ class ToolActivities:
 
     async def _write(self, request: activities.WriteRequest, attempt: int) -> ToolResult | Preempted:
         action = await self._action(request.call)
-        async with self._journal.storing(request.call.session.conversation):
-            permit = await self._store.write(_begin, request, attempt)
+        permit = await self._store.write(_begin, request, attempt)
         if not isinstance(permit, str):
             return permit
         started = time.monotonic()

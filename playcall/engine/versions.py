@@ -21,7 +21,7 @@ class Version(IntEnum):
     FIRST = 1
     """Playcall 0.1.0."""
     OUTBOUND_GATE = 2
-    """The outbound gate removes control characters from what the bot says."""
+    """The outbound gate removes control characters. A step that fails during a write makes its outcome unknown."""
 
 
 LATEST = max(Version)

@@ -51,7 +51,7 @@ engine_versions = _table(
 TO_ANCHOR = sa.text("anchored < entries")
 TO_ERASE = sa.text("owner = 'nobody' AND erased_at IS NULL")
 
-# `facts` counts the events that came from its workflows, and `last_event` is the mark of the last of them.
+# `facts` counts the events that came from its workflows, and `last_event` is the number and mark of the last.
 # `masking` says that the vault has a masker. `anchored` counts the entries that a signed head covers,
 # and `indexed` those that the search index has read.
 conversations = _table(

@@ -12,6 +12,7 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 
 from playcall.core.errors import NotFound, Unavailable
+from playcall.store.engine_version import outdated
 from playcall.store.store import Store, Transaction
 
 _PATIENCE = 3
@@ -24,6 +25,8 @@ async def check_services(
     probe: Callable[[Transaction], object] = lambda tx: tx.scalar(select(1)),
 ) -> None:
     """Raise `Unavailable`, with the cause, unless the database and Temporal answer and a worker polls."""
+    if problem := outdated(store):
+        raise Unavailable(problem)
     request = DescribeTaskQueueRequest(
         namespace=temporal.namespace,
         task_queue=TaskQueue(name=task_queue),

@@ -18,7 +18,7 @@ from temporalio.workflow import Info
 
 from playcall.core import metrics
 from playcall.core.concurrency import attempt
-from playcall.engine import versions
+from playcall.store.engine_version import outdated
 from playcall.store.recovery.disagreement import STUCK
 from playcall.store.store import Store
 from playcall.temporal.recovery import failing_for, give_up
@@ -87,8 +87,8 @@ class Watchdog(UnsandboxedWorkflowRunner):
     async def _task_failed(self, info: Info) -> None:
         """Temporal retries the task for ever, which suits a rollback but not a customer. So the wait has an end."""
         metrics.ENGINE_FAILURES.labels("workflow_task").inc()
-        outdated = self._store.engine_version > versions.LATEST  # Then a newer worker can run it.
-        if outdated or info.workflow_type not in (CONVERSATION, "playbook", "flow"):
+        # A newer worker may be able to run what an outdated one cannot.
+        if outdated(self._store) or info.workflow_type not in (CONVERSATION, "playbook", "flow"):
             return
         if await failing_for(self._temporal, info.workflow_id, info.run_id) > self._window:
             await give_up(self._temporal, self._store, info.workflow_id.split("/")[1], STUCK)

@@ -196,7 +196,12 @@ class EngineWorkflow:
     async def _flush(self) -> None:
         """A regular activity ends the workflow task, which commits it and releases its replies."""
         self._uncommitted = self._reply_unsent = False
-        self._acknowledge(await calls.store(activities.FLUSH, self._flush_request()))
+        request = self._flush_request()
+        if (count := await calls.store(activities.FLUSH, request)) != request.journal.total:
+            raise RuntimeError(
+                f"Replay gives {request.journal.total} journal events, where there were {count}."
+            )
+        self._acknowledge(count)
 
     async def _work(self, effect: CallModel | RunFlow | RunHandlers | CallTool) -> Input:
         local = not isinstance(effect, CallTool) or activities.is_quick(effect)
@@ -310,7 +315,7 @@ class EngineWorkflow:
 
 def _check_agreement(effects: list[Effect], following: activities.StepResult) -> None:
     """Fail the workflow task unless the activity went on with the effect that this workflow's machine asks for."""
-    asked = effects[0]
+    asked = effects[-1]  # A `Flush` may come before it. The step that follows the batch asks for that again.
     if not isinstance(asked, CallModel | CallTool) or following.answers not in (
         "",
         activities.describe(asked),

@@ -28,7 +28,7 @@ _FILE_NAME = re.compile(r"\w[\w -]{0,99}")
 
 
 @dataclass(frozen=True)
-class SavedDraft:
+class Draft:
     """Show it to a person before it is written: not every personal detail can be recognised."""
 
     path: str
@@ -55,7 +55,7 @@ def invocations(recording: Recording) -> list[Invoked]:
     return [body for body in map(body_of, recording.events) if isinstance(body, Invoked)]
 
 
-def draft_scenario(recording: Recording, name: str, invocation: int | None = None) -> SavedDraft:
+def draft_scenario(recording: Recording, name: str, invocation: int | None = None) -> Draft:
     """It expects the recorded actions, but not the recorded wording, and ends where people take over."""
     excerpt = _Excerpt(recording, invocation)
     fields: dict[str, Any] = {"tools": [], "turns": []}
@@ -109,7 +109,7 @@ def _expect(excerpt: "_Excerpt", action: TracedAction, expect: dict[str, Any], m
         expect |= {"flow": name, "page": action.detail}
 
 
-def draft_example(recording: Recording, name: str, invocation: int | None = None) -> SavedDraft:
+def draft_example(recording: Recording, name: str, invocation: int | None = None) -> Draft:
     """An example belongs to one playbook. Left out, `invocation` is the conversation's only one."""
     if invocation is None:
         if len(found := invocations(recording)) != 1:
@@ -230,10 +230,10 @@ class _Excerpt:
         came = (turn for t, turn in self._turns[::-1] if t <= at and turn.event and turn.event.name == wait)
         return next((self.turn(turn)["event"] for turn in came), {"name": f"{wait}.timeout"})
 
-    def draft(self, path: str, schema: str, model: type[Definition], fields: dict[str, Any]) -> SavedDraft:
+    def draft(self, path: str, schema: str, model: type[Definition], fields: dict[str, Any]) -> Draft:
         schema = f"{'../' * path.count('/')}{SCHEMA_FOLDER}/{schema}.json"
         text = to_yaml(model.model_validate(fields), schema=schema)
-        return SavedDraft(path, text, sorted(self._placeholders.replaced))
+        return Draft(path, text, sorted(self._placeholders.replaced))
 
 
 def _steps(recording: Recording) -> Iterator[_Step]:

@@ -13,7 +13,8 @@ from playcall.engine.records.commands import MoveToRelease, arguments_of
 from playcall.engine.records.effects import Begin, Failed, Input, Returned
 from playcall.engine.records.flow_effects import RuleContext
 from playcall.engine.records.requests import Command, Event
-from playcall.engine.records.state import Child, Outcome, Wait
+from playcall.engine.records.state import Child, Outcome, Wait, Write
+from playcall.engine.versions import Version
 from playcall.playbooks.definitions.base import State
 from playcall.playbooks.moves import EntryPoint, UseTool
 
@@ -40,6 +41,10 @@ class ChildHandler(FrameHandler[ChildT]):
     @abstractmethod
     def send(self, use: UseTool) -> None:
         """Make a tool call that needs no further confirmation or approval."""
+
+    @abstractmethod
+    def call_under_way(self) -> UseTool | None:
+        """The tool call that has been sent, and has no result yet."""
 
     @abstractmethod
     def declined(self, why: str) -> None:
@@ -120,6 +125,10 @@ class ChildHandler(FrameHandler[ChildT]):
                 if self.frame.event:
                     self.receive_event(self.frame.event)
             case Failed():
+                # The write may have succeeded, though its result was not taken in. It must not be sent again.
+                use = self.call_under_way()
+                if use and use.write and self.state.session.version >= Version.OUTBOUND_GATE:
+                    self.mark_unknown(Write(key=self.frame.key, use=use))
                 state = State.ESCALATED if incoming.on_purpose else State.FAILED
                 self.end(Outcome(state=state, reason=incoming.reason))
             case Returned():

@@ -159,8 +159,11 @@ class StepContext:
             self.state.done = (*self.state.done, done)[-MAX_UNKNOWN_WRITES:]
         if result.status != "unknown":
             return None
-        self.state.unknown = (*self.state.unknown, write)[-MAX_UNKNOWN_WRITES:]
+        self.mark_unknown(write)
         return escalation(f"The outcome of {use.tool}.{use.action} is unknown: {result.output}")
+
+    def mark_unknown(self, write: Write) -> None:
+        self.state.unknown = (*self.state.unknown, write)[-MAX_UNKNOWN_WRITES:]
 
 
 def escalation(reason: str) -> Outcome:

@@ -12,7 +12,6 @@ from playcall.core.messages import Message
 from playcall.core.model_messages import UserMessage
 from playcall.core.records import MutableRecord
 from playcall.engine import events
-from playcall.engine.machine.context import MAX_UNKNOWN_WRITES
 from playcall.engine.machine.frame import FrameHandler
 from playcall.engine.records import commands
 from playcall.engine.records.requests import Event, Owner, Turn
@@ -164,12 +163,9 @@ class DeskHandler(FrameHandler[Root]):
         if isinstance(deepest, PlaybookFrame) and deepest.client_call:
             use = deepest.agenda[0].move
             if isinstance(use, UseTool) and use.write:
-                self._mark_unknown(Write(key=deepest.key, use=use))
+                self.mark_unknown(Write(key=deepest.key, use=use))
                 return True
         return False
-
-    def _mark_unknown(self, write: Write) -> None:
-        self.state.unknown = (*self.state.unknown, write)[-MAX_UNKNOWN_WRITES:]
 
     def _close_ticket(self, ticket: Ticket, actor: str, command: commands.Closing) -> None:
         """Close the ticket. The bot goes on, or sleeps until a kept wait ends, or the conversation is over."""
@@ -181,7 +177,7 @@ class DeskHandler(FrameHandler[Root]):
         for write in command.writes:
             root.summary = root.summary.add_write(write)
             if not write.certain:
-                self._mark_unknown(Write(key=write.key, use=write.use))
+                self.mark_unknown(Write(key=write.key, use=write.use))
         meanwhile = root.summary.text(
             f"The colleague {_ENDINGS[str(ticket.ending)]}.",
             f"They tell you: {quoted(command.text)}" if command.text else "",

@@ -114,6 +114,9 @@ class FlowHandler(ChildHandler[FlowFrame]):
     def send(self, use: UseTool) -> None:
         self.frame.use, self.frame.key = use, self.request_tool(self.frame.id, use)
 
+    def call_under_way(self) -> UseTool | None:
+        return self.frame.use
+
     def declined(self, why: str) -> None:
         self.end(Outcome(state=State.CANCELLED, summary=why))
 

@@ -264,6 +264,10 @@ class PlaybookHandler(ChildHandler[PlaybookFrame]):
         if use.client and not use.needs_store:
             self._ask_client(use)
 
+    def call_under_way(self) -> UseTool | None:
+        move = self.frame.agenda[0].move if self.frame.key and self.frame.agenda else None
+        return move if isinstance(move, UseTool) else None
+
     def declined(self, why: str) -> None:
         transcript.add_result(self.frame, why, error=True)
         transcript.abandon_agenda(self.frame, "Not run, because the call before it was not.")

@@ -110,7 +110,7 @@ class Previews(Studio):
 
     async def as_file(
         self, state: str, kind: Literal["example", "test"], name: str, invocation: int | None
-    ) -> saving.SavedDraft:
+    ) -> saving.Draft:
         """What saving an invocation, or for a test the whole preview, would write."""
         draft = saving.draft_example if kind == "example" else saving.draft_scenario
         return await asyncio.to_thread(draft, await self._recording(state), name, invocation)

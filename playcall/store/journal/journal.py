@@ -143,7 +143,10 @@ def look_up(tx: Transaction, conversation: str, request: str) -> Known | None:
         return None
     sealed = content_of(tx, row)
     reply = msgspec.json.decode(sealed.original, type=Reply) if sealed else None
-    return Known(row.facts, row.owner, row.release, reply, row.last_event or "")
+    number, _, mark = (row.last_event or "").partition(
+        " "
+    )  # Playcall 0.1.0 adds events and leaves this as it is.
+    return Known(row.facts, row.owner, row.release, reply, mark if number == str(row.facts) else "")
 
 
 def entries(
@@ -267,7 +270,7 @@ def _extend(tx: Transaction, row: Row[Any], events: Sequence[JournalEvent], *, n
     if numbered:
         changes |= {
             "facts": row.facts + len(events),
-            "last_event": events[-1].mark,
+            "last_event": f"{row.facts + len(events)} {events[-1].mark}",
             "updated_at": events[-1].at,
         }
     tx.execute(_ADVANCE, {"conversation": row.id, **changes})

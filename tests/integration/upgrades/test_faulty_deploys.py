@@ -8,12 +8,15 @@ from playcall.activities import step_batch
 from playcall.core.errors import Ended
 from playcall.core.journal import EventKind
 from playcall.engine.events import WaitCancelled
+from playcall.engine.machine.conversation import ConversationHandler
 from playcall.engine.machine.playbook import PlaybookHandler
 from playcall.models import model_caller
+from playcall.store import engine_version
 from playcall.store.journal import projections
+from playcall.store.writes import ledger
 from playcall.worker import watchdog
 from tests.support.engine import eventually, said
-from tests.support.model import call
+from tests.support.model import call, finish
 from tests.support.sandbox import sandboxed_replayer
 
 SPEAK = PlaybookHandler._speak
@@ -188,3 +191,61 @@ async def test_a_batch_that_goes_its_own_way_fails_the_workflow_task(engine, mon
         await eventually(failures)
     assert said(await turn) == ["A kettle."]
     assert len(await engine.entries(EventKind.TOOL_ANSWERED)) == 1
+
+
+async def test_a_batch_agrees_when_its_results_call_for_a_flush(engine, monkeypatch):
+    monkeypatch.setattr(step_batch, "MAX_SECONDS", 60)
+    await engine.deploy({"agent.yaml": {"model": {"token_budget": 200_000}}})
+    engine.shop.on_order = lambda order: {"id": order, "notes": "x" * 31_000}
+    engine.model.answers(*(call("getOrder", id=f"A-{number}") for number in range(10)), "Read.")
+    assert said(await engine.send("Read them all")) == ["Read."]
+    assert len(engine.shop.reads) == 10
+
+
+async def test_a_write_whose_result_cannot_be_stored_gives_a_ticket(engine, monkeypatch, counted):
+    await engine.deploy()
+    monkeypatch.setattr(ledger, "settle", crash)
+    failures = counted("journal_failures", cause="error")
+    engine.model.script = lambda asked: call("createRefund", order_id="A-1")
+    with pytest.raises(Ended):
+        await engine.send("refund A-1")
+    assert "could not be stored" in await reason_for_ticket(engine)
+    assert (failures() > 1, len(engine.shop.refunds)) == (True, 1)
+
+
+async def test_a_write_whose_result_fails_the_step_is_not_sent_again(engine, monkeypatch, replays):
+    await engine.deploy()
+    engine.model.script = lambda asked: call("createRefund", order_id="A-1")
+    with monkeypatch.context() as faulty:
+        faulty.setattr(PlaybookHandler, "_tool_result", crash)
+        assert (await engine.send("refund A-1")).owner == "queue"
+    ticket = await engine.playcall.desk.take_next()
+    await engine.playcall.desk.hand_back(ticket.id, speak=False)
+    assert (await engine.send("refund A-1, please")).owner == "queue"
+    assert len(engine.shop.refunds) == 1
+    await replays()
+
+
+async def test_a_new_bug_is_not_taken_for_a_failure_of_the_first_release(
+    engine, monkeypatch, redeploy, counted, replays
+):
+    """That release left no marker where a step failed, so only the count of events shows the difference."""
+    monkeypatch.setattr(engine_version, "_announce", lambda *arguments, **options: 1)
+    await engine.deploy()
+    engine.model.answers(finish("ESCALATED"))
+    await engine.send("A person, please")
+    await eventually(engine.playcall.desk.tickets)
+    escalate, failures = ConversationHandler._escalate, counted("engine_failures", where="workflow_task")
+    with monkeypatch.context() as faulty:
+        faulty.setattr(
+            ConversationHandler,
+            "_escalate",
+            lambda self, end: crash() if end.summary else escalate(self, end),
+        )
+        await redeploy()
+        turn = asyncio.create_task(engine.send("Hello?"))
+        await eventually(failures)
+        await engine.stop_worker()
+    await engine.start_worker()
+    assert (await turn).state == "ESCALATED"
+    await replays()

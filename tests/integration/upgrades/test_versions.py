@@ -6,11 +6,12 @@ import time
 import pytest
 from sqlalchemy import delete, insert, select, update
 
-from playcall.core.errors import SetupError
+from playcall.core.errors import SetupError, Unavailable
 from playcall.core.journal import EventKind
 from playcall.engine import versions
 from playcall.engine.versions import LATEST, Version
 from playcall.store import engine_version
+from playcall.store.tables import conversations
 from playcall.store.tables import engine_versions as table
 from tests.support.engine import eventually, said
 from tests.support.model import call
@@ -25,7 +26,7 @@ async def announce(engine):
 
 
 @pytest.fixture
-async def old_worker_leaves(engine):
+async def old_worker_leaves(engine, monkeypatch):
     """An old worker is still running. Gives the function that lets its lease run out."""
     await engine.store.write(lambda tx: tx.execute(delete(table)))
     await engine.store.write(
@@ -37,6 +38,10 @@ async def old_worker_leaves(engine):
         await engine.store.write(
             lambda tx: tx.execute(update(table).where(table.c.version == 1).values(needed_until=0))
         )
+        assert await announce(engine) == Version.FIRST, (
+            "a process that has just started waits for the others to call"
+        )
+        monkeypatch.setattr(engine_version, "LEASE", 0)
         assert await announce(engine) == LATEST
 
     return leave
@@ -82,6 +87,8 @@ async def test_a_build_that_lacks_the_version_in_use_does_not_start(engine, monk
     await engine.deploy(worker=False)
     with pytest.raises(SetupError, match=f"engine version {LATEST:d}.*Upgrade Playcall"):
         await engine.start_worker()
+    with pytest.raises(Unavailable, match="Upgrade Playcall"):
+        await engine.playcall.check_ready()
 
 
 async def test_an_old_worker_that_wakes_up_leaves_newer_conversations_alone(engine, monkeypatch, counted):
@@ -103,3 +110,14 @@ async def test_a_worker_holds_newer_versions_back_for_its_rollback_window(engine
     await engine.start_worker(rollback_window=600)
     await announce(engine)  # A gateway's shorter lease does not replace it.
     assert await engine.store.read(lambda tx: tx.scalar(select(table.c.needed_until))) > time.time() + 600
+
+
+async def test_events_that_the_first_release_stores_are_no_disagreement(engine):
+    await engine.deploy()
+    await engine.send("one")
+    await engine.entries()
+    before = await engine.store.read(lambda tx: tx.scalar(select(conversations.c.last_event)))
+    await engine.send("two")
+    await engine.entries()
+    await engine.store.write(lambda tx: tx.execute(update(conversations).values(last_event=before)))
+    assert said(await engine.send("three")) == ["You said: three"]

@@ -16,7 +16,8 @@ def upgrade() -> None:
     )
     op.add_column("conversations", sa.Column("last_event", sa.Text))
     op.execute(
-        "UPDATE conversations SET last_event = (SELECT kind || '@' || CAST(time AS TEXT) FROM journal"
+        "UPDATE conversations SET last_event ="
+        " (SELECT CAST(fact AS TEXT) || ' ' || kind || '@' || CAST(time AS TEXT) FROM journal"
         " WHERE journal.conversation = conversations.id AND journal.fact = conversations.facts)"
         " WHERE owner != 'nobody'"
     )
