@@ -16,6 +16,8 @@ async def test_a_stop_that_comes_as_the_database_answers_is_not_lost():
 
     service = SimpleNamespace(describe_task_queue=describe_task_queue)
     temporal = SimpleNamespace(namespace="default", workflow_service=service)
-    checking = asyncio.create_task(check_services(temporal, SimpleNamespace(read=read), "queue"))
+    checking = asyncio.create_task(
+        check_services(temporal, SimpleNamespace(read=read, engine_version=1), "queue")
+    )
     with pytest.raises(asyncio.CancelledError):
         await checking
