@@ -2,17 +2,14 @@
 
 import typer
 
-from playcall.cli import settings
+from playcall.cli.store_commands import StoreOptions, with_store
 
 
-def migrate(data: settings.Data = None, database: settings.Database = None) -> None:
+@with_store
+async def migrate(where: StoreOptions) -> None:
     """Create the database's tables, or bring them up to date. It is safe to run again."""
     from playcall.store import schema
 
-    async def run() -> None:
-        async with settings.open_store(data, database, migrate=True) as store:
-            typer.echo(
-                f"The database has schema {await store.read(lambda tx: schema.revision(tx.connection))}."
-            )
-
-    settings.run_briefly(run())
+    async with where.open(migrate=True) as store:
+        revision = await store.read(lambda tx: schema.revision(tx.connection))
+    typer.echo(f"The database has schema {revision}.")

@@ -159,18 +159,22 @@ class TemporalSettings:
         )
 
 
-def with_temporal(command: Callable[..., None]) -> Callable[..., None]:
-    """Offers Temporal's options in place of the command's `server`, which gets them as one value."""
-    own = [each for each in inspect.signature(command).parameters.values() if each.name != "server"]
-    options = inspect.signature(TemporalSettings).parameters
+def with_options(command: Callable[..., None], name: str, group: type) -> Callable[..., None]:
+    """Offers the fields of `group` as options in place of the parameter `name`, which gets them as one value."""
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != name]
+    options = inspect.signature(group).parameters
 
     @functools.wraps(command)
     def gathering(**given: Any) -> None:
-        server = TemporalSettings(**{name: given.pop(name) for name in options})
-        command(server=server, **given)
+        gathered = group(**{option: given.pop(option) for option in options})
+        command(**{name: gathered}, **given)
 
     gathering.__signature__ = inspect.Signature([*own, *options.values()])  # type: ignore[attr-defined]
     return gathering
+
+
+def with_temporal(command: Callable[..., None]) -> Callable[..., None]:
+    return with_options(command, "server", TemporalSettings)
 
 
 def run_briefly(command: Coroutine[Any, Any, None]) -> None:

@@ -26,8 +26,8 @@ class StoreOptions:
     def folder(self) -> Path:
         return self.data or DEFAULT_DATA
 
-    def open(self) -> AbstractAsyncContextManager["Store"]:
-        return settings.open_store(self.data, self.database)
+    def open(self, *, migrate: bool = False) -> AbstractAsyncContextManager["Store"]:
+        return settings.open_store(self.data, self.database, migrate=migrate)
 
     @asynccontextmanager
     async def connect(
@@ -49,13 +49,10 @@ class StoreOptions:
 
 def with_store(command: Callable[..., Coroutine[Any, Any, None]]) -> Callable[..., None]:
     """Offers --data and --database in place of the command's first parameter, which gets them as one value."""
-    _, *own = inspect.signature(command).parameters.values()
-    options = inspect.signature(StoreOptions).parameters
+    first, *_ = inspect.signature(command).parameters
 
     @functools.wraps(command)
     def run(**given: Any) -> None:
-        where = StoreOptions(**{name: given.pop(name) for name in options})
-        settings.run_briefly(command(where, **given))
+        settings.run_briefly(command(**given))
 
-    run.__signature__ = inspect.Signature([*own, *options.values()])  # type: ignore[attr-defined]
-    return run
+    return settings.with_options(run, first, StoreOptions)
