@@ -6,6 +6,8 @@ import os
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from datetime import timedelta
+from functools import partial
+from typing import Any
 
 from platformdirs import user_cache_path
 from temporalio.client import Client
@@ -22,6 +24,7 @@ from playcall.activities.model import ModelActivity
 from playcall.activities.step_batch import StepBatchActivity
 from playcall.activities.tools import ToolActivities
 from playcall.core.errors import NotFound
+from playcall.core.logs import log
 from playcall.core.traces import Tracer
 from playcall.models.by_name import Models
 from playcall.models.model_caller import ModelCaller
@@ -61,6 +64,8 @@ WORKFLOWS: list[type] = [
 
 # Two for each of a task queue's four partitions. With the SDK's one, a crash's backlog takes minutes to drain.
 _POLLERS = 8
+_SHUTDOWN_MARGIN = 10
+"""Seconds past the grace period for which a stopping worker waits for the SDK."""
 
 
 @asynccontextmanager
@@ -154,10 +159,22 @@ async def running_worker(
             max_heartbeat_throttle_interval=timedelta(milliseconds=100),
             graceful_shutdown_timeout=timedelta(seconds=grace),
         )
-        await stack.enter_async_context(worker)
+        await worker.__aenter__()
+        stack.push_async_exit(partial(_stop, worker, grace))
         stack.callback(draining.stop_within, grace)
         stack.callback(asyncio.create_task(keep_warm(store, releases, toolbox, models)).cancel)
         stack.callback(asyncio.create_task(keep_indexed(store)).cancel)
         # The libraries' objects never go, and walking them would stop every turn for a fifth of a second.
         gc.freeze()
         yield
+
+
+async def _stop(worker: Worker, grace: float, *error: Any) -> None:
+    """The SDK can hang in the last step of its shutdown, when it has already stopped taking work."""
+    try:
+        async with asyncio.timeout(grace + _SHUTDOWN_MARGIN) as limit:
+            await worker.__aexit__(*error)
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        log.warning("Temporal's worker did not finish shutting down")

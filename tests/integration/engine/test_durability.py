@@ -4,6 +4,7 @@ import asyncio
 import itertools
 
 import pytest
+from temporalio.bridge.worker import Worker as BridgeWorker
 from temporalio.client import WorkflowExecutionStatus
 
 from playcall.audit.replay import exact, recording
@@ -298,3 +299,22 @@ async def test_a_workflow_stores_the_events_that_no_gateway_did(engine, monkeypa
 
     assert said(await eventually(stored)) == ["You said: its gateway dies"]
     assert await engine.store.read(journal.has, engine.id, receipt.journal)
+
+
+async def test_a_worker_stops_even_if_the_sdk_never_finishes_shutting_down(engine, monkeypatch, caplog):
+    await engine.deploy()
+    await engine.send("one")
+    finalize, release = BridgeWorker.finalize_shutdown, asyncio.Event()
+
+    async def hang(self):
+        await release.wait()
+        await finalize(self)
+
+    with monkeypatch.context() as stuck:
+        stuck.setattr(BridgeWorker, "finalize_shutdown", hang)
+        stuck.setattr("playcall.worker.worker._SHUTDOWN_MARGIN", 0.5)
+        await engine.stop_worker()
+    release.set()
+    assert "did not finish shutting down" in caplog.text
+    await engine.start_worker()
+    assert said(await engine.send("two")) == ["You said: two"]
